@@ -1,0 +1,36 @@
+package sandboxgc.internal.mount;
+
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import sandboxgc.BytePath;
+
+/** Folds doomed paths into their outermost doomed ancestor, so that no mount is planned twice. */
+public final class Folding {
+  private Folding() {}
+
+  /**
+   * Maps each distinct path, in the order given, to the tree whose outcome it shares. Nesting is by
+   * name, and also by location, where two paths reach one filesystem through different mounts.
+   */
+  public static Map<BytePath, BytePath> fold(Collection<BytePath> paths, MountTable table) {
+    Set<BytePath> doomed = new HashSet<>(paths);
+    Map<BytePath, BytePath> treeOf = new LinkedHashMap<>();
+    for (BytePath path : paths) {
+      BytePath outermost = path;
+      for (BytePath above = path.parent(); !above.equals(BytePath.ROOT); above = above.parent()) {
+        if (doomed.contains(above)) {
+          outermost = above;
+        }
+      }
+      treeOf.put(path, outermost);
+    }
+    LocationIndex index = new LocationIndex(table, treeOf.values());
+    treeOf.replaceAll(
+        (path, tree) -> Objects.requireNonNullElse(index.treeHolding(table.locate(tree)), tree));
+    return treeOf;
+  }
+}

@@ -1,0 +1,42 @@
+package sandboxgc.internal.mount;
+
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+
+/** Finds which of many trees hold a location, in time that does not grow with their number. */
+public final class LocationIndex {
+  private final Map<Location, BytePath> trees = new HashMap<>();
+  private final Set<String> devices = new HashSet<>();
+  private int longest;
+
+  /** Indexes resolved paths. Of two that name one directory, the first stands for both. */
+  public LocationIndex(MountTable table, Collection<BytePath> paths) {
+    for (BytePath path : paths) {
+      Location location = table.locate(path);
+      trees.putIfAbsent(location, path);
+      devices.add(location.device());
+      longest = Math.max(longest, location.path().length());
+    }
+  }
+
+  /** Returns the outermost tree at or above this location, or null. */
+  public @Nullable BytePath treeHolding(@Nullable Location location) {
+    if (location == null || !devices.contains(location.device())) {
+      return null;
+    }
+    BytePath walked = BytePath.ROOT;
+    for (BytePath name : location.path().components()) {
+      walked = walked.resolve(name);
+      BytePath tree = trees.get(new Location(location.device(), walked));
+      if (tree != null || walked.length() >= longest) {
+        return tree;
+      }
+    }
+    return null;
+  }
+}

@@ -1,0 +1,65 @@
+package sandboxgc.internal.mount;
+
+import java.util.List;
+import java.util.Set;
+import sandboxgc.BytePath;
+
+/**
+ * One row of mountinfo.
+ *
+ * @param source the directory of the filesystem that the mount shows
+ * @param sourceName what was mounted, as given to mount(2)
+ * @param peerGroup its {@code shared:} group, or 0
+ * @param master the group that it is a slave of, or 0
+ * @param dominator the nearest visible group that it receives from, or 0
+ * @param superOptions the filesystem's own options, still escaped
+ */
+public record MountRow(
+    int id,
+    int parentId,
+    Location source,
+    BytePath target,
+    boolean readOnly,
+    int peerGroup,
+    int master,
+    int dominator,
+    String type,
+    BytePath sourceName,
+    String superOptions) {
+  private static final Set<String> LOCAL_TYPES =
+      Set.of(
+          "bcachefs",
+          "btrfs",
+          "devtmpfs",
+          "erofs",
+          "ext2",
+          "ext3",
+          "ext4",
+          "f2fs",
+          "nsfs",
+          "overlay",
+          "ramfs",
+          "rootfs",
+          "squashfs",
+          "tmpfs",
+          "vfat",
+          "xfs",
+          "zfs");
+
+  /** Returns whether a look inside might wait for a server that never answers. */
+  public boolean mayHang() {
+    return !LOCAL_TYPES.contains(type);
+  }
+
+  /** Returns whether the directory or file that was bound has since been deleted. */
+  public boolean sourceDeleted() {
+    return source.path().text().endsWith("//deleted");
+  }
+
+  /**
+   * Returns the directories that an overlay is built on, as they were written when it was mounted.
+   */
+  public List<BytePath> layers() {
+    return type.equals("overlay") ? OverlayLayers.of(superOptions) : List.of();
+  }
+}

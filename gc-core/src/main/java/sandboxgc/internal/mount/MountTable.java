@@ -1,0 +1,123 @@
+package sandboxgc.internal.mount;
+
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import sandboxgc.BytePath;
+
+/** The mounts of one namespace, as the tree that their parent ids make. */
+public final class MountTable {
+  /** The id of the stand-in root of a table that lists none, as in a chroot. */
+  public static final int UNLISTED = -1;
+
+  private final List<MountRow> rows;
+  private final Mount root;
+
+  public MountTable(List<MountRow> rows) {
+    this.rows = List.copyOf(rows);
+    // A torn read can show an id twice. The later row is the newer one.
+    Map<Integer, MountRow> byId = new LinkedHashMap<>();
+    for (MountRow row : rows) {
+      byId.put(row.id(), row);
+    }
+    root = new Mount(rootRow(byId));
+    link(byId);
+  }
+
+  private static MountRow rootRow(Map<Integer, MountRow> byId) {
+    for (MountRow row : byId.values()) {
+      if (row.target().equals(BytePath.ROOT) && !hasParent(row, byId)) {
+        return row;
+      }
+    }
+    return new MountRow(
+        UNLISTED,
+        UNLISTED,
+        new Location("", BytePath.ROOT),
+        BytePath.ROOT,
+        false,
+        0,
+        0,
+        0,
+        "rootfs",
+        BytePath.of(""),
+        "");
+  }
+
+  private static boolean hasParent(MountRow row, Map<Integer, MountRow> byId) {
+    return row.parentId() != row.id() && byId.containsKey(row.parentId());
+  }
+
+  private void link(Map<Integer, MountRow> byId) {
+    Map<Integer, List<MountRow>> waiting = new HashMap<>();
+    for (MountRow row : byId.values()) {
+      int parentId = hasParent(row, byId) ? row.parentId() : root.id();
+      waiting.computeIfAbsent(parentId, id -> new ArrayList<>(2)).add(row);
+    }
+    Set<Integer> linked = new HashSet<>(List.of(root.id()));
+    grow(root, waiting, linked);
+    // What is left has a cycle of parents, which only a torn or damaged table shows.
+    for (MountRow row : byId.values()) {
+      if (linked.add(row.id())) {
+        Mount orphan = new Mount(row);
+        root.adopt(orphan);
+        grow(orphan, waiting, linked);
+      }
+    }
+  }
+
+  private static void grow(Mount top, Map<Integer, List<MountRow>> waiting, Set<Integer> linked) {
+    Deque<Mount> parents = new ArrayDeque<>(List.of(top));
+    while (!parents.isEmpty()) {
+      Mount parent = parents.remove();
+      for (MountRow row : waiting.getOrDefault(parent.id(), List.of())) {
+        if (linked.add(row.id())) {
+          Mount child = new Mount(row);
+          parent.adopt(child);
+          parents.add(child);
+        }
+      }
+    }
+  }
+
+  /** Returns the rows as they were read. */
+  public List<MountRow> rows() {
+    return rows;
+  }
+
+  public Mount root() {
+    return root;
+  }
+
+  /**
+   * Returns the mount that a lookup of this resolved path ends in: the topmost, if it is a mount
+   * point.
+   */
+  public Mount visibleAt(BytePath path) {
+    Mount mount = root;
+    BytePath walked = BytePath.ROOT;
+    for (BytePath name : path.components()) {
+      walked = walked.resolve(name);
+      for (Mount over = mount.childAt(walked); over != null; over = mount.childAt(walked)) {
+        mount = over;
+      }
+    }
+    return mount;
+  }
+
+  /** Returns the mount that holds the directory entry of this resolved path. */
+  public Mount holding(BytePath path) {
+    return visibleAt(path.parent());
+  }
+
+  /** Returns the location of the entry itself, beneath whatever is mounted on it. */
+  public Location locate(BytePath path) {
+    return holding(path).locate(path);
+  }
+}

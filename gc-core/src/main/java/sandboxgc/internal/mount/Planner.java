@@ -1,0 +1,234 @@
+package sandboxgc.internal.mount;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.internal.mount.UnmountPlan.Action;
+import sandboxgc.internal.mount.UnmountPlan.Step;
+
+/**
+ * Makes one tree's {@link UnmountPlan} by playing the kernel's part: what each step uncovers and
+ * takes along.
+ */
+final class Planner {
+  /** Of two mounts on one parent, the shallower hides the deeper, so it goes first. */
+  private static final Comparator<Mount> UNCOVERING_ORDER =
+      Comparator.comparingInt(mount -> mount.target().length());
+
+  private enum Stage {
+    UNCOVER,
+    EMPTY,
+    UNMOUNT
+  }
+
+  private record Visit(Stage stage, Mount mount) {}
+
+  private final Atlas atlas;
+  private final BytePath tree;
+  private final boolean lazy;
+  private final Mount base;
+  private final List<Mount> direct = new ArrayList<>();
+  private final List<Mount> throughOtherViews = new ArrayList<>();
+  private final Map<Location, List<Mount>> bySeat = new HashMap<>();
+  private final Set<Mount> gone = new HashSet<>();
+  private final Set<Mount> isolated = new HashSet<>();
+  private final List<Step> steps = new ArrayList<>();
+
+  Planner(Atlas atlas, BytePath tree, boolean lazy) {
+    this.atlas = atlas;
+    this.tree = tree;
+    this.lazy = lazy;
+    base = atlas.table().holding(tree);
+    for (Mount top : inOrder(atlas.mountsOn(tree))) {
+      (base.equals(top.parent()) ? direct : throughOtherViews).add(top);
+      for (Mount mount : top.subtree()) {
+        bySeat.computeIfAbsent(mount.seat(), any -> new ArrayList<>(1)).add(mount);
+      }
+    }
+  }
+
+  UnmountPlan plan() {
+    for (Mount top : direct) {
+      UnmountPlan.Unsafe unsafe = takeDown(top);
+      if (unsafe != null) {
+        return unsafe;
+      }
+    }
+    for (Mount top : throughOtherViews) {
+      UnmountPlan.Unsafe unsafe = gone.contains(top) ? null : takeDownLeftOver(top);
+      if (unsafe != null) {
+        return unsafe;
+      }
+    }
+    return new UnmountPlan.Steps(steps);
+  }
+
+  /**
+   * A mount that another view has on the tree would make rmdir(2) fail, so it goes too, if it is
+   * ours.
+   */
+  private UnmountPlan.@Nullable Unsafe takeDownLeftOver(Mount top) {
+    Mount view = requireNonNull(top.parent());
+    boolean sends = atlas.receives(base, view);
+    boolean receives = atlas.receives(view, base);
+    boolean propagated =
+        (sends && receives)
+            || ((sends || receives) && top.subtree().stream().allMatch(this::hasOriginal));
+    if (!propagated) {
+      return new UnmountPlan.Unsafe(
+          Reason.EXPORTED, top + " sits on a directory of the tree through another view of it");
+    }
+    if (!isReachable(top)) {
+      return new UnmountPlan.Unsafe(
+          Reason.PROPAGATES,
+          top + " is a hidden copy that cannot be unmounted without reaching outside");
+    }
+    return takeDown(top);
+  }
+
+  private boolean hasOriginal(Mount copy) {
+    return sameSeat(copy).stream()
+        .anyMatch(mount -> !mount.equals(copy) && mount.row().source().equals(copy.row().source()));
+  }
+
+  private boolean isReachable(Mount top) {
+    Mount visible = atlas.table().holding(top.target());
+    while (gone.contains(visible)) {
+      visible = requireNonNull(visible.parent());
+    }
+    return visible.equals(top.parent());
+  }
+
+  /** Iterative, because mounts can be stacked many thousands deep. */
+  private UnmountPlan.@Nullable Unsafe takeDown(Mount top) {
+    Deque<Visit> visits = new ArrayDeque<>(List.of(new Visit(Stage.UNCOVER, top)));
+    while (!visits.isEmpty()) {
+      Visit visit = visits.pop();
+      Mount mount = visit.mount();
+      if (gone.contains(mount)) {
+        continue;
+      }
+      switch (visit.stage()) {
+        case UNCOVER -> {
+          visits.push(new Visit(Stage.EMPTY, mount));
+          pushAll(visits, remainingOn(mount).stream().filter(Mount::coversParent).toList());
+        }
+        case EMPTY -> empty(mount, visits);
+        case UNMOUNT -> {
+          Mount victim = victimOf(mount);
+          if (victim != null) {
+            return new UnmountPlan.Unsafe(
+                Reason.PROPAGATES, "unmounting " + mount + " would also unmount " + victim);
+          }
+          unmount(mount);
+        }
+      }
+    }
+    return null;
+  }
+
+  private void empty(Mount mount, Deque<Visit> visits) {
+    List<Mount> children = remainingOn(mount);
+    visits.push(new Visit(Stage.UNMOUNT, mount));
+    if (children.isEmpty()) {
+      return;
+    }
+    boolean detach = lazy && mount.row().mayHang();
+    if (!isolated.contains(mount)) {
+      isolateIfWise(mount, detach);
+    }
+    if (!detach) {
+      pushAll(visits, children);
+    }
+  }
+
+  /**
+   * Isolating also guards peers in namespaces that are out of sight, so it is the rule. The
+   * exception is where no stranger would be hit and the tree's own copies need the unmounts to
+   * spread.
+   */
+  private void isolateIfWise(Mount top, boolean always) {
+    List<Mount> subtree = top.subtree();
+    boolean spreads = false;
+    boolean harms = false;
+    boolean helps = false;
+    for (Mount mount : subtree.subList(1, subtree.size())) {
+      if (!gone.contains(mount) && requireNonNull(mount.parent()).row().peerGroup() != 0) {
+        spreads = true;
+        harms = harms || victimOf(mount) != null;
+        helps = helps || !twinsOf(mount).isEmpty();
+      }
+    }
+    if (spreads && (always || harms || !helps)) {
+      steps.add(new Step(Action.ISOLATE, top));
+      isolated.addAll(subtree);
+    }
+  }
+
+  private void unmount(Mount mount) {
+    boolean bare = remainingOn(mount).isEmpty();
+    steps.add(new Step(bare ? Action.UNMOUNT : Action.DETACH, mount));
+    gone.addAll(bare ? List.of(mount) : mount.subtree());
+    for (Mount twin : twinsOf(mount)) {
+      if (remainingOn(twin).isEmpty()) {
+        gone.add(twin);
+      }
+    }
+  }
+
+  /** Returns a mount outside the tree that unmounting this one would take along, or null. */
+  private @Nullable Mount victimOf(Mount mount) {
+    return isolated.contains(mount.parent())
+        ? null
+        : atlas.firstReached(mount, other -> !atlas.treesOver(other).contains(tree));
+  }
+
+  /** Returns the tree's other mounts that an unmount of this one spreads to. */
+  private List<Mount> twinsOf(Mount mount) {
+    List<Mount> twins = new ArrayList<>(0);
+    if (!isolated.contains(mount.parent())) {
+      for (Mount other : sameSeat(mount)) {
+        if (!gone.contains(other) && atlas.spreads(mount, other)) {
+          twins.add(other);
+        }
+      }
+    }
+    return twins;
+  }
+
+  private List<Mount> sameSeat(Mount mount) {
+    return bySeat.getOrDefault(mount.seat(), List.of());
+  }
+
+  private List<Mount> remainingOn(Mount mount) {
+    List<Mount> remaining = inOrder(mount.children());
+    remaining.removeIf(gone::contains);
+    return remaining;
+  }
+
+  private static void pushAll(Deque<Visit> visits, List<Mount> mounts) {
+    for (int i = mounts.size() - 1; i >= 0; i--) {
+      visits.push(new Visit(Stage.UNCOVER, mounts.get(i)));
+    }
+  }
+
+  /** Among equals, the later row lies on top. */
+  private static List<Mount> inOrder(List<Mount> mounts) {
+    List<Mount> ordered = new ArrayList<>(mounts);
+    Collections.reverse(ordered);
+    ordered.sort(UNCOVERING_ORDER);
+    return ordered;
+  }
+}

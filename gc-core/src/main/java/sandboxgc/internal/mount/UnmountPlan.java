@@ -1,0 +1,37 @@
+package sandboxgc.internal.mount;
+
+import java.util.List;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+
+/** How the mounts of one tree come down, or why they must not. */
+public sealed interface UnmountPlan {
+  /**
+   * Plans one of the atlas's trees. With {@code lazy}, what sits in a mount that may hang goes with
+   * it.
+   */
+  static UnmountPlan of(Atlas atlas, BytePath tree, boolean lazy) {
+    return atlas.mountsOn(tree).isEmpty()
+        ? new Steps(List.of())
+        : new Planner(atlas, tree, lazy).plan();
+  }
+
+  /** Steps that, taken in order, leave no mount on the tree and change none outside it. */
+  record Steps(List<Step> steps) implements UnmountPlan {}
+
+  /** There are no such steps. */
+  record Unsafe(Reason reason, String detail) implements UnmountPlan {}
+
+  /** One system call on a mount that a path reaches once the earlier steps are done. */
+  record Step(Action action, Mount mount) {}
+
+  /** What a step does. */
+  enum Action {
+    /** Makes the mount and all on it slaves, so that unmounts there spread no further. */
+    ISOLATE,
+    /** Unmounts a mount that has nothing on it. */
+    UNMOUNT,
+    /** Detaches a mount with all that is on it, without a look inside. */
+    DETACH
+  }
+}
