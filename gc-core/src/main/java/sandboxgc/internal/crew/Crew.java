@@ -1,0 +1,55 @@
+package sandboxgc.internal.crew;
+
+import java.time.Duration;
+import java.util.List;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+
+/**
+ * Runs steps on worker threads while the calling thread watches. A system call cannot be cancelled,
+ * so a worker that makes no progress within the timeout is left behind, and a new one takes its
+ * place.
+ */
+public final class Crew {
+  /** Work on one item. */
+  @FunctionalInterface
+  public interface Step<T, R> {
+    R run(T item, Pulse pulse) throws SystemException;
+  }
+
+  /** Work that needs no item. */
+  @FunctionalInterface
+  public interface Call<R> {
+    R run(Pulse pulse) throws SystemException;
+  }
+
+  private final Stalls stalls;
+  private final int threads;
+  private final Duration timeout;
+
+  public Crew(Stalls stalls, int threads, Duration timeout) {
+    this.stalls = stalls;
+    this.threads = threads;
+    this.timeout = timeout;
+  }
+
+  public <R> Ending<R> call(Call<R> call) {
+    return map(List.of(call), Call::run).get(0);
+  }
+
+  /** Runs the step for each item, and returns the endings in the items' order. */
+  public <T, R> List<Ending<R>> map(List<T> items, Step<T, R> step) {
+    return map(items, step, threads, () -> {});
+  }
+
+  /**
+   * Like {@link #map(List, Step)}, with at most {@code width} items under way, started in order.
+   * The other workers can be recruited. The calling thread runs {@code onTick} several times a
+   * second.
+   */
+  public <T, R> List<Ending<R>> map(List<T> items, Step<T, R> step, int width, Runnable onTick) {
+    return items.isEmpty()
+        ? List.of()
+        : new Shift<>(items, step, stalls, threads, width, timeout).run(onTick);
+  }
+}

@@ -1,0 +1,193 @@
+package sandboxgc.internal.engine;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.LongAdder;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Reason;
+import sandboxgc.Report;
+import sandboxgc.Result;
+import sandboxgc.internal.crew.Crew;
+import sandboxgc.internal.crew.Ending;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.life.Lookout;
+import sandboxgc.internal.mount.Folding;
+import sandboxgc.internal.mount.MountTable;
+
+/** One run of the engine: the trees of a request, taken in rounds until each has its verdict. */
+final class Batch {
+  private final Host host;
+  private final Crew crew;
+  private final Request request;
+  private final Throttle throttle;
+  private final boolean mayUnmount;
+  private final LongAdder entries = new LongAdder();
+  private final AtomicInteger settled = new AtomicInteger();
+  private final Set<BytePath> gone = ConcurrentHashMap.newKeySet();
+  private final Set<BytePath> unlistable = new HashSet<>();
+  private final Map<BytePath, Obstacle> trashUnknown = new HashMap<>();
+  private final Map<BytePath, List<BytePath>> trashOf = new HashMap<>();
+  private final Map<BytePath, TreeJob> jobs = new LinkedHashMap<>();
+
+  Batch(Host host, Crew crew, Request request) {
+    this.host = host;
+    this.crew = crew;
+    this.request = request;
+    throttle = new Throttle(request.options().rate());
+    mayUnmount = host.mayUnmount();
+  }
+
+  Report run(MountTable table) {
+    Map<BytePath, BytePath> treeOf = Folding.fold(request.paths(), table);
+    treeOf.forEach(
+        (path, tree) -> {
+          TreeJob job = jobs.computeIfAbsent(tree, any -> new TreeJob(this, tree));
+          if (!path.equals(tree)) {
+            job.addNested(path);
+          }
+        });
+    if (request.mode() == Request.Mode.NAMED) {
+      findTrash();
+    }
+    for (List<TreeJob> round = unsettled(); !round.isEmpty(); round = unsettled()) {
+      play(round);
+    }
+    List<Result> results = new ArrayList<>(treeOf.size());
+    treeOf.forEach(
+        (path, tree) ->
+            results.add(path.equals(tree) ? resultOf(tree) : Rows.nested(path, resultOf(tree))));
+    return new Report(options().dryRun(), results);
+  }
+
+  private void findTrash() {
+    Map<BytePath, List<BytePath>> byParent = new LinkedHashMap<>();
+    for (BytePath tree : jobs.keySet()) {
+      byParent.computeIfAbsent(tree.parent(), any -> new ArrayList<>()).add(tree);
+    }
+    List<List<BytePath>> families = List.copyOf(byParent.values());
+    List<Ending<Map<BytePath, BytePath>>> found = crew.map(families, this::listTrash);
+    for (int i = 0; i < families.size(); i++) {
+      BytePath parent = families.get(i).get(0).parent();
+      found
+          .get(i)
+          .orElse(
+              obstacle -> {
+                if (obstacle.reason() == Reason.PERMISSION) {
+                  unlistable.add(parent);
+                } else {
+                  trashUnknown.put(parent, obstacle);
+                }
+                return Map.of();
+              })
+          .forEach(
+              (trash, original) -> {
+                if (jobs.putIfAbsent(trash, new TreeJob(this, trash)) == null) {
+                  trashOf.computeIfAbsent(original, any -> new ArrayList<>()).add(trash);
+                }
+              });
+    }
+    jobs.keySet().removeIf(tree -> trashUnknown.containsKey(tree.parent()));
+  }
+
+  private Map<BytePath, BytePath> listTrash(List<BytePath> siblings, Pulse pulse)
+      throws SystemException {
+    try {
+      return Trash.find(host.files(), siblings, pulse);
+    } catch (SystemException failure) {
+      if (failure.errno().isMissing()) {
+        return Map.of();
+      }
+      throw failure;
+    }
+  }
+
+  private List<TreeJob> unsettled() {
+    return jobs.values().stream().filter(TreeJob::wantsAttempt).toList();
+  }
+
+  /**
+   * Each round starts from a new survey, so the mount table is read per round and not per mount.
+   */
+  private void play(List<TreeJob> round) {
+    Lookout lookout = new Lookout(host, crew, jobs.keySet());
+    settled.set(jobs.size() - round.size());
+    Crew.Step<TreeJob, Optional<Verdict>> attempt =
+        (job, pulse) -> {
+          try {
+            return job.attempt(lookout, pulse);
+          } finally {
+            settled.incrementAndGet();
+          }
+        };
+    int width = request.mode() == Request.Mode.FOUND_IN_TURN ? 1 : Integer.MAX_VALUE;
+    List<Ending<Optional<Verdict>>> endings =
+        crew.map(
+            round,
+            attempt,
+            width,
+            () -> options().progress().update(settled.get(), jobs.size(), entries.sum()));
+    for (int i = 0; i < round.size(); i++) {
+      round.get(i).settle(endings.get(i));
+    }
+  }
+
+  private Result resultOf(BytePath tree) {
+    Obstacle unknown = trashUnknown.get(tree.parent());
+    if (unknown != null) {
+      return Verdict.stopped(unknown).on(tree);
+    }
+    Result result = requireNonNull(jobs.get(tree)).result();
+    for (BytePath trash : trashOf.getOrDefault(tree, List.of())) {
+      result = Rows.withTrash(result, requireNonNull(jobs.get(trash)).result());
+    }
+    return result;
+  }
+
+  Host host() {
+    return host;
+  }
+
+  Options options() {
+    return request.options();
+  }
+
+  Gate gate() {
+    return request.gate();
+  }
+
+  boolean mayUnmount() {
+    return mayUnmount;
+  }
+
+  Tally newTally() {
+    return new Tally(options(), throttle, entries);
+  }
+
+  /** Trash in a directory that cannot be listed would never be found again. */
+  boolean usesTrashIn(BytePath directory) {
+    return !unlistable.contains(directory);
+  }
+
+  boolean isGone(BytePath tree) {
+    return gone.contains(tree);
+  }
+
+  void gone(Result result) {
+    gone.add(result.path());
+    gate().gone(result);
+  }
+}

@@ -1,0 +1,130 @@
+package sandboxgc.internal.engine;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+
+/** A doomed path held by descriptors, so that what is judged is what gets deleted. */
+public final class Claim implements AutoCloseable {
+  private final BytePath path;
+  private final List<Runnable> onClose = new ArrayList<>();
+  private @Nullable Directory parent;
+  private @Nullable Directory top;
+  private @Nullable FileStatus status;
+  private boolean mountPoint;
+
+  private Claim(BytePath path) {
+    this.path = path;
+  }
+
+  /** Opens a resolved path, without a look into what may be mounted on it. Takes no lock. */
+  public static Claim open(HostFiles files, BytePath path, Pulse pulse) throws SystemException {
+    pulse.inside("look into", path.parent());
+    Claim claim = new Claim(path);
+    try {
+      claim.parent = files.open(path.parent());
+      claim.openTop();
+    } catch (SystemException failure) {
+      claim.close();
+      if (!failure.errno().isMissing()) {
+        throw failure;
+      }
+    }
+    return claim;
+  }
+
+  /** Opens the top; again, once the mounts on it are gone. */
+  void openTop() throws SystemException {
+    mountPoint = false;
+    try {
+      try {
+        top = parent().child(path.name());
+        status = top.status();
+      } catch (SystemException failure) {
+        if (!failure.errno().isMissing()) {
+          throw failure;
+        }
+        status = parent().status(path.name());
+      }
+    } catch (SystemException failure) {
+      if (failure.errno() != Errno.EXDEV) {
+        throw failure;
+      }
+      mountPoint = true;
+    }
+  }
+
+  public BytePath path() {
+    return path;
+  }
+
+  public boolean isAbsent() {
+    return status == null && !mountPoint;
+  }
+
+  public boolean isMountPoint() {
+    return mountPoint;
+  }
+
+  public boolean isTrash() {
+    return Trash.isTrash(path.name());
+  }
+
+  /** Returns the directory that holds the path, which must not be absent. */
+  public Directory parent() {
+    return requireNonNull(parent);
+  }
+
+  /** Returns the top, or null if the path is absent, a mount point or not a directory. */
+  public @Nullable Directory top() {
+    return top;
+  }
+
+  /** Returns the status when claimed, or null if the path is absent or a mount point. */
+  public @Nullable FileStatus status() {
+    return status;
+  }
+
+  /**
+   * Returns whether the name still leads to what was claimed. Another collector may have been
+   * quicker.
+   */
+  boolean isCurrent() throws SystemException {
+    try {
+      return status == null || status.isSameFile(parent().status(path.name()));
+    } catch (SystemException failure) {
+      if (failure.errno() == Errno.EXDEV) {
+        return false;
+      }
+      throw failure;
+    }
+  }
+
+  /** Has something released together with the claim. */
+  public void onClose(Runnable release) {
+    onClose.add(release);
+  }
+
+  @Override
+  public void close() {
+    if (top != null) {
+      top.close();
+    }
+    if (parent != null) {
+      parent.close();
+    }
+    top = null;
+    parent = null;
+    onClose.forEach(Runnable::run);
+    onClose.clear();
+  }
+}

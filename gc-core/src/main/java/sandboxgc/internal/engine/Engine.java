@@ -1,0 +1,175 @@
+package sandboxgc.internal.engine;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Collector;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.RefusedException;
+import sandboxgc.Report;
+import sandboxgc.Result;
+import sandboxgc.internal.crew.Crew;
+import sandboxgc.internal.crew.Ending;
+import sandboxgc.internal.crew.Stalls;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.path.Protection;
+import sandboxgc.internal.path.Resolver;
+
+/** The {@link Collector}, and the door through which sweeps and schedules remove. */
+public final class Engine implements Collector {
+  /** The most paths that one run takes. */
+  public static final int MOST_PATHS = 1_000_000;
+
+  private static final int DESCRIPTORS_RESERVED = 64;
+  private static final int DESCRIPTORS_PER_WORKER = 20;
+  private static final int MOST_REFUSALS_SHOWN = 20;
+
+  /** A path as asked for: resolved, or with the verdict that it cannot be. */
+  private record Asked(BytePath path, @Nullable Verdict unresolved) {}
+
+  private final Host host;
+  private final Stalls stalls;
+
+  public Engine(Host host) {
+    this.host = host;
+    stalls = new Stalls(host);
+  }
+
+  public Host host() {
+    return host;
+  }
+
+  /** Returns workers for steps that may block; no more than the descriptor limit can serve. */
+  public Crew crew(Options options) {
+    long affordable =
+        Math.max(1, (host.descriptorLimit() - DESCRIPTORS_RESERVED) / DESCRIPTORS_PER_WORKER);
+    return new Crew(stalls, (int) Math.min(options.threads(), affordable), options.timeout());
+  }
+
+  public Protection protection(MountTable table, Options options) {
+    return crew(options)
+        .call(pulse -> new Protection(host, table, options.protectedPaths(), pulse))
+        .orRefuse();
+  }
+
+  @Override
+  public Report collect(Collection<BytePath> paths, Options options) {
+    return collect(paths, options, Gate.OPEN);
+  }
+
+  /** Like {@link #collect(Collection, Options)}, with a gate. */
+  public Report collect(Collection<BytePath> paths, Options options, Gate gate) {
+    if (paths.size() > MOST_PATHS) {
+      throw new RefusedException("more than " + MOST_PATHS + " paths; split the list");
+    }
+    MountTable table = host.mountTable();
+    List<Asked> asked = resolve(paths, options);
+    List<BytePath> doomed =
+        asked.stream().filter(one -> one.unresolved() == null).map(Asked::path).toList();
+    Map<BytePath, Result> results = new HashMap<>();
+    Ending<Protection> protection =
+        crew(options).call(pulse -> new Protection(host, table, options.protectedPaths(), pulse));
+    if (protection instanceof Ending.Stopped<Protection> stopped) {
+      doomed.forEach(path -> results.put(path, Verdict.stopped(stopped.obstacle()).on(path)));
+    } else {
+      Protection guard = protection.orRefuse();
+      Iterator<Asked> inStep = asked.iterator();
+      refuse(paths, given -> guard.objection(inStep.next().path()));
+      run(new Request(doomed, options, gate, Request.Mode.NAMED), table)
+          .results()
+          .forEach(result -> results.put(result.path(), result));
+    }
+    Map<BytePath, Result> inOrder = new LinkedHashMap<>();
+    for (Asked one : asked) {
+      inOrder.computeIfAbsent(
+          one.path(),
+          path ->
+              results.containsKey(path)
+                  ? results.get(path)
+                  : requireNonNull(one.unresolved()).on(path));
+    }
+    return new Report(options.dryRun(), List.copyOf(inOrder.values()));
+  }
+
+  /** Removes paths that the caller has resolved and checked. */
+  public Report run(Request request, MountTable table) {
+    return new Batch(host, crew(request.options()), request).run(table);
+  }
+
+  /**
+   * Resolves one path's parents.
+   *
+   * @throws RefusedException if that fails, or the path is not well formed
+   */
+  public BytePath resolve(BytePath path, Options options) {
+    Asked asked = resolve(List.of(path), options).get(0);
+    Verdict unresolved = asked.unresolved();
+    if (unresolved != null) {
+      throw new RefusedException(unresolved.detail());
+    }
+    return asked.path();
+  }
+
+  private List<Asked> resolve(Collection<BytePath> paths, Options options) {
+    refuse(paths, Protection::objectionToSpelling);
+    Resolver resolver = new Resolver(host.files());
+    List<BytePath> absolute = paths.stream().map(resolver::absolute).toList();
+    List<BytePath> parents = absolute.stream().map(BytePath::parent).distinct().toList();
+    List<Ending<Asked>> endings =
+        crew(options).map(parents, (parent, pulse) -> resolveParent(resolver, parent, pulse));
+    Map<BytePath, Asked> resolved = new HashMap<>();
+    for (int i = 0; i < parents.size(); i++) {
+      BytePath parent = parents.get(i);
+      resolved.put(
+          parent, endings.get(i).orElse(obstacle -> new Asked(parent, Verdict.stopped(obstacle))));
+    }
+    List<Asked> asked = new ArrayList<>(absolute.size());
+    for (BytePath path : absolute) {
+      Asked parent = requireNonNull(resolved.get(path.parent()));
+      asked.add(
+          new Asked(
+              parent.path().equals(path.parent()) ? path : parent.path().resolve(path.name()),
+              parent.unresolved()));
+    }
+    return asked;
+  }
+
+  private static Asked resolveParent(Resolver resolver, BytePath parent, Pulse pulse)
+      throws SystemException {
+    try {
+      return new Asked(resolver.resolve(parent, pulse), null);
+    } catch (SystemException failure) {
+      if (failure.errno().isMissing()) {
+        return new Asked(parent, Verdict.of(Outcome.ABSENT, failure.getMessage()));
+      }
+      throw failure;
+    }
+  }
+
+  /** Throws {@link RefusedException}, with a line for each path that the rule objects to. */
+  public static void refuse(Collection<BytePath> paths, Function<BytePath, @Nullable String> rule) {
+    Map<BytePath, String> refusals = new LinkedHashMap<>();
+    for (BytePath path : paths) {
+      String objection = rule.apply(path);
+      if (objection != null && refusals.size() < MOST_REFUSALS_SHOWN) {
+        refusals.put(path, "refusing to remove '" + path + "': " + objection);
+      }
+    }
+    if (!refusals.isEmpty()) {
+      throw new RefusedException(refusals);
+    }
+  }
+}

@@ -1,0 +1,23 @@
+package sandboxgc.internal.engine;
+
+import org.jspecify.annotations.Nullable;
+import sandboxgc.Result;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+
+/**
+ * The caller's last word on each tree, just before the engine looks for life and acts. Called on
+ * the workers.
+ */
+public interface Gate {
+  /** Lets every tree through. */
+  Gate OPEN = (claim, pulse) -> null;
+
+  /**
+   * Returns the verdict that spares the tree, or null to go on. May be asked again about one tree.
+   */
+  @Nullable Verdict admit(Claim claim, Pulse pulse) throws SystemException;
+
+  /** Hears that a tree is gone, or in a dry run would be, before its worker takes the next one. */
+  default void gone(Result result) {}
+}

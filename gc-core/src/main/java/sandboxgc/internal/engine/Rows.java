@@ -1,0 +1,52 @@
+package sandboxgc.internal.engine;
+
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.Result;
+import sandboxgc.Unmount;
+
+/** Makes the report's rows for paths that were not a tree of their own. */
+final class Rows {
+  private Rows() {}
+
+  /** A nested path shares its ancestor's outcome, while the figures stay with the ancestor. */
+  static Result nested(BytePath path, Result tree) {
+    String detail = "with " + tree.path() + (tree.detail().isEmpty() ? "" : ": " + tree.detail());
+    return new Verdict(tree.outcome(), tree.reason(), detail, tree.pids()).on(path);
+  }
+
+  /** What became of a sandbox's old trash is told on the sandbox's row. */
+  static Result withTrash(Result sandbox, Result trash) {
+    boolean trashDecides =
+        !sandbox.outcome().stays()
+            && (trash.outcome().stays() || sandbox.outcome() == Outcome.ABSENT);
+    Result lead = trashDecides ? trash : sandbox;
+    String detail =
+        trashDecides && trash.outcome() != Outcome.ABSENT
+            ? "left by an earlier run as "
+                + trash.path().name()
+                + (trash.detail().isEmpty() ? "" : ": " + trash.detail())
+            : sandbox.detail();
+    boolean keptYetTouched = lead.outcome() == Outcome.KEPT && sandbox.outcome() == Outcome.REMOVED;
+    List<Unmount> unmounts = new ArrayList<>(sandbox.unmounts());
+    unmounts.addAll(trash.unmounts());
+    return new Result(
+        sandbox.path(),
+        keptYetTouched ? Outcome.FAILED : lead.outcome(),
+        keptYetTouched ? Reason.BUSY : lead.reason(),
+        detail,
+        lead.pids(),
+        unmounts,
+        sum(sandbox.entries(), trash.entries()),
+        sum(sandbox.bytes(), trash.bytes()),
+        sandbox.usage());
+  }
+
+  private static @Nullable Long sum(@Nullable Long one, @Nullable Long other) {
+    return one == null || other == null ? null : one + other;
+  }
+}

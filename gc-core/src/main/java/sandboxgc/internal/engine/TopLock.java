@@ -1,0 +1,105 @@
+package sandboxgc.internal.engine;
+
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.life.Survey;
+import sandboxgc.internal.mount.MountTable;
+
+/**
+ * The flock(2) on a tree's top directory: a job's way to say "mine", and what keeps two collectors
+ * apart.
+ */
+enum TopLock {
+  /** We hold it, or the top is not a directory. */
+  OURS,
+  /** Somebody else holds it. */
+  THEIRS,
+  /** It cannot be tried without changing the top's mode or looking into a mount. */
+  UNTRIED;
+
+  static TopLock take(Claim claim) throws SystemException {
+    Directory top = claim.top();
+    if (top == null) {
+      return claim.isMountPoint() ? UNTRIED : OURS;
+    }
+    return tryOn(top);
+  }
+
+  private static TopLock tryOn(Directory top) throws SystemException {
+    try {
+      return top.tryLock() ? OURS : THEIRS;
+    } catch (SystemException failure) {
+      if (failure.errno() == Errno.EACCES) {
+        return UNTRIED;
+      }
+      throw failure;
+    }
+  }
+
+  /** Returns who holds the lock, or null if nobody else does. */
+  @Nullable Obstacle obstacle(Claim claim, Survey survey, Survey.Overlook overlook, Pulse pulse)
+      throws SystemException {
+    BytePath path = claim.path();
+    TopLock lock = this;
+    if (claim.isMountPoint() && !survey.atlas().table().visibleAt(path).row().mayHang()) {
+      pulse.inside("test the lock on", path);
+      // Closed at once: our own descriptor would make the mount busy.
+      try (Directory mounted = claim.parent().enter(path.name())) {
+        lock = tryOn(mounted);
+      } catch (SystemException failure) {
+        if (!failure.errno().isMissing()) {
+          throw failure;
+        }
+        return survey.descriptorsOnTop(path, overlook);
+      }
+    }
+    return switch (lock) {
+      case OURS -> null;
+      case THEIRS -> Objects.requireNonNullElse(survey.lockHolders(path), heldByUnknown(path));
+      case UNTRIED -> survey.lockHolders(path);
+    };
+  }
+
+  /**
+   * Tests the lock of a doomed path that was folded into a tree, unless a mount lies between them.
+   */
+  static @Nullable Obstacle testNested(
+      HostFiles files, BytePath tree, BytePath inner, Survey survey, Pulse pulse) {
+    MountTable table = survey.atlas().table();
+    if (!inner.startsWith(tree) || !table.visibleAt(inner).equals(table.holding(tree))) {
+      return null;
+    }
+    pulse.inside("test the lock on", inner);
+    try (Directory directory = files.open(inner)) {
+      return tryOn(directory) == THEIRS ? heldByUnknown(inner) : null;
+    } catch (SystemException notADirectory) {
+      return null;
+    }
+  }
+
+  /**
+   * Takes the lock for good, once the tree is known to be dead. Returns false if somebody else has
+   * it.
+   */
+  static boolean seize(Claim claim) throws SystemException {
+    Directory top = claim.top();
+    TopLock lock = take(claim);
+    if (top != null && lock == UNTRIED) {
+      top.unseal();
+      return top.tryLock();
+    }
+    return lock == OURS;
+  }
+
+  static Obstacle heldByUnknown(BytePath path) {
+    return new Obstacle(Reason.LOCKED, "another process holds flock(2) on " + path);
+  }
+}

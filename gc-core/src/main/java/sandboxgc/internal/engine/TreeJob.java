@@ -1,0 +1,257 @@
+package sandboxgc.internal.engine;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.Result;
+import sandboxgc.internal.crew.Ending;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.life.Lookout;
+import sandboxgc.internal.life.Survey;
+import sandboxgc.internal.mount.Mount;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.mount.UnmountPlan;
+
+/**
+ * The way of one tree through the engine. An attempt that finds the machine changed is made again.
+ */
+final class TreeJob {
+  private static final Logger LOG = LoggerFactory.getLogger(TreeJob.class);
+  private static final int MOST_SURPRISES = 4;
+
+  private final Batch batch;
+  private final Options options;
+  private final BytePath path;
+  private final Tally tally;
+  private final Unmounter unmounter;
+  private final List<BytePath> nested = new ArrayList<>(0);
+  private List<BytePath> importers = List.of();
+  private int surprises;
+  private volatile boolean touched;
+  private volatile @Nullable Verdict verdict;
+
+  TreeJob(Batch batch, BytePath path) {
+    this.batch = batch;
+    this.path = path;
+    options = batch.options();
+    tally = batch.newTally();
+    unmounter = new Unmounter(batch.host().mounts(), options);
+  }
+
+  BytePath path() {
+    return path;
+  }
+
+  /** Adds a doomed path that was folded into this tree. A lock on it keeps the tree. */
+  void addNested(BytePath inner) {
+    nested.add(inner);
+  }
+
+  /** Returns whether another attempt is needed, or may end better now that other trees are gone. */
+  boolean wantsAttempt() {
+    Verdict last = verdict;
+    return last == null
+        || (last.reason() == Reason.EXPORTED && importers.stream().anyMatch(batch::isGone));
+  }
+
+  /** Returns the verdict, or nothing if the attempt must be repeated after a new survey. */
+  Optional<Verdict> attempt(Lookout lookout, Pulse pulse) throws SystemException {
+    importers = List.of();
+    try (Claim claim = Claim.open(batch.host().files(), path, pulse)) {
+      Verdict spared = batch.gate().admit(claim, pulse);
+      if (spared != null) {
+        return Optional.of(spared);
+      }
+      if (claim.isAbsent()) {
+        return Optional.of(Verdict.of(Outcome.ABSENT, ""));
+      }
+      TopLock lock = TopLock.take(claim);
+      Ending<Survey> look = lookout.look(pulse);
+      if (!(look instanceof Ending.Done<Survey> done)) {
+        return Optional.of(Verdict.failed(((Ending.Stopped<Survey>) look).obstacle()));
+      }
+      return collect(claim, lock, done.value(), pulse);
+    }
+  }
+
+  private Optional<Verdict> collect(Claim claim, TopLock lock, Survey survey, Pulse pulse)
+      throws SystemException {
+    pulse.inside("look into", path.parent());
+    Mount base = survey.atlas().table().holding(path);
+    unmounter.confirmMissed(survey.atlas());
+    if (!claim.isCurrent()) {
+      return surprise(Reason.BUSY, path + " keeps being replaced");
+    }
+    if (base.id() != MountTable.UNLISTED && base.id() != claim.parent().mountId()) {
+      return surprise(
+          Reason.MOUNT_APPEARED, "the mount table does not show what is mounted above " + path);
+    }
+    Obstacle life = findLife(claim, lock, survey, pulse);
+    if (life != null) {
+      return Optional.of(Verdict.kept(life));
+    }
+    UnmountPlan plan = UnmountPlan.of(survey.atlas(), path, options.lazy());
+    if (plan instanceof UnmountPlan.Unsafe unsafe) {
+      return Optional.of(Verdict.kept(unsafe.reason(), unsafe.detail()));
+    }
+    List<UnmountPlan.Step> steps = ((UnmountPlan.Steps) plan).steps();
+    Obstacle hopeless = foreseeFailure(base, steps);
+    if (hopeless != null) {
+      return Optional.of(Verdict.failed(hopeless));
+    }
+    try {
+      touched |= !steps.isEmpty() && !options.dryRun();
+      if (!unmounter.follow(steps, pulse)) {
+        return surprise(Reason.MOUNT_APPEARED, "the mounts in " + path + " keep changing");
+      }
+    } catch (SystemException failure) {
+      return unmountFailed(failure, claim, survey, pulse);
+    }
+    return options.dryRun() ? rehearse(claim, pulse) : delete(claim, pulse);
+  }
+
+  private @Nullable Obstacle findLife(Claim claim, TopLock lock, Survey survey, Pulse pulse)
+      throws SystemException {
+    // One reading of which importers are gone serves both the verdict and the wish to try again.
+    List<BytePath> waitedFor =
+        survey.importers(path).stream().filter(other -> !batch.isGone(other)).toList();
+    importers = waitedFor;
+    Survey.Overlook overlook =
+        new Survey.Overlook(options.force(), Set.of(), other -> !waitedFor.contains(other));
+    Obstacle locked = lock.obstacle(claim, survey, overlook, pulse);
+    for (int i = 0; locked == null && i < nested.size(); i++) {
+      locked = TopLock.testNested(batch.host().files(), path, nested.get(i), survey, pulse);
+    }
+    return locked != null
+        ? locked
+        : survey.life(path, claim.status(), claim.top(), overlook, pulse);
+  }
+
+  private @Nullable Obstacle foreseeFailure(Mount base, List<UnmountPlan.Step> steps) {
+    if (base.row().readOnly()) {
+      return new Obstacle(Reason.READ_ONLY, base + " is read-only");
+    }
+    if (!steps.isEmpty() && !batch.mayUnmount()) {
+      return new Obstacle(
+          Reason.PERMISSION,
+          "no privilege to unmount "
+              + steps.get(0).mount().target()
+              + "; run as root, or with CAP_SYS_ADMIN");
+    }
+    return null;
+  }
+
+  private Optional<Verdict> unmountFailed(
+      SystemException failure, Claim claim, Survey survey, Pulse pulse) throws SystemException {
+    if (failure.errno() != Errno.EBUSY) {
+      throw failure;
+    }
+    Survey.Overlook nothing = new Survey.Overlook(false, Set.of(), other -> false);
+    Obstacle holder = survey.life(path, claim.status(), null, nothing, pulse);
+    if (holder == null && surprises == 0) {
+      // The holder, or a mount on top, is newer than the survey.
+      return surprise(Reason.BUSY, failure.getMessage());
+    }
+    String who = holder == null ? "no process in sight holds it" : holder.detail();
+    return Optional.of(
+        Verdict.failed(
+            new Obstacle(
+                Reason.BUSY,
+                failure.getMessage() + "; " + who,
+                holder == null ? List.of() : holder.pids())));
+  }
+
+  private Optional<Verdict> rehearse(Claim claim, Pulse pulse) throws SystemException {
+    if (options.countBytes()) {
+      tally.foresee(TreeSize.of(claim, pulse));
+    }
+    return gone(Outcome.WOULD_REMOVE);
+  }
+
+  private Optional<Verdict> delete(Claim claim, Pulse pulse) throws SystemException {
+    if (claim.isMountPoint()) {
+      claim.openTop();
+      if (claim.isMountPoint()) {
+        return surprise(Reason.MOUNT_APPEARED, "a mount appeared at " + path);
+      }
+      if (claim.isAbsent()) {
+        return gone(Outcome.REMOVED);
+      }
+    }
+    if (!TopLock.seize(claim)) {
+      return Optional.of(Verdict.kept(TopLock.heldByUnknown(path)));
+    }
+    if (!claim.isCurrent()) {
+      return surprise(Reason.BUSY, path + " keeps being replaced");
+    }
+    touched = true;
+    Obstacle obstacle = Disposal.delete(claim, batch.usesTrashIn(path.parent()), tally, pulse);
+    return obstacle == null ? gone(Outcome.REMOVED) : Optional.of(Verdict.failed(obstacle));
+  }
+
+  private Optional<Verdict> gone(Outcome outcome) {
+    Verdict gone = Verdict.of(outcome, "");
+    if (outcome == Outcome.REMOVED) {
+      LOG.info("removed {}: {} entries", path, tally.entries());
+    }
+    batch.gone(result(gone));
+    return Optional.of(gone);
+  }
+
+  private Optional<Verdict> surprise(Reason reason, String detail) {
+    LOG.debug("looking again: {}", detail);
+    return ++surprises < MOST_SURPRISES
+        ? Optional.empty()
+        : Optional.of(Verdict.failed(new Obstacle(reason, detail)));
+  }
+
+  /** Takes the ending of an attempt. */
+  void settle(Ending<Optional<Verdict>> ending) {
+    Verdict last = ending.orElse(obstacle -> Optional.of(Verdict.stopped(obstacle))).orElse(null);
+    if (last != null && last.outcome() == Outcome.KEPT && touched) {
+      // "Kept" promises that nothing was touched.
+      boolean interrupted = last.reason() == Reason.INTERRUPTED;
+      last =
+          new Verdict(
+              Outcome.FAILED,
+              interrupted ? Reason.INTERRUPTED : Reason.BUSY,
+              last.detail(),
+              last.pids());
+    }
+    if (last != null && last.outcome() == Outcome.FAILED && !options.dryRun()) {
+      LOG.info("failed to remove {}: {}: {}", path, last.reason(), last.detail());
+    }
+
+    verdict = last;
+  }
+
+  Result result() {
+    return result(requireNonNull(verdict));
+  }
+
+  private Result result(Verdict last) {
+    return new Result(
+        path,
+        last.outcome(),
+        last.reason(),
+        last.detail(),
+        last.pids(),
+        unmounter.unmounts(),
+        tally.entries(),
+        tally.bytes(),
+        null);
+  }
+}

@@ -1,0 +1,60 @@
+package sandboxgc.internal.host;
+
+import java.util.List;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+
+/**
+ * An open directory. Names are looked up relative to it and never followed, and every method but
+ * {@link #enter} stops at a mount with {@link Errno#EXDEV}. For one thread at a time.
+ */
+public interface Directory extends AutoCloseable {
+  /** Returns the path by which it was reached. */
+  BytePath path();
+
+  int mountId() throws SystemException;
+
+  FileStatus status() throws SystemException;
+
+  /** Returns the status of an entry, or null if there is none. */
+  @Nullable FileStatus status(BytePath name) throws SystemException;
+
+  Directory child(BytePath name) throws SystemException;
+
+  /** Opens a child, or what is mounted on it. The open itself asks nothing of that mount. */
+  Directory enter(BytePath name) throws SystemException;
+
+  /**
+   * Returns the names that the filter accepts, among those that are or may be directories if so
+   * asked.
+   */
+  List<BytePath> list(boolean onlyDirectories, Predicate<BytePath> filter, Pulse pulse)
+      throws SystemException;
+
+  /** Shows the visitor everything below, skipping mounts, until it returns false. */
+  void walk(Predicate<FileStatus> visitor, Pulse pulse) throws SystemException;
+
+  /** Takes flock(2) until {@link #close}. Returns false if somebody else holds it. */
+  boolean tryLock() throws SystemException;
+
+  /** Gives the owner every permission on this directory. */
+  void unseal() throws SystemException;
+
+  /** Renames an entry to a name that must be free. */
+  void rename(BytePath from, BytePath to) throws SystemException;
+
+  /** Unlinks an entry that is not a directory. Returns what stopped it, or null. */
+  @Nullable Obstacle unlink(BytePath name, Deletion deletion, Pulse pulse);
+
+  /**
+   * Deletes all that is in {@code top}, and then its entry {@code name} in this directory. Goes on
+   * after an error, unless that is a mount. Returns the first obstacle, or null once the tree is
+   * gone.
+   */
+  @Nullable Obstacle remove(BytePath name, Directory top, Deletion deletion, Pulse pulse)
+      throws SystemException;
+
+  @Override
+  void close();
+}

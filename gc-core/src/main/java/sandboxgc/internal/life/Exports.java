@@ -1,0 +1,157 @@
+package sandboxgc.internal.life;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.BiConsumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.internal.host.Census;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.Atlas;
+import sandboxgc.internal.mount.Mount;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.path.Resolver;
+
+/**
+ * Finds the mounts outside a tree that are built on its files: binds, overlay layers and loop
+ * devices.
+ */
+final class Exports {
+  private static final int MOST_PATH_BYTES = 8192;
+
+  private final Host host;
+  private final Atlas atlas;
+  private final BiConsumer<BytePath, Sign> signs;
+  private final Resolver resolver;
+  private final Map<BytePath, List<BytePath>> backingFiles = new HashMap<>();
+
+  Exports(Host host, Atlas atlas, BiConsumer<BytePath, Sign> signs) {
+    this.host = host;
+    this.atlas = atlas;
+    this.signs = signs;
+    resolver = new Resolver(host.files());
+  }
+
+  /** Examines one table; {@code namespace} is null for the collector's own. */
+  void find(MountTable table, Census.@Nullable Namespace namespace, Pulse pulse)
+      throws SystemException {
+    for (Mount mount : table.root().subtree()) {
+      pulse.beat();
+      BytePath bound = atlas.treeHolding(mount.row().source());
+      if (bound != null && !mount.row().sourceDeleted()) {
+        report(bound, mount, "is a bind of", bound, namespace);
+      }
+      for (BytePath layer : mount.row().layers()) {
+        for (BytePath path : meanings(layer, mount)) {
+          findByPath(path, "has the layer", mount, table, namespace, pulse);
+        }
+      }
+      for (BytePath image : backingFile(mount.row().sourceName())) {
+        findByPath(image, "is a loop device on", mount, table, namespace, pulse);
+      }
+    }
+  }
+
+  /**
+   * The table does not say what a relative layer was relative to. The mount point's ancestors are
+   * likely.
+   */
+  private static List<BytePath> meanings(BytePath layer, Mount overlay) {
+    List<BytePath> meanings = new ArrayList<>(List.of(BytePath.ROOT.resolve(layer)));
+    for (BytePath base = overlay.target();
+        !layer.isAbsolute() && base.length() > 1;
+        base = base.parent()) {
+      meanings.add(base.resolve(layer));
+    }
+    return meanings;
+  }
+
+  /** The path was written in the namespace of whoever mounted, which may be the mount's or ours. */
+  private void findByPath(
+      BytePath written,
+      String relation,
+      Mount mount,
+      MountTable table,
+      Census.@Nullable Namespace namespace,
+      Pulse pulse) {
+    BytePath resolved = resolver.resolveLocally(written, atlas.table(), pulse);
+    for (MountTable view : namespace == null ? List.of(table) : List.of(atlas.table(), table)) {
+      Mount holder = view.visibleAt(resolved);
+      for (BytePath tree : atlas.treesAt(holder, holder.locate(resolved))) {
+        report(tree, mount, relation, written, namespace);
+      }
+    }
+  }
+
+  private List<BytePath> backingFile(BytePath source) throws SystemException {
+    String device = source.text();
+    if (!device.startsWith("/dev/loop")) {
+      return List.of();
+    }
+    if (!backingFiles.containsKey(source)) {
+      int partition = device.indexOf('p', "/dev/loop".length());
+      String disk = device.substring("/dev/".length(), partition < 0 ? device.length() : partition);
+      List<BytePath> found = List.of();
+      try {
+        byte[] line =
+            host.files()
+                .read(BytePath.of("/sys/block/" + disk + "/loop/backing_file"), MOST_PATH_BYTES);
+        found = line.length > 1 ? List.of(BytePath.of(line, 0, line.length - 1)) : found;
+      } catch (SystemException failure) {
+        if (failure.errno() == Errno.EMFILE || failure.errno() == Errno.ENOMEM) {
+          throw failure;
+        }
+      }
+      backingFiles.put(source, found);
+    }
+    return requireNonNull(backingFiles.get(source));
+  }
+
+  private void report(
+      BytePath tree,
+      Mount mount,
+      String relation,
+      BytePath path,
+      Census.@Nullable Namespace namespace) {
+    List<BytePath> owners = atlas.treesOver(mount);
+    if (owners.contains(tree)) {
+      return;
+    }
+    List<Integer> pids = namespace == null ? List.of() : namespace.pids();
+    Supplier<String> detail =
+        () ->
+            mount
+                + where(namespace)
+                + " "
+                + relation
+                + " "
+                + (path.equals(tree) ? "its files" : path);
+    signs.accept(
+        tree,
+        new Sign(
+            Reason.EXPORTED,
+            detail,
+            pids,
+            namespace != null,
+            false,
+            owners.isEmpty() ? null : owners.get(0)));
+  }
+
+  private String where(Census.@Nullable Namespace namespace) {
+    if (namespace == null) {
+      return "";
+    }
+    return namespace.pids().isEmpty()
+        ? " in namespace " + namespace.name()
+        : " in the namespace of " + host.processes().describe(namespace.pids().get(0));
+  }
+}
