@@ -1,0 +1,90 @@
+package sandboxgc.linux.internal;
+
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.RefusedException;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.Mounts;
+import sandboxgc.internal.host.Processes;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.linux.internal.proc.LinuxProcesses;
+import sandboxgc.linux.internal.proc.MountTables;
+import sandboxgc.linux.internal.sys.Abi;
+import sandboxgc.linux.internal.sys.Lookup;
+import sandboxgc.linux.internal.sys.Self;
+import sandboxgc.linux.internal.tree.LinuxFiles;
+import sandboxgc.linux.internal.tree.LinuxMounts;
+
+/** The machine that this process runs on. */
+public final class LinuxHost implements Host {
+  private static final int CAP_SYS_ADMIN = 21;
+
+  private final Lookup lookup = Lookup.probe();
+  private final LinuxFiles files = new LinuxFiles(lookup);
+  private final Mounts mounts = new LinuxMounts(lookup);
+  private final Processes processes = new LinuxProcesses();
+
+  private LinuxHost() {}
+
+  /**
+   * Loads the native code.
+   *
+   * @throws RefusedException if this machine is not supported
+   */
+  public static LinuxHost create() {
+    Abi.load();
+    return new LinuxHost();
+  }
+
+  /** Returns whether openat2(2) guards the walks, rather than the slower check of mount ids. */
+  public boolean usesOpenat2() {
+    return lookup.usesOpenat2();
+  }
+
+  @Override
+  public MountTable mountTable() {
+    try {
+      return MountTables.read(BytePath.of("/proc/self/mountinfo"));
+    } catch (SystemException failure) {
+      throw new RefusedException(
+          failure.getMessage() + "; nothing is safe to remove without the mount table", failure);
+    }
+  }
+
+  @Override
+  public boolean mayUnmount() {
+    return Self.hasCapability(CAP_SYS_ADMIN);
+  }
+
+  @Override
+  public int userId() {
+    return Self.userId();
+  }
+
+  @Override
+  public long descriptorLimit() {
+    return Self.descriptorLimit();
+  }
+
+  @Override
+  public @Nullable BytePath variable(String name) {
+    return Self.environment().get(name);
+  }
+
+  @Override
+  public HostFiles files() {
+    return files;
+  }
+
+  @Override
+  public Mounts mounts() {
+    return mounts;
+  }
+
+  @Override
+  public Processes processes() {
+    return processes;
+  }
+}

@@ -1,0 +1,153 @@
+package sandboxgc.linux.internal.proc;
+
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Census;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.Mount;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.Descriptor;
+import sandboxgc.linux.internal.sys.Flags;
+import sandboxgc.linux.internal.sys.Scratch;
+
+/**
+ * Collects the mount namespaces that a {@link ProcessScan} meets, and reads the table of each once.
+ */
+final class Namespaces {
+  private static final String KIND = "mnt:[";
+  private static final int CLONE_FS = 0x200;
+  private static final int CLONE_NEWNS = 0x20000;
+
+  private static final class Members {
+    final Set<Integer> pids = new LinkedHashSet<>();
+    final List<BytePath> tasks = new ArrayList<>();
+
+    /** Links and mounts that keep the namespace alive. */
+    final List<BytePath> pins = new ArrayList<>();
+  }
+
+  private final Pulse pulse;
+  private final String own;
+  private final Map<String, Members> byName = new LinkedHashMap<>();
+
+  Namespaces(Pulse pulse) throws SystemException {
+    this.pulse = pulse;
+    own = Descriptor.readLink(BytePath.of("/proc/self/ns/mnt")).text();
+  }
+
+  /** Returns the name of a task's namespace, or null if the task has exited or is out of sight. */
+  @Nullable String note(int pid, BytePath task) throws SystemException {
+    BytePath name = ProcFiles.unlessGone(() -> Descriptor.readLink(task.resolve("ns/mnt")));
+    if (name == null) {
+      return null;
+    }
+    Members members = members(name.text());
+    members.pids.add(pid);
+    members.tasks.add(task);
+    return name.text();
+  }
+
+  /** Takes what a descriptor or a mount refers to, in case that is a mount namespace. */
+  void notePin(BytePath target, BytePath pin) {
+    if (target.text().startsWith(KIND)) {
+      members(target.text()).pins.add(pin);
+    }
+  }
+
+  private Members members(String name) {
+    return byName.computeIfAbsent(name, any -> new Members());
+  }
+
+  List<Census.Namespace> foreign(MountTable ownTable) throws SystemException {
+    for (Mount mount : ownTable.root().subtree()) {
+      if (mount.row().type().equals("nsfs")
+          && ownTable.visibleAt(mount.target()).equals(mount)
+          && !ownTable.holding(mount.target()).row().mayHang()) {
+        notePin(mount.row().source().path(), mount.target());
+      }
+    }
+    byName.remove(own);
+    List<Census.Namespace> found = new ArrayList<>();
+    for (Map.Entry<String, Members> entry : byName.entrySet()) {
+      Census.Namespace namespace = read(entry.getKey(), entry.getValue());
+      if (namespace != null) {
+        found.add(namespace);
+      }
+    }
+    return found;
+  }
+
+  /**
+   * A process shows only the mounts below its root. Where all are in a chroot, or there is none, we
+   * go in ourselves.
+   */
+  private Census.@Nullable Namespace read(String name, Members members) throws SystemException {
+    List<Integer> pids = List.copyOf(members.pids);
+    List<BytePath> doors = new ArrayList<>(members.pins);
+    for (BytePath task : members.tasks) {
+      MountTable table = hasWholeView(task) ? tableOf(task) : null;
+      if (table != null) {
+        return new Census.Namespace(name, table, true, pids);
+      }
+      doors.add(task.resolve("ns/mnt"));
+    }
+    for (BytePath door : doors) {
+      MountTable table = ProcFiles.unlessGone(() -> readFromInside(door));
+      if (table != null) {
+        return new Census.Namespace(name, table, true, pids);
+      }
+    }
+    for (BytePath task : members.tasks) {
+      MountTable table = tableOf(task);
+      if (table != null) {
+        return new Census.Namespace(name, table, false, pids);
+      }
+    }
+    return null;
+  }
+
+  private static boolean hasWholeView(BytePath task) {
+    try {
+      return Descriptor.readLink(task.resolve("root")).equals(BytePath.ROOT);
+    } catch (SystemException goneOrTooDeep) {
+      return false;
+    }
+  }
+
+  private @Nullable MountTable tableOf(BytePath task) throws SystemException {
+    pulse.inside("read the mounts of", task);
+    return ProcFiles.unlessGone(() -> MountTables.read(task.resolve("mountinfo")));
+  }
+
+  /** A thread that lives for three system calls joins the namespace and opens its table. */
+  private MountTable readFromInside(BytePath door) throws SystemException {
+    pulse.at("enter the namespace", door);
+    try (Descriptor namespace = Descriptor.open(door, Flags.O_RDONLY | Flags.O_NONBLOCK);
+        Descriptor proc = Descriptor.open(BytePath.of("/proc"), Flags.O_PATH)) {
+      long name = Scratch.get().secondPath(BytePath.of("thread-self/mountinfo"));
+      int flags = Flags.O_RDONLY | Flags.O_CLOEXEC;
+      long opened =
+          CompletableFuture.supplyAsync(
+                  () -> {
+                    long result = Call.UNSHARE.invoke(CLONE_FS);
+                    result =
+                        result < 0 ? result : Call.SETNS.invoke(namespace.number(), CLONE_NEWNS);
+                    return result < 0 ? result : Call.OPENAT.invoke(proc.number(), name, flags);
+                  },
+                  visit -> new Thread(visit, "sandbox-gc-visitor").start())
+              .join();
+      try (Descriptor table = new Descriptor(opened, door)) {
+        return MountTables.read(table);
+      }
+    }
+  }
+}

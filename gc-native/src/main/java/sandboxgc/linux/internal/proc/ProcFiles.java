@@ -1,0 +1,67 @@
+package sandboxgc.linux.internal.proc;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.linux.internal.sys.Descriptor;
+import sandboxgc.linux.internal.sys.Flags;
+import sandboxgc.linux.internal.sys.Scratch;
+
+/**
+ * Reads from the directory of a process that may exit at any moment, or be none of our business.
+ */
+final class ProcFiles {
+  @FunctionalInterface
+  interface Read<T> {
+    T get() throws SystemException;
+  }
+
+  private ProcFiles() {}
+
+  /**
+   * Returns null if the process is gone or out of sight. Any other error could hide a holder, and
+   * is thrown.
+   */
+  static <T> @Nullable T unlessGone(Read<T> read) throws SystemException {
+    try {
+      return read.get();
+    } catch (SystemException failure) {
+      Errno errno = failure.errno();
+      if (errno.isMissing()
+          || errno.isDenied()
+          || errno == Errno.ESRCH
+          || errno == Errno.EINVAL
+          || errno == Errno.ESTALE) {
+        return null;
+      }
+      throw failure;
+    }
+  }
+
+  /** Returns the entries whose names are numbers. */
+  static List<BytePath> numbered(BytePath directory, Pulse pulse) throws SystemException {
+    try (Descriptor open = Descriptor.open(directory, Flags.O_RDONLY | Flags.O_DIRECTORY)) {
+      return Scratch.get()
+          .dirents()
+          .list(open, false, name -> Character.isDigit(name.bytes()[0]), pulse::beat);
+    }
+  }
+
+  static List<BytePath> numberedUnlessGone(BytePath directory, Pulse pulse) throws SystemException {
+    List<BytePath> names = unlessGone(() -> numbered(directory, pulse));
+    return names == null ? List.of() : names;
+  }
+
+  /** Returns the mount that a link leads into. O_PATH asks nothing of the filesystem there. */
+  static @Nullable Integer mountIdBehind(BytePath link) throws SystemException {
+    return unlessGone(
+        () -> {
+          try (Descriptor pinned = Descriptor.open(link, Flags.O_PATH)) {
+            return pinned.mountId();
+          }
+        });
+  }
+}

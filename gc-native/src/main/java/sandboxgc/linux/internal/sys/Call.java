@@ -1,0 +1,92 @@
+package sandboxgc.linux.internal.sys;
+
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.SystemException;
+
+/**
+ * The system calls, by their numbers on x86-64 and on arm64. Each returns its result, or the error
+ * number negated.
+ */
+public enum Call {
+  CAPGET(125, 90),
+  CHDIR(80, 49),
+  CLOSE(3, 57),
+  FCHMODAT(268, 53),
+  FCNTL(72, 25),
+  FLOCK(73, 32),
+  FSTATFS(138, 44),
+  GETCWD(79, 17),
+  GETDENTS64(217, 61),
+  GETEUID(107, 175),
+  IOCTL(16, 29),
+  KCMP(312, 272),
+  LSEEK(8, 62),
+  MOUNT(165, 40),
+  NEWFSTATAT(262, 79),
+  OPENAT(257, 56),
+  OPENAT2(437, 437),
+  PPOLL(271, 73),
+  PRLIMIT64(302, 261),
+  READ(0, 63),
+  READLINKAT(267, 78),
+  RENAMEAT(264, 38),
+  RENAMEAT2(316, 276),
+  SETNS(308, 268),
+  STATX(332, 291),
+  UMOUNT2(166, 39),
+  UNLINKAT(263, 35),
+  UNSHARE(272, 97);
+
+  private static final int INTERRUPTED = -4;
+  private static final int MOST_RESTARTS = 100;
+
+  final int onX86;
+  final int onArm;
+  private final int number;
+
+  Call(int onX86, int onArm) {
+    this.onX86 = onX86;
+    this.onArm = onArm;
+    number = Abi.current() == Abi.X86_64 ? onX86 : onArm;
+  }
+
+  public long invoke(long a) {
+    return invoke(a, 0, 0, 0, 0);
+  }
+
+  public long invoke(long a, long b) {
+    return invoke(a, b, 0, 0, 0);
+  }
+
+  public long invoke(long a, long b, long c) {
+    return invoke(a, b, c, 0, 0);
+  }
+
+  public long invoke(long a, long b, long c, long d) {
+    return invoke(a, b, c, d, 0);
+  }
+
+  public long invoke(long a, long b, long c, long d, long e) {
+    long result = Libc.call(number, a, b, c, d, e);
+    // An interrupted close(2) has closed, and the number may already be another thread's.
+    for (int restarts = 0;
+        result == INTERRUPTED && this != CLOSE && restarts < MOST_RESTARTS;
+        restarts++) {
+      result = Libc.call(number, a, b, c, d, e);
+    }
+    return result;
+  }
+
+  /** Returns whether a result is this error. */
+  public static boolean is(long result, Errno errno) {
+    return result < 0 && result == -errno.number();
+  }
+
+  /** Returns a result that is not an error, and throws one that is. */
+  public static int check(long result, String verb, Object subject) throws SystemException {
+    if (result < 0) {
+      throw new SystemException(verb, subject, (int) -result);
+    }
+    return (int) result;
+  }
+}

@@ -1,0 +1,147 @@
+package sandboxgc.linux.internal.sys;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import java.io.ByteArrayOutputStream;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.units.Sizes;
+
+/** An open file, which knows its path for error messages. */
+public final class Descriptor implements AutoCloseable {
+  private static final int F_DUPFD_CLOEXEC = 1030;
+  private static final int MOST_FDINFO_BYTES = 16 << 20;
+
+  private final BytePath path;
+  private int number;
+
+  /** Takes over the result of an open, or throws its error. */
+  public Descriptor(long opened, BytePath path) throws SystemException {
+    this.path = path;
+    number = Call.check(opened, "open", path);
+  }
+
+  /** Opens a path in the ordinary way, which follows links and crosses mounts. */
+  public static Descriptor open(BytePath path, int flags) throws SystemException {
+    return new Descriptor(
+        Call.OPENAT.invoke(
+            Flags.AT_FDCWD,
+            Scratch.get().path(path),
+            flags | Flags.O_CLOEXEC | Flags.O_NOCTTY,
+            0644),
+        path);
+  }
+
+  /** Reads a whole file. */
+  public static byte[] read(BytePath path, int limit) throws SystemException {
+    try (Descriptor file = open(path, Flags.O_RDONLY)) {
+      return file.readAll(limit);
+    }
+  }
+
+  /** Returns the target of a link. */
+  public static BytePath readLink(BytePath path) throws SystemException {
+    Scratch scratch = Scratch.get();
+    Buffer data = scratch.data();
+    long length =
+        Call.READLINKAT.invoke(Flags.AT_FDCWD, scratch.path(path), data.address(), data.size());
+    return BytePath.of(data.copy(0, Call.check(length, "look up", path)));
+  }
+
+  public int number() {
+    return number;
+  }
+
+  public BytePath path() {
+    return path;
+  }
+
+  /** Returns a path that leads to an open file itself, whatever has become of its name. */
+  public static String magicLink(long descriptor) {
+    return "/proc/self/fd/" + descriptor;
+  }
+
+  /**
+   * Opens an {@code O_PATH} descriptor's file for real. Returns a descriptor, or the error number
+   * negated.
+   */
+  public static long reopen(long descriptor, int flags) {
+    long link = Scratch.get().path(magicLink(descriptor));
+    long opened = Call.OPENAT.invoke(Flags.AT_FDCWD, link, flags | Flags.O_CLOEXEC);
+    // Only the owner may ask to leave the access time alone.
+    return Call.is(opened, Errno.EPERM) && (flags & Flags.O_NOATIME) != 0
+        ? reopen(descriptor, flags & ~Flags.O_NOATIME)
+        : opened;
+  }
+
+  /** Returns a second descriptor, or the error number negated. */
+  public static long duplicate(long descriptor) {
+    return Call.FCNTL.invoke(descriptor, F_DUPFD_CLOEXEC, 0);
+  }
+
+  /**
+   * Reads from the current position to the end. More than {@code limit} bytes are {@link
+   * Errno#EFBIG}.
+   */
+  public byte[] readAll(int limit) throws SystemException {
+    Buffer data = Scratch.get().data();
+    ByteArrayOutputStream all = new ByteArrayOutputStream(256);
+    int count;
+    while ((count = Call.check(Call.READ.invoke(number, data.address(), data.size()), "read", path))
+        > 0) {
+      if (count > limit - all.size()) {
+        throw new SystemException(
+            "read more than " + Sizes.format(limit) + " of", path, Errno.EFBIG);
+      }
+      all.writeBytes(data.copy(0, count));
+    }
+    return all.toByteArray();
+  }
+
+  public FileStatus status() throws SystemException {
+    Stat stat = Scratch.get().stat();
+    Call.check(stat.load(number, 0), "examine", path);
+    return stat.toStatus();
+  }
+
+  /**
+   * Returns the id of the mount that the file was opened through. It asks nothing of the
+   * filesystem.
+   */
+  public int mountId() throws SystemException {
+    return mountId(number);
+  }
+
+  public static int mountId(long descriptor) throws SystemException {
+    return mountIdIn(readInfo(BytePath.of("/proc/self/fdinfo/" + descriptor)));
+  }
+
+  /** Reads a file of {@code /proc/PID/fdinfo}. */
+  public static String readInfo(BytePath fdinfo) throws SystemException {
+    return new String(read(fdinfo, MOST_FDINFO_BYTES), ISO_8859_1);
+  }
+
+  public static int mountIdIn(String fdinfo) throws SystemException {
+    String key = "mnt_id:\t";
+    int at = fdinfo.indexOf(key);
+    if (at < 0) {
+      throw new SystemException("find", "mnt_id in /proc/PID/fdinfo", Errno.ENOSYS);
+    }
+    return Integer.parseInt(fdinfo, at + key.length(), fdinfo.indexOf('\n', at), 10);
+  }
+
+  @Override
+  public void close() {
+    if (number >= 0) {
+      Call.CLOSE.invoke(number);
+    }
+    number = -1;
+  }
+
+  @Override
+  public String toString() {
+    return path.toString();
+  }
+}

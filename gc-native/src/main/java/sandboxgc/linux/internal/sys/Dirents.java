@@ -1,0 +1,107 @@
+package sandboxgc.linux.internal.sys;
+
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Predicate;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.SystemException;
+
+/** A reusable buffer of {@code getdents64} records, which are addressed by their offset in it. */
+public final class Dirents {
+  private static final int INODE = 0;
+  private static final int COOKIE = 8;
+  private static final int LENGTH = 16;
+  private static final int TYPE = 18;
+  private static final int NAME = 19;
+  private static final int DT_UNKNOWN = 0;
+  private static final int DT_DIR = 4;
+
+  private final Buffer buffer = new Buffer(32 << 10);
+  private final ByteBuffer records = buffer.bytes();
+
+  Dirents() {}
+
+  /**
+   * Reads the next records. Returns where they end, 0 after the last, or the error number negated.
+   */
+  public int read(int directory) {
+    return (int) Call.GETDENTS64.invoke(directory, buffer.address(), buffer.size());
+  }
+
+  /** Puts back records that {@link #copy} took. Returns where they end. */
+  public int load(byte[] saved) {
+    records.put(0, saved);
+    return saved.length;
+  }
+
+  public byte[] copy(int from, int to) {
+    return buffer.copy(from, to);
+  }
+
+  public int next(int record) {
+    return record + (records.getShort(record + LENGTH) & 0xffff);
+  }
+
+  public long inode(int record) {
+    return records.getLong(record + INODE);
+  }
+
+  /** Returns the position in the directory just after this record. */
+  public long cookie(int record) {
+    return records.getLong(record + COOKIE);
+  }
+
+  public boolean isDirectory(int record) {
+    return records.get(record + TYPE) == DT_DIR;
+  }
+
+  /** Some filesystems do not say what an entry is. */
+  public boolean mayBeDirectory(int record) {
+    return isDirectory(record) || records.get(record + TYPE) == DT_UNKNOWN;
+  }
+
+  /** Returns whether the name is "." or "..". */
+  public boolean isDots(int record) {
+    int name = record + NAME;
+    return records.get(name) == '.'
+        && (records.get(name + 1) == 0
+            || (records.get(name + 1) == '.' && records.get(name + 2) == 0));
+  }
+
+  /** Returns the address of the name as a C string. */
+  public long nameAddress(int record) {
+    return buffer.address() + record + NAME;
+  }
+
+  public BytePath name(int record) {
+    int end = record + NAME;
+    while (records.get(end) != 0) {
+      end++;
+    }
+    return BytePath.of(buffer.copy(record + NAME, end));
+  }
+
+  /** Returns all the names in an open directory that the filter accepts. */
+  public List<BytePath> list(
+      Descriptor directory,
+      boolean onlyDirectories,
+      Predicate<BytePath> filter,
+      Runnable onProgress)
+      throws SystemException {
+    List<BytePath> names = new ArrayList<>();
+    int end;
+    while ((end = Call.check(read(directory.number()), "list", directory)) > 0) {
+      onProgress.run();
+      for (int record = 0; record < end; record = next(record)) {
+        if (!isDots(record) && (!onlyDirectories || mayBeDirectory(record))) {
+          BytePath name = name(record);
+          if (filter.test(name)) {
+            names.add(name);
+          }
+        }
+      }
+    }
+    return names;
+  }
+}

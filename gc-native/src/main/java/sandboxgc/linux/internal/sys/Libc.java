@@ -1,0 +1,28 @@
+package sandboxgc.linux.internal.sys;
+
+import com.sun.jna.Native;
+import com.sun.jna.NativeLibrary;
+import com.sun.jna.Pointer;
+import java.nio.ByteBuffer;
+
+/** The one native function. Going through syscall(2) makes the C library and its age irrelevant. */
+final class Libc {
+  static {
+    Native.register(Libc.class, NativeLibrary.getProcess());
+  }
+
+  private Libc() {}
+
+  // Variadic in C. Both supported ABIs pass variadic integers like any others.
+  private static native long syscall(long number, long a, long b, long c, long d, long e);
+
+  /** Returns the result, or the error number negated. */
+  static long call(long number, long a, long b, long c, long d, long e) {
+    long result = syscall(number, a, b, c, d, e);
+    return result == -1 ? -Native.getLastError() : result;
+  }
+
+  static long addressOf(ByteBuffer direct) {
+    return Pointer.nativeValue(Native.getDirectBufferPointer(direct));
+  }
+}

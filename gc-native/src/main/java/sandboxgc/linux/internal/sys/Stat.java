@@ -1,0 +1,128 @@
+package sandboxgc.linux.internal.sys;
+
+import java.nio.ByteBuffer;
+import java.time.Instant;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.FileStatus;
+
+/** A reusable {@code struct statx}. */
+public final class Stat {
+  private static final int WANTED = 0x1fff;
+  private static final int HAS_BIRTH_TIME = 0x800;
+  private static final int HAS_MOUNT_ID = 0x1000;
+  private static final long ATTR_MOUNT_ROOT = 0x2000;
+  private static final int MASK = 0;
+  private static final int ATTRIBUTES = 8;
+  private static final int LINKS = 16;
+  private static final int OWNER = 20;
+  private static final int MODE = 28;
+  private static final int INODE = 32;
+  private static final int BLOCKS = 48;
+  private static final int BORN = 80;
+  private static final int CHANGED = 96;
+  private static final int MODIFIED = 112;
+  private static final int MAJOR = 136;
+  private static final int MINOR = 140;
+  private static final int MOUNT_ID = 144;
+  private static final long FARTHEST_SECOND = 1L << 40;
+
+  private final Buffer buffer = new Buffer(256);
+  private final ByteBuffer fields = buffer.bytes();
+
+  Stat() {}
+
+  /** Fills the structure. Returns 0, or the error number negated. */
+  public long load(int directory, long name, int flags) {
+    long result =
+        Call.STATX.invoke(directory, name, flags | Flags.AT_NO_AUTOMOUNT, WANTED, buffer.address());
+    return Call.is(result, Errno.ENOSYS) || Call.is(result, Errno.EPERM)
+        ? loadWithoutStatx(directory, name, flags)
+        : result;
+  }
+
+  /** Fills the structure for an open file. */
+  public long load(int descriptor, int flags) {
+    return load(descriptor, Scratch.get().path(""), flags | Flags.AT_EMPTY_PATH);
+  }
+
+  /** For seccomp filters that are older than statx(2). Converts a {@code struct stat}. */
+  private long loadWithoutStatx(int directory, long name, int flags) {
+    Buffer structure = Scratch.get().structure();
+    long result =
+        Call.NEWFSTATAT.invoke(
+            directory,
+            name,
+            structure.address(),
+            (flags & ~Flags.AT_STATX_DONT_SYNC) | Flags.AT_NO_AUTOMOUNT);
+    ByteBuffer old = structure.bytes();
+    boolean x86 = Abi.current() == Abi.X86_64;
+    long device = old.getLong(0);
+    buffer
+        .zeroed(32)
+        .putInt(MAJOR, (int) (device >> 8) & 0xfff)
+        .putInt(MINOR, (int) ((device & 0xff) | ((device >> 12) & 0xfff00)))
+        .putLong(INODE, old.getLong(8))
+        .putInt(LINKS, old.getInt(x86 ? 16 : 20))
+        .putShort(MODE, old.getShort(x86 ? 24 : 16))
+        .putInt(OWNER, old.getInt(x86 ? 28 : 24))
+        .putLong(BLOCKS, old.getLong(64))
+        .put(MODIFIED, old, 88, 12)
+        .put(CHANGED, old, 104, 12);
+    return result;
+  }
+
+  public int mode() {
+    return fields.getShort(MODE) & 0xffff;
+  }
+
+  public long inode() {
+    return fields.getLong(INODE);
+  }
+
+  public long device() {
+    return ((long) fields.getInt(MAJOR) << 32) | fields.getInt(MINOR);
+  }
+
+  /** Returns the space that unlinking this name frees. */
+  public long freedByUnlink() {
+    return fields.getInt(LINKS) == 1 || (mode() & 0xf000) == 0x4000
+        ? fields.getLong(BLOCKS) * 512
+        : 0;
+  }
+
+  /**
+   * Returns whether the kernel filled in {@link #mountId} and {@link #isMountRoot}, as it does from
+   * 5.8 on.
+   */
+  public boolean knowsMount() {
+    return (fields.getInt(MASK) & HAS_MOUNT_ID) != 0;
+  }
+
+  public int mountId() {
+    return (int) fields.getLong(MOUNT_ID);
+  }
+
+  public boolean isMountRoot() {
+    return (fields.getLong(ATTRIBUTES) & ATTR_MOUNT_ROOT) != 0;
+  }
+
+  public FileStatus toStatus() {
+    boolean born = (fields.getInt(MASK) & HAS_BIRTH_TIME) != 0 && fields.getLong(BORN) != 0;
+    return new FileStatus(
+        device(),
+        inode(),
+        mode(),
+        fields.getInt(LINKS),
+        fields.getInt(OWNER),
+        fields.getLong(BLOCKS) * 512,
+        time(MODIFIED),
+        time(CHANGED),
+        born ? time(BORN) : null);
+  }
+
+  /** A job can set any 64-bit time, which is more than an Instant holds. */
+  private Instant time(int field) {
+    long seconds = Math.max(-FARTHEST_SECOND, Math.min(FARTHEST_SECOND, fields.getLong(field)));
+    return Instant.ofEpochSecond(seconds, fields.getInt(field + 8));
+  }
+}

@@ -1,0 +1,98 @@
+package sandboxgc.linux.internal.tree;
+
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.linux.internal.sys.Buffer;
+import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.Descriptor;
+import sandboxgc.linux.internal.sys.Flags;
+import sandboxgc.linux.internal.sys.Scratch;
+
+/**
+ * Lifts what a job can put in the way of a deletion: modes, inode flags and read-only subvolumes.
+ */
+final class Barriers {
+
+  private static final long FS_IOC_GETFLAGS = 0x80086601L;
+  private static final long FS_IOC_SETFLAGS = 0x40086602L;
+  private static final int IMMUTABLE_OR_APPEND = 0x10 | 0x20;
+  private static final long BTRFS_IOC_SUBVOL_GETFLAGS = 0x80089419L;
+  private static final long BTRFS_IOC_SUBVOL_SETFLAGS = 0x4008941aL;
+  private static final long BTRFS_SUBVOL_RDONLY = 2;
+  private static final int OWNER_ALL = 0700;
+  private static final int PERMISSION_BITS = 07777;
+
+  /** What the inode flags of a file allow. */
+  enum Flagged {
+    NO,
+    YES,
+    /** Flags belong to the inode, and another of its names may be outside the tree. */
+    YES_AND_LINKED
+  }
+
+  private Barriers() {}
+
+  /** Gives the owner every permission on a directory. Returns 0 only if that changed something. */
+  static long unseal(long directory) {
+    Scratch scratch = Scratch.get();
+    long result = scratch.stat().load((int) directory, 0);
+    int mode = scratch.stat().mode() & PERMISSION_BITS;
+    if (result < 0 || (mode & OWNER_ALL) == OWNER_ALL) {
+      return result < 0 ? result : -Errno.EACCES.number();
+    }
+    return Call.FCHMODAT.invoke(
+        Flags.AT_FDCWD, scratch.path(Descriptor.magicLink(directory)), mode | OWNER_ALL);
+  }
+
+  /** Returns whether a pinned file is immutable or append-only. */
+  static Flagged flagged(long pinned) {
+    return readFlags(pinned, false);
+  }
+
+  /** Clears those flags, where that changes nothing outside the tree. Returns whether it did. */
+  static boolean clearFlags(long pinned) {
+    return flagged(pinned) == Flagged.YES && readFlags(pinned, true) == Flagged.NO;
+  }
+
+  private static Flagged readFlags(long pinned, boolean clear) {
+    Scratch scratch = Scratch.get();
+    FileStatus file = scratch.stat().load((int) pinned, 0) == 0 ? scratch.stat().toStatus() : null;
+    // Opening a device or a FIFO has effects of its own.
+    if (file == null || !(file.isDirectory() || file.isRegularFile())) {
+      return Flagged.NO;
+    }
+    long opened = Descriptor.reopen(pinned, Flags.O_RDONLY | Flags.O_NONBLOCK);
+    if (opened < 0) {
+      return Flagged.NO;
+    }
+    Buffer flags = scratch.structure();
+    flags.zeroed(1);
+    boolean set =
+        Call.IOCTL.invoke(opened, FS_IOC_GETFLAGS, flags.address()) == 0
+            && (flags.bytes().getInt(0) & IMMUTABLE_OR_APPEND) != 0;
+    if (set && clear) {
+      flags.bytes().putInt(0, flags.bytes().getInt(0) & ~IMMUTABLE_OR_APPEND);
+      set = Call.IOCTL.invoke(opened, FS_IOC_SETFLAGS, flags.address()) != 0;
+    }
+    Call.CLOSE.invoke(opened);
+    if (!set) {
+      return Flagged.NO;
+    }
+    return file.isRegularFile() && file.links() > 1 ? Flagged.YES_AND_LINKED : Flagged.YES;
+  }
+
+  /**
+   * Makes an open directory writable if it is the top of a read-only btrfs snapshot. Returns
+   * whether it was.
+   */
+  static boolean thawSubvolume(long directory) {
+    Buffer flags = Scratch.get().structure();
+    flags.zeroed(1);
+    if (Call.IOCTL.invoke(directory, BTRFS_IOC_SUBVOL_GETFLAGS, flags.address()) != 0
+        || (flags.bytes().getLong(0) & BTRFS_SUBVOL_RDONLY) == 0) {
+      return false;
+    }
+    flags.bytes().putLong(0, flags.bytes().getLong(0) & ~BTRFS_SUBVOL_RDONLY);
+    return Call.IOCTL.invoke(directory, BTRFS_IOC_SUBVOL_SETFLAGS, flags.address()) == 0;
+  }
+}

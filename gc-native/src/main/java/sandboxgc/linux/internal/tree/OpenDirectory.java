@@ -1,0 +1,162 @@
+package sandboxgc.linux.internal.tree;
+
+import java.util.List;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Deletion;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.Descriptor;
+import sandboxgc.linux.internal.sys.Flags;
+import sandboxgc.linux.internal.sys.Lookup;
+import sandboxgc.linux.internal.sys.Scratch;
+import sandboxgc.linux.internal.sys.Stat;
+
+/**
+ * A {@link Directory} that is pinned with {@code O_PATH}, which takes no permission on the
+ * directory itself.
+ */
+final class OpenDirectory implements Directory {
+  private static final int LOCK_EXCLUSIVE_NOW = 2 | 4;
+  private static final int RENAME_NOREPLACE = 1;
+
+  private final Lookup lookup;
+  private final Descriptor pinned;
+  private @Nullable Descriptor locked;
+
+  OpenDirectory(Lookup lookup, Descriptor pinned) {
+    this.lookup = lookup;
+    this.pinned = pinned;
+  }
+
+  @Override
+  public BytePath path() {
+    return pinned.path();
+  }
+
+  @Override
+  public int mountId() throws SystemException {
+    Stat stat = Scratch.get().stat();
+    return stat.load(pinned.number(), Flags.AT_STATX_DONT_SYNC) == 0 && stat.knowsMount()
+        ? stat.mountId()
+        : pinned.mountId();
+  }
+
+  @Override
+  public FileStatus status() throws SystemException {
+    return pinned.status();
+  }
+
+  @Override
+  public @Nullable FileStatus status(BytePath name) throws SystemException {
+    long opened = lookup.within(pinned.number(), Scratch.get().path(name), Flags.O_PATH);
+    if (Call.is(opened, Errno.ENOENT)) {
+      return null;
+    }
+    try (Descriptor entry = new Descriptor(opened, path().resolve(name))) {
+      return entry.status();
+    }
+  }
+
+  @Override
+  public Directory child(BytePath name) throws SystemException {
+    return below(
+        lookup.within(pinned.number(), Scratch.get().path(name), Flags.O_PATH | Flags.O_DIRECTORY),
+        name);
+  }
+
+  @Override
+  public Directory enter(BytePath name) throws SystemException {
+    return below(Lookup.pin(pinned.number(), name, Flags.O_DIRECTORY), name);
+  }
+
+  private Directory below(long opened, BytePath name) throws SystemException {
+    return new OpenDirectory(lookup, new Descriptor(opened, path().resolve(name)));
+  }
+
+  private Descriptor openForReading() throws SystemException {
+    return new Descriptor(
+        Descriptor.reopen(pinned.number(), Flags.O_RDONLY | Flags.O_DIRECTORY | Flags.O_NOATIME),
+        path());
+  }
+
+  @Override
+  public List<BytePath> list(boolean onlyDirectories, Predicate<BytePath> filter, Pulse pulse)
+      throws SystemException {
+    try (Descriptor directory = openForReading()) {
+      return Scratch.get().dirents().list(directory, onlyDirectories, filter, pulse::beat);
+    }
+  }
+
+  @Override
+  public void walk(Predicate<FileStatus> visitor, Pulse pulse) throws SystemException {
+    try (Descriptor directory = openForReading()) {
+      new Inspection(lookup, visitor, pulse).run(directory);
+    }
+  }
+
+  @Override
+  public boolean tryLock() throws SystemException {
+    if (locked == null) {
+      Descriptor directory = openForReading();
+      long result = Call.FLOCK.invoke(directory.number(), LOCK_EXCLUSIVE_NOW);
+      // Where a filesystem has no locks on directories, nobody else holds one either.
+      if (result < 0 && !Call.is(result, Errno.EBADF) && !Call.is(result, Errno.EOPNOTSUPP)) {
+        directory.close();
+        if (Call.is(result, Errno.EAGAIN)) {
+          return false;
+        }
+        throw new SystemException("lock", path(), (int) -result);
+      }
+      locked = directory;
+    }
+    return true;
+  }
+
+  @Override
+  public void unseal() throws SystemException {
+    Call.check(Barriers.unseal(pinned.number()), "get access to", path());
+  }
+
+  @Override
+  public void rename(BytePath from, BytePath to) throws SystemException {
+    Scratch scratch = Scratch.get();
+    int here = pinned.number();
+    long result =
+        Call.RENAMEAT2.invoke(
+            here, scratch.path(from), here, scratch.secondPath(to), RENAME_NOREPLACE);
+    if ((Call.is(result, Errno.EINVAL) || Call.is(result, Errno.ENOSYS)) && status(to) == null) {
+      // NFS and some others do not know the flag.
+      result = Call.RENAMEAT.invoke(here, scratch.path(from), here, scratch.secondPath(to));
+    }
+    Call.check(result, "rename", path().resolve(from));
+  }
+
+  @Override
+  public @Nullable Obstacle unlink(BytePath name, Deletion deletion, Pulse pulse) {
+    Unlinker unlinker = new Unlinker(lookup, deletion, pulse);
+    long result = unlinker.unlink(pinned.number(), Scratch.get().secondPath(name), 0, false);
+    return Unlinker.isGone(result) ? null : unlinker.explain(result, pinned.number(), path(), name);
+  }
+
+  @Override
+  public @Nullable Obstacle remove(BytePath name, Directory top, Deletion deletion, Pulse pulse)
+      throws SystemException {
+    return new TreeRemoval(lookup, deletion, pinned, name, ((OpenDirectory) top).pinned.number())
+        .run(pulse);
+  }
+
+  @Override
+  public void close() {
+    if (locked != null) {
+      locked.close();
+    }
+    pinned.close();
+  }
+}

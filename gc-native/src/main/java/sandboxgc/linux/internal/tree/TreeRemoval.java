@@ -1,0 +1,198 @@
+package sandboxgc.linux.internal.tree;
+
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.concurrent.CancellationException;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.internal.host.Deletion;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.Descriptor;
+import sandboxgc.linux.internal.sys.Flags;
+import sandboxgc.linux.internal.sys.Lookup;
+import sandboxgc.linux.internal.sys.Scratch;
+import sandboxgc.linux.internal.sys.Stat;
+
+/**
+ * The deletion of one tree, by its owner and any workers that have nothing else to do.
+ *
+ * <p>Nobody waits in the middle of the tree. A directory whose content is still in other hands is
+ * left standing, and the owner clears such leftovers in a further pass, as it does what was created
+ * meanwhile.
+ */
+final class TreeRemoval {
+  private static final int SHARED_PASSES = 2;
+  private static final int MOST_PASSES = 32;
+  private static final long WAIT_MILLIS = 20;
+
+  private final Lookup lookup;
+  private final Deletion deletion;
+  private final Descriptor parent;
+  private final BytePath name;
+  private final BytePath path;
+  private final int top;
+  private final Deque<Parcel> parcels = new ArrayDeque<>();
+  private int helpers;
+  private boolean wasShared;
+  private volatile boolean sharing;
+  private volatile boolean snapshots;
+  private volatile boolean stopped;
+  private volatile @Nullable Obstacle obstacle;
+
+  TreeRemoval(Lookup lookup, Deletion deletion, Descriptor parent, BytePath name, int top) {
+    this.lookup = lookup;
+    this.deletion = deletion;
+    this.parent = parent;
+    this.name = name;
+    this.top = top;
+    path = parent.path().resolve(name);
+  }
+
+  @Nullable Obstacle run(Pulse pulse) throws SystemException {
+    Unlinker unlinker = new Unlinker(lookup, deletion, pulse);
+    try {
+      for (int pass = 1; pass <= MOST_PASSES; pass++) {
+        boolean knewOfSnapshots = snapshots;
+        boolean leftovers = pass(pass <= SHARED_PASSES, pulse);
+        if (stopped || (obstacle != null && !leftovers && snapshots == knewOfSnapshots)) {
+          return obstacle;
+        }
+        long result =
+            unlinker.unlink(
+                parent.number(), Scratch.get().secondPath(name), Flags.AT_REMOVEDIR, false);
+        if (!isNotEmpty(result)) {
+          return Unlinker.isGone(result)
+              ? confirmGone(result)
+              : unlinker.explain(result, parent.number(), parent.path(), name);
+        }
+        // If the cause lasts, the next pass meets it again.
+        obstacle = null;
+      }
+      return new Obstacle(Reason.BUSY, "new entries keep appearing in " + path);
+    } finally {
+      abandonParcels();
+    }
+  }
+
+  /** The name can be gone because somebody moved the directory. */
+  private @Nullable Obstacle confirmGone(long rmdirResult) {
+    Stat stat = Scratch.get().stat();
+    boolean moved = rmdirResult != 0 && stat.load(top, 0) == 0 && stat.toStatus().links() > 0;
+    return moved ? new Obstacle(Reason.BUSY, path + " was moved while it was being deleted") : null;
+  }
+
+  static boolean isNotEmpty(long result) {
+    return Call.is(result, Errno.ENOTEMPTY) || Call.is(result, Errno.EEXIST);
+  }
+
+  /** Returns whether work was handed over, so that empty directories may be left. */
+  private boolean pass(boolean share, Pulse pulse) throws SystemException {
+    sharing = share;
+    int descriptor =
+        Call.check(Descriptor.reopen(top, Flags.O_RDONLY | Flags.O_DIRECTORY), "open", path);
+    if (snapshots) {
+      Barriers.thawSubvolume(descriptor);
+    }
+    Erasure erasure = new Erasure(this, lookup, deletion, pulse);
+    for (Parcel parcel = new Parcel(new Level(null, path, descriptor), new byte[0]);
+        parcel != null;
+        parcel = awaitParcel(pulse)) {
+      erasure.run(parcel);
+    }
+    synchronized (this) {
+      boolean shared = wasShared;
+      wasShared = false;
+      return shared;
+    }
+  }
+
+  /** Returns null once no parcel is left and no helper can make another. */
+  private synchronized @Nullable Parcel awaitParcel(Pulse pulse) {
+    while (parcels.isEmpty() && helpers > 0) {
+      pulse.beat();
+      try {
+        wait(WAIT_MILLIS);
+      } catch (InterruptedException interrupted) {
+        Thread.currentThread().interrupt();
+        throw new CancellationException();
+      }
+    }
+    return parcels.poll();
+  }
+
+  boolean wantsParcel(Pulse pulse) {
+    return sharing && pulse.hasSpareWorker();
+  }
+
+  void offer(Parcel parcel, Pulse pulse) {
+    synchronized (this) {
+      if (stopped) {
+        parcel.level().close();
+        return;
+      }
+      parcels.add(parcel);
+      wasShared = true;
+      notifyAll();
+    }
+    pulse.recruit(this::help);
+  }
+
+  private void help(Pulse pulse) {
+    Parcel parcel;
+    synchronized (this) {
+      parcel = parcels.poll();
+      if (parcel == null) {
+        return;
+      }
+      helpers++;
+    }
+    try {
+      pulse.inside("delete", path);
+      new Erasure(this, lookup, deletion, pulse).run(parcel);
+    } finally {
+      parcel.level().close();
+      synchronized (this) {
+        helpers--;
+        notifyAll();
+      }
+    }
+  }
+
+  private synchronized void abandonParcels() {
+    stopped = true;
+    parcels.forEach(parcel -> parcel.level().close());
+    parcels.clear();
+  }
+
+  /** Keeps the first obstacle, except that a mount outranks all else and ends the deletion. */
+  synchronized void fail(Obstacle met) {
+    boolean mount = met.reason() == Reason.MOUNT_APPEARED;
+    if (obstacle == null || (mount && !stopped)) {
+      obstacle = met;
+    }
+    if (mount) {
+      stopped = true;
+    }
+  }
+
+  boolean hasFailed() {
+    return obstacle != null;
+  }
+
+  boolean isStopped() {
+    return stopped;
+  }
+
+  void expectSnapshots() {
+    snapshots = true;
+  }
+
+  boolean expectsSnapshots() {
+    return snapshots;
+  }
+}

@@ -1,0 +1,141 @@
+package sandboxgc.linux.internal.tree;
+
+import java.util.ArrayDeque;
+import java.util.Deque;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.Dirents;
+import sandboxgc.linux.internal.sys.Flags;
+import sandboxgc.linux.internal.sys.Lookup;
+import sandboxgc.linux.internal.sys.Scratch;
+import sandboxgc.linux.internal.sys.Stat;
+
+/**
+ * A depth-first walk without recursion and with a fixed number of descriptors. Those of distant
+ * ancestors are given up, and regained through ".." only if that still leads to the same directory.
+ */
+abstract class Walk {
+  static final int MOST_OPEN = 10;
+  private static final BytePath PARENT = BytePath.of("..");
+
+  final Lookup lookup;
+  final Pulse pulse;
+  final Scratch scratch = Scratch.get();
+  final Dirents dirents = scratch.dirents();
+
+  /** The levels that have a descriptor, shallowest first. */
+  final Deque<Level> open = new ArrayDeque<>();
+
+  Walk(Lookup lookup, Pulse pulse) {
+    this.lookup = lookup;
+    this.pulse = pulse;
+  }
+
+  /** Handles the records in {@link #dirents}, and postpones the directories among them. */
+  abstract void visit(Level level, int end) throws SystemException;
+
+  /** Opens a postponed directory. Returns a negative number to pass it over. */
+  abstract long enter(Level parent, BytePath name) throws SystemException;
+
+  /** Follows the last entry of a directory that {@link #enter} opened. */
+  abstract void leave(Level parent, BytePath name);
+
+  abstract void unreadable(Level level, int error) throws SystemException;
+
+  abstract boolean isStopped();
+
+  /** Walks everything below the level, and closes it. */
+  final void walk(Level first) throws SystemException {
+    open.add(first);
+    try {
+      while (!open.isEmpty() && !isStopped()) {
+        pulse.beat();
+        Level level = open.getLast();
+        BytePath next = level.takePending();
+        if (next != null) {
+          descend(level, next);
+        } else if (!level.exhausted) {
+          read(level);
+        } else {
+          ascend(level);
+        }
+      }
+    } finally {
+      open.forEach(Level::close);
+      open.clear();
+    }
+  }
+
+  private void read(Level level) throws SystemException {
+    int end = dirents.read(level.descriptor);
+    level.exhausted = end <= 0;
+    if (end > 0) {
+      int last = 0;
+      for (int record = 0; record < end; record = dirents.next(record)) {
+        last = record;
+      }
+      level.position = dirents.cookie(last);
+      visit(level, end);
+    } else if (end < 0 && !Call.is(end, Errno.ENOENT)) {
+      unreadable(level, end);
+    }
+  }
+
+  private void descend(Level parent, BytePath name) throws SystemException {
+    long opened = enter(parent, name);
+    if (opened < 0) {
+      return;
+    }
+    open.add(new Level(parent, name, (int) opened));
+    if (open.size() > MOST_OPEN) {
+      Level distant = open.getFirst();
+      Stat stat = scratch.stat();
+      long result = stat.load(distant.descriptor, 0);
+      if (result < 0) {
+        throw new SystemException("examine", distant.path(), (int) -result);
+      }
+      distant.device = stat.device();
+      distant.inode = stat.inode();
+      open.removeFirst().close();
+    }
+  }
+
+  private void ascend(Level level) throws SystemException {
+    Level parent = level.parent;
+    if (parent != null && parent.descriptor == Level.CLOSED) {
+      regain(parent, level);
+    }
+    open.removeLast().close();
+    if (parent != null) {
+      leave(parent, level.name);
+    }
+  }
+
+  private void regain(Level parent, Level child) throws SystemException {
+    long result =
+        lookup.within(
+            child.descriptor,
+            scratch.path(PARENT),
+            Flags.O_RDONLY | Flags.O_DIRECTORY | Flags.O_NOATIME);
+    Stat stat = scratch.stat();
+    if (result >= 0) {
+      parent.descriptor = (int) result;
+      open.addFirst(parent);
+      result = stat.load(parent.descriptor, 0);
+    }
+    if (result >= 0 && (stat.device() != parent.device || stat.inode() != parent.inode)) {
+      // The child was moved, perhaps out of the tree, and its new parent is none of our business.
+      result = -Errno.EBUSY.number();
+    }
+    if (result >= 0 && !parent.exhausted) {
+      long position = Call.LSEEK.invoke(parent.descriptor, parent.position, 0);
+      result = position == parent.position ? 0 : -Errno.EIO.number();
+    }
+    if (result < 0) {
+      throw new SystemException("return from", child.path(), (int) -result);
+    }
+  }
+}
