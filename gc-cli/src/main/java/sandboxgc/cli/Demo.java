@@ -1,0 +1,55 @@
+package sandboxgc.cli;
+
+import java.io.IOException;
+import java.util.List;
+import java.util.Map;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Report;
+import sandboxgc.cli.internal.output.Console;
+import sandboxgc.cli.internal.output.MountListing;
+
+/** Plans and collects a {@link DemoScene} with the real engine, and checks what had to survive. */
+final class Demo {
+  private final Session session;
+  private final Console console;
+  private final boolean narrates;
+
+  Demo(Session session) {
+    this.session = session;
+    console = session.console();
+    narrates = !session.json() && !session.quiet();
+  }
+
+  /** Returns whether every check held. */
+  boolean run() throws IOException, InterruptedException {
+    try (DemoScene scene = DemoScene.build()) {
+      List<BytePath> doomed = scene.doomed().stream().map(BytePath::of).toList();
+      if (narrates) {
+        console.heading("A Mesos work directory, in a private namespace. Its mounts:");
+        new MountListing(session.host().mountTable(), BytePath.of(scene.executors()))
+            .print(console);
+        console.heading("\nThe plan for " + doomed.size() + " doomed paths (rm --dry-run):");
+        session.show(
+            session.engine().collect(doomed, Options.builder().dryRun(true).build()), true);
+        console.heading("\nThe real thing (rm):");
+      }
+      Report report = session.engine().collect(doomed, Options.builder().build());
+      Map<String, Boolean> checks = scene.check(report, session.host().mountTable());
+      boolean success = !checks.containsValue(false);
+      session.show(report, success);
+      if (narrates) {
+        console.out().println();
+      }
+      checks.forEach(
+          (claim, holds) -> {
+            if (!holds) {
+              console.error("FAILED: " + claim);
+            } else if (narrates) {
+              console.out().println(console.paint(Console.Color.GREEN, "ok") + "  " + claim);
+            }
+          });
+      return success;
+    }
+  }
+}

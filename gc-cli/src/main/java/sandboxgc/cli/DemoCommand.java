@@ -1,0 +1,65 @@
+package sandboxgc.cli;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import picocli.CommandLine.Command;
+import sandboxgc.BytePath;
+import sandboxgc.RefusedException;
+import sandboxgc.linux.internal.sys.Self;
+
+@Command(
+    name = "demo",
+    header = "Build a leaky work directory, and really collect it.",
+    description =
+        "Everything happens on a tmpfs in a private mount namespace, so this machine is not touched. It needs no root where user namespaces are allowed.",
+    footer = {"", "Example:", "  sandbox-gc demo"})
+final class DemoCommand implements Action {
+  /** Holds the namespace that the demo was started from, and must have left. */
+  private static final String STARTED_FROM = "sandboxgc.demo.from";
+
+  private final Session session;
+
+  DemoCommand(Session session) {
+    this.session = session;
+  }
+
+  @Override
+  public int run() {
+    try {
+      String here =
+          String.valueOf(session.host().files().readLink(BytePath.of("/proc/self/ns/mnt")));
+      String from = System.getProperty(STARTED_FROM, here);
+      return from.equals(here) ? restartInNamespace(here) : Exit.of(new Demo(session).run());
+    } catch (IOException failure) {
+      throw new UncheckedIOException(failure);
+    } catch (InterruptedException stop) {
+      Thread.currentThread().interrupt();
+      return Exit.FAILED;
+    }
+  }
+
+  /** A JVM has threads, and so cannot move itself into a new namespace. */
+  private int restartInNamespace(String here) throws IOException, InterruptedException {
+    List<String> command =
+        new ArrayList<>(List.of("unshare", "--mount", "--propagation", "private"));
+    if (!session.host().mayUnmount()) {
+      command.add("--map-root-user");
+    }
+    if (new ProcessBuilder(Stream.concat(command.stream(), Stream.of("true")).toList())
+            .inheritIO()
+            .start()
+            .waitFor()
+        != 0) {
+      throw new RefusedException(
+          "the demo needs a private mount namespace: run it as root, or allow user namespaces");
+    }
+    command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
+    command.add("-D" + STARTED_FROM + "=" + here);
+    Self.arguments().stream().skip(1).map(BytePath::text).forEach(command::add);
+    return new ProcessBuilder(command).inheritIO().start().waitFor();
+  }
+}

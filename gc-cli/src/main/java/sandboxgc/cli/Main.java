@@ -1,0 +1,111 @@
+package sandboxgc.cli;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.UncheckedIOException;
+import java.time.Duration;
+import java.util.List;
+import picocli.CommandLine;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.ParseResult;
+import picocli.CommandLine.UnmatchedArgumentException;
+import sandboxgc.BytePath;
+import sandboxgc.RefusedException;
+import sandboxgc.cli.internal.output.Console;
+import sandboxgc.internal.units.Durations;
+import sandboxgc.linux.internal.LinuxHost;
+
+/** Starts {@code sandbox-gc}. */
+public final class Main {
+  private static final List<String> COMMANDS = List.of("rm", "mounts", "demo");
+
+  private Main() {}
+
+  /** Runs one command and exits with its code. */
+  public static void main(String[] args) {
+    // Picocli would otherwise load Groovy's and JDBC's classes to see whether they exist.
+    System.setProperty("picocli.disable.closures", "true");
+    System.setProperty("picocli.converters.excludes", "java\\.(sql|time|nio)\\..*");
+    Interruption interruption = Interruption.install();
+    int code;
+    try {
+      LinuxHost host = LinuxHost.create();
+      code = run(new Session(host, Console.standard(host)), Arguments.exact(args));
+    } catch (RefusedException unsupported) {
+      System.err.println("sandbox-gc: " + unsupported.getMessage());
+      code = Exit.REFUSED;
+    }
+    interruption.exit(code);
+  }
+
+  static int run(Session session, String... args) {
+    Console console = session.console();
+    int code;
+    try {
+      code = execute(parser(session, args), args, console);
+    } catch (ParameterException usage) {
+      console.error(
+          Arguments.path(String.valueOf(usage.getMessage())).toString().replace("\\\\", "\\"));
+      UnmatchedArgumentException.printSuggestions(usage, console.err());
+      console
+          .err()
+          .println("Try '" + usage.getCommandLine().getCommandSpec().qualifiedName() + " --help'.");
+      code = Exit.REFUSED;
+    } catch (RefusedException refusal) {
+      console.error(refusal.getMessage());
+      code = Exit.REFUSED;
+    } catch (UncheckedIOException failure) {
+      console.error(String.valueOf(requireNonNull(failure.getCause()).getMessage()));
+      code = Exit.FAILED;
+    } catch (OutOfMemoryError full) {
+      console.error("out of memory; raise the limit with SANDBOX_GC_JAVA_OPTS=-Xmx...");
+      code = Exit.FAILED;
+    }
+    if (!console.flush()) {
+      console.error("cannot write to standard output");
+      return Math.max(code, Exit.FAILED);
+    }
+    return code;
+  }
+
+  private static int execute(CommandLine parser, String[] args, Console console) {
+    ParseResult parsed = parser.parseArgs(args);
+    if (CommandLine.printHelpIfRequested(parsed)) {
+      return Exit.DONE;
+    }
+    List<CommandLine> chain = parsed.asCommandLineList();
+    CommandLine last = chain.get(chain.size() - 1);
+    if (last.getCommand() instanceof Action action) {
+      parser.<Session>getCommand().begin();
+      return action.run();
+    }
+    last.usage(console.err());
+    return Exit.REFUSED;
+  }
+
+  /** Reading a command's annotations is slow, so only the one that is named is set up. */
+  static CommandLine parser(Session session, String... args) {
+    CommandLine parser = new CommandLine(session);
+    List<String> named =
+        args.length > 0 && COMMANDS.contains(args[0]) ? List.of(args[0]) : COMMANDS;
+    for (String name : named) {
+      parser.addSubcommand(command(name, session));
+    }
+    return parser
+        .registerConverter(BytePath.class, Arguments::path)
+        .registerConverter(Duration.class, Arguments.converter(Durations::parse))
+        .setExpandAtFiles(false)
+        .setOverwrittenOptionsAllowed(true)
+        .setOut(session.console().out())
+        .setErr(session.console().err());
+  }
+
+  private static Object command(String name, Session session) {
+    return switch (name) {
+      case "rm" -> new RmCommand(session);
+      case "mounts" -> new MountsCommand(session);
+      case "demo" -> new DemoCommand(session);
+      default -> throw new IllegalArgumentException(name);
+    };
+  }
+}

@@ -1,0 +1,61 @@
+package sandboxgc.cli;
+
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.cli.internal.output.Json;
+import sandboxgc.cli.internal.output.MountListing;
+import sandboxgc.internal.mount.MountInfo;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.path.Resolver;
+
+@Command(
+    name = "mounts",
+    header = "Show the mount tree at or below a path.",
+    description =
+        "Lists hidden and stacked mounts too. It reads the table and looks into no mount.",
+    footer = {"", "Example:", "  sandbox-gc mounts /var/lib/mesos"})
+final class MountsCommand implements Action {
+  @Parameters(paramLabel = "PATH", arity = "0..1", description = "Where to start (/).")
+  private BytePath path = BytePath.ROOT;
+
+  @Option(
+      names = "--mountinfo",
+      paramLabel = "FILE",
+      description = "Read a saved table, not this machine's.")
+  private @Nullable BytePath saved;
+
+  private final Session session;
+
+  MountsCommand(Session session) {
+    this.session = session;
+  }
+
+  @Override
+  public int run() {
+    MountTable table =
+        saved == null
+            ? session.host().mountTable()
+            : MountInfo.parse(session.read(saved, MountInfo.MOST_BYTES), saved.toString());
+    Resolver resolver = new Resolver(session.host().files());
+    BytePath given = resolver.absolute(session.absolute(path));
+    BytePath top =
+        saved != null
+            ? given
+            : session
+                .engine()
+                .crew(Options.builder().build())
+                .call(pulse -> resolver.resolveLocally(given, table, pulse))
+                .orRefuse();
+    MountListing listing = new MountListing(table, top);
+    if (session.json()) {
+      Json.write(session.console(), listing::write);
+    } else if (!session.quiet()) {
+      listing.print(session.console());
+    }
+    return Exit.DONE;
+  }
+}

@@ -1,0 +1,96 @@
+package sandboxgc.cli;
+
+import java.util.ArrayList;
+import java.util.List;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import sandboxgc.BytePath;
+import sandboxgc.Collector;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.RefusedException;
+import sandboxgc.Report;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.linux.internal.sys.Self;
+
+@Command(
+    name = "rm",
+    header = "Collect these trees now.",
+    description =
+        "Unmounts each mount in a tree once, and only then deletes it. A tree that is in use, locked or the source of a mount is kept whole. A file or link is unlinked.",
+    footer = {
+      "",
+      "Examples:",
+      "  sandbox-gc rm --dry-run /var/lib/agent/run-42",
+      "  find /scratch -mindepth 1 -maxdepth 1 -print0 | sandbox-gc rm -0 --from -"
+    })
+final class RmCommand implements Action {
+  @Parameters(paramLabel = "PATH", description = "A tree to collect.")
+  private List<BytePath> paths = new ArrayList<>();
+
+  @Option(
+      names = "--from",
+      paramLabel = "FILE",
+      description = "Read paths from FILE, one per line; - is stdin.")
+  private List<BytePath> lists = new ArrayList<>();
+
+  @Option(
+      names = {"-0", "--null"},
+      description = "Paths in the list end with NUL, not newline.")
+  private boolean nulSeparated;
+
+  @Option(
+      names = "--force",
+      description =
+          "Overlook processes that use the tree, and exports that exist only in other namespaces.")
+  private boolean force;
+
+  @Mixin private RemovalFlags removal = new RemovalFlags();
+
+  private final Session session;
+
+  RmCommand(Session session) {
+    this.session = session;
+  }
+
+  @Override
+  public int run() {
+    if (paths.isEmpty() && lists.isEmpty()) {
+      throw new RefusedException("rm needs a PATH or --from FILE");
+    }
+    if (nulSeparated && lists.isEmpty()) {
+      throw new RefusedException("-0 goes with --from FILE");
+    }
+    Options options = removal.applyTo(session.options()).force(force).build();
+    PathList doomed = new PathList(session::absolute, this::exists);
+    paths.forEach(doomed::add);
+    for (BytePath list : lists) {
+      doomed.read(
+          list.text().equals("-") ? "stdin" : list.toString(),
+          session.read(list, PathList.MOST_BYTES),
+          nulSeparated);
+    }
+    Self.leaveWorkingDirectory();
+    Report report;
+    try {
+      Collector collector = session.engine();
+      report = collector.collect(doomed.paths(), options);
+    } catch (RefusedException refusal) {
+      throw doomed.withLines(refusal);
+    }
+    boolean success = report.count(Outcome.KEPT) + report.count(Outcome.FAILED) == 0;
+    session.show(report, success);
+    return Exit.of(success);
+  }
+
+  private boolean exists(BytePath path) {
+    try {
+      session.host().files().readLink(path);
+      return true;
+    } catch (SystemException failure) {
+      return !failure.errno().isMissing();
+    }
+  }
+}

@@ -1,0 +1,161 @@
+package sandboxgc.cli.internal.output;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.BufferedWriter;
+import java.io.FileDescriptor;
+import java.io.FileOutputStream;
+import java.io.OutputStreamWriter;
+import java.io.PrintWriter;
+import java.io.Writer;
+import sandboxgc.BytePath;
+import sandboxgc.Progress;
+import sandboxgc.internal.host.Host;
+import sandboxgc.linux.internal.sys.Self;
+
+/**
+ * Standard output and error, always in UTF-8, with colour and a progress line only on a terminal.
+ */
+public final class Console {
+  private static final String CLEAR_LINE = "\r\033[K";
+  private static final long PROGRESS_DELAY_NANOS = 300_000_000;
+
+  /** The colours in use, by their ANSI codes. */
+  public enum Color {
+    BOLD(1),
+    FAINT(2),
+    RED(31),
+    GREEN(32),
+    YELLOW(33);
+
+    private final int code;
+
+    Color(int code) {
+      this.code = code;
+    }
+  }
+
+  private final PrintWriter out;
+  private final PrintWriter err;
+  private final int columns;
+  private final boolean colorful;
+  private final boolean showsProgress;
+  private boolean progressShown;
+
+  /** {@code columns} is 0 unless the output is a terminal. */
+  public Console(Writer out, Writer err, int columns, boolean colorful, boolean showsProgress) {
+    this.out = new PrintWriter(out);
+    this.err = new PrintWriter(err, true);
+    this.columns = columns;
+    this.colorful = colorful;
+    this.showsProgress = showsProgress;
+  }
+
+  public static Console standard(Host host) {
+    int columns = Self.terminalColumns(1);
+    boolean dumb = BytePath.of("dumb").equals(host.variable("TERM"));
+    BytePath noColor = host.variable("NO_COLOR");
+    return new Console(
+        writer(FileDescriptor.out),
+        writer(FileDescriptor.err),
+        columns,
+        columns > 0 && !dumb && (noColor == null || noColor.length() == 0),
+        Self.terminalColumns(2) > 0 && !dumb);
+  }
+
+  private static Writer writer(FileDescriptor descriptor) {
+    return new BufferedWriter(new OutputStreamWriter(new FileOutputStream(descriptor), UTF_8));
+  }
+
+  public PrintWriter out() {
+    clearProgress();
+    return out;
+  }
+
+  public PrintWriter err() {
+    clearProgress();
+    return err;
+  }
+
+  public boolean isTerminal() {
+    return columns > 0;
+  }
+
+  public String paint(Color color, String text) {
+    return colorful ? "\033[" + color.code + "m" + text + "\033[0m" : text;
+  }
+
+  public void heading(String text) {
+    out().println(paint(Color.BOLD, text));
+  }
+
+  /**
+   * Prints {@code lead}, which takes up {@code indent} columns, and then text that a terminal gets
+   * wrapped at blanks.
+   */
+  public void hanging(String lead, int indent, String text) {
+    StringBuilder lines = new StringBuilder(lead);
+    String rest = text;
+    int room = columns - indent;
+    while (room > 0 && rest.length() > room) {
+      int blank = rest.lastIndexOf(' ', room);
+      blank = blank > 0 ? blank : rest.indexOf(' ', room);
+      if (blank < 0) {
+        break;
+      }
+      lines.append(rest, 0, blank).append('\n').append(" ".repeat(indent));
+      rest = rest.substring(blank + 1);
+    }
+    out().println(lines.append(rest).toString().stripTrailing());
+  }
+
+  public static String pad(String text, int width) {
+    return text + " ".repeat(Math.max(0, width - text.length()));
+  }
+
+  public static String count(long number, String one, String many) {
+    return number + " " + (number == 1 ? one : many);
+  }
+
+  /** Prints each line with the program's name before it. */
+  public void error(String message) {
+    out().flush();
+    message.lines().forEach(line -> err().println("sandbox-gc: " + line));
+  }
+
+  /** Returns a listener that keeps one line up to date, once a run has taken a while. */
+  public Progress progress() {
+    long start = System.nanoTime();
+    return (done, total, entries) -> {
+      if (showsProgress && System.nanoTime() - start > PROGRESS_DELAY_NANOS) {
+        showProgress(
+            done
+                + " of "
+                + count(total, "tree", "trees")
+                + ", "
+                + count(entries, "entry", "entries")
+                + " removed");
+      }
+    };
+  }
+
+  private synchronized void showProgress(String line) {
+    err.print(CLEAR_LINE + line);
+    err.flush();
+    progressShown = true;
+  }
+
+  private synchronized void clearProgress() {
+    if (progressShown) {
+      err.print(CLEAR_LINE);
+      err.flush();
+      progressShown = false;
+    }
+  }
+
+  /** Returns false if some of the output could not be written. */
+  public boolean flush() {
+    err().flush();
+    return !out.checkError();
+  }
+}

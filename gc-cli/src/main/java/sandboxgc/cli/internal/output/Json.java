@@ -1,0 +1,103 @@
+package sandboxgc.cli.internal.output;
+
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonGenerator;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.Base64;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+
+/** Writes the one object of {@code --json}. */
+public final class Json {
+  private static final int SCHEMA = 1;
+
+  /** Writes the fields of an object. */
+  @FunctionalInterface
+  public interface Fields {
+    void write(Json json) throws IOException;
+  }
+
+  /** Writes the fields of one row of an array. */
+  @FunctionalInterface
+  public interface Row<T> {
+    void write(T row) throws IOException;
+  }
+
+  private final JsonGenerator out;
+
+  private Json(JsonGenerator out) {
+    this.out = out;
+  }
+
+  public static void write(Console console, Fields fields) {
+    try (JsonGenerator out = new JsonFactory().createGenerator(console.out())) {
+      out.disable(JsonGenerator.Feature.AUTO_CLOSE_TARGET);
+      out.writeStartObject();
+      out.writeNumberField("schema", SCHEMA);
+      fields.write(new Json(out));
+      out.writeEndObject();
+      out.writeRaw('\n');
+    } catch (IOException failure) {
+      throw new UncheckedIOException(failure);
+    }
+  }
+
+  /** Writes the value's {@code toString}, or null. */
+  public void text(String field, @Nullable Object value) throws IOException {
+    out.writeStringField(field, value == null ? null : value.toString());
+  }
+
+  /** A name that is not UTF-8 also gets its exact bytes. */
+  public void path(String field, BytePath path) throws IOException {
+    out.writeStringField(field, path.text());
+    if (!path.isUtf8()) {
+      out.writeStringField(field + "_base64", Base64.getEncoder().encodeToString(path.bytes()));
+    }
+  }
+
+  public void number(String field, @Nullable Number value) throws IOException {
+    out.writeFieldName(field);
+    if (value == null) {
+      out.writeNull();
+    } else if (value instanceof Double fraction) {
+      out.writeNumber(fraction);
+    } else {
+      out.writeNumber(value.longValue());
+    }
+  }
+
+  public void flag(String field, boolean value) throws IOException {
+    out.writeBooleanField(field, value);
+  }
+
+  public void numbers(String field, List<Integer> values) throws IOException {
+    out.writeArrayFieldStart(field);
+    for (int value : values) {
+      out.writeNumber(value);
+    }
+    out.writeEndArray();
+  }
+
+  /** Writes an object, or null if there is no value. */
+  public <T> void object(String field, @Nullable T value, Row<T> fields) throws IOException {
+    if (value == null) {
+      out.writeNullField(field);
+    } else {
+      out.writeObjectFieldStart(field);
+      fields.write(value);
+      out.writeEndObject();
+    }
+  }
+
+  public <T> void rows(String field, Iterable<T> rows, Row<T> fields) throws IOException {
+    out.writeArrayFieldStart(field);
+    for (T row : rows) {
+      out.writeStartObject();
+      fields.write(row);
+      out.writeEndObject();
+    }
+    out.writeEndArray();
+  }
+}

@@ -1,0 +1,144 @@
+package sandboxgc.cli.internal.output;
+
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.StringJoiner;
+import java.util.function.Predicate;
+import sandboxgc.Outcome;
+import sandboxgc.Report;
+import sandboxgc.Result;
+import sandboxgc.Unmount;
+import sandboxgc.internal.units.Sizes;
+
+/** A {@link Report} for people: what goes, what stays and why, and a line of totals. */
+public final class ReportTable {
+  private static final int ROWS_PER_KIND = 10;
+  private static final int MOUNTS_PER_ROW = 5;
+
+  private final Console console;
+  private final boolean complete;
+
+  /** Unless {@code complete}, long runs of like rows are cut short. */
+  public ReportTable(Console console, boolean complete) {
+    this.console = console;
+    this.complete = complete;
+  }
+
+  public void print(Report report, Predicate<Result> shown) {
+    List<Result> rows = report.results().stream().filter(shown).toList();
+    Prefix prefix = new Prefix(rows.stream().map(Result::path).toList());
+    Map<String, List<Result>> kinds = new LinkedHashMap<>();
+    for (Result row : rows.stream().sorted(Comparator.comparing(Result::outcome)).toList()) {
+      kinds
+          .computeIfAbsent(
+              row.reason() == null
+                  ? row.outcome().toString()
+                  : row.outcome() + " (" + row.reason() + ")",
+              any -> new ArrayList<>())
+          .add(row);
+    }
+    int width = kinds.keySet().stream().mapToInt(String::length).max().orElse(0) + 2;
+    prefix.announce(console);
+    kinds.forEach(
+        (kind, like) -> {
+          Outcome outcome = like.get(0).outcome();
+          // Off a terminal, the output is a record of what was done, and only what was left alone
+          // is cut.
+          boolean all =
+              complete
+                  || (!console.isTerminal() && outcome != Outcome.KEPT)
+                  || like.size() <= ROWS_PER_KIND + 1;
+          String lead = console.paint(colorOf(outcome), Console.pad(kind, width));
+          for (Result row : all ? like : like.subList(0, ROWS_PER_KIND)) {
+            printRow(row, lead, width, prefix);
+          }
+          if (!all) {
+            console
+                .out()
+                .println(
+                    lead
+                        + "... and "
+                        + (like.size() - ROWS_PER_KIND)
+                        + " more; --verbose lists them");
+          }
+        });
+    console.hanging("", 0, totals(report));
+  }
+
+  private void printRow(Result row, String lead, int width, Prefix prefix) {
+    Long bytes = row.bytes();
+    console
+        .out()
+        .println(
+            lead
+                + prefix.shorten(row.path())
+                + (bytes == null || row.outcome() == Outcome.KEPT
+                    ? ""
+                    : "  " + Sizes.format(bytes)));
+    String indent = " ".repeat(width + 2);
+    if (!row.detail().isEmpty()) {
+      console.hanging(indent, indent.length(), prefix.shorten(" " + row.detail()).substring(1));
+    }
+    List<Unmount> unmounts = row.unmounts();
+    int listed = complete ? unmounts.size() : Math.min(unmounts.size(), MOUNTS_PER_ROW);
+    for (Unmount unmount : unmounts.subList(0, listed)) {
+      console
+          .out()
+          .println(indent + verb(unmount.status()) + " " + prefix.shorten(unmount.target()));
+    }
+    if (listed < unmounts.size()) {
+      console
+          .out()
+          .println(
+              indent
+                  + "... and "
+                  + Console.count(unmounts.size() - listed, "more mount", "more mounts"));
+    }
+  }
+
+  private static String verb(Unmount.Status status) {
+    return switch (status) {
+      case PLANNED -> "would unmount";
+      case FAILED -> "could not unmount";
+      case ALREADY_GONE -> "already unmounted:";
+      case UNMOUNTED, DETACHED -> status.toString();
+    };
+  }
+
+  static Console.Color colorOf(Outcome outcome) {
+    return switch (outcome) {
+      case REMOVED, WOULD_REMOVE -> Console.Color.GREEN;
+      case ABSENT -> Console.Color.FAINT;
+      case KEPT -> Console.Color.YELLOW;
+      case FAILED -> Console.Color.RED;
+    };
+  }
+
+  public static String totals(Report report) {
+    StringJoiner line = new StringJoiner(", ");
+    line.add(
+        report.dryRun()
+            ? report.count(Outcome.WOULD_REMOVE) + " to remove"
+            : report.count(Outcome.REMOVED) + " removed");
+    for (Outcome outcome : List.of(Outcome.ABSENT, Outcome.KEPT, Outcome.FAILED)) {
+      if (report.count(outcome) > 0) {
+        line.add(report.count(outcome) + " " + outcome);
+      }
+    }
+    long unmounts =
+        report.unmounts().stream()
+            .filter(unmount -> unmount.status() != Unmount.Status.FAILED)
+            .count();
+    Long entries = report.entries();
+    Long bytes = report.bytes();
+    return line
+        + "; "
+        + Console.count(unmounts, "unmount", "unmounts")
+        + (entries == null ? "" : ", " + Console.count(entries, "entry", "entries"))
+        + (bytes == null ? "" : ", " + Sizes.format(bytes))
+        + (report.dryRun() ? " (dry run)" : "");
+  }
+}
