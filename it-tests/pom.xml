@@ -39,6 +39,9 @@
         <configuration>
           <jvm>${project.basedir}/cage/bin/java</jvm>
           <argLine>-XX:+UseSerialGC -XX:TieredStopAtLevel=1 --enable-native-access=ALL-UNNAMED</argLine>
+          <environmentVariables>
+            <SANDBOX_GC_JDK>${java.home}</SANDBOX_GC_JDK>
+          </environmentVariables>
           <systemPropertyVariables>
             <sandboxgc.checkout>${maven.multiModuleProjectDirectory}</sandboxgc.checkout>
           </systemPropertyVariables>
