@@ -3,6 +3,7 @@ package sandboxgc.internal.mount;
 import java.util.Collection;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
@@ -28,9 +29,24 @@ public final class Folding {
       }
       treeOf.put(path, outermost);
     }
-    LocationIndex index = new LocationIndex(table, treeOf.values());
+    LocationIndex index = new LocationIndex(table, mountedFirst(treeOf.values(), table));
     treeOf.replaceAll(
         (path, tree) -> Objects.requireNonNullElse(index.treeHolding(table.locate(tree)), tree));
     return treeOf;
+  }
+
+  /** Of two paths to one directory, only the one that has the mounts under it can unmount them. */
+  private static Set<BytePath> mountedFirst(Collection<BytePath> trees, MountTable table) {
+    Set<BytePath> mounted = new HashSet<>();
+    for (MountRow row : table.rows()) {
+      BytePath path = row.target();
+      while (mounted.add(path)) {
+        path = path.parent();
+      }
+    }
+    Set<BytePath> ordered = new LinkedHashSet<>();
+    trees.stream().filter(mounted::contains).forEach(ordered::add);
+    ordered.addAll(trees);
+    return ordered;
   }
 }

@@ -44,9 +44,15 @@ final class Planner {
   private final Map<Location, List<Mount>> bySeat = new HashMap<>();
   private final Set<Mount> gone = new HashSet<>();
   private final Set<Mount> isolated = new HashSet<>();
+  // When an unmount takes a copy from under its cover, the cover drops into the copy's place. A
+  // place
+  // is named by the mount that had it at first.
+  private final Map<Mount, Mount> occupants = new HashMap<>();
+  private final Map<Mount, Mount> places = new HashMap<>();
   private final List<Step> steps = new ArrayList<>();
+  private final List<Mount> stragglers = new ArrayList<>();
 
-  Planner(Atlas atlas, BytePath tree, boolean lazy) {
+  private Planner(Atlas atlas, BytePath tree, boolean lazy) {
     this.atlas = atlas;
     this.tree = tree;
     this.lazy = lazy;
@@ -59,20 +65,43 @@ final class Planner {
     }
   }
 
-  UnmountPlan plan() {
+  /**
+   * A copy in a one-way view is known to be ours only while its original exists. If it needs steps
+   * of its own, these come first, so that a run that is cut short can be finished.
+   */
+  static UnmountPlan plan(Atlas atlas, BytePath tree, boolean lazy) {
+    Planner trial = new Planner(atlas, tree, lazy);
+    UnmountPlan plan = trial.plan(List.of());
+    if (plan instanceof UnmountPlan.Unsafe || trial.stragglers.isEmpty()) {
+      return plan;
+    }
+    UnmountPlan reordered = new Planner(atlas, tree, lazy).plan(trial.stragglers);
+    return reordered instanceof UnmountPlan.Steps ? reordered : plan;
+  }
+
+  private UnmountPlan plan(List<Mount> first) {
+    UnmountPlan.Unsafe early = takeDownLeftOvers(first);
+    if (early != null) {
+      return early;
+    }
     for (Mount top : direct) {
       UnmountPlan.Unsafe unsafe = takeDown(top);
       if (unsafe != null) {
         return unsafe;
       }
     }
-    for (Mount top : throughOtherViews) {
-      UnmountPlan.Unsafe unsafe = gone.contains(top) ? null : takeDownLeftOver(top);
+    UnmountPlan.Unsafe late = takeDownLeftOvers(throughOtherViews);
+    return late != null ? late : new UnmountPlan.Steps(steps);
+  }
+
+  private UnmountPlan.@Nullable Unsafe takeDownLeftOvers(List<Mount> tops) {
+    for (Mount top : tops) {
+      UnmountPlan.Unsafe unsafe = isVacant(top) ? null : takeDownLeftOver(top);
       if (unsafe != null) {
         return unsafe;
       }
     }
-    return new UnmountPlan.Steps(steps);
+    return null;
   }
 
   /**
@@ -95,6 +124,9 @@ final class Planner {
           Reason.PROPAGATES,
           top + " is a hidden copy that cannot be unmounted without reaching outside");
     }
+    if (sends != receives) {
+      stragglers.add(top);
+    }
     return takeDown(top);
   }
 
@@ -116,7 +148,7 @@ final class Planner {
     Deque<Visit> visits = new ArrayDeque<>(List.of(new Visit(Stage.UNCOVER, top)));
     while (!visits.isEmpty()) {
       Visit visit = visits.pop();
-      Mount mount = visit.mount();
+      Mount mount = visit.stage() == Stage.UNCOVER ? occupant(visit.mount()) : visit.mount();
       if (gone.contains(mount)) {
         continue;
       }
@@ -165,7 +197,7 @@ final class Planner {
     boolean harms = false;
     boolean helps = false;
     for (Mount mount : subtree.subList(1, subtree.size())) {
-      if (!gone.contains(mount) && requireNonNull(mount.parent()).row().peerGroup() != 0) {
+      if (!gone.contains(mount) && parentOf(mount).row().peerGroup() != 0) {
         spreads = true;
         harms = harms || victimOf(mount) != null;
         helps = helps || !twinsOf(mount).isEmpty();
@@ -179,29 +211,69 @@ final class Planner {
 
   private void unmount(Mount mount) {
     boolean bare = remainingOn(mount).isEmpty();
+    List<Mount> twins = twinsOf(mount);
     steps.add(new Step(bare ? Action.UNMOUNT : Action.DETACH, mount));
     gone.addAll(bare ? List.of(mount) : mount.subtree());
-    for (Mount twin : twinsOf(mount)) {
-      if (remainingOn(twin).isEmpty()) {
-        gone.add(twin);
-      }
+    // One twin can sit on another.
+    for (int left = -1; left != twins.size(); ) {
+      left = twins.size();
+      twins.removeIf(this::takeAlong);
     }
+  }
+
+  /** The kernel spares a copy that has a mount in it, but not one that is merely covered. */
+  private boolean takeAlong(Mount twin) {
+    List<Mount> remaining = remainingOn(twin);
+    if (!remaining.stream().allMatch(Mount::coversParent)) {
+      return false;
+    }
+    gone.add(twin);
+    for (Mount above : remaining) {
+      Mount cover = occupant(above);
+      Mount place = placeOf(twin);
+      occupants.put(above, twin);
+      occupants.put(place, cover);
+      places.put(cover, place);
+    }
+    return true;
+  }
+
+  private Mount occupant(Mount place) {
+    return occupants.getOrDefault(place, place);
+  }
+
+  private Mount placeOf(Mount mount) {
+    return places.getOrDefault(mount, mount);
+  }
+
+  private Mount parentOf(Mount mount) {
+    return requireNonNull(placeOf(mount).parent());
+  }
+
+  private boolean isVacant(Mount place) {
+    return gone.contains(occupant(place));
+  }
+
+  private boolean spreads(Mount mount) {
+    Mount parent = parentOf(mount);
+    return parent.row().peerGroup() != 0 && !isolated.contains(parent);
   }
 
   /** Returns a mount outside the tree that unmounting this one would take along, or null. */
   private @Nullable Mount victimOf(Mount mount) {
-    return isolated.contains(mount.parent())
-        ? null
-        : atlas.firstReached(mount, other -> !atlas.treesOver(other).contains(tree));
+    return spreads(mount)
+        ? atlas.firstReached(placeOf(mount), other -> !atlas.treesOver(other).contains(tree))
+        : null;
   }
 
   /** Returns the tree's other mounts that an unmount of this one spreads to. */
   private List<Mount> twinsOf(Mount mount) {
     List<Mount> twins = new ArrayList<>(0);
-    if (!isolated.contains(mount.parent())) {
-      for (Mount other : sameSeat(mount)) {
-        if (!gone.contains(other) && atlas.spreads(mount, other)) {
-          twins.add(other);
+    if (spreads(mount)) {
+      Mount place = placeOf(mount);
+      for (Mount other : sameSeat(place)) {
+        if (!isVacant(other) && atlas.spreads(place, other)) {
+          twins.add(occupant(other));
         }
       }
     }
@@ -212,9 +284,10 @@ final class Planner {
     return bySeat.getOrDefault(mount.seat(), List.of());
   }
 
+  /** Returns the places on a mount that are still taken. */
   private List<Mount> remainingOn(Mount mount) {
     List<Mount> remaining = inOrder(mount.children());
-    remaining.removeIf(gone::contains);
+    remaining.removeIf(this::isVacant);
     return remaining;
   }
 

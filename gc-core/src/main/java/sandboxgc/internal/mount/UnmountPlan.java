@@ -11,9 +11,7 @@ public sealed interface UnmountPlan {
    * it.
    */
   static UnmountPlan of(Atlas atlas, BytePath tree, boolean lazy) {
-    return atlas.mountsOn(tree).isEmpty()
-        ? new Steps(List.of())
-        : new Planner(atlas, tree, lazy).plan();
+    return atlas.mountsOn(tree).isEmpty() ? new Steps(List.of()) : Planner.plan(atlas, tree, lazy);
   }
 
   /** Steps that, taken in order, leave no mount on the tree and change none outside it. */
