@@ -18,6 +18,7 @@ import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.Atlas;
 import sandboxgc.internal.mount.Mount;
+import sandboxgc.internal.mount.MountRow;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.path.Resolver;
 
@@ -32,7 +33,7 @@ final class Exports {
   private final Atlas atlas;
   private final BiConsumer<BytePath, Sign> signs;
   private final Resolver resolver;
-  private final Map<BytePath, List<BytePath>> backingFiles = new HashMap<>();
+  private final Map<String, List<BytePath>> backingFiles = new HashMap<>();
 
   Exports(Host host, Atlas atlas, BiConsumer<BytePath, Sign> signs) {
     this.host = host;
@@ -55,7 +56,7 @@ final class Exports {
           findByPath(path, "has the layer", mount, table, namespace, pulse);
         }
       }
-      for (BytePath image : backingFile(mount.row().sourceName())) {
+      for (BytePath image : backingFile(mount.row())) {
         findByPath(image, "is a loop device on", mount, table, namespace, pulse);
       }
     }
@@ -92,28 +93,38 @@ final class Exports {
     }
   }
 
-  private List<BytePath> backingFile(BytePath source) throws SystemException {
-    String device = source.text();
-    if (!device.startsWith("/dev/loop")) {
+  /** The source is whatever name the device was mounted by, and btrfs hides the device's number. */
+  private List<BytePath> backingFile(MountRow row) throws SystemException {
+    String number = row.source().device();
+    if (!number.startsWith("0:")) {
+      // A partition's directory lies in that of its disk.
+      List<BytePath> whole = backingFile("/sys/dev/block/" + number);
+      return whole.isEmpty() ? backingFile("/sys/dev/block/" + number + "/..") : whole;
+    }
+    String name = row.sourceName().text();
+    if (!name.startsWith("/dev/loop")) {
       return List.of();
     }
-    if (!backingFiles.containsKey(source)) {
-      int partition = device.indexOf('p', "/dev/loop".length());
-      String disk = device.substring("/dev/".length(), partition < 0 ? device.length() : partition);
+    int partition = name.indexOf('p', "/dev/loop".length());
+    return backingFile(
+        "/sys/block/"
+            + name.substring("/dev/".length(), partition < 0 ? name.length() : partition));
+  }
+
+  private List<BytePath> backingFile(String disk) throws SystemException {
+    if (!backingFiles.containsKey(disk)) {
       List<BytePath> found = List.of();
       try {
-        byte[] line =
-            host.files()
-                .read(BytePath.of("/sys/block/" + disk + "/loop/backing_file"), MOST_PATH_BYTES);
+        byte[] line = host.files().read(BytePath.of(disk + "/loop/backing_file"), MOST_PATH_BYTES);
         found = line.length > 1 ? List.of(BytePath.of(line, 0, line.length - 1)) : found;
       } catch (SystemException failure) {
         if (failure.errno() == Errno.EMFILE || failure.errno() == Errno.ENOMEM) {
           throw failure;
         }
       }
-      backingFiles.put(source, found);
+      backingFiles.put(disk, found);
     }
-    return requireNonNull(backingFiles.get(source));
+    return requireNonNull(backingFiles.get(disk));
   }
 
   private void report(

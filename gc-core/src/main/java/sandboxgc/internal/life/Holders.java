@@ -92,6 +92,10 @@ final class Holders {
       place(reference, mount, path);
       return;
     }
+    if (path == null && mount != null) {
+      // The path is too long to print, but whatever it is, it lies in this mount.
+      atlas.treesOver(mount).forEach(tree -> signs.accept(tree, sign(reference, false)));
+    }
     if (path != null
         && (reference.mountId() == MountTable.UNLISTED
             || atlas.table().root().id() == MountTable.UNLISTED)) {

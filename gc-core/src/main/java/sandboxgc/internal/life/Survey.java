@@ -112,7 +112,7 @@ public final class Survey {
       }
     }
     if (top != null && !strays.isEmpty()) {
-      found.addAll(searchForStrays(top, directory, overlook, pulse));
+      found.addAll(searchForStrays(tree, top, directory, overlook, pulse));
     }
     return summarize(found);
   }
@@ -127,18 +127,22 @@ public final class Survey {
   }
 
   private List<Sign> searchForStrays(
-      FileStatus top, @Nullable Directory directory, Overlook overlook, Pulse pulse)
+      BytePath tree, FileStatus top, @Nullable Directory directory, Overlook overlook, Pulse pulse)
       throws SystemException {
-    Map<Long, Sign> wanted = new HashMap<>();
+    // Each btrfs subvolume has a device number of its own, with the major number 0.
+    boolean subvolumes = atlas.table().holding(tree).row().type().equals("btrfs");
+    Map<List<Long>, Sign> wanted = new HashMap<>();
     for (Holders.Stray stray : strays) {
-      if (stray.file().device() == top.device() && !overlook.covers(stray.sign())) {
-        wanted.put(stray.file().inode(), stray.sign());
+      long device = stray.file().device();
+      if ((device == top.device() || (subvolumes && device >>> 32 == 0))
+          && !overlook.covers(stray.sign())) {
+        wanted.put(List.of(device, stray.file().inode()), stray.sign());
       }
     }
     List<Sign> found = new ArrayList<>();
     Predicate<FileStatus> search =
         file -> {
-          Sign sign = file.device() == top.device() ? wanted.get(file.inode()) : null;
+          Sign sign = wanted.get(List.of(file.device(), file.inode()));
           if (sign != null) {
             found.add(sign);
           }

@@ -95,7 +95,8 @@ final class Namespaces {
     List<BytePath> doors = new ArrayList<>(members.pins);
     for (BytePath task : members.tasks) {
       MountTable table = hasWholeView(task) ? tableOf(task) : null;
-      if (table != null) {
+      // A root in a detached mount reads as "/" too, and nothing is listed below it.
+      if (table != null && table.root().id() != MountTable.UNLISTED) {
         return new Census.Namespace(name, table, true, pids);
       }
       doors.add(task.resolve("ns/mnt"));
