@@ -1,0 +1,138 @@
+package sandboxgc.internal.crew;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.mockito.Mockito.mock;
+import static org.mockito.Mockito.when;
+
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Semaphore;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.mount.Tables;
+
+@Timeout(60)
+class CrewTest {
+  private static final Duration SHORT = Duration.ofMillis(300);
+  private static final Duration LONG = Duration.ofHours(1);
+
+  private final Host host = mock();
+  private final Semaphore hang = new Semaphore(0);
+
+  private Crew crew(int threads, Duration timeout) {
+    when(host.mountTable()).thenReturn(Tables.of("2 1 2 / /nfs - nfs4"));
+    return new Crew(new Stalls(host), threads, timeout);
+  }
+
+  private static String told(Ending<String> ending) {
+    return ending.orElse(obstacle -> obstacle.reason() + ": " + obstacle.detail());
+  }
+
+  private String visit(String path, Pulse pulse) {
+    pulse.inside("list", BytePath.of(path));
+    if (path.startsWith("/nfs")) {
+      hang.acquireUninterruptibly();
+    }
+
+    return path;
+  }
+
+  @AfterEach
+  void wakeTheStuck() {
+    hang.release(1000);
+  }
+
+  @Test
+  void aStuckStepTimesOutAndANewWorkerTakesTheNext() {
+    assertThat(crew(1, SHORT).map(List.of("/nfs/a", "/b"), this::visit))
+        .map(CrewTest::told)
+        .satisfiesExactly(
+            first -> assertThat(first).startsWith("timeout").endsWith("list /nfs/a"),
+            second -> assertThat(second).isEqualTo("/b"));
+  }
+
+  @Test
+  void oneHungMountCostsOnlyAFewThreads() {
+    assertThat(crew(1, SHORT).map(Collections.nCopies(500, "/nfs/a"), this::visit))
+        .map(CrewTest::told)
+        .allMatch(text -> text.startsWith("timeout"));
+    assertThat(hang.getQueueLength()).isEqualTo(3);
+  }
+
+  @Test
+  void aWorkerThatWakesUpLateIsStoppedAtItsNextBeat() throws Exception {
+    CompletableFuture<Void> late = new CompletableFuture<>();
+    crew(1, SHORT)
+        .call(
+            pulse -> {
+              hang.acquireUninterruptibly();
+              try {
+                pulse.beat();
+                return late.complete(null);
+              } catch (CancellationException stopped) {
+                return late.completeExceptionally(new IllegalStateException("stopped"));
+              }
+            });
+    hang.release();
+    assertThatThrownBy(late::join).hasRootCauseMessage("stopped");
+  }
+
+  @Test
+  void aStepThatMakesProgressOutlastsTheTimeout() {
+    assertThat(
+            told(
+                crew(1, SHORT)
+                    .call(
+                        pulse -> {
+                          pulse.sleep(SHORT.multipliedBy(3).toNanos());
+                          return "done";
+                        })))
+        .isEqualTo("done");
+  }
+
+  @Test
+  void anInterruptEndsStuckAndWaitingStepsAndIsKept() {
+    Thread caller = Thread.currentThread();
+    List<Ending<String>> endings =
+        crew(1, LONG)
+            .map(
+                List.of("/nfs/a", "/b"),
+                (path, pulse) -> {
+                  caller.interrupt();
+                  return visit(path, pulse);
+                });
+    assertThat(Thread.interrupted()).isTrue();
+    assertThat(endings).map(CrewTest::told).allMatch(text -> text.startsWith("interrupted"));
+  }
+
+  @Test
+  void aBugInOneStepFailsThatStepAlone() {
+    assertThat(crew(2, LONG).map(List.of("", "ab"), (text, pulse) -> text.substring(1)))
+        .map(CrewTest::told)
+        .satisfiesExactly(
+            first -> assertThat(first).startsWith("io: internal error"),
+            second -> assertThat(second).isEqualTo("b"));
+  }
+
+  @Test
+  void aSpareWorkerCanBeRecruited() {
+    assertThat(
+            told(
+                crew(2, LONG)
+                    .call(
+                        pulse -> {
+                          CompletableFuture<String> help = new CompletableFuture<>();
+                          pulse.recruit(other -> help.complete("helped"));
+                          return help.join();
+                        })))
+        .isEqualTo("helped");
+  }
+}
