@@ -263,7 +263,7 @@ public final class Rig implements BeforeEachCallback, AfterEachCallback {
     return path;
   }
 
-  private static Map<Path, String> snapshot(Path top) throws IOException {
+  static Map<Path, String> snapshot(Path top) throws IOException {
     Map<Path, String> found = new HashMap<>();
     try (Stream<Path> entries = Files.walk(top)) {
       for (Path entry : entries.toList()) {

@@ -1,0 +1,75 @@
+package sandboxgc.it;
+
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.tngtech.archunit.core.domain.JavaClass;
+import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.importer.ImportOption;
+import com.tngtech.archunit.junit.AnalyzeClasses;
+import com.tngtech.archunit.junit.ArchTest;
+import com.tngtech.archunit.lang.ArchRule;
+import org.jspecify.annotations.NullMarked;
+
+/** The direction of the modules, and what each may use and show. */
+@AnalyzeClasses(packages = "sandboxgc", importOptions = ImportOption.DoNotIncludeTests.class)
+class ArchitectureTest {
+  private static final String NATIVE = "sandboxgc.linux..";
+  private static final String CLI = "sandboxgc.cli..";
+
+  @ArchTest
+  static final ArchRule CORE_KNOWS_NO_OTHER_MODULE =
+      noClasses()
+          .that()
+          .resideOutsideOfPackages(NATIVE, CLI)
+          .should()
+          .dependOnClassesThat()
+          .resideInAnyPackage(NATIVE, CLI);
+
+  @ArchTest
+  static final ArchRule NATIVE_DOES_NOT_KNOW_THE_CLI =
+      noClasses()
+          .that()
+          .resideInAPackage(NATIVE)
+          .should()
+          .dependOnClassesThat()
+          .resideInAPackage(CLI);
+
+  @ArchTest
+  static final ArchRule JNA_STAYS_WITH_THE_SYSTEM_CALLS =
+      noClasses()
+          .that()
+          .resideOutsideOfPackage("sandboxgc.linux.internal.sys")
+          .should()
+          .dependOnClassesThat()
+          .resideInAPackage("com.sun.jna..");
+
+  @ArchTest
+  static final ArchRule LOGBACK_AND_PICOCLI_STAY_IN_THE_CLI =
+      noClasses()
+          .that()
+          .resideOutsideOfPackage(CLI)
+          .should()
+          .dependOnClassesThat()
+          .resideInAnyPackage("ch.qos.logback..", "picocli..");
+
+  @ArchTest
+  static final ArchRule ONLY_THE_API_IS_PUBLIC =
+      classes()
+          .that()
+          .arePublic()
+          .and()
+          .areTopLevelClasses()
+          .should()
+          .resideInAnyPackage("sandboxgc", "sandboxgc.linux", "..internal..")
+          .orShould()
+          .haveFullyQualifiedName("sandboxgc.cli.Main");
+
+  @ArchTest
+  static void everyPackageIsNullMarked(JavaClasses all) {
+    assertThat(all.stream().map(JavaClass::getPackage).distinct())
+        .isNotEmpty()
+        .allMatch(each -> each.isAnnotatedWith(NullMarked.class));
+  }
+}
