@@ -1,0 +1,141 @@
+package sandboxgc.it.torture;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Base64;
+import java.util.List;
+import java.util.Map;
+import sandboxgc.BytePath;
+import sandboxgc.it.rig.Installation;
+import sandboxgc.it.rig.Kernel;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Run;
+
+/** The installed command under strace(1), which kills it or fails its system calls. */
+final class ProcessStorm implements Storm {
+  private static final int KILLED = 128 + 9;
+  // Not statx, without which the JVM cannot load its classes.
+  private static final List<String> FAILING_CALLS =
+      List.of("unlinkat", "umount2", "mount", "renameat2", "openat2", "flock", "readlinkat");
+
+  private final Path files;
+  private final Meddler meddler;
+  private final Counts counts;
+  private final String injection;
+  private final int threads;
+
+  ProcessStorm(Path base, Meddler meddler, Dice dice, Counts counts) throws IOException {
+    files = Files.createTempDirectory(base, "collector");
+    this.meddler = meddler;
+    this.counts = counts;
+    injection = chooseInjection(dice);
+    threads = dice.between(1, 2);
+  }
+
+  /** strace counts the calls of each thread apart. */
+  private static String chooseInjection(Dice dice) {
+    return switch (dice.between(0, 9)) {
+      case 0, 1, 2 -> "unlinkat:signal=KILL:when=" + dice.between(1, 12);
+      case 3, 4 -> "umount2:signal=KILL:when=" + dice.between(1, 5);
+      case 5 -> dice.pick(List.of("renameat2", "mount")) + ":signal=KILL:when=1";
+      case 6 -> "openat2:error=ENOSYS";
+      default ->
+          String.format(
+              "%s:error=%s:when=%d+%d",
+              dice.pick(FAILING_CALLS),
+              dice.pick(List.of("EIO", "ENOMEM", "EMFILE", "EINTR")),
+              dice.between(1, 4),
+              dice.between(2, 9));
+    };
+  }
+
+  @Override
+  public List<BytePath> run(List<BytePath> paths) throws Exception {
+    Process process = start(paths);
+    try {
+      // Most of the process's life is the JVM's start, when meddling would be no test.
+      Path trace = files.resolve("trace");
+      Rig.until(
+          () -> !process.isAlive() || (Files.exists(trace) && read("trace").contains("flock(")));
+      Rig.until(
+          () -> {
+            meddler.meddle();
+            return process.waitFor(3, MILLISECONDS);
+          });
+    } finally {
+      process.descendants().forEach(ProcessHandle::destroyForcibly);
+      process.destroyForcibly().waitFor();
+    }
+    counts.add("collectors: processes");
+    long faults = read("trace").lines().filter(line -> line.endsWith("(INJECTED)")).count();
+    counts.add("faults: system calls failed", faults);
+    return removed(
+        new Run(process.exitValue(), Files.readString(files.resolve("out")), read("err")), faults);
+  }
+
+  private Process start(List<BytePath> paths) throws Exception {
+    try (OutputStream list = Files.newOutputStream(files.resolve("list"))) {
+      for (BytePath path : paths) {
+        list.write(Kernel.cString(path));
+      }
+    }
+    String traced = "trace=flock," + injection.substring(0, injection.indexOf(':'));
+    List<String> command = new ArrayList<>(List.of("strace", "-fqq", "-o", "trace"));
+    if (!injection.contains("KILL")) {
+      // Faster, but strace sends no signal from a seccomp stop.
+      command.add("--seccomp-bpf");
+    }
+    command.addAll(List.of("-e", traced, "-e", "inject=" + injection));
+    command.addAll(
+        List.of(Installation.launcher().toString(), "rm", "--json", "-0", "--from=list"));
+    command.add("--threads=" + threads);
+    ProcessBuilder builder = new ProcessBuilder(command);
+    builder.environment().put("SANDBOX_GC_STATE_DIR", files.resolve("state").toString());
+    if (Boolean.getBoolean(Mutant.PROPERTY)) {
+      builder
+          .environment()
+          .put("SANDBOX_GC_JAVA_OPTS", "-cp " + System.getProperty("java.class.path"));
+    }
+    return builder
+        .directory(files.toFile())
+        .redirectOutput(files.resolve("out").toFile())
+        .redirectError(files.resolve("err").toFile())
+        .start();
+  }
+
+  private List<BytePath> removed(Run run, long faults) throws IOException {
+    if (run.code() == KILLED) {
+      counts.add("faults: processes killed by SIGKILL");
+      return List.of();
+    }
+    if (run.code() == 2 && faults > 0 && !run.err().contains("\tat ")) {
+      counts.add("collectors: refused to start");
+      return List.of();
+    }
+    return run.exits(run.code() == 0 ? 0 : 1).rows("sandboxes").stream()
+        .filter(row -> row.get("outcome").equals("removed"))
+        .map(ProcessStorm::path)
+        .toList();
+  }
+
+  private static BytePath path(Map<String, Object> row) {
+    return row.get("path_base64") instanceof String encoded
+        ? BytePath.of(Base64.getDecoder().decode(encoded))
+        : BytePath.of((String) row.get("path"));
+  }
+
+  private String read(String name) throws IOException {
+    return Files.readString(files.resolve(name), ISO_8859_1);
+  }
+
+  @Override
+  public String toString() {
+    return "process, " + threads + " threads, " + injection;
+  }
+}
