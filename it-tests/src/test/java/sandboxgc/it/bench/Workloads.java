@@ -1,0 +1,180 @@
+package sandboxgc.it.bench;
+
+import java.nio.file.Path;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
+import sandboxgc.it.bench.Site.Filesystem;
+import sandboxgc.it.rig.Installation;
+
+/** Every workload, by name. */
+final class Workloads {
+  private static final String UNMOUNT =
+      "findmnt -rn -o TARGET | grep \"^$WORK/\" | sort -r | xargs umount; ";
+
+  private static final Contender OURS = ours("");
+  private static final Contender RM = Contender.removing("`rm -rf`", "xargs -0 rm -rf <\"$LIST\"");
+  private static final Contender XARGS =
+      Contender.removing("`xargs -P2 rm -rf`", "xargs -0 -P2 -n100 rm -rf <\"$LIST\"");
+  private static final Contender EMPTY_JVM =
+      Contender.keeping(
+          "an empty JVM", "exec java -cp '" + classes() + "' " + Empty.class.getName());
+  private static final Contender SWEEP =
+      Contender.keeping(
+          "`sandbox-gc sweep`",
+          "exec \"$GC\" sweep --quiet --partial-view --older-than 7d \"$WORK\"");
+
+  private final double scale;
+
+  Workloads(double scale) {
+    this.scale = scale;
+  }
+
+  Map<String, List<Trial>> byName() {
+    Map<String, List<Trial>> all = new LinkedHashMap<>();
+    all.put(
+        "sandboxes", List.of(sandboxes(scaled(10_000), RM.withTarget(0.6), XARGS.withTarget(1.1))));
+    all.put("mounts", List.of(mounted(scaled(5_000))));
+    all.put("large", List.of(large(scaled(10_000))));
+    all.put("flat", List.of(flat(scaled(1_000_000))));
+    all.put("small", List.of(small()));
+    all.put("deep", List.of(deep(scaled(100_000))));
+    all.put("mount-series", series(Workloads::manyMounts, 5_000, 15_000, 50_000));
+    all.put("process-series", series(this::inACrowd, 1_000, 3_000, 10_000));
+    all.put("ext4", List.of(sandboxes(scaled(2_000), RM, XARGS).on(Filesystem.EXT4)));
+    all.put("xfs", List.of(sandboxes(scaled(2_000), RM, XARGS).on(Filesystem.XFS)));
+    all.put("rate", List.of(rated(scaled(1_000))));
+    all.put("sweep", List.of(young(0), young(scaled(10_000)), young(scaled(100_000))));
+    return all;
+  }
+
+  private static Trial sandboxes(int count, Contender rm, Contender xargs) {
+    return Trial.of(
+        String.format("%,d sandboxes of 100 files", count), forest(count, 100, 0), OURS, rm, xargs);
+  }
+
+  private static Trial mounted(int count) {
+    return Trial.of(
+        String.format("%,d sandboxes of 100 files, with %,d bind mounts", count, 2 * count),
+        forest(count, 100, 2),
+        OURS,
+        afterUnmounting(RM).withTarget(0.65),
+        afterUnmounting(XARGS).withTarget(1.1));
+  }
+
+  private static Trial large(int directories) {
+    return Trial.of(
+        String.format(
+            "one sandbox of %,d files in %,d directories", 100 * directories, directories),
+        site -> {
+          Trees.directory(site.sandbox(0), 0);
+          Trees.inParallel(
+              directories, i -> Trees.directory(site.sandbox(0).resolve("d" + i), 100));
+        },
+        OURS,
+        RM.withTarget(0.6));
+  }
+
+  private static Trial flat(int files) {
+    return Trial.of(
+        String.format("one flat directory of %,d files", files),
+        forest(1, files, 0),
+        OURS,
+        RM.withTarget(0.8));
+  }
+
+  private static Trial small() {
+    return Trial.of(
+        "one small sandbox with one mount", forest(1, 10, 1), OURS, EMPTY_JVM.withTarget(6));
+  }
+
+  private static Trial deep(int levels) {
+    return Trial.of(
+        String.format("a tree %,d levels deep", levels),
+        site -> Trees.chain(site.sandbox(0), levels),
+        OURS,
+        RM);
+  }
+
+  private static Trial manyMounts(int mounts) {
+    return Trial.of(
+        String.format("%,d mounts, 10 to a sandbox", mounts), forest(mounts / 10, 1, 10), OURS);
+  }
+
+  private Trial inACrowd(int count) {
+    int processes = scaled(2_000);
+    return Trial.of(
+        String.format("%,d sandboxes of 10 files beside %,d processes", count, processes),
+        site -> {
+          forest(count, 10, 0).generate(site);
+          site.crowd(processes);
+        },
+        OURS);
+  }
+
+  /** Ten seconds' worth at any scale, so that the start of the JVM counts for little. */
+  private static Trial rated(int count) {
+    int rate = 10 * count;
+    return Trial.of(
+            String.format("%,d entries", 10 * rate), forest(count, 99, 0), ours(" --rate " + rate))
+        .remarking(
+            (seconds, first) ->
+                String.format(
+                    "%,.0f entries a second; within 10%%: %s",
+                    10 * rate / seconds, Results.verdict(Math.abs(10 / seconds - 1) <= 0.1)));
+  }
+
+  private static Trial young(int count) {
+    return Trial.of(
+        count == 0 ? "an empty root" : String.format("%,d young sandboxes of 3 files", count),
+        forest(count, 3, 0),
+        SWEEP);
+  }
+
+  /** The same work in growing sizes, where time may grow no faster. */
+  private List<Trial> series(IntFunction<Trial> trial, int... sizes) {
+    return IntStream.of(sizes)
+        .mapToObj(size -> trial.apply(scaled(size)).remarking(growth((double) size / sizes[0])))
+        .toList();
+  }
+
+  private static Trial.Remark growth(double work) {
+    return (seconds, first) ->
+        work == 1
+            ? ""
+            : String.format(
+                "%.1f times the time for %.0f times the work: %s",
+                seconds / first, work, Results.verdict(seconds / first <= work));
+  }
+
+  private static Trial.Work forest(int sandboxes, int filesEach, int mountsEach) {
+    return site ->
+        Trees.inParallel(
+            sandboxes,
+            i -> {
+              Trees.directory(site.sandbox(i), filesEach);
+              for (int m = 0; m < mountsEach; m++) {
+                site.bindVolume(site.sandbox(i).resolve("volume" + m));
+              }
+            });
+  }
+
+  private static Contender ours(String flags) {
+    return Contender.removing(
+        "`sandbox-gc rm" + flags + "`", "exec \"$GC\" rm --quiet -0 --from \"$LIST\"" + flags);
+  }
+
+  private static Contender afterUnmounting(Contender peer) {
+    return Contender.removing("`xargs umount`, then " + peer.name(), UNMOUNT + peer.script());
+  }
+
+  private static Path classes() {
+    return Installation.CHECKOUT.resolve("it-tests/target/test-classes");
+  }
+
+  private int scaled(int size) {
+    return (int) Math.max(1, Math.round(size * scale));
+  }
+}
