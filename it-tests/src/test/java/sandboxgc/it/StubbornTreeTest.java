@@ -105,6 +105,28 @@ class StubbornTreeTest {
   }
 
   @Test
+  void aFlagIsClearedIfEveryHardLinkIsInTheTree() throws Exception {
+    Disk.mount(rig, "ext4", "work");
+    rig.sandbox("work/a");
+    rig.sh("cd work/a; ln stdout d0/again; chattr +i stdout");
+    rm.with("--clear-immutable").removes("work/a");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"off"})
+  void aTreeInTheLowerLayerOfAnOverlayGoes(String redirect) throws Exception {
+    Disk.mount(rig, "ext4", "disk");
+    rig.sandbox("lower/a", 1000);
+    rig.sandbox("lower/a" + "/d0".repeat(30));
+    rig.guard(rig.path("lower"));
+    rig.sh(
+        "mkdir work disk/upper disk/scratch; mount -n -t overlay -o lowerdir=lower,upperdir=disk/upper,workdir=disk/scratch,redirect_dir="
+            + redirect
+            + " none work");
+    rm.removes("work/a");
+  }
+
+  @Test
   void aFlagOnTheParentIsNotCleared() throws Exception {
     Disk.mount(rig, "ext4", "work");
     rig.sandbox("work/jobs/a");

@@ -115,6 +115,13 @@ class UnmountTest {
   }
 
   @Test
+  void aContainersProcAndPinnedNamespaceGo() throws Exception {
+    rig.sandbox("work/a");
+    rig.sh("cd work/a; mkdir proc; touch net; mount -n --rbind /proc proc; unshare --net=net true");
+    rm.removes("work/a");
+  }
+
+  @Test
   void mountsAreFoundThroughALinkedWorkDirectory() throws Exception {
     rig.bind(rig.volume("v"), "work/a/data");
     rig.sh("ln -s work link");

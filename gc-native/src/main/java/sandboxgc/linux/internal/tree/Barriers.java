@@ -50,8 +50,11 @@ final class Barriers {
   }
 
   /** Clears those flags, where that changes nothing outside the tree. Returns whether it did. */
-  static boolean clearFlags(long pinned) {
-    return flagged(pinned) == Flagged.YES && readFlags(pinned, true) == Flagged.NO;
+  static boolean clearFlags(long pinned, HardLinks links) {
+    Flagged flagged = flagged(pinned);
+    boolean ours =
+        flagged == Flagged.YES || (flagged == Flagged.YES_AND_LINKED && links.areAllInTree(pinned));
+    return ours && readFlags(pinned, true) == Flagged.NO;
   }
 
   private static Flagged readFlags(long pinned, boolean clear) {

@@ -29,7 +29,7 @@ final class Erasure extends Walk {
   Erasure(TreeRemoval removal, Lookup lookup, Deletion deletion, Pulse pulse) {
     super(lookup, pulse);
     this.removal = removal;
-    unlinker = new Unlinker(lookup, deletion, pulse);
+    unlinker = new Unlinker(lookup, deletion, removal.links(), pulse);
   }
 
   void run(Parcel parcel) {

@@ -37,6 +37,8 @@ final class TreeRemoval {
   private final BytePath path;
   private final int top;
   private final Deque<Parcel> parcels = new ArrayDeque<>();
+  private final HardLinks links = new HardLinks();
+  private boolean linksCounted;
   private int helpers;
   private boolean wasShared;
   private volatile boolean sharing;
@@ -59,7 +61,8 @@ final class TreeRemoval {
       for (int pass = 1; pass <= MOST_PASSES; pass++) {
         boolean knewOfSnapshots = snapshots;
         boolean leftovers = pass(pass <= SHARED_PASSES, pulse);
-        if (stopped || (obstacle != null && !leftovers && snapshots == knewOfSnapshots)) {
+        boolean atImpasse = obstacle != null && !leftovers && snapshots == knewOfSnapshots;
+        if (stopped || (atImpasse && !findHardLinks(pulse))) {
           return obstacle;
         }
         long result =
@@ -77,6 +80,25 @@ final class TreeRemoval {
     } finally {
       abandonParcels();
     }
+  }
+
+  /** Counts the hard links in what is left, once. Returns whether more flags may now be cleared. */
+  private boolean findHardLinks(Pulse pulse) {
+    if (linksCounted || !deletion.clearsImmutable()) {
+      return false;
+    }
+    linksCounted = true;
+    try (Descriptor directory =
+        new Descriptor(Descriptor.reopen(top, Flags.O_RDONLY | Flags.O_DIRECTORY), path)) {
+      new Inspection(lookup, links::count, pulse).run(directory);
+    } catch (SystemException incomplete) {
+      // Too low a count clears nothing, and the obstacle that was met first is the one to report.
+    }
+    return !links.isEmpty();
+  }
+
+  HardLinks links() {
+    return links;
   }
 
   /** The name can be gone because somebody moved the directory. */

@@ -18,10 +18,16 @@ final class Unlinker {
   private final Lookup lookup;
   private final Deletion deletion;
   private final Pulse pulse;
+  private final HardLinks links;
   private final boolean countsBytes;
   private final Stat stat = Scratch.get().stat();
 
   Unlinker(Lookup lookup, Deletion deletion, Pulse pulse) {
+    this(lookup, deletion, new HardLinks(), pulse);
+  }
+
+  Unlinker(Lookup lookup, Deletion deletion, HardLinks links, Pulse pulse) {
+    this.links = links;
     this.lookup = lookup;
     this.deletion = deletion;
     this.pulse = pulse;
@@ -69,14 +75,14 @@ final class Unlinker {
     if (!Call.is(error, Errno.EPERM) || !deletion.clearsImmutable()) {
       return false;
     }
-    if (inTree && Barriers.clearFlags(directory)) {
+    if (inTree && Barriers.clearFlags(directory, links)) {
       return true;
     }
     long pinned = lookup.within(directory, name, Flags.O_PATH);
     if (pinned < 0) {
       return false;
     }
-    boolean cleared = Barriers.clearFlags(pinned);
+    boolean cleared = Barriers.clearFlags(pinned, links);
     Call.CLOSE.invoke(pinned);
     return cleared;
   }
