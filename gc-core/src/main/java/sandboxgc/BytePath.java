@@ -39,7 +39,10 @@ public final class BytePath implements Comparable<BytePath> {
     return new BytePath(new String(bytes, from, to - from, ISO_8859_1));
   }
 
-  /** Returns the bytes of a JDK path, also where the JVM's locale cannot decode them. */
+  /**
+   * Returns the bytes of a JDK path, also where the JVM's locale cannot decode them. One that is
+   * not ASCII is made absolute.
+   */
   public static BytePath of(Path path) {
     String text = path.toString();
     if (text.chars().allMatch(c -> c < 0x80 && c != '?')) {
@@ -55,7 +58,8 @@ public final class BytePath implements Comparable<BytePath> {
           escape ? (char) HexFormat.fromHexDigits(escaped, at + 1, at + 3) : escaped.charAt(at));
       at += escape ? 3 : 1;
     }
-    return new BytePath(raw.toString());
+    // The URI of a directory ends in a slash.
+    return new BytePath(raw.substring(0, raw.length() - (escaped.endsWith("/") ? 1 : 0)));
   }
 
   /** Returns a copy of the bytes. */

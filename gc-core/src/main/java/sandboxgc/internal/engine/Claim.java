@@ -94,6 +94,31 @@ public final class Claim implements AutoCloseable {
     return status;
   }
 
+  /** Work on the directory that a path shows. */
+  @FunctionalInterface
+  public interface Look<R> {
+    R at(Directory shown) throws SystemException;
+  }
+
+  /**
+   * Looks at what the path shows: the top, or the mount on it, which is let go again so that it is
+   * not busy. Returns {@code otherwise} if that is not a directory.
+   */
+  public <R> R look(Look<R> look, R otherwise, Pulse pulse) throws SystemException {
+    if (!mountPoint) {
+      return top == null ? otherwise : look.at(top);
+    }
+    pulse.inside("look into", path);
+    try (Directory mounted = parent().enter(path.name())) {
+      return look.at(mounted);
+    } catch (SystemException failure) {
+      if (failure.errno().isMissing()) {
+        return otherwise;
+      }
+      throw failure;
+    }
+  }
+
   /**
    * Returns whether the name still leads to what was claimed. Another collector may have been
    * quicker.

@@ -87,7 +87,7 @@ public final class Engine implements Collector {
     } else {
       Protection guard = protection.orRefuse();
       Iterator<Asked> inStep = asked.iterator();
-      refuse(paths, given -> guard.objection(inStep.next().path()));
+      refuse(paths, given -> objection(inStep.next().path(), guard, gate));
       run(new Request(doomed, options, gate, Request.Mode.NAMED), table)
           .results()
           .forEach(result -> results.put(result.path(), result));
@@ -157,6 +157,12 @@ public final class Engine implements Collector {
       }
       throw failure;
     }
+  }
+
+  /** Returns why a resolved path is never removed, or null. */
+  public static @Nullable String objection(BytePath path, Protection protection, Gate gate) {
+    String objection = protection.objection(path);
+    return objection != null ? objection : gate.objection(path);
   }
 
   /** Throws {@link RefusedException}, with a line for each path that the rule objects to. */

@@ -1,6 +1,8 @@
 package sandboxgc.internal.engine;
 
+import java.util.List;
 import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
 import sandboxgc.Result;
 import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
@@ -20,4 +22,14 @@ public interface Gate {
 
   /** Hears that a tree is gone, or in a dry run would be, before its worker takes the next one. */
   default void gone(Result result) {}
+
+  /** Returns why a resolved path is protected, beside the built-in reasons, or null. */
+  default @Nullable String objection(BytePath path) {
+    return null;
+  }
+
+  /** Returns the cgroups that must be reaped before this path is removed. */
+  default List<Companion> companions(BytePath path) {
+    return List.of();
+  }
 }

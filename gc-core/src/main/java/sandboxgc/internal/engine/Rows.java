@@ -9,8 +9,8 @@ import sandboxgc.Reason;
 import sandboxgc.Result;
 import sandboxgc.Unmount;
 
-/** Makes the report's rows for paths that were not a tree of their own. */
-final class Rows {
+/** Derives rows of a report from others. */
+public final class Rows {
   private Rows() {}
 
   /** A nested path shares its ancestor's outcome, while the figures stay with the ancestor. */
@@ -48,5 +48,18 @@ final class Rows {
 
   private static @Nullable Long sum(@Nullable Long one, @Nullable Long other) {
     return one == null || other == null ? null : one + other;
+  }
+
+  public static Result withDetail(Result row, String detail) {
+    return new Result(
+        row.path(),
+        row.outcome(),
+        row.reason(),
+        detail,
+        row.pids(),
+        row.unmounts(),
+        row.entries(),
+        row.bytes(),
+        row.usage());
   }
 }

@@ -72,7 +72,8 @@ enum TopLock {
    * Tests the lock of a doomed path that was folded into a tree, unless a mount lies between them.
    */
   static @Nullable Obstacle testNested(
-      HostFiles files, BytePath tree, BytePath inner, Survey survey, Pulse pulse) {
+      HostFiles files, BytePath tree, BytePath inner, Survey survey, Pulse pulse)
+      throws SystemException {
     MountTable table = survey.atlas().table();
     if (!inner.startsWith(tree) || !table.visibleAt(inner).equals(table.holding(tree))) {
       return null;
@@ -80,8 +81,12 @@ enum TopLock {
     pulse.inside("test the lock on", inner);
     try (Directory directory = files.open(inner)) {
       return tryOn(directory) == THEIRS ? heldByUnknown(inner) : null;
-    } catch (SystemException notADirectory) {
-      return null;
+    } catch (SystemException failure) {
+      Errno errno = failure.errno();
+      if (errno.isMissing() || errno == Errno.ELOOP || errno == Errno.EACCES) {
+        return null;
+      }
+      throw failure;
     }
   }
 

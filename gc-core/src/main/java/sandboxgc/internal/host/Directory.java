@@ -35,6 +35,15 @@ public interface Directory extends AutoCloseable {
   /** Shows the visitor everything below, skipping mounts, until it returns false. */
   void walk(Predicate<FileStatus> visitor, Pulse pulse) throws SystemException;
 
+  /** Measures the filesystem. */
+  DiskUsage usage() throws SystemException;
+
+  /**
+   * Measures the filesystem once it has accounted for what was just deleted, which some do in the
+   * background.
+   */
+  DiskUsage settledUsage(Pulse pulse) throws SystemException;
+
   /** Takes flock(2) until {@link #close}. Returns false if somebody else holds it. */
   boolean tryLock() throws SystemException;
 

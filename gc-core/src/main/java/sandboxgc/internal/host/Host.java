@@ -17,6 +17,12 @@ public interface Host {
   /** Returns whether the collector has the capability that unmounting takes. */
   boolean mayUnmount();
 
+  /**
+   * Returns whether the collector is in a pid namespace, from where the host's processes cannot be
+   * seen.
+   */
+  boolean hasPartialView();
+
   /** Returns the effective user id. */
   int userId();
 

@@ -23,4 +23,24 @@ public interface HostFiles {
 
   /** Reads a whole file. One of more than {@code limit} bytes is {@link Errno#EFBIG}. */
   byte[] read(BytePath path, int limit) throws SystemException;
+
+  /** Like {@link #status}, or null if there is no such file. */
+  default @Nullable FileStatus statusIfPresent(BytePath path) throws SystemException {
+    try {
+      return status(path);
+    } catch (SystemException failure) {
+      if (failure.errno().isMissing()) {
+        return null;
+      }
+      throw failure;
+    }
+  }
+
+  /** Makes a directory that only its owner can enter, and its missing parents. */
+  void makePrivateDirectory(BytePath path) throws SystemException;
+
+  /**
+   * Replaces a file that anybody may read. A reader sees the old content or the new, never a part.
+   */
+  void replace(BytePath path, byte[] content) throws SystemException;
 }

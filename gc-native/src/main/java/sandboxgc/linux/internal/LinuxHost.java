@@ -1,8 +1,11 @@
 package sandboxgc.linux.internal;
 
+import java.util.Collections;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
+import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.Mounts;
@@ -20,11 +23,15 @@ import sandboxgc.linux.internal.tree.LinuxMounts;
 /** The machine that this process runs on. */
 public final class LinuxHost implements Host {
   private static final int CAP_SYS_ADMIN = 21;
+  // The kernel gives the first pid namespace a fixed inode number.
+  private static final BytePath FIRST_PID_NAMESPACE = BytePath.of("pid:[4026531836]");
 
   private final Lookup lookup = Lookup.probe();
   private final LinuxFiles files = new LinuxFiles(lookup);
   private final Mounts mounts = new LinuxMounts(lookup);
   private final Processes processes = new LinuxProcesses();
+
+  private final Map<String, BytePath> environment = Collections.unmodifiableMap(Self.environment());
 
   private LinuxHost() {}
 
@@ -59,6 +66,16 @@ public final class LinuxHost implements Host {
   }
 
   @Override
+  public boolean hasPartialView() {
+    try {
+      return !FIRST_PID_NAMESPACE.equals(files.readLink(BytePath.of("/proc/self/ns/pid")));
+    } catch (SystemException failure) {
+      // A kernel without pid namespaces has no such link.
+      return failure.errno() != Errno.ENOENT;
+    }
+  }
+
+  @Override
   public int userId() {
     return Self.userId();
   }
@@ -70,7 +87,11 @@ public final class LinuxHost implements Host {
 
   @Override
   public @Nullable BytePath variable(String name) {
-    return Self.environment().get(name);
+    return environment.get(name);
+  }
+
+  public Map<String, BytePath> environment() {
+    return environment;
   }
 
   @Override

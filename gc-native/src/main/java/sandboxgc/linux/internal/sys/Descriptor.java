@@ -12,6 +12,7 @@ import sandboxgc.internal.units.Sizes;
 /** An open file, which knows its path for error messages. */
 public final class Descriptor implements AutoCloseable {
   private static final int F_DUPFD_CLOEXEC = 1030;
+  private static final int PRIVATE_MODE = 0600;
   private static final int MOST_FDINFO_BYTES = 16 << 20;
 
   private final BytePath path;
@@ -30,7 +31,7 @@ public final class Descriptor implements AutoCloseable {
             Flags.AT_FDCWD,
             Scratch.get().path(path),
             flags | Flags.O_CLOEXEC | Flags.O_NOCTTY,
-            0644),
+            PRIVATE_MODE),
         path);
   }
 
@@ -98,6 +99,16 @@ public final class Descriptor implements AutoCloseable {
       all.writeBytes(data.copy(0, count));
     }
     return all.toByteArray();
+  }
+
+  public void write(byte[] content) throws SystemException {
+    Buffer data = Scratch.get().data();
+    int written = 0;
+    while (written < content.length) {
+      int count = Math.min(data.size(), content.length - written);
+      data.bytes().put(0, content, written, count);
+      written += Call.check(Call.WRITE.invoke(number, data.address(), count), "write", path);
+    }
   }
 
   public FileStatus status() throws SystemException {

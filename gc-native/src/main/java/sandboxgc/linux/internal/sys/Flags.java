@@ -10,6 +10,10 @@ public final class Flags {
   public static final int AT_STATX_DONT_SYNC = 0x4000;
 
   public static final int O_RDONLY = 0;
+  public static final int O_WRONLY = 1;
+  public static final int O_RDWR = 2;
+  public static final int O_CREAT = 0x40;
+  public static final int O_EXCL = 0x80;
   public static final int O_NOCTTY = 0x100;
   public static final int O_NONBLOCK = 0x800;
   public static final int O_NOATIME = 0x40000;

@@ -16,6 +16,8 @@ import sandboxgc.internal.host.SystemException;
  */
 public final class Self {
   private static final int CAPABILITY_VERSION_3 = 0x20080522;
+  private static final int IOPRIO_WHO_PROCESS = 1;
+  private static final int IOPRIO_IDLE = 3 << 13;
   private static final int RLIMIT_NOFILE = 7;
   private static final int TIOCGWINSZ = 0x5413;
   private static final int USUAL_COLUMNS = 80;
@@ -114,5 +116,13 @@ public final class Self {
     try (Descriptor input = new Descriptor(Descriptor.duplicate(0), BytePath.of("stdin"))) {
       return input.readAll(limit);
     }
+  }
+
+  /**
+   * Gives the calling thread, and those that it starts, the disk only when nobody else wants it.
+   */
+  public static void useIdleIoPriority() throws SystemException {
+    Call.check(
+        Call.IOPRIO_SET.invoke(IOPRIO_WHO_PROCESS, 0, IOPRIO_IDLE), "lower", "the I/O priority");
   }
 }

@@ -1,5 +1,6 @@
 package sandboxgc.linux.internal.tree;
 
+import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Directory;
@@ -63,5 +64,46 @@ public final class LinuxFiles implements HostFiles {
   @Override
   public byte[] read(BytePath path, int limit) throws SystemException {
     return Descriptor.read(path, limit);
+  }
+
+  @Override
+  public void makePrivateDirectory(BytePath path) throws SystemException {
+    makeDirectories(path, 0700);
+  }
+
+  private static void makeDirectories(BytePath path, int mode) throws SystemException {
+    long result = Call.MKDIRAT.invoke(Flags.AT_FDCWD, Scratch.get().path(path), mode);
+    if (Call.is(result, Errno.ENOENT) && !path.equals(BytePath.ROOT)) {
+      makeDirectories(path.parent(), 0755);
+      result = Call.MKDIRAT.invoke(Flags.AT_FDCWD, Scratch.get().path(path), mode);
+    }
+    if (!Call.is(result, Errno.EEXIST)) {
+      Call.check(result, "create", path);
+    }
+  }
+
+  @Override
+  public void replace(BytePath path, byte[] content) throws SystemException {
+    Scratch scratch = Scratch.get();
+    BytePath draft =
+        path.parent()
+            .resolve(
+                ".sandbox-gc-" + Long.toHexString(ThreadLocalRandom.current().nextLong()) + ".tmp");
+    try (Descriptor file = Descriptor.open(draft, Flags.O_WRONLY | Flags.O_CREAT | Flags.O_EXCL)) {
+      file.write(content);
+      Call.check(
+          Call.FCHMODAT.invoke(
+              Flags.AT_FDCWD, scratch.path(Descriptor.magicLink(file.number())), 0644),
+          "write",
+          path);
+      Call.check(
+          Call.RENAMEAT.invoke(
+              Flags.AT_FDCWD, scratch.path(draft), Flags.AT_FDCWD, scratch.secondPath(path)),
+          "write",
+          path);
+    } catch (SystemException failure) {
+      Call.UNLINKAT.invoke(Flags.AT_FDCWD, scratch.path(draft), 0);
+      throw new SystemException("write", path, failure.errno());
+    }
   }
 }

@@ -6,6 +6,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Deletion;
 import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Obstacle;
@@ -98,6 +99,18 @@ final class OpenDirectory implements Directory {
   public void walk(Predicate<FileStatus> visitor, Pulse pulse) throws SystemException {
     try (Descriptor directory = openForReading()) {
       new Inspection(lookup, visitor, pulse).run(directory);
+    }
+  }
+
+  @Override
+  public DiskUsage usage() throws SystemException {
+    return DiskGauge.read(pinned);
+  }
+
+  @Override
+  public DiskUsage settledUsage(Pulse pulse) throws SystemException {
+    try (Descriptor directory = openForReading()) {
+      return DiskGauge.readSettled(directory, pulse);
     }
   }
 

@@ -1,0 +1,124 @@
+package sandboxgc.internal.policy;
+
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.Collections;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.internal.engine.Verdict;
+import sandboxgc.internal.host.DiskUsage;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.units.Durations;
+import sandboxgc.internal.units.Shares;
+
+/** A {@link Policy} at one moment, on a disk that is so full. Any reason to keep wins. */
+public final class Rules {
+  /** Why a sweep asks. */
+  public enum Urge {
+    AGE,
+    BUDGET,
+    PRESSURE
+  }
+
+  private final Policy policy;
+  private final Instant now;
+  private final @Nullable Duration maxAge;
+  private final Instant horizon;
+  private final String ageRule;
+
+  public Rules(Policy policy, Instant now, DiskUsage disk) {
+    this.policy = policy;
+    this.now = now;
+    AgeLimit age = policy.age();
+    if (age == null) {
+      maxAge = null;
+      horizon = now;
+      ageRule = "only a budget or pressure removes here";
+    } else {
+      // Headroom is a kind of pressure, so min-age bounds it too.
+      Duration floor = Collections.min(List.of(policy.minAge(), age.olderThan()));
+      maxAge = Collections.max(List.of(age.at(disk), floor));
+      horizon = now.plus(age.advance(disk));
+      ageRule =
+          "the limit is "
+              + Durations.format(maxAge)
+              + (age.headroom() == null
+                  ? ""
+                  : " at " + Shares.format(disk.fullest()) + " disk use");
+    }
+  }
+
+  public Instant now() {
+    return now;
+  }
+
+  /**
+   * Returns when a sandbox that changed at this time is old, or null if age alone never removes it.
+   */
+  public @Nullable Instant expiry(Instant changed) {
+    return maxAge == null ? null : changed.plus(maxAge);
+  }
+
+  /**
+   * Returns a verdict of {@link Outcome#KEPT} or {@link Outcome#WOULD_REMOVE}, with the rule in its
+   * detail.
+   */
+  public Verdict judge(Facts facts, Urge urge) {
+    Obstacle spared = facts.spared();
+    if (spared != null) {
+      return Verdict.kept(spared);
+    }
+    if (facts.kind() == Facts.Kind.TRASH) {
+      return doomed("trash that an earlier run left");
+    }
+    Instant held = facts.heldUntil();
+    boolean early = held != null && held.isAfter(now);
+    if (held != null && early && !mayComeForward(facts, held, urge)) {
+      return Verdict.kept(
+          Reason.SCHEDULED,
+          (held.equals(facts.deadline()) ? "due at " : "a directory in or above it is due at ")
+              + held.truncatedTo(ChronoUnit.SECONDS));
+    }
+    String live = facts.live();
+    if (live != null) {
+      return Verdict.kept(Reason.LIVE, live);
+    }
+    if (facts.deadline() != null && (!early || urge == Urge.AGE)) {
+      return doomed(
+          early ? "the disk's headroom brought its deadline forward" : "its deadline has passed");
+    }
+    return byAge(facts, urge);
+  }
+
+  private boolean mayComeForward(Facts facts, Instant held, Urge urge) {
+    return (urge == Urge.PRESSURE || !held.isAfter(horizon)) && isOlderThan(facts, policy.minAge());
+  }
+
+  private Verdict byAge(Facts facts, Urge urge) {
+    String changed =
+        "changed " + Durations.format(Duration.between(facts.changed(), now)) + " ago; ";
+    if (urge == Urge.AGE) {
+      boolean old =
+          maxAge != null && facts.kind() == Facts.Kind.SANDBOX && isOlderThan(facts, maxAge);
+      return old ? doomed(changed + ageRule) : Verdict.kept(Reason.YOUNG, changed + ageRule);
+    }
+    return isOlderThan(facts, policy.minAge())
+        ? doomed(
+            changed
+                + (urge == Urge.PRESSURE
+                    ? "the oldest on a full disk"
+                    : "the oldest, and over the budget"))
+        : Verdict.kept(Reason.YOUNG, changed + "min-age is " + Durations.format(policy.minAge()));
+  }
+
+  private boolean isOlderThan(Facts facts, Duration age) {
+    return !facts.changed().plus(age).isAfter(now);
+  }
+
+  private static Verdict doomed(String why) {
+    return Verdict.of(Outcome.WOULD_REMOVE, why);
+  }
+}

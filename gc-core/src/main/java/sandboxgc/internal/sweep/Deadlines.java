@@ -1,0 +1,41 @@
+package sandboxgc.internal.sweep;
+
+import java.time.Instant;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.engine.Claim;
+import sandboxgc.internal.engine.Companion;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+
+/** What a sweep needs to know of the schedule. */
+public interface Deadlines {
+  /**
+   * How deadlines bear on one directory.
+   *
+   * @param own its own deadline
+   * @param latest the latest deadline of it, of anything in it, or of a directory above it
+   * @param pin the pin of a scheduled directory in it
+   */
+  record Bearing(@Nullable Instant own, @Nullable Instant latest, @Nullable Obstacle pin) {
+    public static final Bearing NONE = new Bearing(null, null, null);
+  }
+
+  /** The deadlines that concern a root, as they were at one moment. */
+  interface View {
+    /** Returns the scheduled paths below the root. */
+    List<BytePath> paths();
+
+    Bearing on(Claim claim, Pulse pulse) throws SystemException;
+  }
+
+  View under(BytePath root);
+
+  /** Reads afresh, and keeps an unschedule of this tree waiting until the claim is closed. */
+  Bearing hold(Claim claim, Pulse pulse) throws SystemException;
+
+  /** Returns the cgroups that must be reaped before this tree is removed. */
+  List<Companion> companions(BytePath tree);
+}

@@ -1,0 +1,103 @@
+package sandboxgc.internal.sweep;
+
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.internal.crew.Crew;
+import sandboxgc.internal.crew.Ending;
+import sandboxgc.internal.engine.Claim;
+import sandboxgc.internal.engine.Trash;
+import sandboxgc.internal.engine.Verdict;
+import sandboxgc.internal.host.DiskUsage;
+import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.policy.Policy;
+import sandboxgc.internal.policy.Rules.Urge;
+import sandboxgc.internal.policy.Watermarks;
+
+/** How much more a sweep wants to remove, and may: its disk pressure, its budget and its brake. */
+final class Demand {
+  private final Policy policy;
+  private final Budget budget;
+  private final @Nullable DiskPressure pressure;
+  private final AtomicLong sandboxesGone = new AtomicLong();
+  private volatile boolean relieved;
+  private volatile boolean hasRemoved;
+
+  Demand(HostFiles files, Root root, DiskUsage found) {
+    policy = root.policy();
+    budget = new Budget(policy);
+    Watermarks marks = policy.watermarks();
+    pressure =
+        marks != null && marks.isTripped(found)
+            ? new DiskPressure(files, root.path(), marks, found, root.options().dryRun())
+            : null;
+  }
+
+  Budget budget() {
+    return budget;
+  }
+
+  boolean isUnderPressure() {
+    return pressure != null && !relieved;
+  }
+
+  boolean hasRemoved() {
+    return hasRemoved;
+  }
+
+  boolean mayWantMore(Crew crew) {
+    return shortfall(crew) != null || budget.isExceeded();
+  }
+
+  /** Measures, and returns what keeps the disk above its low mark, or null. */
+  @Nullable String shortfall(Crew crew) {
+    DiskPressure disk = pressure;
+    if (disk == null || relieved) {
+      return null;
+    }
+    Ending<DiskUsage> usage = crew.call(disk::usage);
+    if (usage instanceof Ending.Stopped<DiskUsage> stopped) {
+      return stopped.obstacle().detail();
+    }
+    relieved = !disk.marks().needsRoom(usage.orRefuse());
+    return relieved ? null : disk.marks().describe(usage.orRefuse());
+  }
+
+  /** Returns why this sandbox is wanted although it is not old, or null. */
+  @Nullable Urge urgeFor(Claim claim, Pulse pulse) throws SystemException {
+    if (pressure != null && !relieved) {
+      DiskUsage now = pressure.usage(pulse);
+      relieved = !pressure.marks().needsRoom(now);
+      if (!relieved && pressure.isEasedBy(claim, now, pulse)) {
+        return Urge.PRESSURE;
+      }
+    }
+    return budget.wants(claim.path()) ? Urge.BUDGET : null;
+  }
+
+  /** Returns the verdict of the brake on one more sandbox, or null. */
+  @Nullable Verdict brake() {
+    Long most = policy.maxRemovals();
+    return most != null && sandboxesGone.get() >= most
+        ? Verdict.kept(Reason.LIMIT, "max-removals is " + most)
+        : null;
+  }
+
+  void expect(Claim claim, Pulse pulse) throws SystemException {
+    if (pressure != null) {
+      pressure.expect(claim, pulse);
+    }
+  }
+
+  void gone(BytePath tree) {
+    hasRemoved = true;
+    sandboxesGone.addAndGet(Trash.isTrash(tree.name()) ? 0 : 1);
+    budget.gone(tree);
+    if (pressure != null) {
+      pressure.gone(tree);
+    }
+  }
+}

@@ -1,0 +1,183 @@
+package sandboxgc.internal.sweep;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.engine.Trash;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.policy.Facts;
+import sandboxgc.internal.policy.Glob;
+
+/**
+ * Finds a root's sandboxes and trash. It enters no mount, follows no link and does not look inside
+ * a sandbox.
+ */
+final class Discovery {
+  static final BytePath LOST_AND_FOUND = BytePath.of("lost+found");
+
+  /** Where a directory stands in the layout's pattern, in the operator's, and in the excludes. */
+  private record Position(
+      Glob.Cursor layout,
+      Glob.@Nullable Cursor narrowing,
+      Glob.Cursor excludes,
+      @Nullable Glob excludedBy) {
+    Position down(BytePath name) {
+      Glob.Cursor below = excludes.down(name);
+      Glob.Cursor narrowed = narrowing == null ? null : narrowing.down(name);
+      return new Position(
+          layout.down(name),
+          narrowed == null || narrowed.matched() != null ? null : narrowed,
+          below,
+          excludedBy != null ? excludedBy : below.matched());
+    }
+
+    Candidate candidate(BytePath path, Facts.Kind kind) {
+      return new Candidate(path, kind, excludedBy, excludes);
+    }
+  }
+
+  private final Root root;
+  private final BytePath only;
+  private final Pulse pulse;
+  private final Position start;
+  private final List<Candidate> found = new ArrayList<>();
+  private final List<String> warnings = new ArrayList<>();
+  private boolean sawStranger;
+
+  /** Finds what is at, above or below {@code only}. */
+  Discovery(Root root, BytePath only, Pulse pulse) {
+    this.root = root;
+    this.only = only;
+    this.pulse = pulse;
+    Glob fixed = root.layout().sandboxes();
+    List<Glob> match = root.policy().match();
+    List<Glob> places =
+        fixed != null ? List.of(fixed) : match.isEmpty() ? List.of(Glob.choosing("*")) : match;
+    start =
+        new Position(
+            Glob.start(places),
+            fixed == null || match.isEmpty() ? null : Glob.start(match),
+            Glob.start(root.policy().exclude()),
+            null);
+  }
+
+  List<Candidate> run(HostFiles files) throws SystemException {
+    pulse.inside("list", root.path());
+    try (Directory top = files.open(root.path())) {
+      search(top, start);
+    }
+    if (found.isEmpty() && sawStranger) {
+      warnings.add(
+          root.path()
+              + " has directories, but none is named like a sandbox of the "
+              + root.layout().name()
+              + " layout");
+    }
+    return found;
+  }
+
+  List<String> warnings() {
+    return warnings;
+  }
+
+  /** Adds the scheduled paths that have nothing to do with any sandbox. */
+  void addScheduled(List<BytePath> scheduled) {
+    Set<BytePath> taken = new HashSet<>();
+    Set<BytePath> aboveTaken = new HashSet<>();
+    Consumer<BytePath> take =
+        path -> {
+          taken.add(path);
+          BytePath above = path.parent();
+          while (above.length() > root.path().length() && aboveTaken.add(above)) {
+            above = above.parent();
+          }
+        };
+    if (!scheduled.isEmpty()) {
+      found.forEach(candidate -> take.accept(candidate.path()));
+    }
+    for (BytePath path : scheduled) {
+      boolean free = !aboveTaken.contains(path) && (path.startsWith(only) || only.startsWith(path));
+      for (BytePath above = path; above.length() > root.path().length(); above = above.parent()) {
+        free &= !taken.contains(above);
+      }
+      if (free) {
+        take.accept(path);
+        found.add(positionOf(path).candidate(path, Facts.Kind.SCHEDULED));
+      }
+    }
+  }
+
+  /**
+   * Returns the exclude pattern that matches a path below the root, or a directory above it; or
+   * null.
+   */
+  @Nullable Glob excludeOf(BytePath path) {
+    return positionOf(path).excludedBy();
+  }
+
+  private Position positionOf(BytePath path) {
+    Position position = start;
+    for (BytePath name : path.relativeTo(root.path()).components()) {
+      position = position.down(name);
+    }
+    return position;
+  }
+
+  /** The depth is that of the longest pattern. */
+  private void search(Directory directory, Position position) throws SystemException {
+    for (BytePath name : names(directory)) {
+      pulse.beat();
+      BytePath path = directory.path().resolve(name);
+      Position below = position.down(name);
+      if (Trash.isTrash(name)) {
+        found.add(below.candidate(path, Facts.Kind.TRASH));
+
+      } else if (below.layout().matched() != null && root.layout().isSandbox(name)) {
+        if (below.narrowing() == null) {
+          found.add(below.candidate(path, Facts.Kind.SANDBOX));
+        }
+      } else if (below.layout().goesOn()) {
+        descend(directory, name, below);
+      } else {
+        sawStranger |=
+            root.layout().sandboxes() != null
+                && (root.layout().landmark() == null || below.layout().matched() != null);
+      }
+    }
+  }
+
+  private List<BytePath> names(Directory directory) throws SystemException {
+    if (only.length() > directory.path().length()) {
+      return only.relativeTo(directory.path()).components().subList(0, 1);
+    }
+    List<BytePath> names =
+        new ArrayList<>(directory.list(true, name -> !name.equals(LOST_AND_FOUND), pulse));
+    Collections.sort(names);
+    return names;
+  }
+
+  private void descend(Directory parent, BytePath name, Position position) throws SystemException {
+    try (Directory child = parent.child(name)) {
+      search(child, position);
+    } catch (SystemException failure) {
+      if (failure.errno() == Errno.EXDEV && root.layout().sandboxes() != null) {
+        warnings.add(
+            parent.path().resolve(name)
+                + " is a mount, which a sweep does not enter; make it a root of its own");
+      } else if (failure.errno().isDenied()) {
+        warnings.add(failure.getMessage());
+      } else if (failure.errno() != Errno.EXDEV && !failure.errno().isMissing()) {
+        throw failure;
+      }
+    }
+  }
+}

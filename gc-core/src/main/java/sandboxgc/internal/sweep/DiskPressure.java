@@ -1,0 +1,100 @@
+package sandboxgc.internal.sweep;
+
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import sandboxgc.BytePath;
+import sandboxgc.internal.engine.Claim;
+import sandboxgc.internal.engine.TreeSize;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.DiskUsage;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.policy.Watermarks;
+
+/**
+ * Follows one filesystem from above the high mark down to the low one: by measuring, or in a dry
+ * run by estimate.
+ */
+public final class DiskPressure {
+  private final HostFiles files;
+  private final BytePath place;
+  private final Watermarks marks;
+  private final boolean estimates;
+  private final Map<BytePath, TreeSize> sizes = new ConcurrentHashMap<>();
+  private DiskUsage usage;
+  private boolean outdated;
+
+  public DiskPressure(
+      HostFiles files, BytePath place, Watermarks marks, DiskUsage usage, boolean estimates) {
+    this.files = files;
+    this.place = place;
+    this.marks = marks;
+    this.usage = usage;
+    this.estimates = estimates;
+  }
+
+  /** Returns how full the disk is now. */
+  public DiskUsage usage(Pulse pulse) throws SystemException {
+    boolean removed;
+    synchronized (this) {
+      if (estimates) {
+        return usage;
+      }
+      removed = outdated;
+      outdated = false;
+    }
+    pulse.inside("measure", place);
+    try (Directory directory = files.open(place)) {
+      return removed ? directory.settledUsage(pulse) : directory.usage();
+    }
+  }
+
+  public Watermarks marks() {
+    return marks;
+  }
+
+  /** Returns whether removing this tree would free what the disk is short of. */
+  public boolean isEasedBy(Claim claim, DiskUsage now, Pulse pulse) throws SystemException {
+    FileStatus status = claim.status();
+    Directory top = claim.top();
+    if (status == null) {
+      return false;
+    }
+    if (marks.needsInodes(now) || frees(status)) {
+      return true;
+    }
+    AtomicBoolean found = new AtomicBoolean();
+    AtomicBoolean linked = new AtomicBoolean();
+    if (top != null) {
+      top.walk(
+          file -> {
+            found.set(frees(file));
+            linked.compareAndSet(false, file.allocated() > 0);
+            return !found.get();
+          },
+          pulse);
+    }
+    // Files with several links free their blocks if all the links are in the tree.
+    return found.get() || (linked.get() && TreeSize.of(claim, pulse).freeableBytes() > 0);
+  }
+
+  private static boolean frees(FileStatus file) {
+    return file.allocated() > 0 && (file.isDirectory() || file.links() == 1);
+  }
+
+  /** Notes a tree that is about to be removed. */
+  public void expect(Claim claim, Pulse pulse) throws SystemException {
+    if (estimates) {
+      sizes.put(claim.path(), TreeSize.of(claim, pulse));
+    }
+  }
+
+  public synchronized void gone(BytePath tree) {
+    TreeSize size = sizes.remove(tree);
+    usage = size == null ? usage : usage.less(size.freeableBytes(), size.freeableInodes());
+    outdated = true;
+  }
+}

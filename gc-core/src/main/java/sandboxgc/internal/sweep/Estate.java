@@ -1,0 +1,99 @@
+package sandboxgc.internal.sweep;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.internal.engine.Claim;
+import sandboxgc.internal.engine.Gate;
+import sandboxgc.internal.engine.Verdict;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.policy.Facts;
+
+/**
+ * The configured roots, as they bear on every removal: what their layouts protect, and what they
+ * call live.
+ */
+public final class Estate implements Gate {
+  private final Host host;
+  private final List<Root> roots;
+
+  /** Takes roots with resolved paths. */
+  public Estate(Host host, List<Root> roots) {
+    this.host = host;
+    this.roots = List.copyOf(roots);
+  }
+
+  /** Returns the root that a resolved path is below, or null. */
+  public @Nullable Root rootAbove(BytePath path) {
+    for (Root root : roots) {
+      if (path.startsWith(root.path()) && !path.equals(root.path())) {
+        return root;
+      }
+    }
+    return null;
+  }
+
+  @Override
+  public @Nullable String objection(BytePath path) {
+    Root root = rootAbove(path);
+    if (root == null) {
+      return null;
+    }
+    String child = path.relativeTo(root.path()).components().get(0).text();
+    return root.layout().neverOurs().contains(child)
+        ? "in the " + root.layout().name() + " layout, " + child + "/ is never ours to remove"
+        : null;
+  }
+
+  /** Keeps a tree that is, holds or lies in a sandbox which its layout calls live. */
+  @Override
+  public @Nullable Verdict admit(Claim claim, Pulse pulse) throws SystemException {
+    Root root = rootAbove(claim.path());
+    if (root == null || root.layout().sandboxes() == null || claim.isAbsent()) {
+      return null;
+    }
+    for (Candidate candidate : new Discovery(root, claim.path(), pulse).run(host.files())) {
+      String live =
+          candidate.kind() == Facts.Kind.SANDBOX
+              ? root.layout().liveness(host, root.path(), candidate.path())
+              : null;
+      if (live != null) {
+        return Verdict.kept(
+            Reason.LIVE,
+            candidate.path().equals(claim.path()) ? live : candidate.path() + ": " + live);
+      }
+    }
+    return null;
+  }
+
+  /**
+   * Returns the gate for deadlines, which also yield to a root's excludes and to its being in a dry
+   * run.
+   */
+  public Gate forDeadlines(boolean dryRun) {
+    return new Gate() {
+      @Override
+      public @Nullable String objection(BytePath path) {
+        return Estate.this.objection(path);
+      }
+
+      @Override
+      public @Nullable Verdict admit(Claim claim, Pulse pulse) throws SystemException {
+        Root root = rootAbove(claim.path());
+        if (root == null) {
+          return null;
+        }
+        if (root.options().dryRun() && !dryRun) {
+          return Verdict.kept(Reason.PAUSED, "dry-run is set for the root " + root.path());
+        }
+        Obstacle excluded =
+            Inspector.excluded(new Discovery(root, claim.path(), pulse).excludeOf(claim.path()));
+        return excluded != null ? Verdict.kept(excluded) : Estate.this.admit(claim, pulse);
+      }
+    };
+  }
+}

@@ -1,0 +1,306 @@
+package sandboxgc.internal.sweep;
+
+import static java.util.Objects.requireNonNull;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.EnumMap;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.StringJoiner;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.RefusedException;
+import sandboxgc.Report;
+import sandboxgc.Result;
+import sandboxgc.internal.crew.Crew;
+import sandboxgc.internal.crew.Ending;
+import sandboxgc.internal.engine.Claim;
+import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.engine.Request;
+import sandboxgc.internal.engine.Rows;
+import sandboxgc.internal.engine.TreeSize;
+import sandboxgc.internal.engine.Verdict;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.DiskUsage;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.policy.Facts;
+import sandboxgc.internal.policy.Policy;
+import sandboxgc.internal.policy.Rules;
+import sandboxgc.internal.policy.Rules.Urge;
+
+/**
+ * One sweep of one root: first what is old, and then the oldest of the rest while a budget or the
+ * disk asks for more.
+ */
+final class Sweep {
+  private static final int HOLDERS_NAMED = 3;
+
+  private final Sweeper sweeper;
+  private final Engine engine;
+  private final Root root;
+  private final Policy policy;
+  private final Sweeper.Scope scope;
+  private final Crew crew;
+  private final Map<BytePath, Candidate> candidates = new LinkedHashMap<>();
+  private final Map<BytePath, Finding> findings = new HashMap<>();
+  private final Map<BytePath, Result> results = new HashMap<>();
+  private final List<String> warnings = new ArrayList<>();
+  private final Deadlines.View deadlines;
+  private final DiskUsage found;
+  private final Rules rules;
+  private final Inspector inspector;
+  private final Demand demand;
+  private final @Nullable Obstacle pause;
+
+  /** Measures and lists the root. Throws {@link RefusedException} if it cannot. */
+  Sweep(Sweeper sweeper, Root root, Sweeper.Scope scope, Deadlines.View deadlines) {
+    this.sweeper = sweeper;
+    this.root = root;
+    this.scope = scope;
+    this.deadlines = deadlines;
+    engine = sweeper.engine();
+    policy = root.policy();
+    crew = engine.crew(root.options());
+    found = crew.call(this::measure).orRefuse();
+    rules = new Rules(policy, sweeper.clock().instant(), found);
+    inspector = new Inspector(engine.host(), root, rules, sweeper.markers(), sweeper.clock());
+    demand = new Demand(engine.host().files(), root, found);
+    Discovered discovered = crew.call(this::discover).orRefuse();
+    discovered.candidates().forEach(candidate -> candidates.put(candidate.path(), candidate));
+    warnings.addAll(discovered.warnings());
+    pause = discovered.pause();
+  }
+
+  private record Discovered(
+      List<Candidate> candidates, List<String> warnings, @Nullable Obstacle pause) {}
+
+  private DiskUsage measure(Pulse pulse) throws SystemException {
+    pulse.inside("measure", root.path());
+    try (Directory top = engine.host().files().open(root.path())) {
+      return top.usage();
+    }
+  }
+
+  private Discovered discover(Pulse pulse) throws SystemException {
+    BytePath only = scope.only();
+    Discovery discovery =
+        new Discovery(root, only == null || policy.comparesSandboxes() ? root.path() : only, pulse);
+    List<Candidate> all = discovery.run(engine.host().files());
+    discovery.addScheduled(deadlines.paths());
+    return new Discovered(all, discovery.warnings(), sweeper.markers().pause(root.path(), pulse));
+  }
+
+  SweepReport run(long startNanos, List<String> earlierWarnings) {
+    warnings.addAll(earlierWarnings);
+    if (policy.watermarks() != null && found.blocks() == null && found.inodes() == null) {
+      warnings.add(
+          "the filesystem of "
+              + root.path()
+              + " does not say how full it is, so the watermarks do nothing");
+    }
+    long judged = System.nanoTime();
+    List<Finding> all =
+        inspect(
+            List.copyOf(candidates.keySet()),
+            Urge.AGE,
+            scope.exactAges() ? Inspector.Depth.WHOLE : Inspector.Depth.UNTIL_KEPT);
+    for (Finding finding : all) {
+      note(finding);
+    }
+    remove(all.stream().filter(Finding::isDoomed).toList(), false, judged);
+    fillBudget();
+    if (demand.mayWantMore(crew)) {
+      takeOldest();
+    }
+    String shortfall = demand.shortfall(crew);
+    List<Result> rows = new ArrayList<>(candidates.size());
+    for (BytePath path : candidates.keySet()) {
+      Result row = requireNonNull(results.get(path));
+      // What has vanished since the listing, or is no directory after all, was never really found.
+      if (row.outcome() != Outcome.ABSENT) {
+        rows.add(row);
+      }
+    }
+    DiskUsage left =
+        root.options().dryRun() || !demand.hasRemoved()
+            ? found
+            : crew.call(this::measure).orElse(obstacle -> found);
+    return new SweepReport(
+        root,
+        new Report(root.options().dryRun(), rows),
+        findings,
+        rules,
+        left,
+        warnings,
+        shortfall == null ? null : root.path() + ": " + shortfall + "; " + holders(rows),
+        shortfall != null,
+        Duration.ofNanos(System.nanoTime() - startNanos));
+  }
+
+  private void note(Finding finding) {
+    findings.put(finding.path(), finding);
+    results.put(finding.path(), finding.verdict().on(finding.path(), root.options()));
+  }
+
+  private List<Finding> inspect(List<BytePath> paths, Urge urge, Inspector.Depth depth) {
+    List<Ending<Finding>> endings =
+        crew.map(
+            paths,
+            (path, pulse) -> {
+              try (Claim claim = Claim.open(engine.host().files(), path, pulse)) {
+                return inspector.inspect(
+                    requireNonNull(candidates.get(path)),
+                    claim,
+                    pause,
+                    deadlines.on(claim, pulse),
+                    urge,
+                    depth,
+                    pulse);
+              }
+            });
+    List<Finding> inspected = new ArrayList<>(paths.size());
+    for (int i = 0; i < paths.size(); i++) {
+      BytePath path = paths.get(i);
+      inspected.add(
+          endings.get(i).orElse(obstacle -> new Finding(path, null, Verdict.stopped(obstacle))));
+    }
+    return inspected;
+  }
+
+  /** Excluded directories are not the policy's business, so they do not count against it. */
+  private void fillBudget() {
+    if (policy.maxCount() == null && policy.maxSize() == null) {
+      return;
+    }
+    List<BytePath> present =
+        candidates.values().stream()
+            .filter(candidate -> candidate.kind() == Facts.Kind.SANDBOX)
+            .map(candidate -> requireNonNull(results.get(candidate.path())))
+            .filter(row -> row.outcome().stays() && row.reason() != Reason.EXCLUDED)
+            .map(Result::path)
+            .toList();
+    List<Ending<Long>> sizes =
+        policy.maxSize() == null
+            ? List.of()
+            : crew.map(
+                present,
+                (path, pulse) -> {
+                  try (Claim claim = Claim.open(engine.host().files(), path, pulse)) {
+                    return TreeSize.of(claim, pulse).bytes();
+                  }
+                });
+    for (int i = 0; i < present.size(); i++) {
+      demand
+          .budget()
+          .add(present.get(i), sizes.isEmpty() ? 0 : sizes.get(i).orElse(obstacle -> 0L));
+    }
+  }
+
+  private void takeOldest() {
+    List<BytePath> spare =
+        candidates.keySet().stream()
+            .filter(
+                path -> {
+                  Reason reason = requireNonNull(findings.get(path)).verdict().reason();
+                  return reason == Reason.YOUNG
+                      || (reason == Reason.SCHEDULED && demand.isUnderPressure());
+                })
+            .toList();
+    long judged = System.nanoTime();
+    List<Finding> takable = new ArrayList<>();
+    for (Finding finding :
+        inspect(
+            spare,
+            demand.isUnderPressure() ? Urge.PRESSURE : Urge.BUDGET,
+            Inspector.Depth.UNTIL_KEPT)) {
+      if (finding.isDoomed()) {
+        takable.add(finding);
+      } else if (finding.verdict().reason() != Reason.YOUNG || !scope.exactAges()) {
+        note(finding);
+      }
+    }
+    remove(takable, true, judged);
+  }
+
+  private void remove(List<Finding> doomed, boolean onDemand, long judgedNanos) {
+    if (doomed.isEmpty()) {
+      return;
+    }
+    List<Finding> oldestFirst = new ArrayList<>(doomed);
+    oldestFirst.sort(
+        Comparator.comparing((Finding finding) -> !finding.isTrash())
+            .thenComparing(Finding::changed));
+    MountTable table = engine.host().mountTable();
+    SweepGate gate =
+        new SweepGate(
+            sweeper,
+            inspector,
+            demand,
+            engine.protection(table, root.options()),
+            scope,
+            onDemand,
+            judgedNanos);
+    for (Finding finding : oldestFirst) {
+      gate.expect(
+          requireNonNull(candidates.get(finding.path())),
+          finding,
+          requireNonNull(findings.get(finding.path())).verdict());
+    }
+    Long brake = policy.maxRemovals();
+    boolean inTurn = onDemand || (brake != null && doomed.size() > brake);
+    Request request =
+        new Request(
+            oldestFirst.stream().map(Finding::path).toList(),
+            root.options(),
+            gate,
+            inTurn ? Request.Mode.FOUND_IN_TURN : Request.Mode.FOUND);
+    for (Result row : engine.run(request, table).results()) {
+      Finding admitted = gate.admitted(row.path());
+      if (admitted != null) {
+        findings.put(row.path(), admitted);
+      }
+      results.put(
+          row.path(),
+          admitted == null || row.outcome().stays()
+              ? row
+              : Rows.withDetail(row, admitted.verdict().detail()));
+    }
+  }
+
+  /** Says what holds the space that could not be freed. */
+  private static String holders(List<Result> rows) {
+    Map<Reason, List<Result>> byReason = new EnumMap<>(Reason.class);
+    for (Result row : rows) {
+      Reason reason = row.reason();
+      if (reason != null) {
+        byReason.computeIfAbsent(reason, any -> new ArrayList<>()).add(row);
+      }
+    }
+    StringJoiner held =
+        new StringJoiner(", ", "the rest is held by ", " and files outside the sandboxes")
+            .setEmptyValue("the rest is held by files outside the sandboxes");
+    byReason.forEach(
+        (reason, like) ->
+            held.add(
+                like.size()
+                    + " "
+                    + reason
+                    + " ("
+                    + like.stream()
+                        .limit(HOLDERS_NAMED)
+                        .map(row -> row.path().name().toString())
+                        .collect(Collectors.joining(", "))
+                    + (like.size() > HOLDERS_NAMED ? ", ...)" : ")")));
+    return held.toString();
+  }
+}

@@ -1,0 +1,133 @@
+package sandboxgc.internal.sweep;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.Result;
+import sandboxgc.internal.engine.Claim;
+import sandboxgc.internal.engine.Companion;
+import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.engine.Gate;
+import sandboxgc.internal.engine.Verdict;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.path.Protection;
+import sandboxgc.internal.policy.Rules.Urge;
+
+/**
+ * Judges each doomed sandbox once more, on the descriptor that the engine is about to delete
+ * through.
+ */
+final class SweepGate implements Gate {
+  private static final long WALK_HOLDS_NANOS = 1_000_000_000;
+
+  /** {@code otherwise} stands if no budget or pressure turns out to want the sandbox. */
+  private record Expected(Candidate candidate, Finding finding, Verdict otherwise) {}
+
+  private final Sweeper sweeper;
+  private final Inspector inspector;
+  private final Demand demand;
+  private final Protection protection;
+  private final Sweeper.Scope scope;
+  private final boolean onDemand;
+  private final long judgedNanos;
+  private final Map<BytePath, Expected> expected = new HashMap<>();
+  private final Map<BytePath, Finding> admitted = new ConcurrentHashMap<>();
+
+  SweepGate(
+      Sweeper sweeper,
+      Inspector inspector,
+      Demand demand,
+      Protection protection,
+      Sweeper.Scope scope,
+      boolean onDemand,
+      long judgedNanos) {
+    this.sweeper = sweeper;
+    this.inspector = inspector;
+    this.demand = demand;
+    this.protection = protection;
+    this.scope = scope;
+    this.onDemand = onDemand;
+    this.judgedNanos = judgedNanos;
+  }
+
+  void expect(Candidate candidate, Finding finding, Verdict otherwise) {
+    expected.put(candidate.path(), new Expected(candidate, finding, otherwise));
+  }
+
+  /** Returns the finding by which a tree was let through, or null. */
+  @Nullable Finding admitted(BytePath path) {
+    return admitted.get(path);
+  }
+
+  @Override
+  public @Nullable Verdict admit(Claim claim, Pulse pulse) throws SystemException {
+    BytePath path = claim.path();
+    Expected before = requireNonNull(expected.get(path));
+    Urge urge = onDemand ? demand.urgeFor(claim, pulse) : Urge.AGE;
+    if (urge == null) {
+      return demand.isUnderPressure() && !claim.isAbsent()
+          ? Verdict.kept(
+              requireNonNull(before.otherwise().reason()),
+              "removing it would free nothing on this filesystem")
+          : before.otherwise();
+    }
+    // A tree that its deadline doomed has not been walked, and the deadline may have been cancelled
+    // since.
+    boolean walked =
+        System.nanoTime() - judgedNanos < WALK_HOLDS_NANOS
+            && requireNonNull(before.finding().facts()).deadline() == null;
+    Finding now =
+        inspector.inspect(
+            before.candidate(),
+            claim,
+            spared(path, pulse),
+            sweeper.deadlines().hold(claim, pulse),
+            urge,
+            walked ? Inspector.Depth.TOP : Inspector.Depth.UNTIL_KEPT,
+            pulse);
+    if (!now.isDoomed()) {
+      return now.verdict();
+    }
+    Verdict held = claim.isTrash() ? null : sweeper.estate().admit(claim, pulse);
+    held = held != null || claim.isTrash() ? held : demand.brake();
+    if (held != null) {
+      return held;
+    }
+    if (!scope.approved().test(path)) {
+      return Verdict.kept(Reason.LIMIT, "it was not in the plan that was confirmed");
+    }
+    demand.expect(claim, pulse);
+    admitted.put(
+        path,
+        now.changed().isAfter(before.finding().changed()) || urge == Urge.BUDGET
+            ? now
+            : before.finding());
+    return null;
+  }
+
+  private @Nullable Obstacle spared(BytePath path, Pulse pulse) throws SystemException {
+    Obstacle pause = sweeper.markers().pause(path.parent(), pulse);
+    String objection = Engine.objection(path, protection, sweeper.estate());
+    return pause != null || objection == null
+        ? pause
+        : new Obstacle(Reason.EXCLUDED, "it is protected: " + objection);
+  }
+
+  @Override
+  public List<Companion> companions(BytePath tree) {
+    return sweeper.deadlines().companions(tree);
+  }
+
+  @Override
+  public void gone(Result result) {
+    demand.gone(result.path());
+  }
+}

@@ -1,0 +1,157 @@
+package sandboxgc.internal.sweep;
+
+import static java.util.Objects.requireNonNull;
+
+import java.time.InstantSource;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Reason;
+import sandboxgc.RefusedException;
+import sandboxgc.internal.crew.Ending;
+import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.layout.Layout;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.path.Protection;
+import sandboxgc.internal.path.Resolver;
+
+/** Sweeps roots. Thread-safe. */
+public record Sweeper(
+    Engine engine, InstantSource clock, Markers markers, Estate estate, Deadlines deadlines) {
+  private static final BytePath ANY_CHILD = BytePath.of("sandbox");
+
+  /**
+   * How much of a root a sweep concerns.
+   *
+   * @param only if set, other sandboxes are looked at only where the policy compares them
+   * @param exactAges whether every tree is walked to its end
+   * @param approved accepts what may be removed
+   */
+  public record Scope(@Nullable BytePath only, boolean exactAges, Predicate<BytePath> approved) {
+    public static final Scope ALL = new Scope(null, false, path -> true);
+  }
+
+  /**
+   * A root that has been looked at.
+   *
+   * @param root with its path resolved, if that worked
+   * @param fault why it cannot be swept now: it is missing, hung or unlike its layout
+   * @param refusal why it must never be swept as it is configured
+   */
+  public record Checked(
+      Root root, @Nullable Obstacle fault, @Nullable String refusal, List<String> warnings) {}
+
+  /** Returns why a resolved directory cannot be a root, or null. */
+  public static @Nullable String objectionToRoot(BytePath root, Protection protection) {
+    String objection = protection.objection(root.resolve(ANY_CHILD));
+    return objection == null ? null : "what is in " + root + " is protected: " + objection;
+  }
+
+  /** Looks at all the roots at once, so that several hung ones cost one timeout. */
+  public List<Checked> check(List<Root> roots) {
+    if (roots.isEmpty()) {
+      return List.of();
+    }
+    Options patient =
+        roots.stream().map(Root::options).max(Comparator.comparing(Options::timeout)).orElseThrow();
+    MountTable table = engine.host().mountTable();
+    List<Ending<Checked>> endings =
+        engine
+            .crew(patient.toBuilder().threads(Math.min(roots.size(), 16)).build())
+            .map(roots, (root, pulse) -> check(root, table, pulse));
+    List<Checked> checked = new ArrayList<>();
+    for (int i = 0; i < roots.size(); i++) {
+      Root root = roots.get(i);
+      checked.add(endings.get(i).orElse(obstacle -> new Checked(root, obstacle, null, List.of())));
+    }
+    return checked;
+  }
+
+  private Checked check(Root given, MountTable table, Pulse pulse) throws SystemException {
+    Host host = engine.host();
+    Root root = given.at(new Resolver(host.files()).resolve(given.path(), pulse));
+    String refusal = objectionToRoot(root.path(), new Protection(host, table, List.of(), pulse));
+    String neverOurs = estate.objection(root.path());
+    if (refusal != null || neverOurs != null) {
+      return new Checked(
+          root, null, refusal != null ? refusal : root.path() + ": " + neverOurs, List.of());
+    }
+    pulse.inside("list", root.path());
+    List<BytePath> children;
+    try (Directory top = host.files().open(root.path())) {
+      children = top.list(false, name -> !name.equals(Discovery.LOST_AND_FOUND), pulse);
+    }
+    for (Layout other : root.layout().sandboxes() == null ? Layout.all(false) : List.<Layout>of()) {
+      if (hasLandmark(other, children) && recognises(other, root, pulse)) {
+        return new Checked(
+            root,
+            null,
+            root.path()
+                + " is a "
+                + other.name()
+                + " data directory, which a plain sweep would destroy; use the layout "
+                + other.name(),
+            List.of());
+      }
+    }
+    String landmark = root.layout().landmark();
+    if (landmark == null || hasLandmark(root.layout(), children)) {
+      return new Checked(root, null, null, List.of());
+    }
+    String unlike =
+        root.path()
+            + " does not look like a "
+            + root.layout().name()
+            + " data directory: it has no "
+            + landmark
+            + "/";
+    // An agent that has not started yet has made nothing.
+    return children.isEmpty()
+        ? new Checked(root, null, null, List.of(unlike))
+        : new Checked(root, new Obstacle(Reason.EXCLUDED, unlike), null, List.of());
+  }
+
+  private static boolean hasLandmark(Layout layout, List<BytePath> children) {
+    String landmark = layout.landmark();
+    return landmark != null && children.contains(BytePath.of(landmark));
+  }
+
+  private boolean recognises(Layout layout, Root root, Pulse pulse) throws SystemException {
+    try {
+      return layout.recognises(engine.host(), root.path(), pulse);
+    } catch (SystemException failure) {
+      if (failure.errno().isMissing()) {
+        return false;
+      }
+      throw failure;
+    }
+  }
+
+  /** Sweeps a root. One that cannot be swept gives a report with a problem. */
+  public SweepReport sweep(Checked checked, Scope scope) {
+    Root root = checked.root();
+    Obstacle fault = checked.fault();
+    String refusal = checked.refusal();
+    if (fault != null || refusal != null) {
+      return SweepReport.failed(root, fault != null ? fault.detail() : requireNonNull(refusal));
+    }
+    long start = System.nanoTime();
+    Deadlines.View view = deadlines.under(root.path());
+    Sweep sweep;
+    try {
+      sweep = new Sweep(this, root, scope, view);
+    } catch (RefusedException unreadable) {
+      return SweepReport.failed(root, unreadable.getMessage());
+    }
+    return sweep.run(start, checked.warnings());
+  }
+}
