@@ -71,6 +71,11 @@ final class Planner {
    */
   static UnmountPlan plan(Atlas atlas, BytePath tree, boolean lazy) {
     Planner trial = new Planner(atlas, tree, lazy);
+    if (atlas.treesOver(trial.base).contains(tree)) {
+      return new UnmountPlan.Unsafe(
+          Reason.EXPORTED,
+          trial.base + " leads to the tree, and also sits in it through another view");
+    }
     UnmountPlan plan = trial.plan(List.of());
     if (plan instanceof UnmountPlan.Unsafe || trial.stragglers.isEmpty()) {
       return plan;

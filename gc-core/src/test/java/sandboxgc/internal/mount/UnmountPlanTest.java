@@ -73,6 +73,18 @@ class UnmountPlanTest {
   }
 
   @Test
+  void aMountOnTheWayToTheTreeIsNeverPlanned() {
+    BytePath tree = BytePath.of("/w/w");
+    Atlas atlas =
+        new Atlas(
+            Tables.parse(
+                "1 0 0:1 / / rw shared:1 - tmpfs t rw\n2 1 0:1 / /w rw shared:1 - tmpfs t rw"),
+            List.of(),
+            List.of(tree));
+    assertThat(UnmountPlan.of(atlas, tree, false)).isInstanceOf(UnmountPlan.Unsafe.class);
+  }
+
+  @Test
   void onlyLazyDetachesAMountThatMayHangWithItsChildren() {
     String[] rows = {"2 1 2 / /w/a/nfs - nfs4", "3 2 3 / /w/a/nfs/x"};
     assertThat(plan(rows)).containsExactly("UNMOUNT 3", "UNMOUNT 2");
