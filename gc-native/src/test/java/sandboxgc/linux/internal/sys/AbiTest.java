@@ -50,6 +50,7 @@ class AbiTest {
     assumeTrue(Files.exists(header), "needs the kernel's headers for " + abi);
     String defines =
         Files.readString(header)
+            .replaceAll("\\h+", " ")
             .replace("__NR3264_fstatat", "__NR_newfstatat")
             .replace("__NR3264_", "__NR_");
     for (Call call : Call.values()) {
