@@ -20,7 +20,7 @@ import sandboxgc.internal.host.Host;
 /** One scene, one or two collectors in a storm, one calm run, and a look after each. */
 final class Round {
   /** The rounds whose seed is a multiple of this run real processes. */
-  static final int PROCESS_EVERY = 40;
+  static final int PROCESS_EVERY = 20;
 
   private static final int MOST_LINES = 8;
 
@@ -57,6 +57,7 @@ final class Round {
       counts.add("watched: outside mounts", witness.outsideMounts());
       weather();
       if (!note(Finding.Kind.HARM, witness.harm())) {
+        clearOrphans();
         calm();
       }
       return findings;
@@ -90,6 +91,14 @@ final class Round {
             .filter(removed::contains)
             .map(path -> "reported as removed, but there: " + path)
             .toList());
+  }
+
+  private void clearOrphans() throws IOException {
+    SlaveView view = new SlaveView(scene);
+    if (scene.hasSlaveView() && !meddler.diary().isEmpty() && view.hasOrphanedCopy()) {
+      counts.add("rounds in which orphaned copies in a slave view were unmounted by hand");
+      view.unmountDoomedCopies();
+    }
   }
 
   private void calm() throws IOException {

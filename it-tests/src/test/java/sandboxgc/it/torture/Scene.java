@@ -38,6 +38,7 @@ final class Scene {
   private final List<AutoCloseable> holders = new ArrayList<>();
   private final Furnisher furnisher;
   private String layout = "private";
+  private boolean slaveView;
 
   Scene(Path base, Dice dice, Counts counts) throws Exception {
     this.base = Furnisher.tmpfs(base);
@@ -65,6 +66,10 @@ final class Scene {
     return furnisher.anyVolume(chooser);
   }
 
+  boolean hasSlaveView() {
+    return slaveView;
+  }
+
   private void choosePropagation() throws IOException {
     if (dice.oneIn(2)) {
       return;
@@ -77,6 +82,7 @@ final class Scene {
           Furnisher.bind(work, view),
           Map.of("peer", Kernel.SHARED, "slave", Kernel.SLAVE, "private", Kernel.PRIVATE)
               .get(kind));
+      slaveView = kind.equals("slave");
       layout += ", with a " + kind + " view";
     }
   }
@@ -127,7 +133,10 @@ final class Scene {
         furnisher.entangle(fresh);
         keep(top, Reason.PROPAGATES);
       }
-      default -> counts.add("scene: sandboxes, not asked for");
+      default -> {
+        Files.createFile(top.resolve(".gc-keep"));
+        counts.add("scene: sandboxes, pinned and not asked for");
+      }
     }
   }
 

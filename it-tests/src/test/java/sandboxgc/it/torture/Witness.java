@@ -77,7 +77,7 @@ final class Witness {
   }
 
   /** A row holds the mount's id, parent, flags and propagation, so a change of any shows. */
-  private static List<String> mountTable() throws IOException {
+  static List<String> mountTable() throws IOException {
     return List.of(Files.readString(Path.of("/proc/self/mountinfo"), ISO_8859_1).split("\n", 0));
   }
 
