@@ -33,7 +33,8 @@ public final class MountinfoTarget {
         .doesNotHaveDuplicates()
         .containsAll(table.rows().stream().map(MountRow::id).collect(toSet()));
     for (MountRow row : table.rows()) {
-      assertThat(row.layers()).allMatch(layer -> layer.length() > 0);
+      assertThat(row.layers().stream().mapToInt(BytePath::length).sum())
+          .isLessThanOrEqualTo(row.superOptions().length());
     }
     Set<BytePath> trees = Set.copyOf(Folding.fold(DOOMED, table).values());
     Atlas atlas = new Atlas(table, List.of(), trees);
