@@ -39,14 +39,13 @@ public final class BytePath implements Comparable<BytePath> {
     return new BytePath(new String(bytes, from, to - from, ISO_8859_1));
   }
 
-  /**
-   * Returns the bytes of a JDK path, also where the JVM's locale cannot decode them. One that is
-   * not ASCII is made absolute.
-   */
+  /** Returns the bytes of a JDK path. One that the JVM's locale cannot decode is made absolute. */
   public static BytePath of(Path path) {
     String text = path.toString();
-    if (text.chars().allMatch(c -> c < 0x80 && c != '?')) {
-      return new BytePath(text);
+    if (text.indexOf('\ufffd') < 0) {
+      return of(
+          text.getBytes(
+              java.nio.charset.Charset.forName(System.getProperty("sun.jnu.encoding", "UTF-8"))));
     }
     // A URI is the only form in which the JDK gives the bytes away. Making one calls stat(2).
     String escaped = path.toUri().getRawPath();

@@ -109,7 +109,10 @@ public final class Options {
       return this;
     }
 
-    /** Clears immutable and append-only flags, except on a file that has other hard links. */
+    /**
+     * Clears immutable and append-only flags, except on a file that has a hard link outside the
+     * tree.
+     */
     public Builder clearImmutable(boolean clearImmutable) {
       this.clearImmutable = clearImmutable;
       return this;

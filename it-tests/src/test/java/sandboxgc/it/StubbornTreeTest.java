@@ -113,7 +113,7 @@ class StubbornTreeTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"off"})
+  @ValueSource(strings = {"off", "on"})
   void aTreeInTheLowerLayerOfAnOverlayGoes(String redirect) throws Exception {
     Disk.mount(rig, "ext4", "disk");
     rig.sandbox("lower/a", 1000);

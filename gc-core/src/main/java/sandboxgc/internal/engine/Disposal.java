@@ -50,7 +50,8 @@ final class Disposal {
       LOG.debug("deleting in place: {}", failure.getMessage());
       return name;
     }
-    if (!requireNonNull(claim.status()).isSameFile(claim.parent().status(trash))) {
+    // A fresh status, because overlayfs copies a directory up when it is renamed.
+    if (!requireNonNull(claim.top()).status().isSameFile(claim.parent().status(trash))) {
       // Something else took the name just before the rename. As trash, the next run would delete
       // it.
       claim.parent().rename(trash, name);

@@ -44,6 +44,16 @@ enum TopLock {
     }
   }
 
+  /**
+   * One at a time, because two sandboxes can be binds of one volume, and our workers would find
+   * each other's lock.
+   */
+  private static synchronized TopLock probe(Directory mounted) throws SystemException {
+    try (mounted) {
+      return tryOn(mounted);
+    }
+  }
+
   /** Returns who holds the lock, or null if nobody else does. */
   @Nullable Obstacle obstacle(Claim claim, Survey survey, Survey.Overlook overlook, Pulse pulse)
       throws SystemException {
@@ -53,7 +63,7 @@ enum TopLock {
       pulse.inside("test the lock on", path);
       // Closed at once: our own descriptor would make the mount busy.
       try (Directory mounted = claim.parent().enter(path.name())) {
-        lock = tryOn(mounted);
+        lock = probe(mounted);
       } catch (SystemException failure) {
         if (!failure.errno().isMissing()) {
           throw failure;

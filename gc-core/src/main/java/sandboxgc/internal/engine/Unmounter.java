@@ -108,8 +108,16 @@ final class Unmounter {
   }
 
   private synchronized boolean record(Mount mount, Unmount.Status status) {
+    Unmount last = done.isEmpty() ? null : done.get(done.size() - 1);
+    if (last != null && last.mountId() == mount.id() && last.status() == Unmount.Status.FAILED) {
+      done.remove(done.size() - 1);
+    }
     done.add(new Unmount(mount.id(), mount.target(), status));
-    LOG.atLevel(options.dryRun() ? org.slf4j.event.Level.DEBUG : org.slf4j.event.Level.INFO)
+    // A plan or a failure is logged once, with its tree.
+    LOG.atLevel(
+            options.dryRun() || status == Unmount.Status.FAILED
+                ? org.slf4j.event.Level.DEBUG
+                : org.slf4j.event.Level.INFO)
         .log("{}: {}", mount, status);
     return true;
   }

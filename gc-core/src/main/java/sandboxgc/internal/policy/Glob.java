@@ -11,6 +11,7 @@ import sandboxgc.BytePath;
 public final class Glob {
   private static final int MOST_CHARACTERS = 4096;
   private static final int MOST_ALTERNATIVES = 256;
+  private static final int MOST_ANY_DEPTHS = 8;
 
   private final String text;
   private final boolean matchesHidden;
@@ -67,6 +68,9 @@ public final class Glob {
       if (!name.isEmpty() && !name.equals(".")) {
         components.add(new NamePattern(name));
       }
+    }
+    if (components.stream().filter(NamePattern::isAnyDepth).count() > MOST_ANY_DEPTHS) {
+      throw new IllegalArgumentException("has '**' more than " + MOST_ANY_DEPTHS + " times");
     }
     if (components.isEmpty()) {
       throw new IllegalArgumentException("names no directory below the root");
@@ -134,8 +138,11 @@ public final class Glob {
     @SuppressWarnings("ReferenceEquality") // Each alternative is one list.
     private void add(Glob glob, List<NamePattern> components, int from) {
       for (int next = from; next < components.size(); next++) {
-        for (Partial known : partials) {
-          if (known.components() == components && known.next() == next) {
+        // The partials of one alternative lie together, at the end.
+        for (int i = partials.size() - 1;
+            i >= 0 && partials.get(i).components() == components;
+            i--) {
+          if (partials.get(i).next() == next) {
             return;
           }
         }
