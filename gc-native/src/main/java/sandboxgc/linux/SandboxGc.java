@@ -1,9 +1,22 @@
 package sandboxgc.linux;
 
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.InstantSource;
+import java.util.Optional;
+import sandboxgc.BytePath;
+import sandboxgc.Cgroups;
 import sandboxgc.Collector;
+import sandboxgc.GcScheduler;
+import sandboxgc.Options;
 import sandboxgc.RefusedException;
 import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.ledger.LedgerStore;
+import sandboxgc.internal.schedule.Node;
+import sandboxgc.internal.schedule.SchedulerBuilder;
 import sandboxgc.linux.internal.LinuxHost;
+import sandboxgc.linux.internal.ledger.MemoryStore;
+import sandboxgc.linux.internal.ledger.StateDirectory;
 
 /**
  * Gives the API its Linux implementation. Call it when the program starts: that loads the native
@@ -21,5 +34,46 @@ public final class SandboxGc {
    */
   public static Collector collector() {
     return new Engine(LinuxHost.create());
+  }
+
+  /**
+   * Returns a builder of a scheduler, which removes trees when their deadlines come.
+   *
+   * @throws RefusedException as {@link #collector} does
+   */
+  public static GcScheduler.Builder scheduler() {
+    Engine engine = new Engine(LinuxHost.create());
+    return new SchedulerBuilder(engine, directory -> store(engine, directory));
+  }
+
+  /**
+   * Returns access to cgroups, with a quarantine that ends with the process.
+   *
+   * @throws RefusedException as {@link #collector} does
+   */
+  public static Cgroups cgroups() {
+    return cgroups(Optional.empty());
+  }
+
+  /**
+   * Returns access to cgroups, with the quarantine and final readings in this directory's ledger.
+   *
+   * @throws RefusedException as {@link #collector} does, or if the ledger is damaged
+   */
+  public static Cgroups cgroups(Path stateDirectory) {
+    return cgroups(Optional.of(BytePath.of(stateDirectory.toAbsolutePath())));
+  }
+
+  private static Cgroups cgroups(Optional<BytePath> stateDirectory) {
+    Engine engine = new Engine(LinuxHost.create());
+    LedgerStore ledgers = store(engine, stateDirectory);
+    ledgers.create();
+    return Node.of(engine, ledgers, InstantSource.system(), Duration.ofMinutes(1)).cgroups();
+  }
+
+  private static LedgerStore store(Engine engine, Optional<BytePath> directory) {
+    return directory.isPresent()
+        ? new StateDirectory(engine, directory.get(), Options.builder().build().timeout())
+        : new MemoryStore();
   }
 }

@@ -13,8 +13,13 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.LongAdder;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import sandboxgc.BytePath;
+import sandboxgc.CgroupUsage;
 import sandboxgc.Options;
+import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Report;
 import sandboxgc.Result;
@@ -22,17 +27,18 @@ import sandboxgc.internal.crew.Crew;
 import sandboxgc.internal.crew.Ending;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.Obstacle;
-import sandboxgc.internal.host.Pulse;
-import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.life.Lookout;
 import sandboxgc.internal.mount.Folding;
 import sandboxgc.internal.mount.MountTable;
 
 /** One run of the engine: the trees of a request, taken in rounds until each has its verdict. */
 final class Batch {
+  private static final Logger LOG = LoggerFactory.getLogger(Batch.class);
   private final Host host;
   private final Crew crew;
+
   private final Request request;
+  private final Repeats repeats;
   private final Throttle throttle;
   private final boolean mayUnmount;
   private final LongAdder entries = new LongAdder();
@@ -43,7 +49,8 @@ final class Batch {
   private final Map<BytePath, List<BytePath>> trashOf = new HashMap<>();
   private final Map<BytePath, TreeJob> jobs = new LinkedHashMap<>();
 
-  Batch(Host host, Crew crew, Request request) {
+  Batch(Host host, Crew crew, Request request, Repeats repeats) {
+    this.repeats = repeats;
     this.host = host;
     this.crew = crew;
     this.request = request;
@@ -66,11 +73,29 @@ final class Batch {
     for (List<TreeJob> round = unsettled(); !round.isEmpty(); round = unsettled()) {
       play(round);
     }
+    jobs.values().forEach(job -> logOnce(job.result()));
     List<Result> results = new ArrayList<>(treeOf.size());
     treeOf.forEach(
         (path, tree) ->
-            results.add(path.equals(tree) ? resultOf(tree) : Rows.nested(path, resultOf(tree))));
+            results.add(
+                path.equals(tree)
+                    ? resultOf(tree)
+                    : Rows.nested(path, resultOf(tree), usageOf(path, tree))));
     return new Report(options().dryRun(), results);
+  }
+
+  /** A daemon meets the same held tree at every interval. */
+  private void logOnce(Result result) {
+    boolean notable = Reports.isOverdue(result) || result.outcome() == Outcome.WOULD_REMOVE;
+    if (notable
+        && LOG.isInfoEnabled()
+        && repeats.isNews(result.path(), result.outcome() + " " + result.reason())) {
+      LOG.info(
+          "{} {}{}",
+          result.outcome(),
+          result.path(),
+          result.reason() == null ? "" : " (" + result.reason() + "): " + result.detail());
+    }
   }
 
   private void findTrash() {
@@ -79,7 +104,8 @@ final class Batch {
       byParent.computeIfAbsent(tree.parent(), any -> new ArrayList<>()).add(tree);
     }
     List<List<BytePath>> families = List.copyOf(byParent.values());
-    List<Ending<Map<BytePath, BytePath>>> found = crew.map(families, this::listTrash);
+    List<Ending<Map<BytePath, BytePath>>> found =
+        crew.map(families, (siblings, pulse) -> Trash.find(host.files(), siblings, pulse));
     for (int i = 0; i < families.size(); i++) {
       BytePath parent = families.get(i).get(0).parent();
       found
@@ -101,18 +127,6 @@ final class Batch {
               });
     }
     jobs.keySet().removeIf(tree -> trashUnknown.containsKey(tree.parent()));
-  }
-
-  private Map<BytePath, BytePath> listTrash(List<BytePath> siblings, Pulse pulse)
-      throws SystemException {
-    try {
-      return Trash.find(host.files(), siblings, pulse);
-    } catch (SystemException failure) {
-      if (failure.errno().isMissing()) {
-        return Map.of();
-      }
-      throw failure;
-    }
   }
 
   private List<TreeJob> unsettled() {
@@ -143,6 +157,11 @@ final class Batch {
     for (int i = 0; i < round.size(); i++) {
       round.get(i).settle(endings.get(i));
     }
+  }
+
+  private @Nullable CgroupUsage usageOf(BytePath path, BytePath tree) {
+    TreeJob job = jobs.get(tree);
+    return job == null ? null : job.usageOf(path);
   }
 
   private Result resultOf(BytePath tree) {

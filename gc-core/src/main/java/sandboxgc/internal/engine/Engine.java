@@ -11,6 +11,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import sandboxgc.BytePath;
 import sandboxgc.Collector;
 import sandboxgc.Options;
@@ -33,6 +35,7 @@ public final class Engine implements Collector {
   /** The most paths that one run takes. */
   public static final int MOST_PATHS = 1_000_000;
 
+  private static final Logger LOG = LoggerFactory.getLogger(Engine.class);
   private static final int DESCRIPTORS_RESERVED = 64;
   private static final int DESCRIPTORS_PER_WORKER = 20;
   private static final int MOST_REFUSALS_SHOWN = 20;
@@ -42,6 +45,7 @@ public final class Engine implements Collector {
 
   private final Host host;
   private final Stalls stalls;
+  private final Repeats repeats = new Repeats();
 
   public Engine(Host host) {
     this.host = host;
@@ -106,21 +110,39 @@ public final class Engine implements Collector {
 
   /** Removes paths that the caller has resolved and checked. */
   public Report run(Request request, MountTable table) {
-    return new Batch(host, crew(request.options()), request).run(table);
+    return new Batch(host, crew(request.options()), request, repeats).run(table);
+  }
+
+  /** Logs a warning, unless it is the same as the last one on its topic. */
+  public void warn(String topic, String message) {
+    warnOfState(topic, message, message);
   }
 
   /**
-   * Resolves one path's parents.
-   *
-   * @throws RefusedException if that fails, or the path is not well formed
+   * Notes the state of something, and logs the warning, if there is one, only when that state is
+   * new.
    */
-  public BytePath resolve(BytePath path, Options options) {
-    Asked asked = resolve(List.of(path), options).get(0);
-    Verdict unresolved = asked.unresolved();
-    if (unresolved != null) {
-      throw new RefusedException(unresolved.detail());
+  public void warnOfState(String topic, String state, @Nullable String warning) {
+    if (repeats.isNews(topic, state) && warning != null) {
+      LOG.warn("{}", warning);
     }
-    return asked.path();
+  }
+
+  /**
+   * Resolves the paths' parents.
+   *
+   * @throws RefusedException if that fails, or a path is not well formed
+   */
+  public List<BytePath> resolveAll(List<BytePath> paths, Options options) {
+    List<BytePath> resolved = new ArrayList<>(paths.size());
+    for (Asked asked : resolve(paths, options)) {
+      Verdict unresolved = asked.unresolved();
+      if (unresolved != null) {
+        throw new RefusedException(unresolved.detail());
+      }
+      resolved.add(asked.path());
+    }
+    return resolved;
   }
 
   private List<Asked> resolve(Collection<BytePath> paths, Options options) {

@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.CgroupUsage;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Result;
@@ -14,9 +15,10 @@ public final class Rows {
   private Rows() {}
 
   /** A nested path shares its ancestor's outcome, while the figures stay with the ancestor. */
-  static Result nested(BytePath path, Result tree) {
+  static Result nested(BytePath path, Result tree, @Nullable CgroupUsage usage) {
     String detail = "with " + tree.path() + (tree.detail().isEmpty() ? "" : ": " + tree.detail());
-    return new Verdict(tree.outcome(), tree.reason(), detail, tree.pids()).on(path);
+    return new Result(
+        path, tree.outcome(), tree.reason(), detail, tree.pids(), List.of(), null, null, usage);
   }
 
   /** What became of a sandbox's old trash is told on the sandbox's row. */

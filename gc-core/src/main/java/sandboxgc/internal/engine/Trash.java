@@ -28,13 +28,18 @@ public final class Trash {
         stemFor(name) + HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong()));
   }
 
-  /** Returns what all trash of this name starts with. The hash is 64-bit FNV-1a. */
+  /** Returns what all trash of this name starts with. */
   public static String stemFor(BytePath name) {
+    return PREFIX + HexFormat.of().toHexDigits(hash(name)) + "-";
+  }
+
+  /** Returns the 64-bit FNV-1a hash, which is the same in every process and release. */
+  public static long hash(BytePath name) {
     long hash = 0xcbf29ce484222325L;
     for (byte next : name.bytes()) {
       hash = (hash ^ (next & 0xff)) * 0x100000001b3L;
     }
-    return PREFIX + HexFormat.of().toHexDigits(hash) + "-";
+    return hash;
   }
 
   public static String stemOf(BytePath trash) {
@@ -70,6 +75,10 @@ public final class Trash {
         if (original != null) {
           found.put(parent.resolve(trash), original);
         }
+      }
+    } catch (SystemException failure) {
+      if (!failure.errno().isMissing()) {
+        throw failure;
       }
     }
     return found;

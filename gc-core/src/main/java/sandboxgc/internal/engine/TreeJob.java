@@ -3,6 +3,7 @@ package sandboxgc.internal.engine;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -10,6 +11,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import sandboxgc.BytePath;
+import sandboxgc.CgroupUsage;
 import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
@@ -38,6 +40,7 @@ final class TreeJob {
   private final Tally tally;
   private final Unmounter unmounter;
   private final List<BytePath> nested = new ArrayList<>(0);
+  private final Reaping reaping = new Reaping();
   private List<BytePath> importers = List.of();
   private int surprises;
   private volatile boolean touched;
@@ -72,11 +75,17 @@ final class TreeJob {
     importers = List.of();
     try (Claim claim = Claim.open(batch.host().files(), path, pulse)) {
       Verdict spared = batch.gate().admit(claim, pulse);
-      if (spared != null) {
+      if (spared != null && spared.outcome() != Outcome.ABSENT) {
         return Optional.of(spared);
       }
-      if (claim.isAbsent()) {
-        return Optional.of(Verdict.of(Outcome.ABSENT, ""));
+      Verdict populated = reaping.prepare(batch.gate(), path, nested, pulse);
+      if (populated != null) {
+        return Optional.of(populated);
+      }
+      if (spared != null || claim.isAbsent()) {
+        Verdict unreaped = reaping.reap(pulse);
+        return Optional.of(
+            unreaped != null ? unreaped : spared != null ? spared : Verdict.of(Outcome.ABSENT, ""));
       }
       TopLock lock = TopLock.take(claim);
       Ending<Survey> look = lookout.look(pulse);
@@ -99,7 +108,11 @@ final class TreeJob {
       return surprise(
           Reason.MOUNT_APPEARED, "the mount table does not show what is mounted above " + path);
     }
-    Obstacle life = findLife(claim, lock, survey, pulse);
+    Set<Integer> dying = new HashSet<>();
+    Obstacle life;
+    do {
+      life = findLife(claim, lock, survey, dying, pulse);
+    } while (life != null && dying.addAll(reaping.doomedAmong(life.pids(), pulse)));
     if (life != null) {
       return Optional.of(Verdict.kept(life));
     }
@@ -112,6 +125,16 @@ final class TreeJob {
     if (hopeless != null) {
       return Optional.of(Verdict.failed(hopeless));
     }
+    if (reaping.isPending()) {
+      Verdict unreaped = reaping.reap(pulse);
+      if (unreaped != null) {
+        return Optional.of(unreaped);
+      }
+      // Those processes' files, locks and namespaces should be gone now. A new survey will tell.
+      if (!dying.isEmpty() && !options.dryRun()) {
+        return Optional.empty();
+      }
+    }
     try {
       touched |= !steps.isEmpty() && !options.dryRun();
       if (!unmounter.follow(steps, pulse)) {
@@ -123,15 +146,19 @@ final class TreeJob {
     return options.dryRun() ? rehearse(claim, pulse) : delete(claim, pulse);
   }
 
-  private @Nullable Obstacle findLife(Claim claim, TopLock lock, Survey survey, Pulse pulse)
+  private @Nullable Obstacle findLife(
+      Claim claim, TopLock lock, Survey survey, Set<Integer> dying, Pulse pulse)
       throws SystemException {
     // One reading of which importers are gone serves both the verdict and the wish to try again.
     List<BytePath> waitedFor =
         survey.importers(path).stream().filter(other -> !batch.isGone(other)).toList();
     importers = waitedFor;
     Survey.Overlook overlook =
-        new Survey.Overlook(options.force(), Set.of(), other -> !waitedFor.contains(other));
+        new Survey.Overlook(options.force(), dying, other -> !waitedFor.contains(other));
     Obstacle locked = lock.obstacle(claim, survey, overlook, pulse);
+    if (locked != null && !locked.pids().isEmpty() && dying.containsAll(locked.pids())) {
+      locked = null;
+    }
     for (int i = 0; locked == null && i < nested.size(); i++) {
       locked = TopLock.testNested(batch.host().files(), path, nested.get(i), survey, pulse);
     }
@@ -231,11 +258,12 @@ final class TreeJob {
               last.detail(),
               last.pids());
     }
-    if (last != null && last.outcome() == Outcome.FAILED && !options.dryRun()) {
-      LOG.info("failed to remove {}: {}: {}", path, last.reason(), last.detail());
-    }
 
     verdict = last;
+  }
+
+  @Nullable CgroupUsage usageOf(BytePath doomed) {
+    return reaping.usageOf(doomed);
   }
 
   Result result() {
@@ -252,6 +280,6 @@ final class TreeJob {
         unmounter.unmounts(),
         tally.entries(),
         tally.bytes(),
-        null);
+        usageOf(path));
   }
 }

@@ -20,6 +20,12 @@ public interface Directory extends AutoCloseable {
   /** Returns the status of an entry, or null if there is none. */
   @Nullable FileStatus status(BytePath name) throws SystemException;
 
+  /**
+   * Returns what tells an entry from any other that has had or will have its name, beneath whatever
+   * is mounted on it.
+   */
+  Fingerprint fingerprint(BytePath name) throws SystemException;
+
   Directory child(BytePath name) throws SystemException;
 
   /** Opens a child, or what is mounted on it. The open itself asks nothing of that mount. */

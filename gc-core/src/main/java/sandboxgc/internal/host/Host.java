@@ -37,4 +37,6 @@ public interface Host {
   Mounts mounts();
 
   Processes processes();
+
+  ControlFiles controls();
 }

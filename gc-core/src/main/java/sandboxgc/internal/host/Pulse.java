@@ -6,6 +6,9 @@ import sandboxgc.BytePath;
 
 /** How a step that may block shows that it is getting on, and learns that it must stop. */
 public interface Pulse {
+  /** For work that cannot hang, done on the caller's own thread. */
+  Pulse UNWATCHED = new Unwatched();
+
   /**
    * Records progress. Once the step has timed out or been cancelled this throws {@link
    * CancellationException}, so that a thread that wakes up late changes nothing more.

@@ -20,6 +20,7 @@ import sandboxgc.internal.policy.Watermarks;
 /** How much more a sweep wants to remove, and may: its disk pressure, its budget and its brake. */
 final class Demand {
   private final Policy policy;
+  private final boolean dryRun;
   private final Budget budget;
   private final @Nullable DiskPressure pressure;
   private final AtomicLong sandboxesGone = new AtomicLong();
@@ -28,12 +29,17 @@ final class Demand {
 
   Demand(HostFiles files, Root root, DiskUsage found) {
     policy = root.policy();
+    dryRun = root.options().dryRun();
     budget = new Budget(policy);
     Watermarks marks = policy.watermarks();
     pressure =
         marks != null && marks.isTripped(found)
             ? new DiskPressure(files, root.path(), marks, found, root.options().dryRun())
             : null;
+  }
+
+  boolean isDryRun() {
+    return dryRun;
   }
 
   Budget budget() {

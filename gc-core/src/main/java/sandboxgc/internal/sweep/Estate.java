@@ -5,7 +5,9 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.internal.engine.Claim;
+import sandboxgc.internal.engine.Companion;
 import sandboxgc.internal.engine.Gate;
+import sandboxgc.internal.engine.Trash;
 import sandboxgc.internal.engine.Verdict;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.Obstacle;
@@ -20,9 +22,15 @@ import sandboxgc.internal.policy.Facts;
 public final class Estate implements Gate {
   private final Host host;
   private final List<Root> roots;
+  private final List<Companion> companions;
 
   /** Takes roots with resolved paths. */
   public Estate(Host host, List<Root> roots) {
+    this(host, roots, List.of());
+  }
+
+  private Estate(Host host, List<Root> roots, List<Companion> companions) {
+    this.companions = companions;
     this.host = host;
     this.roots = List.copyOf(roots);
   }
@@ -70,11 +78,21 @@ public final class Estate implements Gate {
     return null;
   }
 
+  /** Returns this gate, for trees that go together with a cgroup. */
+  public Gate with(Companion cgroup) {
+    return new Estate(host, roots, List.of(cgroup));
+  }
+
+  @Override
+  public List<Companion> companions(BytePath path) {
+    return Trash.isTrash(path.name()) ? List.of() : companions;
+  }
+
   /**
-   * Returns the gate for deadlines, which also yield to a root's excludes and to its being in a dry
-   * run.
+   * Returns the gate for sweeps and deadlines, which unlike rm also yield to a root's excludes and
+   * dry run.
    */
-  public Gate forDeadlines(boolean dryRun) {
+  public Gate unattended(boolean dryRun) {
     return new Gate() {
       @Override
       public @Nullable String objection(BytePath path) {

@@ -1,5 +1,6 @@
 package sandboxgc.internal.sweep;
 
+import java.util.function.UnaryOperator;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.internal.layout.Layout;
@@ -11,8 +12,8 @@ public record Root(BytePath path, Layout layout, Policy policy, Options options)
     return new Root(resolved, layout, policy, options);
   }
 
-  /** Returns this root for a sweep that only plans. */
-  public Root planned() {
-    return new Root(path, layout, policy, options.toBuilder().dryRun(true).build());
+  /** Returns this root with other options. */
+  public Root with(UnaryOperator<Options.Builder> adjust) {
+    return new Root(path, layout, policy, adjust.apply(options.toBuilder()).build());
   }
 }

@@ -96,7 +96,8 @@ final class SweepGate implements Gate {
     if (!now.isDoomed()) {
       return now.verdict();
     }
-    Verdict held = claim.isTrash() ? null : sweeper.estate().admit(claim, pulse);
+    Verdict held =
+        claim.isTrash() ? null : sweeper.estate().unattended(demand.isDryRun()).admit(claim, pulse);
     held = held != null || claim.isTrash() ? held : demand.brake();
     if (held != null) {
       return held;

@@ -5,6 +5,7 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
+import sandboxgc.internal.host.ControlFiles;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.HostFiles;
@@ -12,6 +13,7 @@ import sandboxgc.internal.host.Mounts;
 import sandboxgc.internal.host.Processes;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.MountTable;
+import sandboxgc.linux.internal.cgroupfs.LinuxControlFiles;
 import sandboxgc.linux.internal.proc.LinuxProcesses;
 import sandboxgc.linux.internal.proc.MountTables;
 import sandboxgc.linux.internal.sys.Abi;
@@ -29,6 +31,7 @@ public final class LinuxHost implements Host {
   private final Lookup lookup = Lookup.probe();
   private final LinuxFiles files = new LinuxFiles(lookup);
   private final Mounts mounts = new LinuxMounts(lookup);
+  private final ControlFiles controls = new LinuxControlFiles(lookup);
   private final Processes processes = new LinuxProcesses();
 
   private final Map<String, BytePath> environment = Collections.unmodifiableMap(Self.environment());
@@ -107,5 +110,10 @@ public final class LinuxHost implements Host {
   @Override
   public Processes processes() {
     return processes;
+  }
+
+  @Override
+  public ControlFiles controls() {
+    return controls;
   }
 }

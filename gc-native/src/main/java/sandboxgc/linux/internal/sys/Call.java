@@ -11,6 +11,7 @@ public enum Call {
   CAPGET(125, 90),
   CHDIR(80, 49),
   CLOSE(3, 57),
+  FACCESSAT(269, 48),
   FCHMODAT(268, 53),
   FCNTL(72, 25),
   FLOCK(73, 32),

@@ -19,6 +19,7 @@ public final class Self {
   private static final int IOPRIO_WHO_PROCESS = 1;
   private static final int IOPRIO_IDLE = 3 << 13;
   private static final int RLIMIT_NOFILE = 7;
+  private static final int W_OK = 2;
   private static final int TIOCGWINSZ = 0x5413;
   private static final int USUAL_COLUMNS = 80;
   private static final int USUAL_DESCRIPTOR_LIMIT = 1024;
@@ -124,5 +125,9 @@ public final class Self {
   public static void useIdleIoPriority() throws SystemException {
     Call.check(
         Call.IOPRIO_SET.invoke(IOPRIO_WHO_PROCESS, 0, IOPRIO_IDLE), "lower", "the I/O priority");
+  }
+
+  public static boolean mayWrite(BytePath path) {
+    return Call.FACCESSAT.invoke(Flags.AT_FDCWD, Scratch.get().path(path), W_OK) == 0;
   }
 }

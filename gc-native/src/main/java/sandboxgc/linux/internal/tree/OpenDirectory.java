@@ -9,6 +9,7 @@ import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
@@ -23,7 +24,7 @@ import sandboxgc.linux.internal.sys.Stat;
  * A {@link Directory} that is pinned with {@code O_PATH}, which takes no permission on the
  * directory itself.
  */
-final class OpenDirectory implements Directory {
+public final class OpenDirectory implements Directory {
   private static final int LOCK_EXCLUSIVE_NOW = 2 | 4;
   private static final int RENAME_NOREPLACE = 1;
 
@@ -63,6 +64,16 @@ final class OpenDirectory implements Directory {
     try (Descriptor entry = new Descriptor(opened, path().resolve(name))) {
       return entry.status();
     }
+  }
+
+  @Override
+  public Fingerprint fingerprint(BytePath name) throws SystemException {
+    return Fingerprints.of(lookup, pinned, name);
+  }
+
+  /** Returns the descriptor of a directory that {@link LinuxFiles} opened. */
+  public static int descriptorOf(Directory directory) {
+    return ((OpenDirectory) directory).pinned.number();
   }
 
   @Override
@@ -161,8 +172,7 @@ final class OpenDirectory implements Directory {
   @Override
   public @Nullable Obstacle remove(BytePath name, Directory top, Deletion deletion, Pulse pulse)
       throws SystemException {
-    return new TreeRemoval(lookup, deletion, pinned, name, ((OpenDirectory) top).pinned.number())
-        .run(pulse);
+    return new TreeRemoval(lookup, deletion, pinned, name, descriptorOf(top)).run(pulse);
   }
 
   @Override

@@ -1,0 +1,118 @@
+package sandboxgc;
+
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.InstantSource;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+
+/**
+ * Removes sandboxes when their deadlines come: through restarts, failures and a filling disk.
+ *
+ * <p>Thread-safe, and no call waits for a removal. Entries that are due together go as one batch. A
+ * deadline belongs to the directory that was scheduled, so a new directory under its name is left
+ * alone. A tree that is kept or fails is tried again, with a back-off that starts at the interval
+ * and doubles up to an hour.
+ *
+ * <p>A ledger that cannot be written is an {@link UncheckedIOException}. A protected path, or a
+ * ledger that is damaged or from a newer release, is a {@link RefusedException}. After {@link
+ * #close}, every call throws {@link IllegalStateException}.
+ */
+public interface GcScheduler extends AutoCloseable {
+  /**
+   * Has a tree removed after a delay, in place of any deadline that it has. A negative delay is due
+   * now. Returns once the entry is durable.
+   *
+   * <p>The future completes when the tree is {@link Outcome#REMOVED} or {@link Outcome#ABSENT}; at
+   * once, if it is absent now. Rescheduling, unscheduling and closing cancel it. Cancelling it
+   * yourself does not unschedule.
+   */
+  CompletableFuture<Result> schedule(BytePath path, Duration delay);
+
+  /** Like {@link #schedule(BytePath, Duration)}. */
+  default CompletableFuture<Result> schedule(Path path, Duration delay) {
+    return schedule(BytePath.of(path), delay);
+  }
+
+  /**
+   * Like {@link #schedule(BytePath, Duration)}, and reaps the sandbox's cgroup first. While that
+   * stays, so does the tree.
+   *
+   * @param kill whether to kill what is in the cgroup; allowed only for one that {@link
+   *     Cgroups#create} made
+   */
+  CompletableFuture<Result> schedule(BytePath path, Duration delay, BytePath cgroup, boolean kill);
+
+  /**
+   * Cancels a path's deadline, and those of the directories above it. Once the answer is true, the
+   * tree is whole and no deadline of these will touch it, in any process. The answer is false if
+   * the path has no deadline or is gone; during its removal, it comes when that has ended.
+   * Deadlines of paths inside the tree stand.
+   */
+  CompletableFuture<Boolean> unschedule(BytePath path);
+
+  /** Like {@link #unschedule(BytePath)}. */
+  default CompletableFuture<Boolean> unschedule(Path path) {
+    return unschedule(BytePath.of(path));
+  }
+
+  /** Removes now all that is due within the window, its end included, whatever its back-off. */
+  CompletableFuture<Report> prune(Duration window);
+
+  /** Does now what is done at every interval. With a fake clock, call it after moving the clock. */
+  CompletableFuture<Report> collectDue();
+
+  /** Returns what waits, also from other processes, soonest first. */
+  List<Pending> pending();
+
+  /** Stops promptly, and cancels every future. Durable entries stay for the next scheduler. */
+  @Override
+  void close();
+
+  /** Builds a scheduler. A bad value is rejected at once with {@link IllegalArgumentException}. */
+  interface Builder {
+    /**
+     * Keeps the schedule in this directory's ledger, which the command shares. Unless set, it is in
+     * memory alone.
+     */
+    Builder stateDirectory(Path directory);
+
+    /** Sets how trees are removed. A scheduler neither forces nor runs dry. */
+    Builder options(Options options);
+
+    /** Sets how often the disk and other processes' entries are looked at: a minute unless set. */
+    Builder interval(Duration interval);
+
+    /** Sets the wall clock. */
+    Builder clock(InstantSource clock);
+
+    /** Sets who hears the result of every attempt, on a thread of the scheduler. */
+    Builder listener(Consumer<Result> listener);
+
+    /**
+     * Sets a test that is asked just before each removal. A tree that it accepts, or throws for, is
+     * {@link Reason#LIVE}.
+     */
+    Builder veto(Predicate<BytePath> isLive);
+
+    /**
+     * Brings the deadlines below a directory forward as its disk fills, as Mesos does: by {@code
+     * delay * min(1, headroom + usage)}, where {@code delay} is the usual delay and usage is the
+     * fuller of blocks and inodes.
+     */
+    Builder headroom(Path directory, Duration delay, double headroom);
+
+    /**
+     * Once the directory's blocks or inodes pass {@code high}, removes what is scheduled below it,
+     * soonest first, until both are at or under {@code low}. It spares what was scheduled less than
+     * {@code minAge} ago.
+     */
+    Builder watermarks(Path directory, double high, double low, Duration minAge);
+
+    /** Opens the ledger, loads native code, and starts collecting. */
+    GcScheduler build();
+  }
+}

@@ -1,0 +1,16 @@
+package sandboxgc;
+
+import java.time.Instant;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A path that waits for its removal.
+ *
+ * @param path absolute, with its parents resolved
+ * @param due its deadline
+ * @param attempts how often it was due and stayed
+ * @param reason why it stayed the last time; null before the first attempt
+ * @param detail a sentence about that; empty before the first attempt
+ */
+public record Pending(
+    BytePath path, Instant due, int attempts, @Nullable Reason reason, String detail) {}

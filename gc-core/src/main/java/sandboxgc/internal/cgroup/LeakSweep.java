@@ -1,0 +1,151 @@
+package sandboxgc.internal.cgroup;
+
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import sandboxgc.BytePath;
+import sandboxgc.CgroupUsage;
+import sandboxgc.Options;
+import sandboxgc.Reason;
+import sandboxgc.Report;
+import sandboxgc.Result;
+import sandboxgc.internal.engine.Reports;
+import sandboxgc.internal.engine.Verdict;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.CgroupBinding;
+import sandboxgc.internal.ledger.CgroupNotes.Kind;
+import sandboxgc.internal.ledger.CgroupNotes.Note;
+import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.ledger.Recorder;
+import sandboxgc.internal.policy.Glob;
+import sandboxgc.internal.units.Durations;
+
+/**
+ * Removes the cgroups under a root that have stayed empty. The kernel keeps no such time, so the
+ * ledger does. It kills nothing.
+ */
+final class LeakSweep {
+  private final CgroupService service;
+  private final Recorder recorder;
+  private final Host host;
+  private final CgroupRoot root;
+  private final Options options;
+  private final Instant now;
+  private final Map<BytePath, Note> earlier = new HashMap<>();
+  private final Map<BytePath, Note> empty = new HashMap<>();
+  private final List<Result> kept = new ArrayList<>();
+  private final List<CgroupBinding> doomed = new ArrayList<>();
+
+  LeakSweep(CgroupService service, Recorder recorder, CgroupRoot root, Options options) {
+    this.service = service;
+    this.recorder = recorder;
+    this.root = root;
+    this.options = options;
+    host = recorder.engine().host();
+    now = recorder.clock().instant();
+  }
+
+  Report run() {
+    BytePath top = service.hierarchies().resolve(root.path());
+    Ledger ledger = recorder.store().existing();
+    for (Note note : ledger == null ? List.<Note>of() : ledger.cgroups().all(Kind.EMPTY)) {
+      if (note.path().startsWith(top)) {
+        earlier.put(note.path(), note);
+      }
+    }
+    recorder.engine().crew(options).call(pulse -> search(top, pulse)).orRefuse();
+    if (!options.dryRun() && !empty.equals(earlier)) {
+      recorder.write(
+          true,
+          same -> {
+            earlier.keySet().forEach(path -> same.cgroups().remove(Kind.EMPTY, path));
+            empty.values().forEach(note -> same.cgroups().put(Kind.EMPTY, note));
+          });
+    }
+    return Reports.join(
+        List.of(service.reapAll(doomed, options, "sweep"), new Report(options.dryRun(), kept)),
+        options.dryRun());
+  }
+
+  private record Place(BytePath path, Glob.Cursor match, Glob.Cursor exclude) {}
+
+  /** Returns whether the root exists. An agent that has not started yet has not made it. */
+  private boolean search(BytePath top, Pulse pulse) throws SystemException {
+    Deque<Place> waiting =
+        new ArrayDeque<>(
+            List.of(new Place(top, Glob.start(root.match()), Glob.start(root.exclude()))));
+    boolean exists = false;
+    while (!waiting.isEmpty()) {
+      Place place = waiting.remove();
+      try (Cgroup cgroup =
+          place.exclude().matched() != null ? null : service.hierarchies().open(place.path())) {
+        exists |= cgroup != null;
+        if (cgroup != null && place.match().matched() != null) {
+          judge(cgroup, pulse);
+        } else if (cgroup != null) {
+          cgroup.visit(
+              BytePath.of(""),
+              directory -> {
+                for (BytePath name : directory.list(true, any -> true, pulse)) {
+                  Place below =
+                      new Place(
+                          place.path().resolve(name),
+                          place.match().down(name),
+                          place.exclude().down(name));
+                  if (below.match().matched() != null || below.match().goesOn()) {
+                    waiting.add(below);
+                  }
+                }
+              });
+        }
+      }
+    }
+    return exists;
+  }
+
+  private void judge(Cgroup cgroup, Pulse pulse) throws SystemException {
+    Reaper reaper = new Reaper(host, cgroup, options, pulse);
+    String objection = reaper.objection();
+    Verdict held =
+        objection != null ? Verdict.kept(Reason.EXCLUDED, objection) : reaper.population();
+    CgroupUsage usage = Sample.of(cgroup).usage();
+    if (held != null || usage == null) {
+      Optional.ofNullable(held).ifPresent(verdict -> kept.add(verdict.on(cgroup.path())));
+      return;
+    }
+    // More CPU time than before shows that a job came and went between two sweeps.
+    Note fresh =
+        new Note(
+            cgroup.path(), service.identity(cgroup), now, 0, now, String.valueOf(usage.cpuUsec()));
+    Note known = earlier.get(cgroup.path());
+    Note note =
+        known != null
+                && known.identity().equals(fresh.identity())
+                && known.detail().equals(fresh.detail())
+                && !known.since().isAfter(now)
+            ? known
+            : fresh;
+    Duration idle = Duration.between(note.since(), now);
+    if (idle.compareTo(root.emptyFor()) >= 0) {
+      doomed.add(new CgroupBinding(cgroup.path(), note.identity(), false));
+    } else {
+      empty.put(cgroup.path(), note);
+      kept.add(
+          Verdict.kept(
+                  Reason.YOUNG,
+                  "empty for "
+                      + Durations.format(idle)
+                      + " of "
+                      + Durations.format(root.emptyFor()))
+              .on(cgroup.path()));
+    }
+  }
+}

@@ -1,0 +1,98 @@
+package sandboxgc.internal.cgroup;
+
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.StringJoiner;
+import java.util.TreeSet;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+
+/** The processes in a cgroup and below it. */
+record Occupants(Host host, Cgroup cgroup, Pulse pulse) {
+  private static final int MOST_DESCRIBED = 20;
+  private static final int FREEZING_POLLS = 40;
+  private static final long POLL_NANOS = 5_000_000;
+
+  /** Returns their pids. One in another pid namespace is 0 in v2, and is left out in v1. */
+  Set<Integer> pids() throws SystemException {
+    Set<Integer> pids = new TreeSet<>();
+    for (BytePath relative : cgroup.subtree(pulse)) {
+      cgroup.visit(
+          relative,
+          directory -> {
+            String processes = cgroup.read(directory, "cgroup.procs");
+            pids.addAll(Figures.ids(processes));
+            // A threaded cgroup lists only threads.
+            for (int id :
+                Figures.ids(processes == null ? cgroup.read(directory, "cgroup.threads") : null)) {
+              try (Task thread = Task.open(host, id)) {
+                pids.add(thread == null ? 0 : thread.process());
+              }
+            }
+          });
+    }
+    return pids;
+  }
+
+  /** Returns the pids that mean something here. */
+  List<Integer> visiblePids() throws SystemException {
+    return pids().stream().filter(pid -> pid > 0).toList();
+  }
+
+  boolean arePresent() throws SystemException {
+    Long populated =
+        cgroup.isUnified() ? Figures.keyed(cgroup.read("cgroup.events"), "populated") : null;
+    return populated != null ? populated != 0 : !pids().isEmpty();
+  }
+
+  String describe(List<Integer> pids) throws SystemException {
+    StringJoiner all = new StringJoiner("; ").setEmptyValue("processes that are out of sight");
+    for (int pid : pids.subList(0, Math.min(pids.size(), MOST_DESCRIBED))) {
+      try (Task task = Task.open(host, pid)) {
+        all.add(task == null ? "pid " + pid : task.describe());
+      }
+    }
+    return all
+        + (pids.size() > MOST_DESCRIBED ? "; and " + (pids.size() - MOST_DESCRIBED) + " more" : "");
+  }
+
+  /** Sends SIGKILL to all of them, once. They die later. */
+  void kill() throws SystemException {
+    if (cgroup.isUnified() && cgroup.write(cgroup.directory(), "cgroup.kill", "1")) {
+      return;
+    }
+    // Frozen, they cannot fork behind our back.
+    String control = cgroup.isUnified() ? "cgroup.freeze" : "freezer.state";
+    boolean froze = cgroup.write(cgroup.directory(), control, cgroup.isUnified() ? "1" : "FROZEN");
+    try {
+      for (int polls = 0; froze && polls < FREEZING_POLLS && !isFrozen(); polls++) {
+        pulse.sleep(POLL_NANOS);
+      }
+      host.controls().kill(pids(), this::pids);
+    } finally {
+      if (froze) {
+        thaw(control);
+      }
+    }
+  }
+
+  private boolean isFrozen() throws SystemException {
+    return cgroup.isUnified()
+        ? Objects.equals(Figures.keyed(cgroup.read("cgroup.events"), "frozen"), 1L)
+        : "FROZEN\n".equals(cgroup.read("freezer.state"));
+  }
+
+  /**
+   * Also after a timeout. A child that the job froze itself would keep its processes from dying.
+   */
+  private void thaw(String control) throws SystemException {
+    String thawed = cgroup.isUnified() ? "0" : "THAWED";
+    cgroup.write(cgroup.directory(), control, thawed);
+    for (BytePath relative : cgroup.subtree(Pulse.UNWATCHED)) {
+      cgroup.visit(relative, directory -> cgroup.write(directory, control, thawed));
+    }
+  }
+}

@@ -1,0 +1,157 @@
+package sandboxgc.internal.cgroup;
+
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.CgroupUsage;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.Result;
+import sandboxgc.internal.engine.Verdict;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+
+/** Takes one cgroup down: kill, wait, read its final usage, and remove it, deepest first. */
+record Reaper(Host host, Cgroup cgroup, Options options, Pulse pulse) {
+  private static final long FIRST_POLL_NANOS = 1_000_000;
+  private static final long LAST_POLL_NANOS = 100_000_000;
+  // v1 no longer lists a process that is exiting, but still counts it.
+  private static final Duration EXIT_GRACE = Duration.ofMillis(500);
+
+  private Occupants occupants() {
+    return new Occupants(host, cgroup, pulse);
+  }
+
+  /** Returns why this cgroup is never reaped, or null. */
+  @Nullable String objection() throws SystemException {
+    List<BytePath> names = cgroup.hierarchy().namesOf(cgroup.path());
+    if (names.isEmpty() || cgroup.path().equals(cgroup.hierarchy().mount().target())) {
+      return "it is the root of its hierarchy";
+    }
+    String top = names.get(0).text();
+    if (names.size() == 1 && (top.endsWith(".slice") || top.equals("init.scope"))) {
+      return "it is a top-level unit of systemd";
+    }
+    Set<Integer> pids = occupants().pids();
+    if (pids.contains(1)) {
+      return "it holds pid 1";
+    }
+    return pids.contains((int) ProcessHandle.current().pid())
+        ? "it holds the collector itself"
+        : null;
+  }
+
+  /**
+   * Returns the verdict on a cgroup that has processes, when they may not be killed; or null if it
+   * has none.
+   */
+  @Nullable Verdict population() throws SystemException {
+    return occupants().arePresent() ? populated() : null;
+  }
+
+  private Verdict populated() throws SystemException {
+    List<Integer> pids = occupants().visiblePids();
+    String first =
+        pids.isEmpty() ? "processes that are out of sight" : host.processes().describe(pids.get(0));
+    return Verdict.kept(
+        new Obstacle(
+            Reason.LIVE,
+            "it holds " + first + (pids.size() > 1 ? " and " + (pids.size() - 1) + " more" : ""),
+            pids));
+  }
+
+  Result reap(boolean kill) throws SystemException {
+    pulse.at("reap", cgroup.path());
+    Duration patience =
+        kill ? options.timeout() : Collections.min(List.of(EXIT_GRACE, options.timeout()));
+    long start = System.nanoTime();
+    for (long poll = FIRST_POLL_NANOS; ; poll = Math.min(2 * poll, LAST_POLL_NANOS)) {
+      String objection = objection();
+      if (objection != null) {
+        return result(Verdict.kept(Reason.LIVE, objection), null);
+      }
+      boolean populated = occupants().arePresent();
+      if (populated && !kill) {
+        return result(populated(), Sample.of(cgroup).usage());
+      }
+      CgroupUsage usage = Sample.of(cgroup).usage();
+      if (usage == null) {
+        return result(Verdict.of(Outcome.ABSENT, ""), null);
+      }
+      if (options.dryRun()) {
+        return result(
+            Verdict.of(Outcome.WOULD_REMOVE, populated ? "after killing its processes" : ""),
+            usage);
+      }
+      if (!populated && remove()) {
+        return result(Verdict.of(Outcome.REMOVED, ""), usage);
+      }
+      if (poll > FIRST_POLL_NANOS
+          && Duration.ofNanos(System.nanoTime() - start).compareTo(patience) > 0) {
+        return result(kill ? unkillable() : populated(), usage);
+      }
+      if (populated) {
+        occupants().kill();
+      }
+      pulse.sleep(poll);
+    }
+  }
+
+  Verdict unkillable() throws SystemException {
+    List<Integer> pids = occupants().visiblePids();
+    return Verdict.failed(
+        new Obstacle(
+            Reason.UNKILLABLE, "SIGKILL has not ended " + occupants().describe(pids), pids));
+  }
+
+  /** Returns false if the kernel says that it is still busy. */
+  private boolean remove() throws SystemException {
+    List<BytePath> subtree = cgroup.subtree(pulse);
+    try {
+      for (int i = subtree.size() - 1; i > 0; i--) {
+        BytePath child = BytePath.ROOT.resolve(subtree.get(i));
+        cgroup.visit(
+            child.parent(), parent -> host.controls().removeDirectory(parent, child.name()));
+      }
+      try (Directory parent = host.files().open(cgroup.path().parent())) {
+        // If the name is another cgroup's by now, ours is gone.
+        if (cgroup.directory().status().isSameFile(parent.status(cgroup.path().name()))) {
+          host.controls().removeDirectory(parent, cgroup.path().name());
+        }
+      }
+    } catch (SystemException failure) {
+      if (failure.errno() == Errno.EBUSY) {
+        return false;
+      }
+      if (!Cgroup.hasVanished(failure)) {
+        throw failure;
+      }
+    }
+    // A v1 cgroup can have been renamed.
+    if (cgroup.controllers() != null) {
+      throw new SystemException("remove", cgroup.path() + ", which has been renamed", Errno.EBUSY);
+    }
+    return true;
+  }
+
+  private Result result(Verdict verdict, @Nullable CgroupUsage usage) {
+    return new Result(
+        cgroup.path(),
+        verdict.outcome(),
+        verdict.reason(),
+        verdict.detail(),
+        verdict.pids(),
+        List.of(),
+        null,
+        null,
+        usage);
+  }
+}

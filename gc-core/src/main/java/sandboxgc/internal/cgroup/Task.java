@@ -1,0 +1,107 @@
+package sandboxgc.internal.cgroup;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.ControlFiles;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+
+/**
+ * A process or thread, pinned by its directory in {@code /proc}, so that a reused pid cannot take
+ * its place.
+ */
+record Task(ControlFiles files, Directory directory) implements AutoCloseable {
+  private static final int PF_EXITING = 4;
+  // Counted from the field after the command's name.
+  private static final int STATE = 0;
+  private static final int PARENT = 1;
+  private static final int FLAGS = 6;
+
+  /** Returns null if there is no such task. */
+  static @Nullable Task open(Host host, int id) throws SystemException {
+    try {
+      return new Task(host.controls(), host.files().open(BytePath.of("/proc/" + id)));
+    } catch (SystemException failure) {
+      if (Cgroup.hasVanished(failure)) {
+        return null;
+      }
+      throw failure;
+    }
+  }
+
+  /** Returns nothing once the task is gone. */
+  private String read(String file) throws SystemException {
+    try {
+      return files.read(directory, file);
+    } catch (SystemException failure) {
+      if (Cgroup.hasVanished(failure)) {
+        return "";
+      }
+      throw failure;
+    }
+  }
+
+  List<Membership> memberships() throws SystemException {
+    return Membership.parse(read("cgroup"));
+  }
+
+  private String stat(int field) throws SystemException {
+    String stat = read("stat");
+    // The name may hold spaces and parentheses.
+    String[] fields = stat.substring(stat.lastIndexOf(')') + 1).strip().split(" ", FLAGS + 2);
+    return field < fields.length ? fields[field] : "";
+  }
+
+  boolean isDying() throws SystemException {
+    Long flags = Figures.number(stat(FLAGS));
+    return flags == null || (flags & PF_EXITING) != 0;
+  }
+
+  int parent() throws SystemException {
+    return Objects.requireNonNullElse(Figures.number(stat(PARENT)), 0L).intValue();
+  }
+
+  /** Returns the process that a thread belongs to, or 0 if it is gone. */
+  int process() throws SystemException {
+    return Objects.requireNonNullElse(Figures.keyed(read("status").replace(":\t", " "), "Tgid"), 0L)
+        .intValue();
+  }
+
+  /** Returns the threads of this process. A leader that has exited can have living ones. */
+  List<Integer> threads() throws SystemException {
+    try (Directory threads = directory.child(BytePath.of("task"))) {
+      return threads.list(true, name -> true, Pulse.UNWATCHED).stream()
+          .map(name -> Integer.valueOf(name.text()))
+          .toList();
+    } catch (SystemException failure) {
+      if (Cgroup.hasVanished(failure)) {
+        return List.of();
+      }
+      throw failure;
+    }
+  }
+
+  /** Says what a stuck process is doing. */
+  String describe() throws SystemException {
+    String channel = read("wchan").strip();
+    return "pid "
+        + directory.path().name()
+        + " ("
+        + BytePath.of(read("comm").strip().getBytes(ISO_8859_1))
+        + "), state "
+        + stat(STATE)
+        + ", wait channel "
+        + (channel.isEmpty() || channel.equals("0") ? "unknown" : channel);
+  }
+
+  @Override
+  public void close() {
+    directory.close();
+  }
+}

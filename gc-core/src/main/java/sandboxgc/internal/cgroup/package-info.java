@@ -1,0 +1,8 @@
+/**
+ * Reading, creating and reaping cgroups. Uses the host interfaces, the mount table, the crew and
+ * the ledger.
+ */
+@NullMarked
+package sandboxgc.internal.cgroup;
+
+import org.jspecify.annotations.NullMarked;

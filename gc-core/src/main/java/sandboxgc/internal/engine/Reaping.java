@@ -1,0 +1,82 @@
+package sandboxgc.internal.engine;
+
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.CgroupUsage;
+import sandboxgc.Result;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+
+/**
+ * The cgroups of one tree, and of the doomed paths folded into it. While one of them stays, so does
+ * the tree.
+ */
+final class Reaping {
+  private record Bound(BytePath sandbox, Companion cgroup) {}
+
+  private final Deque<Bound> pending = new ArrayDeque<>(0);
+  private final Map<BytePath, CgroupUsage> usages = new ConcurrentHashMap<>(0);
+  private boolean prepared;
+
+  /** Returns the verdict if a cgroup has processes that may not be killed. */
+  @Nullable Verdict prepare(Gate gate, BytePath tree, List<BytePath> nested, Pulse pulse)
+      throws SystemException {
+    if (!prepared) {
+      prepared = true;
+      // Innermost first, because cgroups often nest as their sandboxes do.
+      for (BytePath sandbox : nested) {
+        gate.companions(sandbox).forEach(cgroup -> pending.add(new Bound(sandbox, cgroup)));
+      }
+      gate.companions(tree).forEach(cgroup -> pending.add(new Bound(tree, cgroup)));
+    }
+    for (Bound bound : pending) {
+      Verdict veto = bound.cgroup().veto(pulse);
+      if (veto != null) {
+        return veto;
+      }
+    }
+    return null;
+  }
+
+  boolean isPending() {
+    return !pending.isEmpty();
+  }
+
+  List<Integer> doomedAmong(List<Integer> pids, Pulse pulse) throws SystemException {
+    List<Integer> doomed = new ArrayList<>();
+    for (Bound bound : pending) {
+      doomed.addAll(bound.cgroup().doomedAmong(pids, pulse));
+    }
+    return doomed;
+  }
+
+  /** Returns the verdict on the tree if a cgroup stays. */
+  @Nullable Verdict reap(Pulse pulse) throws SystemException {
+    for (; !pending.isEmpty(); pending.remove()) {
+      Bound bound = pending.element();
+      Result result = bound.cgroup().reap(pulse);
+      CgroupUsage usage = result.usage();
+      if (usage != null) {
+        usages.put(bound.sandbox(), usage);
+      }
+      if (result.outcome().stays()) {
+        return new Verdict(
+            result.outcome(),
+            result.reason(),
+            "cgroup " + result.path() + ": " + result.detail(),
+            result.pids());
+      }
+    }
+    return null;
+  }
+
+  @Nullable CgroupUsage usageOf(BytePath sandbox) {
+    return usages.get(sandbox);
+  }
+}

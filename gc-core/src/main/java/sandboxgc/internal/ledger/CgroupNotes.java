@@ -1,0 +1,31 @@
+package sandboxgc.internal.ledger;
+
+import java.time.Instant;
+import java.util.List;
+import sandboxgc.BytePath;
+
+/** The cgroups that are being watched. */
+public interface CgroupNotes {
+  /** Why a cgroup is watched. */
+  enum Kind {
+    /** It could not be removed. */
+    QUARANTINED,
+    /** A sweep found it empty. */
+    EMPTY
+  }
+
+  /**
+   * A watched cgroup.
+   *
+   * @param detail for a quarantined one what is stuck in it; for an empty one its CPU time, which
+   *     shows a visit
+   */
+  record Note(
+      BytePath path, String identity, Instant since, int attempts, Instant retry, String detail) {}
+
+  List<Note> all(Kind kind);
+
+  void put(Kind kind, Note note);
+
+  void remove(Kind kind, BytePath path);
+}

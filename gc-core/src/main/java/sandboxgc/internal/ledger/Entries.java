@@ -1,0 +1,64 @@
+package sandboxgc.internal.ledger;
+
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Fingerprint;
+import sandboxgc.internal.host.Obstacle;
+
+/** The deadlines. */
+public interface Entries {
+  /**
+   * How many entries there are.
+   *
+   * @param overdue those whose deadline has passed
+   */
+  record Counts(long pending, long overdue) {}
+
+  /** Stores a deadline in place of any for its path, and returns its id. */
+  long put(
+      BytePath path,
+      Fingerprint fingerprint,
+      Instant scheduled,
+      Instant due,
+      @Nullable CgroupBinding cgroup);
+
+  @Nullable Entry get(BytePath path);
+
+  /** Returns the entries below a path, ancestors before their descendants. */
+  List<Entry> below(BytePath path);
+
+  /** Returns the entries of the directories above a path. */
+  default List<Entry> above(BytePath path) {
+    List<Entry> above = new ArrayList<>();
+    for (BytePath ancestor = path.parent();
+        !ancestor.equals(BytePath.ROOT);
+        ancestor = ancestor.parent()) {
+      Entry entry = get(ancestor);
+      if (entry != null) {
+        above.add(entry);
+      }
+    }
+    return above;
+  }
+
+  /** Returns the entries that are due at or before a time, soonest first. */
+  List<Entry> dueBy(Instant horizon);
+
+  /** Returns the first deadline after a time, or null. */
+  @Nullable Instant nextDue(Instant after);
+
+  Counts count(Instant now);
+
+  /** Returns the highest id that is in use, or 0. */
+  long lastId();
+
+  boolean contains(long id);
+
+  /** Counts an attempt that left the tree there. */
+  void postpone(long id, Instant retry, Obstacle obstacle);
+
+  void remove(long id);
+}

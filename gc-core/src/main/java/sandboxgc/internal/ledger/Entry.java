@@ -1,0 +1,35 @@
+package sandboxgc.internal.ledger;
+
+import java.time.Instant;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Pending;
+import sandboxgc.internal.host.Fingerprint;
+import sandboxgc.internal.host.Obstacle;
+
+/**
+ * A deadline.
+ *
+ * @param id never used again, so that it tells a deadline from the one that replaced it
+ * @param retry the time of the next attempt, if there has been one
+ * @param obstacle what the last attempt met
+ */
+public record Entry(
+    long id,
+    BytePath path,
+    Fingerprint fingerprint,
+    Instant scheduled,
+    Instant due,
+    @Nullable CgroupBinding cgroup,
+    int attempts,
+    @Nullable Instant retry,
+    @Nullable Obstacle obstacle) {
+  public Pending toPending() {
+    return new Pending(
+        path,
+        due,
+        attempts,
+        obstacle == null ? null : obstacle.reason(),
+        obstacle == null ? "" : obstacle.detail());
+  }
+}

@@ -1,0 +1,18 @@
+package sandboxgc.internal.ledger;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+
+/** What became of paths. Only the newest {@link #MOST_EVENTS} are kept. */
+public interface History {
+  int MOST_EVENTS = 10_000;
+
+  void add(Event event);
+
+  /** Returns the newest events at or below a path, oldest first. */
+  List<Event> below(BytePath path, int limit);
+
+  /** Returns the newest event of this very path, or null. */
+  @Nullable Event last(BytePath path);
+}

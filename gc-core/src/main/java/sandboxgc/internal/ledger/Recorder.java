@@ -1,0 +1,104 @@
+package sandboxgc.internal.ledger;
+
+import java.io.UncheckedIOException;
+import java.time.InstantSource;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+import sandboxgc.BytePath;
+import sandboxgc.Outcome;
+import sandboxgc.RefusedException;
+import sandboxgc.Report;
+import sandboxgc.Result;
+import sandboxgc.internal.engine.Engine;
+
+/**
+ * Writes what runs did into the ledger. Collection goes on without it, so a failure is only a
+ * warning.
+ */
+public record Recorder(Engine engine, LedgerStore store, InstantSource clock) {
+  /** Applies changes to the ledger, if there is one or {@code create} is set. */
+  public void write(boolean create, Consumer<Ledger> changes) {
+    try {
+      Ledger ledger = create ? store.create() : store.existing();
+      if (ledger != null) {
+        ledger.atomically(
+            () -> {
+              changes.accept(ledger);
+              return ledger;
+            });
+      }
+    } catch (UncheckedIOException | RefusedException failure) {
+      warn(failure);
+    }
+  }
+
+  private void warn(RuntimeException failure) {
+    engine.warn("ledger", failure.getMessage() + "; this run is not recorded");
+  }
+
+  /** Returns the newest deadline's id, to be taken before a run and given to {@link #record}. */
+  public long mark() {
+    try {
+      Ledger ledger = store.existing();
+      return ledger == null ? 0 : ledger.entries().lastId();
+    } catch (UncheckedIOException | RefusedException failure) {
+      warn(failure);
+      return 0;
+    }
+  }
+
+  /**
+   * Records removals and failures. Deadlines in a removed tree end with it, unless they are newer
+   * than the mark.
+   */
+  public void record(String cause, Report report, long mark) {
+    List<Result> notable =
+        report.results().stream()
+            .filter(
+                row ->
+                    row.outcome() == Outcome.REMOVED
+                        || row.outcome() == Outcome.FAILED
+                        || row.usage() != null)
+            .toList();
+    if (notable.isEmpty() || report.dryRun()) {
+      return;
+    }
+    write(
+        notable.stream().anyMatch(row -> row.usage() != null),
+        ledger -> {
+          for (Result row : notable) {
+            long ended =
+                row.outcome() == Outcome.REMOVED && mark > 0
+                    ? endDeadlines(ledger.entries(), row.path(), mark)
+                    : 0;
+            add(ledger, cause, row, ended);
+          }
+        });
+  }
+
+  /**
+   * Returns the id of the tree's own deadline, or 0. One with a cgroup stays, so that this is still
+   * reaped.
+   */
+  private static long endDeadlines(Entries entries, BytePath tree, long mark) {
+    Entry own = entries.get(tree);
+    List<Entry> ended = new ArrayList<>(entries.below(tree));
+    if (own != null) {
+      ended.add(own);
+    }
+    ended.removeIf(entry -> entry.id() > mark || entry.cgroup() != null);
+    ended.forEach(entry -> entries.remove(entry.id()));
+    return own != null && ended.contains(own) ? own.id() : 0;
+  }
+
+  /** Adds a row to the history, unless it only repeats why the path stayed the last time. */
+  public void add(Ledger ledger, String cause, Result row, long entryId) {
+    Event last = row.outcome().stays() ? ledger.history().last(row.path()) : null;
+    if (last == null
+        || last.result().outcome() != row.outcome()
+        || last.result().reason() != row.reason()) {
+      ledger.history().add(new Event(clock.instant(), cause, row, entryId));
+    }
+  }
+}

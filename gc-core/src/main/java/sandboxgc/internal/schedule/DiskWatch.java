@@ -1,0 +1,53 @@
+package sandboxgc.internal.schedule;
+
+import java.time.Duration;
+import java.time.Instant;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.DiskUsage;
+import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.policy.AgeLimit;
+import sandboxgc.internal.policy.Watermarks;
+import sandboxgc.internal.sweep.DiskPressure;
+
+/** Brings deadlines below a directory forward when its disk fills. */
+interface DiskWatch {
+  BytePath directory();
+
+  /** Returns what to take at this usage, or null. The directory is given resolved. */
+  @Nullable Selection select(Node node, BytePath resolved, DiskUsage usage);
+
+  /** Mesos's rule. */
+  record ByHeadroom(BytePath directory, AgeLimit limit) implements DiskWatch {
+    @Override
+    public Selection select(Node node, BytePath resolved, DiskUsage usage) {
+      Instant now = node.clock().instant();
+      return new Selection(
+          "headroom",
+          now.plus(limit.advance(usage)),
+          entry -> entry.due().isAfter(now) && entry.path().startsWith(resolved),
+          null);
+    }
+  }
+
+  /** From the high mark down to the low one. */
+  record ByWatermarks(BytePath directory, Watermarks marks, Duration minAge) implements DiskWatch {
+    @Override
+    public @Nullable Selection select(Node node, BytePath resolved, DiskUsage usage) {
+      if (!marks.isTripped(usage)) {
+        return null;
+      }
+      Instant now = node.clock().instant();
+      Predicate<Entry> takable =
+          entry ->
+              entry.path().startsWith(resolved)
+                  && !Schedule.later(entry.scheduled(), minAge).isAfter(now);
+      return new Selection(
+          "pressure",
+          Instant.MAX,
+          takable,
+          new DiskPressure(node.files(), resolved, marks, usage, false));
+    }
+  }
+}

@@ -1,0 +1,165 @@
+package sandboxgc.internal.schedule;
+
+import static java.util.Objects.requireNonNull;
+
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.BiConsumer;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.Report;
+import sandboxgc.Result;
+import sandboxgc.internal.crew.Ending;
+import sandboxgc.internal.engine.Claim;
+import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.engine.Gate;
+import sandboxgc.internal.engine.Request;
+import sandboxgc.internal.engine.Verdict;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.mount.MountTable;
+
+/**
+ * Collects the deadlines that have come, a batch at a time, and writes down what became of them.
+ * Thread-safe.
+ */
+public final class DueCollector {
+  private final Node node;
+  private final Gate gate;
+  private final BiConsumer<Entry, Result> listener;
+  private final Reservations reservations = new Reservations();
+
+  /** The listener hears each attempt once the ledger has it. */
+  public DueCollector(Node node, Gate gate, BiConsumer<Entry, Result> listener) {
+    this.node = node;
+    this.gate = gate;
+    this.listener = listener;
+  }
+
+  boolean isWorkingOn(BytePath path) {
+    return reservations.overlaps(path);
+  }
+
+  /**
+   * Runs one batch. Unless {@code patient}, it leaves out what overlaps another batch, rather than
+   * wait for that.
+   */
+  public Report collect(Selection selection, Options options, boolean patient) {
+    Ledger ledger = node.ledgers().existing();
+    if (ledger == null) {
+      return new Report(options.dryRun(), List.of());
+    }
+    List<Entry> batch =
+        reservations.take(
+            () ->
+                ledger.entries().dueBy(selection.horizon()).stream()
+                    .filter(selection.filter())
+                    .toList(),
+            patient);
+    try {
+      Map<BytePath, Result> results =
+          batch.isEmpty() ? Map.of() : run(ledger, batch, selection, options);
+      List<Entry> tried =
+          batch.stream().filter(entry -> results.containsKey(entry.path())).toList();
+      if (!options.dryRun() && !tried.isEmpty()) {
+        node.recorder()
+            .write(
+                false,
+                same ->
+                    tried.forEach(
+                        entry ->
+                            settle(
+                                same,
+                                entry,
+                                requireNonNull(results.get(entry.path())),
+                                selection)));
+        tried.forEach(entry -> listener.accept(entry, requireNonNull(results.get(entry.path()))));
+      }
+      return new Report(
+          options.dryRun(),
+          tried.stream().map(entry -> requireNonNull(results.get(entry.path()))).toList());
+    } finally {
+      reservations.release(batch);
+    }
+  }
+
+  /**
+   * What is held or stale is sorted out first, so that nothing folds into it and shares its
+   * verdict.
+   */
+  private Map<BytePath, Result> run(
+      Ledger ledger, List<Entry> batch, Selection selection, Options options) {
+    Engine engine = node.engine();
+    MountTable table = engine.host().mountTable();
+    DueGate due =
+        new DueGate(
+            node, ledger, gate, selection, options, engine.protection(table, options), batch);
+    List<Ending<Optional<Verdict>>> verdicts =
+        engine
+            .crew(options)
+            .map(
+                batch,
+                (entry, pulse) -> {
+                  try (Claim claim = node.claim(entry.path(), pulse)) {
+                    return Optional.ofNullable(
+                        claim == null
+                            ? Verdict.of(Outcome.ABSENT, "a link stands where its parent was")
+                            : due.judge(entry, claim, pulse));
+                  }
+                });
+    Map<BytePath, Result> results = new HashMap<>();
+    List<BytePath> ready = new ArrayList<>();
+    List<BytePath> stale = new ArrayList<>();
+    for (int i = 0; i < batch.size(); i++) {
+      BytePath path = batch.get(i).path();
+      Verdict verdict =
+          verdicts.get(i).orElse(obstacle -> Optional.of(Verdict.stopped(obstacle))).orElse(null);
+      if (verdict == null) {
+        ready.add(path);
+      } else if (verdict.equals(DueGate.REPLACED)
+          || (verdict.outcome() == Outcome.ABSENT && verdict.detail().isEmpty())) {
+        // It may have left trash or a cgroup.
+        stale.add(path);
+      } else if (selection.pressure() == null) {
+        results.put(path, verdict.on(path, options));
+      }
+    }
+    Request.Mode mode =
+        selection.pressure() == null ? Request.Mode.NAMED : Request.Mode.FOUND_IN_TURN;
+    for (List<BytePath> paths : List.of(stale, ready)) {
+      engine
+          .run(new Request(paths, options, due, mode), table)
+          .results()
+          .forEach(row -> results.put(row.path(), row));
+    }
+    results.keySet().removeIf(due::wasUnwanted);
+    return results;
+  }
+
+  private void settle(Ledger ledger, Entry entry, Result result, Selection selection) {
+    Reason reason = result.reason();
+    if (reason == Reason.INTERRUPTED) {
+      return;
+    }
+    node.recorder().add(ledger, selection.cause(), result, reason == null ? entry.id() : 0);
+    Instant now = node.clock().instant();
+    if (reason == null) {
+      ledger.entries().remove(entry.id());
+    } else if (!entry.due().isAfter(now)) {
+      Instant retry = node.backoff().next(now, entry.attempts());
+      // A parent that waits goes together with the descendant that it waits for.
+      for (Entry inner :
+          reason == Reason.SCHEDULED ? ledger.entries().below(entry.path()) : List.<Entry>of()) {
+        retry = inner.due().isAfter(now) && inner.due().isBefore(retry) ? inner.due() : retry;
+      }
+      ledger.entries().postpone(entry.id(), retry, new Obstacle(reason, result.detail()));
+    }
+  }
+}

@@ -1,0 +1,149 @@
+package sandboxgc.internal.schedule;
+
+import java.time.temporal.ChronoUnit;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.Result;
+import sandboxgc.internal.engine.Claim;
+import sandboxgc.internal.engine.Companion;
+import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.engine.Gate;
+import sandboxgc.internal.engine.Verdict;
+import sandboxgc.internal.host.DiskUsage;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.path.Protection;
+import sandboxgc.internal.sweep.DiskPressure;
+
+/**
+ * Lets a scheduled tree through only if its deadline still stands, is still its own, and nothing
+ * holds it.
+ */
+final class DueGate implements Gate {
+  static final Verdict REPLACED =
+      Verdict.of(Outcome.ABSENT, "another file has taken its name, and is left alone");
+
+  private final Node node;
+  private final Ledger ledger;
+  private final Gate outer;
+  private final Selection selection;
+  private final Options options;
+  private final Protection protection;
+  private final Map<BytePath, Entry> entries = new HashMap<>();
+  private final Set<BytePath> unwanted = ConcurrentHashMap.newKeySet();
+
+  DueGate(
+      Node node,
+      Ledger ledger,
+      Gate outer,
+      Selection selection,
+      Options options,
+      Protection protection,
+      List<Entry> batch) {
+    this.node = node;
+    this.ledger = ledger;
+    this.outer = outer;
+    this.selection = selection;
+    this.options = options;
+    this.protection = protection;
+    batch.forEach(entry -> entries.put(entry.path(), entry));
+  }
+
+  /**
+   * Returns whether the tree was passed over: its deadline was cancelled, or the disk had room
+   * again.
+   */
+  boolean wasUnwanted(BytePath path) {
+    return unwanted.contains(path);
+  }
+
+  @Override
+  public @Nullable Verdict admit(Claim claim, Pulse pulse) throws SystemException {
+    Entry entry = entries.get(claim.path());
+    if (entry == null) {
+      // It is the trash of an earlier attempt.
+      Obstacle pause = node.markers().pause(claim.path().parent(), pulse);
+      return pause == null ? null : Verdict.kept(pause);
+    }
+    claim.onClose(ledger.lock(List.of(claim.path()), false, pulse));
+    if (!ledger.entries().contains(entry.id()) || !isNeeded(claim, pulse)) {
+      unwanted.add(claim.path());
+      return Verdict.kept(Reason.SCHEDULED, "it is no longer due");
+    }
+    return judge(entry, claim, pulse);
+  }
+
+  private boolean isNeeded(Claim claim, Pulse pulse) throws SystemException {
+    DiskPressure pressure = selection.pressure();
+    if (pressure == null) {
+      return true;
+    }
+    DiskUsage now = pressure.usage(pulse);
+    return pressure.marks().needsRoom(now) && pressure.isEasedBy(claim, now, pulse);
+  }
+
+  /** Returns null if the entry may go. */
+  @Nullable Verdict judge(Entry entry, Claim claim, Pulse pulse) throws SystemException {
+    Obstacle pause = node.markers().pause(claim.path().parent(), pulse);
+    if (pause != null) {
+      return Verdict.kept(pause);
+    }
+    if (!Node.isScheduled(entry, claim)) {
+      return claim.isAbsent() ? Verdict.of(Outcome.ABSENT, "") : REPLACED;
+    }
+    String objection = Engine.objection(claim.path(), protection, outer);
+    if (objection != null) {
+      return Verdict.kept(Reason.EXCLUDED, "it is protected: " + objection);
+    }
+    Verdict held = holdOn(claim, pulse);
+    for (Entry inner : held == null ? ledger.entries().below(claim.path()) : List.<Entry>of()) {
+      held = held != null ? held : holdWithin(inner, pulse);
+    }
+    return held;
+  }
+
+  private @Nullable Verdict holdOn(Claim claim, Pulse pulse) throws SystemException {
+    Obstacle pin = node.pinOf(claim, pulse);
+    return pin != null ? Verdict.kept(pin) : outer.admit(claim, pulse);
+  }
+
+  private @Nullable Verdict holdWithin(Entry inner, Pulse pulse) throws SystemException {
+    try (Claim claim = node.claim(inner.path(), pulse)) {
+      if (claim == null || claim.isAbsent()) {
+        return null;
+      }
+      Verdict held = holdOn(claim, pulse);
+      // Under pressure the innermost go first, each on its own.
+      boolean waits = selection.pressure() != null || inner.due().isAfter(selection.horizon());
+      return held == null && waits
+          ? Verdict.kept(
+              Reason.SCHEDULED,
+              inner.path() + " is due at " + inner.due().truncatedTo(ChronoUnit.SECONDS))
+          : held;
+    }
+  }
+
+  @Override
+  public List<Companion> companions(BytePath path) {
+    return node.companionOf(entries.get(path), options);
+  }
+
+  @Override
+  public void gone(Result result) {
+    DiskPressure pressure = selection.pressure();
+    if (pressure != null) {
+      pressure.gone(result.path());
+    }
+  }
+}

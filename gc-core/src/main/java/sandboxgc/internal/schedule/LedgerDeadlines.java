@@ -1,0 +1,117 @@
+package sandboxgc.internal.schedule;
+
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.internal.engine.Claim;
+import sandboxgc.internal.engine.Companion;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.CgroupBinding;
+import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.sweep.Deadlines;
+
+/** Shows a sweep the ledger's deadlines. */
+public record LedgerDeadlines(Node node, Options options) implements Deadlines {
+  @Override
+  public View under(BytePath root) {
+    Ledger ledger = node.ledgers().existing();
+    Map<BytePath, Entry> entries = new LinkedHashMap<>();
+    Map<BytePath, Instant> latestBelow = new HashMap<>();
+    for (Entry entry : ledger == null ? List.<Entry>of() : ledger.entries().below(root)) {
+      entries.put(entry.path(), entry);
+      for (BytePath above = entry.path().parent();
+          above.length() > root.length();
+          above = above.parent()) {
+        latestBelow.merge(above, entry.due(), LedgerDeadlines::latest);
+      }
+    }
+    return new View() {
+      @Override
+      public List<BytePath> paths() {
+        return List.copyOf(entries.keySet());
+      }
+
+      @Override
+      public Bearing on(Claim claim, Pulse pulse) throws SystemException {
+        if (entries.isEmpty()) {
+          return Bearing.NONE;
+        }
+        Instant related = latestBelow.get(claim.path());
+        for (BytePath above = claim.path().parent();
+            above.length() > root.length();
+            above = above.parent()) {
+          Entry entry = entries.get(above);
+          related = entry == null ? related : latest(related, entry.due());
+        }
+        return bearing(entries.get(claim.path()), claim, related, null);
+      }
+    };
+  }
+
+  @Override
+  public Bearing hold(Claim claim, Pulse pulse) throws SystemException {
+    Ledger ledger = node.ledgers().existing();
+    if (ledger == null) {
+      return Bearing.NONE;
+    }
+    claim.onClose(ledger.lock(List.of(claim.path()), false, pulse));
+    Instant related = null;
+    Obstacle pin = null;
+    for (Entry entry : ledger.entries().above(claim.path())) {
+      related = latest(related, entry.due());
+    }
+    for (Entry entry : ledger.entries().below(claim.path())) {
+      related = latest(related, entry.due());
+      try (Claim inner = node.claim(entry.path(), pulse)) {
+        pin = pin != null || inner == null ? pin : node.pinOf(inner, pulse);
+      }
+    }
+    return bearing(ledger.entries().get(claim.path()), claim, related, pin);
+  }
+
+  private static Bearing bearing(
+      @Nullable Entry own, Claim claim, @Nullable Instant related, @Nullable Obstacle pin)
+      throws SystemException {
+    return own != null && Node.isScheduled(own, claim)
+        ? new Bearing(own.due(), latest(related, own.due()), pin)
+        : new Bearing(null, related, pin);
+  }
+
+  private static Instant latest(@Nullable Instant one, Instant other) {
+    return one != null && one.isAfter(other) ? one : other;
+  }
+
+  @Override
+  public List<Companion> companions(BytePath tree) {
+    Ledger ledger = node.ledgers().existing();
+    List<Companion> companions = new ArrayList<>();
+    if (ledger != null) {
+      List<Entry> entries = new ArrayList<>(ledger.entries().below(tree));
+      Collections.reverse(entries);
+      Optional.ofNullable(ledger.entries().get(tree)).ifPresent(entries::add);
+      for (Entry entry : entries) {
+        CgroupBinding cgroup = entry.cgroup();
+        // A sweep kills nothing on its own: only a deadline that has come carries the right to.
+        if (cgroup != null) {
+          boolean kill = cgroup.kill() && !entry.due().isAfter(node.clock().instant());
+          companions.add(
+              node.cgroups()
+                  .scheduledCompanion(
+                      new CgroupBinding(cgroup.path(), cgroup.identity(), kill), options));
+        }
+      }
+    }
+    return companions;
+  }
+}

@@ -1,0 +1,95 @@
+package sandboxgc.internal.schedule;
+
+import java.time.Duration;
+import java.time.InstantSource;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.internal.cgroup.CgroupService;
+import sandboxgc.internal.engine.Claim;
+import sandboxgc.internal.engine.Companion;
+import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.Backoff;
+import sandboxgc.internal.ledger.CgroupBinding;
+import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.ledger.LedgerStore;
+import sandboxgc.internal.ledger.Recorder;
+import sandboxgc.internal.sweep.Markers;
+
+/**
+ * What sweeps, deadlines and cgroups on one machine work with.
+ *
+ * @param ledgers is not closed by anything that takes a node
+ */
+public record Node(
+    Engine engine,
+    LedgerStore ledgers,
+    InstantSource clock,
+    Backoff backoff,
+    Markers markers,
+    Recorder recorder,
+    CgroupService cgroups) {
+  public static Node of(
+      Engine engine, LedgerStore ledgers, InstantSource clock, Duration interval) {
+    Backoff backoff = new Backoff(interval);
+    Recorder recorder = new Recorder(engine, ledgers, clock);
+    return new Node(
+        engine,
+        ledgers,
+        clock,
+        backoff,
+        new Markers(engine.host(), ledgers.directory()),
+        recorder,
+        new CgroupService(recorder, backoff));
+  }
+
+  public HostFiles files() {
+    return engine.host().files();
+  }
+
+  /** Returns whether the claimed path is the very file that the deadline was set on. */
+  static boolean isScheduled(Entry entry, Claim claim) throws SystemException {
+    return !claim.isAbsent()
+        && entry.fingerprint().matches(claim.parent().fingerprint(claim.path().name()));
+  }
+
+  /** Returns the pin of a scheduled tree, or null. */
+  @Nullable Obstacle pinOf(Claim claim, Pulse pulse) throws SystemException {
+    try {
+      return claim
+          .look(top -> Optional.ofNullable(markers.pin(top)), Optional.<Obstacle>empty(), pulse)
+          .orElse(null);
+    } catch (SystemException failure) {
+      // Nothing can be read from a mount whose server is dead, and unmounting it loses nothing.
+      if (claim.isMountPoint()
+          && (failure.errno() == Errno.ENOTCONN || failure.errno() == Errno.ESTALE)) {
+        return null;
+      }
+      throw failure;
+    }
+  }
+
+  /** Opens a scheduled path. Returns null if a link now stands where one of its parents was. */
+  @Nullable Claim claim(BytePath path, Pulse pulse) throws SystemException {
+    try {
+      return Claim.open(files(), path, pulse);
+    } catch (SystemException failure) {
+      if (failure.errno() == Errno.ELOOP) {
+        return null;
+      }
+      throw failure;
+    }
+  }
+
+  List<Companion> companionOf(@Nullable Entry entry, Options options) {
+    CgroupBinding cgroup = entry == null ? null : entry.cgroup();
+    return cgroup == null ? List.of() : List.of(cgroups.scheduledCompanion(cgroup, options));
+  }
+}

@@ -1,0 +1,157 @@
+package sandboxgc.internal.schedule;
+
+import java.io.UncheckedIOException;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Pending;
+import sandboxgc.RefusedException;
+import sandboxgc.internal.crew.Ending;
+import sandboxgc.internal.engine.Claim;
+import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.engine.Gate;
+import sandboxgc.internal.engine.Trash;
+import sandboxgc.internal.host.Fingerprint;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.CgroupBinding;
+import sandboxgc.internal.ledger.Entries;
+import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.path.Protection;
+
+/** Sets and cancels deadlines. Each call returns once the ledger has the change. */
+public record Schedule(Node node, Gate gate) {
+
+  /**
+   * A path that is ready to be scheduled. Its fingerprint is {@link Fingerprint#NONE} if it is
+   * absent.
+   */
+  public record Target(BytePath path, Fingerprint fingerprint) {
+    public boolean isAbsent() {
+      return fingerprint.equals(Fingerprint.NONE);
+    }
+  }
+
+  /**
+   * Resolves paths, and notes which files they name now.
+   *
+   * @throws RefusedException if one is protected or cannot be examined
+   */
+  public List<Target> identify(List<BytePath> paths, Options options) {
+    Engine engine = node.engine();
+    List<BytePath> resolved = engine.resolveAll(paths, options).stream().distinct().toList();
+    Protection protection = engine.protection(engine.host().mountTable(), options);
+    Engine.refuse(resolved, path -> Engine.objection(path, protection, gate));
+    return engine.crew(options).map(resolved, this::identify).stream()
+        .map(Ending::orRefuse)
+        .toList();
+  }
+
+  private Target identify(BytePath path, Pulse pulse) throws SystemException {
+    try (Claim claim = Claim.open(node.files(), path, pulse)) {
+      return new Target(
+          path, claim.isAbsent() ? Fingerprint.NONE : claim.parent().fingerprint(path.name()));
+    }
+  }
+
+  /**
+   * Stores the deadlines together. Returns an entry for each path, except an absent one that has no
+   * cgroup to reap.
+   */
+  public List<Entry> add(List<Target> targets, Duration delay, @Nullable CgroupBinding cgroup) {
+    Ledger ledger = node.ledgers().create();
+    Instant now = node.clock().instant();
+    Instant due = later(now, delay);
+    return ledger.atomically(
+        () -> {
+          List<Entry> added = new ArrayList<>();
+          for (Target target : targets) {
+            if (cgroup != null || !target.isAbsent()) {
+              long id = ledger.entries().put(target.path(), target.fingerprint(), now, due, cgroup);
+              added.add(
+                  new Entry(
+                      id, target.path(), target.fingerprint(), now, due, cgroup, 0, null, null));
+            }
+          }
+          return added;
+        });
+  }
+
+  /** Adds any duration without overflow. A negative one adds nothing. */
+  public static Instant later(Instant now, Duration delay) {
+    return delay.isNegative()
+        ? now
+        : now.plus(Collections.min(List.of(delay, Duration.ofDays(365L * 1000))));
+  }
+
+  /**
+   * Cancels the deadlines of a resolved path and of the directories above it, after any removal of
+   * these that is under way. Returns them, or nothing if the path has no deadline or is gone.
+   */
+  public List<Entry> cancel(BytePath path, Options options) {
+    Ledger ledger = node.ledgers().existing();
+    if (ledger == null || ledger.entries().get(path) == null) {
+      return List.of();
+    }
+    List<BytePath> trees =
+        Stream.iterate(path, tree -> !tree.equals(BytePath.ROOT), BytePath::parent).toList();
+    Runnable unlock;
+    try {
+      unlock = ledger.lock(trees, true, Pulse.UNWATCHED);
+    } catch (SystemException failure) {
+      throw new UncheckedIOException(failure.getMessage(), failure);
+    }
+    try {
+      State state = node.engine().crew(options).call(pulse -> stateOf(path, pulse)).orRefuse();
+      return ledger.atomically(() -> remove(ledger.entries(), path, state));
+    } finally {
+      unlock.run();
+    }
+  }
+
+  private enum State {
+    PRESENT,
+    IN_TRASH,
+    GONE
+  }
+
+  private State stateOf(BytePath path, Pulse pulse) throws SystemException {
+    try (Claim claim = node.claim(path, pulse)) {
+      if (claim != null && !claim.isAbsent()) {
+        return State.PRESENT;
+      }
+      return claim == null || Trash.find(node.files(), List.of(path), pulse).isEmpty()
+          ? State.GONE
+          : State.IN_TRASH;
+    }
+  }
+
+  private static List<Entry> remove(Entries entries, BytePath path, State state) {
+    Entry own = entries.get(path);
+    if (own == null || state != State.PRESENT) {
+      // The entry stays as long as it has trash or a cgroup to see to.
+      if (own != null && state == State.GONE && own.cgroup() == null) {
+        entries.remove(own.id());
+      }
+      return List.of();
+    }
+    List<Entry> cancelled = new ArrayList<>(List.of(own));
+    cancelled.addAll(entries.above(path));
+    cancelled.forEach(entry -> entries.remove(entry.id()));
+    return cancelled;
+  }
+
+  public List<Pending> pending() {
+    Ledger ledger = node.ledgers().existing();
+    return ledger == null
+        ? List.of()
+        : ledger.entries().dueBy(Instant.MAX).stream().map(Entry::toPending).toList();
+  }
+}

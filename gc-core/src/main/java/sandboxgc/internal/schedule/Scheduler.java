@@ -1,0 +1,367 @@
+package sandboxgc.internal.schedule;
+
+import java.io.UncheckedIOException;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.ThreadFactory;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import sandboxgc.BytePath;
+import sandboxgc.GcScheduler;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.Pending;
+import sandboxgc.RefusedException;
+import sandboxgc.Report;
+import sandboxgc.Result;
+import sandboxgc.internal.engine.Claim;
+import sandboxgc.internal.engine.Gate;
+import sandboxgc.internal.engine.Reports;
+import sandboxgc.internal.engine.Verdict;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.ledger.CgroupBinding;
+import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.ledger.Event;
+import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.path.Resolver;
+
+/**
+ * The {@link GcScheduler}: a timer that starts batches, several at once so that a slow one holds no
+ * other up.
+ */
+final class Scheduler implements GcScheduler {
+  private static final Logger LOG = LoggerFactory.getLogger(Scheduler.class);
+  private static final int MOST_BATCHES = 4;
+  private static final long CLOSING_SECONDS = 3;
+
+  private final Node node;
+  private final Options options;
+  private final Schedule schedule;
+  private final DueCollector collector;
+  private final Consumer<Result> listener;
+  private final List<DiskWatch> watches;
+  private final Promises promises = new Promises();
+  private final ThreadPoolExecutor batches =
+      new ThreadPoolExecutor(
+          MOST_BATCHES,
+          MOST_BATCHES,
+          1,
+          TimeUnit.MINUTES,
+          new LinkedBlockingQueue<>(),
+          daemons("batch"));
+  private final ExecutorService errands = Executors.newCachedThreadPool(daemons("errand"));
+
+  /** What cancels each answer that is still owed. */
+  private final Map<Object, Runnable> owed = new ConcurrentHashMap<>();
+
+  private final Thread timer = daemons("timer").newThread(this::keepTime);
+  private final Semaphore alarm = new Semaphore(0);
+  private final AtomicBoolean batchQueued = new AtomicBoolean();
+  private final ReentrantLock watching = new ReentrantLock();
+  private final AtomicLong foreignWritesSeen = new AtomicLong();
+  private volatile boolean closed;
+
+  Scheduler(
+      Node node, Options options, Gate veto, Consumer<Result> listener, List<DiskWatch> watches) {
+    this.node = node;
+    this.options = options;
+    this.listener = listener;
+    this.watches = List.copyOf(watches);
+    schedule = new Schedule(node, veto);
+    collector = new DueCollector(node, veto, this::attempted);
+    batches.allowCoreThreadTimeOut(true);
+  }
+
+  private static ThreadFactory daemons(String job) {
+    return work -> {
+      Thread thread = new Thread(work, "sandbox-gc-" + job);
+      thread.setDaemon(true);
+      return thread;
+    };
+  }
+
+  void start() {
+    timer.start();
+  }
+
+  @Override
+  public CompletableFuture<Result> schedule(BytePath path, Duration delay) {
+    return schedule(path, delay, null);
+  }
+
+  @Override
+  public CompletableFuture<Result> schedule(
+      BytePath path, Duration delay, BytePath cgroup, boolean kill) {
+    return schedule(path, delay, node.cgroups().bindForLater(cgroup, kill));
+  }
+
+  private CompletableFuture<Result> schedule(
+      BytePath path, Duration delay, @Nullable CgroupBinding cgroup) {
+    requireOpen();
+    List<Schedule.Target> target = schedule.identify(List.of(path), options);
+    if (cgroup == null && target.get(0).isAbsent()) {
+      return CompletableFuture.completedFuture(
+          Verdict.of(Outcome.ABSENT, "").on(target.get(0).path()));
+    }
+    CompletableFuture<Result> future =
+        promises.make(() -> schedule.add(target, delay, cgroup).get(0));
+    if (delay.compareTo(node.backoff().interval()) < 0) {
+      alarm.release();
+    }
+    return future;
+  }
+
+  @Override
+  public CompletableFuture<Boolean> unschedule(BytePath path) {
+    requireOpen();
+    BytePath resolved = node.engine().resolveAll(List.of(path), options).get(0);
+    return answer(
+        () -> {
+          List<Entry> cancelled = schedule.cancel(resolved, options);
+          cancelled.forEach(entry -> promises.end(entry, null));
+          if (cancelled.isEmpty()) {
+            endOrphanedPromises(resolved::equals);
+          }
+          return !cancelled.isEmpty();
+        });
+  }
+
+  @Override
+  public CompletableFuture<Report> prune(Duration window) {
+    Selection selection = Selection.within(node, window, "prune");
+    return answer(() -> collector.collect(selection, options, true));
+  }
+
+  @Override
+  public CompletableFuture<Report> collectDue() {
+    return answer(
+        () ->
+            Reports.join(
+                List.of(collector.collect(Selection.due(node), options, true), watch(true)),
+                false));
+  }
+
+  @Override
+  public List<Pending> pending() {
+    requireOpen();
+    return schedule.pending();
+  }
+
+  private <T> CompletableFuture<T> answer(Supplier<T> work) {
+    requireOpen();
+    CompletableFuture<T> answer = new CompletableFuture<>();
+    Object ticket = new Object();
+    owed.put(ticket, () -> answer.cancel(false));
+    try {
+      errands.execute(
+          () -> {
+            try {
+              answer.complete(work.get());
+            } catch (RuntimeException | Error failure) {
+              answer.completeExceptionally(failure);
+            }
+            owed.remove(ticket);
+          });
+    } catch (RejectedExecutionException closing) {
+      answer.cancel(false);
+    }
+    return answer;
+  }
+
+  private void attempted(Entry entry, Result result) {
+    try {
+      listener.accept(result);
+    } catch (RuntimeException failure) {
+      LOG.warn("the listener failed on {}", result.path(), failure);
+    }
+    if (!result.outcome().stays()) {
+      promises.end(entry, result);
+    }
+  }
+
+  /**
+   * Waits by the monotonic clock, and never longer than the interval, so that a jump of the wall
+   * clock loses nothing.
+   */
+  private void keepTime() {
+    long interval = TimeUnit.NANOSECONDS.convert(node.backoff().interval());
+    long nextWatch = System.nanoTime();
+    try {
+      while (!closed) {
+        Instant now = node.clock().instant();
+        if (batchQueued.compareAndSet(false, true)) {
+          batches.execute(() -> inBackground(this::batch));
+        }
+        if (System.nanoTime() - nextWatch >= 0) {
+          nextWatch = System.nanoTime() + interval;
+          errands.execute(() -> inBackground(() -> watch(false)));
+        }
+        alarm.tryAcquire(
+            Math.min(nextWatch - System.nanoTime(), nanosToNextDeadline(now)),
+            TimeUnit.NANOSECONDS);
+        alarm.drainPermits();
+      }
+    } catch (InterruptedException | RejectedExecutionException closing) {
+      LOG.debug("the timer stops");
+    }
+  }
+
+  private long nanosToNextDeadline(Instant now) {
+    try {
+      Instant next = node.ledgers().create().entries().nextDue(now);
+      return next == null
+          ? Long.MAX_VALUE
+          : TimeUnit.NANOSECONDS.convert(Duration.between(node.clock().instant(), next));
+    } catch (UncheckedIOException | RefusedException reportedByTheBatch) {
+      return Long.MAX_VALUE;
+    }
+  }
+
+  private void batch() {
+    batchQueued.set(false);
+    Report report = collector.collect(Selection.due(node), options, false);
+    // Another batch may have left out an entry because it overlapped this one.
+    if (report.count(Outcome.REMOVED) > 0) {
+      alarm.release();
+    }
+  }
+
+  private void inBackground(Runnable work) {
+    try {
+      work.run();
+    } catch (RuntimeException failure) {
+      if (!closed) {
+        node.engine().warn("scheduler", "cannot collect: " + failure.getMessage());
+      }
+    }
+  }
+
+  /**
+   * Looks at what has changed outside: other processes' doings, quarantined cgroups and the disks.
+   */
+  private Report watch(boolean patient) {
+    if (patient) {
+      watching.lock();
+    } else if (!watching.tryLock()) {
+      return new Report(false, List.of());
+    }
+    try {
+      long writes = node.ledgers().create().foreignWrites();
+      if (foreignWritesSeen.getAndSet(writes) != writes) {
+        endOrphanedPromises(path -> true);
+      }
+      node.cgroups().retryQuarantined(options);
+      return Reports.join(watches.stream().map(watch -> watchDisk(watch, patient)).toList(), false);
+    } finally {
+      watching.unlock();
+    }
+  }
+
+  private Report watchDisk(DiskWatch watch, boolean patient) {
+    Optional<Selection> selection =
+        node.engine()
+            .crew(options)
+            .call(
+                pulse -> {
+                  Resolver resolver = new Resolver(node.files());
+                  try (Directory directory =
+                      node.files()
+                          .open(resolver.resolve(resolver.absolute(watch.directory()), pulse))) {
+                    pulse.inside("measure", directory.path());
+                    return Optional.ofNullable(
+                        watch.select(node, directory.path(), directory.usage()));
+                  }
+                })
+            .orElse(
+                obstacle -> {
+                  if (!closed) {
+                    node.engine()
+                        .warn(
+                            "disk " + watch.directory(),
+                            "cannot watch the disk: " + obstacle.detail());
+                  }
+                  return Optional.empty();
+                });
+    return selection
+        .map(wanted -> collector.collect(wanted, options, patient))
+        .orElse(new Report(false, List.of()));
+  }
+
+  /** Ends the futures of entries that have left the ledger without a batch of ours. */
+  private void endOrphanedPromises(Predicate<BytePath> concerned) {
+    Ledger ledger = node.ledgers().create();
+    for (Entry entry : promises.entries()) {
+      if (concerned.test(entry.path())
+          && !ledger.entries().contains(entry.id())
+          && !collector.isWorkingOn(entry.path())) {
+        Event event = ledger.history().last(entry.path());
+        promises.end(
+            entry,
+            event != null && event.entryId() == entry.id()
+                ? event.result()
+                : absence(entry.path()));
+      }
+    }
+  }
+
+  /**
+   * Returns a result if the path is gone. If it is there, its deadline was cancelled or replaced.
+   */
+  private @Nullable Result absence(BytePath path) {
+    boolean gone =
+        node.engine()
+            .crew(options)
+            .call(
+                pulse -> {
+                  try (Claim claim = node.claim(path, pulse)) {
+                    return claim == null || claim.isAbsent();
+                  }
+                })
+            .orElse(obstacle -> false);
+    return gone ? Verdict.of(Outcome.ABSENT, "").on(path) : null;
+  }
+
+  private void requireOpen() {
+    if (closed) {
+      throw new IllegalStateException("the scheduler is closed");
+    }
+  }
+
+  @Override
+  public void close() {
+    closed = true;
+    timer.interrupt();
+    batches.shutdownNow();
+    errands.shutdownNow();
+    try {
+      long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(CLOSING_SECONDS);
+      batches.awaitTermination(deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
+      errands.awaitTermination(deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
+      timer.join(TimeUnit.SECONDS.toMillis(1));
+    } catch (InterruptedException impatient) {
+      Thread.currentThread().interrupt();
+    }
+    promises.close();
+    owed.values().forEach(Runnable::run);
+    node.ledgers().close();
+  }
+}

@@ -1,0 +1,113 @@
+package sandboxgc.linux.internal.ledger;
+
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.time.Instant;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.internal.host.Fingerprint;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.ledger.CgroupBinding;
+import sandboxgc.internal.ledger.Entries;
+import sandboxgc.internal.ledger.Entry;
+
+/** The table of deadlines. */
+record SqliteEntries(Database database) implements Entries {
+  @Override
+  public long put(
+      BytePath path,
+      Fingerprint fingerprint,
+      Instant scheduled,
+      Instant due,
+      @Nullable CgroupBinding cgroup) {
+    database.update(
+        "REPLACE INTO entries (path, fingerprint, scheduled, due, cgroup, cgroup_identity, cgroup_kill) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        path,
+        fingerprint.toString(),
+        scheduled,
+        due,
+        cgroup == null ? null : cgroup.path(),
+        cgroup == null ? null : cgroup.identity(),
+        cgroup != null && cgroup.kill());
+    return database.number("SELECT last_insert_rowid()");
+  }
+
+  @Override
+  public @Nullable Entry get(BytePath path) {
+    return database.first("SELECT * FROM entries WHERE path = ?", SqliteEntries::read, path);
+  }
+
+  @Override
+  public List<Entry> below(BytePath path) {
+    return database.query(
+        "SELECT * FROM entries WHERE path > ? AND path < ? ORDER BY path",
+        SqliteEntries::read,
+        Database.rangeBelow(path));
+  }
+
+  @Override
+  public List<Entry> dueBy(Instant horizon) {
+    return database.query(
+        "SELECT * FROM entries WHERE due <= ? ORDER BY due, id", SqliteEntries::read, horizon);
+  }
+
+  @Override
+  public @Nullable Instant nextDue(Instant after) {
+    return database.first(
+        "SELECT due FROM entries WHERE due > ? ORDER BY due LIMIT 1",
+        row -> Database.time(row, "due"),
+        after);
+  }
+
+  @Override
+  public Counts count(Instant now) {
+    return new Counts(
+        database.number("SELECT count(*) FROM entries"),
+        database.number("SELECT count(*) FROM entries WHERE due <= ?", now));
+  }
+
+  @Override
+  public long lastId() {
+    return database.number("SELECT max(id) FROM entries");
+  }
+
+  @Override
+  public boolean contains(long id) {
+    return database.number("SELECT count(*) FROM entries WHERE id = ?", id) > 0;
+  }
+
+  @Override
+  public void postpone(long id, Instant retry, Obstacle obstacle) {
+    database.update(
+        "UPDATE entries SET attempts = attempts + 1, retry = ?, reason = ?, detail = ? WHERE id = ?",
+        retry,
+        obstacle.reason(),
+        obstacle.detail(),
+        id);
+  }
+
+  @Override
+  public void remove(long id) {
+    database.update("DELETE FROM entries WHERE id = ?", id);
+  }
+
+  private static Entry read(ResultSet row) throws SQLException {
+    String identity = row.getString("cgroup_identity");
+    String reason = row.getString("reason");
+    return new Entry(
+        row.getLong("id"),
+        Database.path(row, "path"),
+        Fingerprint.parse(row.getString("fingerprint")),
+        Database.time(row, "scheduled"),
+        Database.time(row, "due"),
+        identity == null
+            ? null
+            : new CgroupBinding(
+                Database.path(row, "cgroup"), identity, row.getBoolean("cgroup_kill")),
+        row.getInt("attempts"),
+        reason == null ? null : Database.time(row, "retry"),
+        reason == null ? null : new Obstacle(Reason.valueOf(reason), row.getString("detail")));
+  }
+}
