@@ -35,7 +35,7 @@ final class DemoCommand implements Action {
       String from = System.getProperty(STARTED_FROM, here);
       return from.equals(here) ? restartInNamespace(here) : Exit.of(new Demo(session).run());
     } catch (IOException failure) {
-      throw new UncheckedIOException(failure);
+      throw new UncheckedIOException(failure.getMessage(), failure);
     } catch (InterruptedException stop) {
       Thread.currentThread().interrupt();
       return Exit.FAILED;

@@ -1,10 +1,9 @@
 package sandboxgc.cli;
 
-import static java.util.Objects.requireNonNull;
-
 import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CancellationException;
 import picocli.CommandLine;
 import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.ParseResult;
@@ -17,7 +16,22 @@ import sandboxgc.linux.internal.LinuxHost;
 
 /** Starts {@code sandbox-gc}. */
 public final class Main {
-  private static final List<String> COMMANDS = List.of("rm", "mounts", "demo");
+  private static final List<String> COMMANDS =
+      List.of(
+          "rm",
+          "sweep",
+          "status",
+          "explain",
+          "mounts",
+          "schedule",
+          "unschedule",
+          "prune",
+          "pending",
+          "history",
+          "daemon",
+          "cgroup",
+          "doctor",
+          "demo");
 
   private Main() {}
 
@@ -26,7 +40,7 @@ public final class Main {
     // Picocli would otherwise load Groovy's and JDBC's classes to see whether they exist.
     System.setProperty("picocli.disable.closures", "true");
     System.setProperty("picocli.converters.excludes", "java\\.(sql|time|nio)\\..*");
-    Interruption interruption = Interruption.install();
+    Interruption.install();
     int code;
     try {
       LinuxHost host = LinuxHost.create();
@@ -35,13 +49,13 @@ public final class Main {
       System.err.println("sandbox-gc: " + unsupported.getMessage());
       code = Exit.REFUSED;
     }
-    interruption.exit(code);
+    Interruption.exit(code);
   }
 
   static int run(Session session, String... args) {
     Console console = session.console();
     int code;
-    try {
+    try (session) {
       code = execute(parser(session, args), args, console);
     } catch (ParameterException usage) {
       console.error(
@@ -55,7 +69,10 @@ public final class Main {
       console.error(refusal.getMessage());
       code = Exit.REFUSED;
     } catch (UncheckedIOException failure) {
-      console.error(String.valueOf(requireNonNull(failure.getCause()).getMessage()));
+      console.error(String.valueOf(failure.getMessage()));
+      code = Exit.FAILED;
+    } catch (CancellationException stopped) {
+      console.error("interrupted");
       code = Exit.FAILED;
     } catch (OutOfMemoryError full) {
       console.error("out of memory; raise the limit with SANDBOX_GC_JAVA_OPTS=-Xmx...");
@@ -76,7 +93,7 @@ public final class Main {
     List<CommandLine> chain = parsed.asCommandLineList();
     CommandLine last = chain.get(chain.size() - 1);
     if (last.getCommand() instanceof Action action) {
-      parser.<Session>getCommand().begin();
+      parser.<Session>getCommand().begin(Flags.given(chain));
       return action.run();
     }
     last.usage(console.err());
@@ -89,7 +106,7 @@ public final class Main {
     List<String> named =
         args.length > 0 && COMMANDS.contains(args[0]) ? List.of(args[0]) : COMMANDS;
     for (String name : named) {
-      parser.addSubcommand(command(name, session));
+      parser.addSubcommand(Flags.addTo(command(name, session)));
     }
     return parser
         .registerConverter(BytePath.class, Arguments::path)
@@ -103,6 +120,17 @@ public final class Main {
   private static Object command(String name, Session session) {
     return switch (name) {
       case "rm" -> new RmCommand(session);
+      case "sweep" -> new SweepCommand(session);
+      case "status" -> new StatusCommand(session);
+      case "explain" -> new ExplainCommand(session);
+      case "schedule" -> new ScheduleCommand(session);
+      case "unschedule" -> new UnscheduleCommand(session);
+      case "prune" -> new PruneCommand(session);
+      case "pending" -> new PendingCommand(session);
+      case "history" -> new HistoryCommand(session);
+      case "daemon" -> new DaemonCommand(session);
+      case "cgroup" -> CgroupCommand.withSubcommands(session);
+      case "doctor" -> new DoctorCommand(session);
       case "mounts" -> new MountsCommand(session);
       case "demo" -> new DemoCommand(session);
       default -> throw new IllegalArgumentException(name);

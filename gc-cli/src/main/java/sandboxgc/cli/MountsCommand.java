@@ -6,7 +6,6 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
-import sandboxgc.cli.internal.output.Json;
 import sandboxgc.cli.internal.output.MountListing;
 import sandboxgc.internal.mount.MountInfo;
 import sandboxgc.internal.mount.MountTable;
@@ -51,11 +50,7 @@ final class MountsCommand implements Action {
                 .call(pulse -> resolver.resolveLocally(given, table, pulse))
                 .orRefuse();
     MountListing listing = new MountListing(table, top);
-    if (session.json()) {
-      Json.write(session.console(), listing::write);
-    } else if (!session.quiet()) {
-      listing.print(session.console());
-    }
+    session.show(listing::write, listing::print);
     return Exit.DONE;
   }
 }

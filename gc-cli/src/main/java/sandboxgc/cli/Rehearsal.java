@@ -5,6 +5,7 @@ import java.io.Writer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.stream.Stream;
 import sandboxgc.cli.internal.output.Console;
 import sandboxgc.linux.internal.LinuxHost;
 
@@ -18,21 +19,46 @@ final class Rehearsal {
   public static void main(String[] args) throws IOException {
     Path stage = Path.of(args[0]);
     String sandbox = stage.resolve("root/job").toString();
+    String root = stage.resolve("root").toString();
+    String state = stage.resolve("state").toString();
+    Path config =
+        Files.writeString(
+            stage.resolve("config.toml"),
+            "partial-view = true\nmetrics-file = '"
+                + stage.resolve("gc.prom")
+                + "'\n[[root]]\npath = '"
+                + root
+                + "'\nolder-than = '0s'\nhigh = '100%'\nlow = 1.0\n");
+    Files.setPosixFilePermissions(
+        config, java.nio.file.attribute.PosixFilePermissions.fromString("rw-------"));
     List<List<String>> commands =
         List.of(
             List.of("rm", "--dry-run", "--bytes", "--timeout", "30s", sandbox),
             List.of("rm", "--json", sandbox),
+            List.of("schedule", sandbox, "--in", "1h"),
+            List.of("pending"),
+            List.of("status"),
+            List.of("unschedule", sandbox),
+            List.of("schedule", sandbox, "--in", "0s"),
+            List.of("prune", "--within", "0s"),
+            List.of("sweep", "--json"),
+            List.of("sweep", root, "--older-than", "1d"),
             List.of("rm", sandbox),
+            List.of("cgroup", "usage", "--pid", String.valueOf(ProcessHandle.current().pid())),
             List.of("mounts"));
-    Interruption interruption = Interruption.install();
+    Interruption.install();
     LinuxHost host = LinuxHost.create();
     Console.standard(host).flush();
     for (List<String> command : commands) {
       Files.writeString(
           Files.createDirectories(Path.of(sandbox, "logs")).resolve("stdout"), "rehearsal");
       Console nowhere = new Console(Writer.nullWriter(), Writer.nullWriter(), 0, false, false);
-      Main.run(new Session(host, nowhere), Arguments.exact(command.toArray(new String[0])));
+      // Its own configuration and state, never the machine's.
+      Stream<String> all =
+          Stream.concat(
+              command.stream(), Stream.of("--config", config.toString(), "--state-dir", state));
+      Main.run(new Session(host, nowhere), Arguments.exact(all.toArray(String[]::new)));
     }
-    interruption.exit(Exit.DONE);
+    Interruption.exit(Exit.DONE);
   }
 }

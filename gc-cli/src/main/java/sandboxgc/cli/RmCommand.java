@@ -7,12 +7,14 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import sandboxgc.BytePath;
-import sandboxgc.Collector;
 import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.RefusedException;
 import sandboxgc.Report;
+import sandboxgc.cli.internal.config.Key;
+import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.linux.internal.sys.Self;
 
 @Command(
@@ -47,12 +49,17 @@ final class RmCommand implements Action {
           "Overlook processes that use the tree, and exports that exist only in other namespaces.")
   private boolean force;
 
-  @Mixin private RemovalFlags removal = new RemovalFlags();
+  @Mixin private CgroupFlags cgroup = new CgroupFlags();
 
   private final Session session;
 
   RmCommand(Session session) {
     this.session = session;
+  }
+
+  @Override
+  public List<Key<?>> keys() {
+    return Keys.REMOVAL;
   }
 
   @Override
@@ -63,7 +70,9 @@ final class RmCommand implements Action {
     if (nulSeparated && lists.isEmpty()) {
       throw new RefusedException("-0 goes with --from FILE");
     }
-    Options options = removal.applyTo(session.options()).force(force).build();
+    Workbench bench = session.open();
+    Options options = bench.options().toBuilder().force(force).build();
+    CgroupBinding binding = cgroup.bind(session, bench.node().cgroups()::bind);
     PathList doomed = new PathList(session::absolute, this::exists);
     paths.forEach(doomed::add);
     for (BytePath list : lists) {
@@ -75,8 +84,7 @@ final class RmCommand implements Action {
     Self.leaveWorkingDirectory();
     Report report;
     try {
-      Collector collector = session.engine();
-      report = collector.collect(doomed.paths(), options);
+      report = bench.remove(doomed.paths(), options, binding);
     } catch (RefusedException refusal) {
       throw doomed.withLines(refusal);
     }

@@ -77,6 +77,11 @@ public final class Console {
     return err;
   }
 
+  /** Returns a console that prints to standard error, which is a terminal. */
+  public Console onStandardError() {
+    return new Console(err(), err, Self.terminalColumns(2), colorful, false);
+  }
+
   public boolean isTerminal() {
     return columns > 0;
   }

@@ -4,6 +4,8 @@ import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.Base64;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -40,7 +42,7 @@ public final class Json {
       out.writeEndObject();
       out.writeRaw('\n');
     } catch (IOException failure) {
-      throw new UncheckedIOException(failure);
+      throw new UncheckedIOException(failure.getMessage(), failure);
     }
   }
 
@@ -66,6 +68,10 @@ public final class Json {
     } else {
       out.writeNumber(value.longValue());
     }
+  }
+
+  public void time(String field, @Nullable Instant time) throws IOException {
+    text(field, time == null ? null : time.truncatedTo(ChronoUnit.MILLIS));
   }
 
   public void flag(String field, boolean value) throws IOException {

@@ -2,12 +2,19 @@ package sandboxgc.cli.internal.output;
 
 import ch.qos.logback.classic.Level;
 import ch.qos.logback.classic.LoggerContext;
+import ch.qos.logback.classic.joran.JoranConfigurator;
 import ch.qos.logback.classic.spi.Configurator;
 import ch.qos.logback.classic.spi.ILoggingEvent;
+import ch.qos.logback.core.Appender;
 import ch.qos.logback.core.AppenderBase;
+import ch.qos.logback.core.joran.spi.JoranException;
 import ch.qos.logback.core.spi.ContextAwareBase;
+import ch.qos.logback.core.status.Status;
+import java.util.Objects;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import sandboxgc.BytePath;
+import sandboxgc.RefusedException;
 
 /** Sets Logback up in code, because its search for an XML file would double the start-up time. */
 public final class Logging extends ContextAwareBase implements Configurator {
@@ -41,6 +48,32 @@ public final class Logging extends ContextAwareBase implements Configurator {
     ch.qos.logback.classic.Logger root = context.getLogger(Logger.ROOT_LOGGER_NAME);
     root.detachAppender(CONSOLE);
     root.addAppender(appender);
-    root.setLevel(threshold);
+    root.setLevel(root.getLevel().isGreaterOrEqual(threshold) ? threshold : root.getLevel());
+  }
+
+  /** Replaces the appenders, but for the console's, with those of a Logback configuration file. */
+  public static void addFrom(BytePath file, byte[] xml) {
+    LoggerContext context = (LoggerContext) LoggerFactory.getILoggerFactory();
+    ch.qos.logback.classic.Logger root = context.getLogger(Logger.ROOT_LOGGER_NAME);
+    Appender<ILoggingEvent> console = root.getAppender(CONSOLE);
+    root.detachAppender(console);
+    context.reset();
+    context.getStatusManager().clear();
+    root.setLevel(Level.INFO);
+    root.addAppender(console);
+    try {
+      JoranConfigurator configurator = new JoranConfigurator();
+      configurator.setContext(context);
+      configurator.doConfigure(new java.io.ByteArrayInputStream(xml));
+    } catch (JoranException malformed) {
+      throw new RefusedException(
+          file + ": " + Objects.requireNonNullElse(malformed.getCause(), malformed).getMessage(),
+          malformed);
+    }
+    // A log that cannot be opened, as on a full disk, must not stop the collector.
+    context.getStatusManager().getCopyOfStatusList().stream()
+        .filter(status -> status.getLevel() == Status.ERROR)
+        .findFirst()
+        .ifPresent(status -> root.warn("{}: {}", file, status.getMessage()));
   }
 }

@@ -45,10 +45,7 @@ public final class MountListing {
 
   public void print(Console console) {
     List<Line> lines = lines();
-    if (lines.isEmpty()) {
-      console.out().println("nothing is mounted at or below " + top);
-      return;
-    }
+
     Prefix prefix = new Prefix(lines.stream().map(line -> line.mount().target()).toList());
     prefix.announce(console);
     Table out = new Table("ID", "TARGET", "TYPE", "SOURCE", "NOTE");
@@ -69,7 +66,7 @@ public final class MountListing {
           row.sourceName() + (root.equals(BytePath.ROOT) ? "" : "[" + root + "]"),
           note.toString());
     }
-    out.print(console);
+    out.print(console, "nothing is mounted at or below " + top);
   }
 
   private List<Line> lines() {

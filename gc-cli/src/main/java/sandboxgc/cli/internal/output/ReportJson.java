@@ -1,10 +1,17 @@
 package sandboxgc.cli.internal.output;
 
 import java.io.IOException;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.CgroupUsage;
 import sandboxgc.Outcome;
+import sandboxgc.Pending;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.Unmount;
+import sandboxgc.internal.cgroup.UsageFields;
+import sandboxgc.internal.ledger.Event;
+import sandboxgc.internal.sweep.SweepReport;
 
 /** A {@link Report} as JSON. */
 public final class ReportJson {
@@ -39,6 +46,68 @@ public final class ReportJson {
     if (result.bytes() != null) {
       json.number("bytes", result.bytes());
     }
+    if (result.usage() != null) {
+      usage(json, result.usage());
+    }
+  }
+
+  public static void cgroups(Json json, Report report) throws IOException {
+    json.rows(
+        "cgroups",
+        report.results(),
+        result -> {
+          json.path("path", result.path());
+          json.text("outcome", result.outcome());
+          json.text("reason", result.reason());
+          json.text("detail", result.detail());
+          json.numbers("pids", result.pids());
+          usage(json, result.usage());
+        });
+  }
+
+  public static void usage(Json json, @Nullable CgroupUsage usage) throws IOException {
+    json.object(
+        "usage",
+        usage,
+        figures -> {
+          for (Map.Entry<String, @Nullable Long> field : UsageFields.of(figures).entrySet()) {
+            json.number(field.getKey(), field.getValue());
+          }
+        });
+  }
+
+  public static void event(Json json, Event event) throws IOException {
+    result(json, event.result());
+    json.time("at", event.at());
+    json.text("cause", event.cause());
+    json.number("entries", event.result().entries());
+    json.rows("unmounts", event.result().unmounts(), unmount -> unmount(json, unmount));
+  }
+
+  public static void pending(Json json, Pending pending) throws IOException {
+    json.path("path", pending.path());
+    json.time("due", pending.due());
+    json.number("attempts", pending.attempts());
+    json.text("reason", pending.reason());
+    if (!pending.detail().isEmpty()) {
+      json.text("detail", pending.detail());
+    }
+  }
+
+  /** Writes what there is to say of a root, beside its sandboxes. */
+  public static void root(Json json, SweepReport sweep) throws IOException {
+    json.path("path", sweep.root().path());
+    json.text("layout", sweep.root().layout().name());
+    json.text("problem", sweep.problem());
+    json.object(
+        "disk",
+        sweep.disk(),
+        disk -> {
+          json.number("used_bytes", disk.blocks() == null ? null : disk.usedBytes());
+          json.number("total_bytes", disk.blocks() == null ? null : disk.totalBytes());
+          json.number("blocks_used", disk.blocks());
+          json.number("inodes_used", disk.inodes());
+        });
   }
 
   public static void unmount(Json json, Unmount unmount) throws IOException {

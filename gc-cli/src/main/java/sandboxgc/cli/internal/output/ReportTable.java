@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.StringJoiner;
 import java.util.function.Predicate;
+import sandboxgc.CgroupUsage;
 import sandboxgc.Outcome;
 import sandboxgc.Report;
 import sandboxgc.Result;
@@ -28,17 +29,15 @@ public final class ReportTable {
   }
 
   public void print(Report report, Predicate<Result> shown) {
-    List<Result> rows = report.results().stream().filter(shown).toList();
+    printRows(report.results().stream().filter(shown).toList());
+    console.hanging("", 0, totals(report));
+  }
+
+  public void printRows(List<Result> rows) {
     Prefix prefix = new Prefix(rows.stream().map(Result::path).toList());
     Map<String, List<Result>> kinds = new LinkedHashMap<>();
     for (Result row : rows.stream().sorted(Comparator.comparing(Result::outcome)).toList()) {
-      kinds
-          .computeIfAbsent(
-              row.reason() == null
-                  ? row.outcome().toString()
-                  : row.outcome() + " (" + row.reason() + ")",
-              any -> new ArrayList<>())
-          .add(row);
+      kinds.computeIfAbsent(kind(row), any -> new ArrayList<>()).add(row);
     }
     int width = kinds.keySet().stream().mapToInt(String::length).max().orElse(0) + 2;
     prefix.announce(console);
@@ -65,7 +64,13 @@ public final class ReportTable {
                         + " more; --verbose lists them");
           }
         });
-    console.hanging("", 0, totals(report));
+  }
+
+  /** Returns "removed" or "kept (young)", say. */
+  public static String kind(Result row) {
+    return row.reason() == null
+        ? row.outcome().toString()
+        : row.outcome() + " (" + row.reason() + ")";
   }
 
   private void printRow(Result row, String lead, int width, Prefix prefix) {
@@ -81,6 +86,10 @@ public final class ReportTable {
     String indent = " ".repeat(width + 2);
     if (!row.detail().isEmpty()) {
       console.hanging(indent, indent.length(), prefix.shorten(" " + row.detail()).substring(1));
+    }
+    CgroupUsage usage = row.usage();
+    if (usage != null) {
+      console.hanging(indent, indent.length(), UsageText.summary(usage));
     }
     List<Unmount> unmounts = row.unmounts();
     int listed = complete ? unmounts.size() : Math.min(unmounts.size(), MOUNTS_PER_ROW);
@@ -117,7 +126,7 @@ public final class ReportTable {
     };
   }
 
-  public static String totals(Report report) {
+  public static String outcomes(Report report) {
     StringJoiner line = new StringJoiner(", ");
     line.add(
         report.dryRun()
@@ -128,13 +137,17 @@ public final class ReportTable {
         line.add(report.count(outcome) + " " + outcome);
       }
     }
+    return line.toString();
+  }
+
+  public static String totals(Report report) {
     long unmounts =
         report.unmounts().stream()
             .filter(unmount -> unmount.status() != Unmount.Status.FAILED)
             .count();
     Long entries = report.entries();
     Long bytes = report.bytes();
-    return line
+    return outcomes(report)
         + "; "
         + Console.count(unmounts, "unmount", "unmounts")
         + (entries == null ? "" : ", " + Console.count(entries, "entry", "entries"))

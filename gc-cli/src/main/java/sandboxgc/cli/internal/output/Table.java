@@ -17,7 +17,12 @@ public final class Table {
     rows.add(List.of(cells));
   }
 
-  public void print(Console console) {
+  /** Prints the rows, or if there are none, these words. */
+  public void print(Console console, String ifEmpty) {
+    if (rows.size() == 1) {
+      console.out().println(ifEmpty);
+      return;
+    }
     int[] widths = new int[rows.get(0).size()];
     int columns = 0;
     for (int row = 0; row < rows.size(); row++) {

@@ -1,0 +1,83 @@
+package sandboxgc.cli;
+
+import java.util.ArrayList;
+import java.util.List;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import sandboxgc.BytePath;
+import sandboxgc.Cgroups;
+import sandboxgc.RefusedException;
+import sandboxgc.Report;
+import sandboxgc.Result;
+import sandboxgc.cli.internal.config.Key;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.output.ReportJson;
+import sandboxgc.cli.internal.output.ReportTable;
+
+@Command(
+    name = "reap",
+    header = "Read a cgroup's final usage, and remove it.",
+    description =
+        "A cgroup that has processes is kept, unless --kill is given. One that they do not leave within the timeout is quarantined.",
+    footer = {
+      "",
+      "Examples:",
+      "  sandbox-gc cgroup reap --kill --json \"$cgroup\"",
+      "  sandbox-gc cgroup reap --quarantined"
+    })
+final class CgroupReapCommand implements Action {
+  @Parameters(paramLabel = "DIR", description = "A cgroup's directory.")
+  private List<BytePath> directories = new ArrayList<>();
+
+  @Option(names = "--kill", description = "First kill what is inside.")
+  private boolean kill;
+
+  @Option(names = "--quarantined", description = "Try every quarantined cgroup now. Kills nothing.")
+  private boolean quarantined;
+
+  private final Session session;
+
+  CgroupReapCommand(Session session) {
+    this.session = session;
+  }
+
+  @Override
+  public List<Key<?>> keys() {
+    return List.of(Keys.DRY_RUN, Keys.TIMEOUT, Keys.THREADS);
+  }
+
+  @Override
+  public int run() {
+    if (quarantined != directories.isEmpty()) {
+      throw new RefusedException("cgroup reap needs either DIR or --quarantined");
+    }
+    if (quarantined && kill) {
+      throw new RefusedException(
+          "--quarantined never kills, because another job may be there by now");
+    }
+    Workbench bench = session.open();
+    Cgroups cgroups = bench.node().cgroups();
+    Report report =
+        quarantined
+            ? cgroups.reapQuarantined(bench.options())
+            : cgroups.reap(
+                directories.stream().map(session::absolute).toList(), kill, bench.options());
+    bench.publish();
+    List<Result> left = report.results().stream().filter(row -> row.outcome().stays()).toList();
+    ReportTable table = new ReportTable(session.console(), session.verbose());
+    session.show(
+        json -> {
+          json.flag("dry_run", report.dryRun());
+          ReportJson.cgroups(json, report);
+        },
+        console -> {
+          table.printRows(report.results());
+          console.out().println(ReportTable.outcomes(report));
+        });
+    if (session.quiet() && !session.json()) {
+      table.printRows(left);
+    }
+    return Exit.of(left.isEmpty());
+  }
+}

@@ -1,0 +1,198 @@
+package sandboxgc.cli;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.UncheckedIOException;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import sandboxgc.RefusedException;
+import sandboxgc.cli.internal.config.Config;
+import sandboxgc.cli.internal.config.ConfigLoader;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.metrics.Endpoint;
+import sandboxgc.cli.internal.output.Console;
+import sandboxgc.internal.engine.Reports;
+import sandboxgc.internal.schedule.Selection;
+import sandboxgc.internal.sweep.Root;
+import sandboxgc.internal.sweep.SweepReport;
+import sandboxgc.internal.sweep.Sweeper;
+import sandboxgc.internal.units.Durations;
+import sandboxgc.linux.internal.sys.Self;
+
+/**
+ * Starts a round at each interval. Deadlines, cgroups and each root have a lane of their own, so a
+ * slow one delays no other.
+ */
+final class Daemon implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(Daemon.class);
+  private static final int DEADLINE_LANES = 4;
+
+  private final Session session;
+  private final Lanes lanes;
+  private final Semaphore reloads = new Semaphore(0);
+  private volatile @Nullable Workbench bench;
+  private @Nullable Endpoint endpoint;
+  private volatile long lastRoundNanos = System.nanoTime();
+
+  Daemon(Session session) {
+    this.session = session;
+    lanes = new Lanes(session.engine());
+  }
+
+  void requestReload() {
+    reloads.release();
+  }
+
+  /** Runs until the thread is interrupted. */
+  void run() {
+    try {
+      load();
+    } catch (RefusedException bad) {
+      if (Thread.currentThread().isInterrupted()) {
+        return;
+      }
+      throw bad;
+    }
+    Self.leaveWorkingDirectory();
+    try {
+      while (true) {
+        Workbench current = requireNonNull(bench);
+        startRound(current);
+        if (reloads.tryAcquire(current.config().interval().toMillis(), TimeUnit.MILLISECONDS)) {
+          reloads.drainPermits();
+          reload();
+        }
+      }
+    } catch (InterruptedException stop) {
+      LOG.info("stopping");
+    }
+  }
+
+  private void reload() {
+    try {
+      load();
+    } catch (RefusedException | UncheckedIOException bad) {
+      LOG.warn("{}\nthe configuration stays as it was", bad.getMessage());
+    }
+  }
+
+  private void load() {
+    Config config = session.config(ConfigLoader.Purpose.SWEEP, null);
+    Workbench next = session.openUnattended(config);
+    next.requireWholeView();
+    next.refuseUnfitRootsQuickly();
+    // A ledger that is damaged is refused here. One that cannot be made only costs the history.
+    next.node().ledgers().existing();
+    if (!next.options().dryRun()) {
+      next.node().recorder().write(true, ledger -> {});
+    }
+    InetSocketAddress address = config.settings().get(Keys.LISTEN);
+    if (!Objects.equals(address, endpoint == null ? null : endpoint.address())) {
+      Endpoint opened =
+          address == null ? null : Endpoint.open(address, this::metricsText, this::illness);
+      Optional.ofNullable(endpoint).ifPresent(Endpoint::close);
+      endpoint = opened;
+    }
+    // What is under way was decided by the old configuration, which may have been changed just to
+    // stop it.
+    lanes.interruptAll();
+    Optional.ofNullable(bench).ifPresent(old -> next.metrics().takeOver(old.metrics()));
+    bench = next;
+    LOG.info(
+        "watching {} and the ledger in {}, every {}",
+        Console.count(config.roots().size(), "root", "roots"),
+        config.stateDirectory(),
+        Durations.format(config.interval()));
+  }
+
+  private void startRound(Workbench current) {
+    lastRoundNanos = System.nanoTime();
+    for (int lane = 0; lane < DEADLINE_LANES; lane++) {
+      if (start(
+          current,
+          "deadlines " + lane,
+          () -> Reports.succeeded(current.collect(Selection.due(current.node()), false)))) {
+        break;
+      }
+    }
+    for (Root root : current.config().roots()) {
+      start(current, "root " + root.path(), () -> sweep(current, root));
+    }
+    start(
+        current,
+        "cgroups",
+        () -> {
+          List<String> problems = new ArrayList<>();
+          boolean succeeded = Reports.succeeded(current.sweepCgroups(true, problems::add));
+          problems.forEach(problem -> session.engine().warn(problem, problem));
+          return succeeded && problems.isEmpty();
+        });
+  }
+
+  private boolean start(Workbench current, String lane, BooleanSupplier work) {
+    return lanes.start(
+        lane,
+        work,
+        () -> {
+          current
+              .metrics()
+              .round(
+                  lanes.allSucceeded(), current.config().roots().stream().map(Root::path).toList());
+          current.publish();
+        });
+  }
+
+  private boolean sweep(Workbench current, Root root) {
+    SweepReport sweep =
+        current.sweep(current.sweeper().check(List.of(root)).get(0), Sweeper.Scope.ALL);
+    String problem = sweep.problem();
+    if (!Thread.currentThread().isInterrupted()) {
+      // The figures in a message about pressure change with every round.
+      session
+          .engine()
+          .warnOfState(
+              "root " + root.path(),
+              sweep.unrelieved() ? "unrelieved" : String.valueOf(problem),
+              problem);
+    }
+    return sweep.succeeded();
+  }
+
+  private byte[] metricsText() {
+    return bench == null ? new byte[0] : bench.metrics().render();
+  }
+
+  /**
+   * Returns why the daemon cannot work, or nothing. A tree that fails is no illness: restarting
+   * would not cure it.
+   */
+  private Optional<String> illness() {
+    Workbench current = bench;
+    if (current == null) {
+      return Optional.of("starting");
+    }
+    Duration patience =
+        current.config().interval().multipliedBy(2).plus(current.options().timeout());
+    return Duration.ofNanos(System.nanoTime() - lastRoundNanos).compareTo(patience) > 0
+        ? Optional.of("no round has started lately")
+        : lanes.firstError();
+  }
+
+  @Override
+  public void close() {
+    Thread.interrupted();
+    lanes.close();
+    Optional.ofNullable(bench).ifPresent(Workbench::publish);
+    Optional.ofNullable(endpoint).ifPresent(Endpoint::close);
+  }
+}

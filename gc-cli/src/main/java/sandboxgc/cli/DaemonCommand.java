@@ -1,0 +1,37 @@
+package sandboxgc.cli;
+
+import java.util.List;
+import picocli.CommandLine.Command;
+import sandboxgc.cli.internal.config.Key;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.output.Logging;
+
+@Command(
+    name = "daemon",
+    header = "Sweep, watch the disk and collect what is due, in the foreground.",
+    description =
+        "SIGHUP reloads the configuration, and keeps the old one if the new one is bad. SIGTERM stops it with exit code 0.",
+    footer = {"", "Example:", "  sandbox-gc daemon --config /etc/sandbox-gc/config.toml"})
+final class DaemonCommand implements Action {
+  private final Session session;
+
+  DaemonCommand(Session session) {
+    this.session = session;
+  }
+
+  @Override
+  public List<Key<?>> keys() {
+    return Keys.OF_DAEMON;
+  }
+
+  @Override
+  public int run() {
+    Interruption.expect();
+    Logging.toConsole(session.console(), !session.quiet());
+    try (Daemon daemon = new Daemon(session)) {
+      Interruption.onHangUp(daemon::requestReload);
+      daemon.run();
+    }
+    return Exit.DONE;
+  }
+}

@@ -1,0 +1,233 @@
+package sandboxgc.cli;
+
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Set;
+import java.util.stream.Collectors;
+import sandboxgc.BytePath;
+import sandboxgc.RefusedException;
+import sandboxgc.cli.internal.config.ConfigLoader;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.output.Console;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.mount.MountRow;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.sweep.Sweeper;
+import sandboxgc.linux.internal.LinuxHost;
+import sandboxgc.linux.internal.proc.MountTables;
+import sandboxgc.linux.internal.sys.Self;
+
+/** The checks of {@code doctor}. */
+final class Doctor {
+  /** How a check came out. */
+  enum Grade {
+    OK,
+    WARN,
+    FAIL;
+
+    String word() {
+      return name().toLowerCase(Locale.ROOT);
+    }
+  }
+
+  /** The fix is empty if none is needed. */
+  record Check(String name, Grade grade, String detail, String fix) {}
+
+  private final Session session;
+  private final LinuxHost host;
+  private final List<Check> checks = new ArrayList<>();
+
+  Doctor(Session session) {
+    this.session = session;
+    host = session.host();
+  }
+
+  List<Check> examine() {
+    MountTable table = host.mountTable();
+    String kernel = "Linux " + System.getProperty("os.version");
+    check(
+        "kernel",
+        host.usesOpenat2(),
+        kernel + " has openat2",
+        Grade.WARN,
+        kernel + " lacks or blocks openat2, so mount ids are compared instead: as safe, but slower",
+        "use Linux 5.6 or later, or allow openat2 in the seccomp profile");
+    check(
+        "privileges",
+        host.mayUnmount(),
+        "may unmount",
+        Grade.WARN,
+        "may not unmount, so a tree with a mount in it will fail",
+        "run as root, or with CAP_SYS_ADMIN");
+    check(
+        "processes",
+        host.userId() == 0,
+        "may look at every user's processes",
+        Grade.WARN,
+        "an unprivileged run judges by the processes it may see, so a tree that only another user's process holds looks dead",
+        "run as root");
+    checkMountNamespace(table);
+    checkCgroups(table);
+    Workbench bench = null;
+    try {
+      bench = session.open(session.config(ConfigLoader.Purpose.SWEEP, null));
+      BytePath file = bench.config().file();
+      ok(
+          "config",
+          file == null
+              ? "none; sweeps need a ROOT and flags"
+              : file + ", with " + Console.count(bench.config().roots().size(), "root", "roots"));
+    } catch (RefusedException bad) {
+      checks.add(
+          new Check(
+              "config", Grade.FAIL, bad.getMessage(), "correct it; until then nothing is removed"));
+    }
+    check(
+        "pid space",
+        !host.hasPartialView(),
+        "sees the whole machine",
+        bench != null && bench.config().settings().isOn(Keys.PARTIAL_VIEW)
+            ? Grade.WARN
+            : Grade.FAIL,
+        "in a pid namespace, where live jobs may be out of sight",
+        "run in the host's pid namespace, or set partial-view if every job is in this one");
+    if (bench != null) {
+      checkRoots(bench);
+      checkState(bench);
+    }
+    return checks;
+  }
+
+  /**
+   * Mount ids are unique across namespaces, and unlike the namespace's name, pid 1 shows them to
+   * anybody.
+   */
+  private void checkMountNamespace(MountTable own) {
+    try {
+      Set<Integer> ids = own.rows().stream().map(MountRow::id).collect(Collectors.toSet());
+      boolean same =
+          MountTables.read(BytePath.of("/proc/1/mountinfo")).rows().stream()
+              .anyMatch(row -> ids.contains(row.id()));
+      check(
+          "mounts",
+          same,
+          "in the mount namespace of pid 1",
+          Grade.FAIL,
+          "in a private mount namespace, where unmounts do not reach the host",
+          "take PrivateTmp, ProtectSystem, ProtectHome and the like out of the unit, or run in the agent's namespace");
+    } catch (SystemException hidden) {
+      checks.add(
+          new Check(
+              "mounts",
+              Grade.WARN,
+              "cannot tell whether this is the host's mount namespace: " + hidden.getMessage(),
+              "run as root"));
+    }
+  }
+
+  private void checkCgroups(MountTable table) {
+    boolean v1 = table.rows().stream().anyMatch(row -> row.type().equals("cgroup"));
+    boolean v2 = table.rows().stream().anyMatch(row -> row.type().equals("cgroup2"));
+    check(
+        "cgroups",
+        v1 || v2,
+        v1 && v2 ? "hybrid: v1 and v2" : v1 ? "v1" : "v2",
+        Grade.WARN,
+        "no hierarchy is mounted",
+        "mount one, if you use the cgroup commands");
+  }
+
+  private void checkRoots(Workbench bench) {
+    for (Sweeper.Checked root : bench.sweeper().check(bench.config().roots())) {
+      Obstacle fault = root.fault();
+      String trouble = fault != null ? fault.detail() : root.refusal();
+      check(
+          "root",
+          trouble == null,
+          root.root().path() + " (" + root.root().layout().name() + ")",
+          Grade.FAIL,
+          String.valueOf(trouble),
+          "correct the root's path or layout, or mount its filesystem");
+      root.warnings()
+          .forEach(
+              warning ->
+                  checks.add(
+                      new Check(
+                          "root",
+                          Grade.WARN,
+                          warning,
+                          "check the root's path, unless its agent has not started yet")));
+    }
+  }
+
+  private void checkState(Workbench bench) {
+    BytePath directory = bench.config().stateDirectory();
+    try {
+      Ledger ledger = bench.node().ledgers().existing();
+      ok(
+          "ledger",
+          ledger == null
+              ? "none yet in " + directory
+              : "sound, with "
+                  + ledger.entries().count(bench.node().clock().instant()).pending()
+                  + " pending");
+      int stuck = bench.node().cgroups().quarantined().size();
+      if (stuck > 0) {
+        checks.add(
+            new Check(
+                "cgroups",
+                Grade.WARN,
+                stuck + " in quarantine",
+                "see status for the stuck processes, then run cgroup reap --quarantined"));
+      }
+      BytePath existing = directory;
+      while (host.files().statusIfPresent(existing) == null) {
+        existing = existing.parent();
+      }
+      check(
+          "state",
+          Self.mayWrite(existing),
+          directory + " can be written",
+          Grade.FAIL,
+          existing + " cannot be written, so nothing can be scheduled",
+          "correct its owner, or set state-dir");
+      Obstacle pause = bench.node().markers().pauseOfNode(Pulse.UNWATCHED);
+      if (pause != null) {
+        checks.add(
+            new Check(
+                "state", Grade.WARN, "paused: " + pause.detail(), "delete that file to resume"));
+      }
+    } catch (RefusedException | UncheckedIOException | SystemException unusable) {
+      checks.add(
+          new Check(
+              "ledger",
+              Grade.FAIL,
+              String.valueOf(unusable.getMessage()),
+              "until it can be used, sweep and prune stop; rm still works"));
+    }
+    BytePath metrics = bench.config().settings().get(Keys.METRICS_FILE);
+    if (metrics != null) {
+      check(
+          "metrics",
+          Self.mayWrite(metrics.parent()),
+          metrics + " can be written",
+          Grade.FAIL,
+          metrics.parent() + " is missing or cannot be written",
+          "create it, or correct metrics-file");
+    }
+  }
+
+  private void ok(String name, String detail) {
+    checks.add(new Check(name, Grade.OK, detail, ""));
+  }
+
+  private void check(
+      String name, boolean holds, String good, Grade otherwise, String bad, String fix) {
+    checks.add(holds ? new Check(name, Grade.OK, good, "") : new Check(name, otherwise, bad, fix));
+  }
+}

@@ -1,0 +1,63 @@
+package sandboxgc.cli;
+
+import java.util.List;
+import picocli.CommandLine;
+import picocli.CommandLine.Model.OptionSpec;
+import sandboxgc.cli.internal.config.Key;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.config.Settings;
+
+/** Offers settings as flags, so that each has one name, one parser and one description. */
+final class Flags {
+  private static final int AFTER_THE_COMMANDS_OWN = 100;
+
+  private Flags() {}
+
+  static CommandLine addTo(Object command) {
+    CommandLine parser = command instanceof CommandLine ready ? ready : new CommandLine(command);
+    int order = AFTER_THE_COMMANDS_OWN;
+    for (Key<?> key : keysOf(parser)) {
+      String flag = "--" + key.name();
+      OptionSpec.Builder option =
+          OptionSpec.builder(
+                  key.equals(Keys.DRY_RUN) ? new String[] {"-n", flag} : new String[] {flag})
+              .description(key.description().replace("%", "%%"))
+              .order(order++);
+      parser
+          .getCommandSpec()
+          .addOption(
+              (key.isSwitch()
+                      ? option.type(Boolean.class)
+                      : option.type(String.class).paramLabel(key.label()))
+                  .build());
+    }
+    return parser;
+  }
+
+  private static List<Key<?>> keysOf(CommandLine parser) {
+    return parser.getCommand() instanceof Action action ? action.keys() : List.of();
+  }
+
+  /**
+   * Returns the settings that the last of these commands was given. Their faults are reported with
+   * the configuration's.
+   */
+  static Settings given(List<CommandLine> chain) {
+    CommandLine parser = chain.get(chain.size() - 1);
+    Settings settings = new Settings();
+    for (Key<?> key : keysOf(parser)) {
+      OptionSpec option = parser.getParseResult().matchedOption("--" + key.name());
+      if (option != null) {
+        List<String> values =
+            key.isSwitch()
+                ? List.of(String.valueOf(option.<Boolean>getValue()))
+                : option.stringValues();
+        settings.parse(
+            key,
+            values.stream().map(value -> Arguments.path(value).text()).toList(),
+            "--" + key.name());
+      }
+    }
+    return settings;
+  }
+}

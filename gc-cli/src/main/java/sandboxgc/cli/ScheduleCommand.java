@@ -1,0 +1,92 @@
+package sandboxgc.cli;
+
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import sandboxgc.BytePath;
+import sandboxgc.Pending;
+import sandboxgc.RefusedException;
+import sandboxgc.cli.internal.config.Key;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.output.ReportJson;
+import sandboxgc.cli.internal.output.Times;
+import sandboxgc.internal.ledger.CgroupBinding;
+import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.schedule.Schedule;
+import sandboxgc.internal.units.Durations;
+
+@Command(
+    name = "schedule",
+    header = "Have trees removed after a delay.",
+    description =
+        "Returns once the deadline is durable, and replaces any that the path has. The daemon, sweep or prune does the removing. A new directory under the same name is left alone.",
+    footer = {"", "Example:", "  sandbox-gc schedule /var/lib/agent/run-42 --in 7d"})
+final class ScheduleCommand implements Action {
+  @Parameters(paramLabel = "PATH", arity = "1..*", description = "A tree to remove later.")
+  private List<BytePath> paths = new ArrayList<>();
+
+  @Option(
+      names = "--in",
+      paramLabel = "D",
+      required = true,
+      description = "The delay. A negative one is due now.")
+  private String delay;
+
+  @Mixin private CgroupFlags cgroup = new CgroupFlags();
+
+  private final Session session;
+
+  ScheduleCommand(Session session) {
+    this.session = session;
+  }
+
+  @Override
+  public List<Key<?>> keys() {
+    return List.of(Keys.TIMEOUT);
+  }
+
+  @Override
+  public int run() {
+    Duration wait = parseDelay();
+    Workbench bench = session.open();
+    CgroupBinding binding = cgroup.bind(session, bench.node().cgroups()::bindForLater);
+    List<Schedule.Target> targets =
+        bench.schedule().identify(paths.stream().map(session::absolute).toList(), bench.options());
+    List<Pending> added =
+        bench.schedule().add(targets, wait, binding).stream().map(Entry::toPending).toList();
+    targets.stream()
+        .filter(target -> target.isAbsent() && binding == null)
+        .forEach(
+            target ->
+                session
+                    .engine()
+                    .warn(
+                        "absent",
+                        target.path() + " does not exist, so there is nothing to schedule"));
+    Instant now = bench.node().clock().instant();
+    session.show(
+        json -> json.rows("pending", added, entry -> ReportJson.pending(json, entry)),
+        console ->
+            added.forEach(
+                entry ->
+                    console
+                        .out()
+                        .println(entry.path() + " is due at " + Times.both(entry.due(), now))));
+    return Exit.DONE;
+  }
+
+  private Duration parseDelay() {
+    try {
+      return delay.startsWith("-")
+          ? Durations.parse(delay.substring(1)).negated()
+          : Durations.parse(delay);
+    } catch (IllegalArgumentException bad) {
+      throw new RefusedException("--in: " + bad.getMessage(), bad);
+    }
+  }
+}

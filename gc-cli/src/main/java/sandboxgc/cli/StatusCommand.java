@@ -1,0 +1,116 @@
+package sandboxgc.cli;
+
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Parameters;
+import sandboxgc.BytePath;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.Result;
+import sandboxgc.Unmount;
+import sandboxgc.cli.internal.config.ConfigLoader;
+import sandboxgc.cli.internal.config.Key;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.output.Status;
+import sandboxgc.cli.internal.output.StatusView;
+import sandboxgc.internal.engine.Gate;
+import sandboxgc.internal.engine.Request;
+import sandboxgc.internal.mount.Atlas;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.sweep.SweepReport;
+import sandboxgc.internal.sweep.Sweeper;
+
+@Command(
+    name = "status",
+    header = "Show how full each root is, and what is in it.",
+    description =
+        "Shows disk and inode use, sandboxes by age and verdict, dangling mounts, trash, what is overdue and who holds it, the schedule and quarantined cgroups. It changes nothing.",
+    footer = {
+      "",
+      "Examples:",
+      "  sandbox-gc status",
+      "  sandbox-gc status /scratch --older-than 7d"
+    })
+final class StatusCommand implements Action {
+  @Parameters(
+      paramLabel = "ROOT",
+      arity = "0..1",
+      description = "A work directory (each configured one).")
+  private @Nullable BytePath root;
+
+  private final Session session;
+
+  StatusCommand(Session session) {
+    this.session = session;
+  }
+
+  @Override
+  public List<Key<?>> keys() {
+    return Keys.OF_INSPECTION;
+  }
+
+  @Override
+  public int run() {
+    Workbench bench = session.open(session.config(ConfigLoader.Purpose.OTHER, root));
+    List<Sweeper.Checked> roots = bench.check();
+    if (root != null) {
+      Session.requireUsable(roots.get(0));
+    }
+    Instant now = bench.node().clock().instant();
+    Status status =
+        new Status(
+            now,
+            roots.stream().map(checked -> statusOf(bench, checked)).toList(),
+            bench.schedule().pending(),
+            bench.node().cgroups().quarantined());
+    session.show(
+        status::write, console -> new StatusView(console, session.verbose()).print(status));
+    return Exit.of(status.roots().stream().allMatch(one -> one.sweep().rules() != null));
+  }
+
+  private Status.OfRoot statusOf(Workbench bench, Sweeper.Checked checked) {
+    SweepReport sweep = bench.plan(checked, new Sweeper.Scope(null, true, path -> true));
+    LastSweeps.Last last = bench.lastSweeps().read(sweep.root().path());
+    return new Status.OfRoot(
+        sweep,
+        danglingMounts(sweep),
+        last == null ? null : last.at(),
+        last == null ? "" : last.summary());
+  }
+
+  /** A mount dangles if its sandbox is dead, however young. */
+  private List<Unmount> danglingMounts(SweepReport sweep) {
+    MountTable table = session.host().mountTable();
+    List<BytePath> sandboxes =
+        sweep.report().results().stream()
+            .filter(row -> row.reason() != Reason.LIVE)
+            .map(Result::path)
+            .toList();
+    Atlas atlas = new Atlas(table, List.of(), sandboxes);
+    List<BytePath> mounted =
+        sandboxes.stream().filter(sandbox -> !atlas.mountsOn(sandbox).isEmpty()).toList();
+    List<Unmount> dangling = new ArrayList<>();
+    for (Result row :
+        session
+            .engine()
+            .run(new Request(mounted, sweep.root().options(), Gate.OPEN, Request.Mode.FOUND), table)
+            .results()) {
+      if (row.outcome() != Outcome.KEPT || row.reason() == Reason.PROPAGATES) {
+        atlas
+            .mountsOn(row.path())
+            .forEach(
+                top ->
+                    top.subtree()
+                        .forEach(
+                            mount ->
+                                dangling.add(
+                                    new Unmount(
+                                        mount.id(), mount.target(), Unmount.Status.PLANNED))));
+      }
+    }
+    return dangling;
+  }
+}

@@ -1,0 +1,175 @@
+package sandboxgc.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.ExecutionException;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import sandboxgc.BytePath;
+import sandboxgc.Outcome;
+import sandboxgc.RefusedException;
+import sandboxgc.Report;
+import sandboxgc.Result;
+import sandboxgc.cli.internal.config.ConfigLoader;
+import sandboxgc.cli.internal.config.Key;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.output.Console;
+import sandboxgc.cli.internal.output.ReportJson;
+import sandboxgc.cli.internal.output.ReportTable;
+import sandboxgc.internal.engine.Reports;
+import sandboxgc.internal.schedule.Selection;
+import sandboxgc.internal.sweep.SweepReport;
+import sandboxgc.internal.sweep.Sweeper;
+import sandboxgc.linux.internal.sys.Self;
+
+@Command(
+    name = "sweep",
+    header = "Collect what policy dooms under a root.",
+    description =
+        "Without ROOT, it sweeps each configured root, collects what is due and removes leaked cgroups. With ROOT, it starts from that root's configuration, if it has one. ROOT itself always stays.",
+    footer = {
+      "",
+      "Examples:",
+      "  sandbox-gc sweep /scratch --older-than 7d --high 85%% --low 75%%",
+      "  sandbox-gc sweep --quiet"
+    })
+final class SweepCommand implements Action {
+  @Parameters(paramLabel = "ROOT", arity = "0..1", description = "A work directory.")
+  private @Nullable BytePath root;
+
+  @Option(
+      names = {"-y", "--yes"},
+      description = "On a terminal, do not show the plan and ask first.")
+  private boolean yes;
+
+  private final Session session;
+
+  SweepCommand(Session session) {
+    this.session = session;
+  }
+
+  @Override
+  public List<Key<?>> keys() {
+    return Keys.OF_SWEEP;
+  }
+
+  @Override
+  public int run() {
+    Workbench bench = session.open(session.config(ConfigLoader.Purpose.SWEEP, root));
+    if (root == null
+        && bench.config().file() == null
+        && bench.node().ledgers().existing() == null) {
+      throw new RefusedException(
+          "nothing to sweep: give a ROOT, or write /etc/sandbox-gc/config.toml");
+    }
+    Self.leaveWorkingDirectory();
+    List<Sweeper.Checked> roots = bench.check();
+    bench.requireWholeView();
+    Sweeper.Scope scope = Sweeper.Scope.ALL;
+    if (root != null) {
+      Session.requireUsable(roots.get(0));
+      scope = asksFirst(roots.get(0)) ? confirm(bench, roots.get(0)) : scope;
+    }
+    return scope == null ? Exit.DONE : sweep(bench, roots, scope);
+  }
+
+  private int sweep(Workbench bench, List<Sweeper.Checked> roots, Sweeper.Scope scope) {
+    List<Report> reports = new ArrayList<>();
+    if (root == null) {
+      reports.add(bench.collect(Selection.within(bench.node(), Duration.ZERO, "deadline"), true));
+    }
+    List<SweepReport> sweeps = roots.stream().map(each -> bench.sweep(each, scope)).toList();
+    List<String> problems =
+        new ArrayList<>(
+            sweeps.stream().map(SweepReport::problem).filter(Objects::nonNull).toList());
+    Report cgroups = bench.sweepCgroups(root == null, problems::add);
+    sweeps.forEach(sweep -> reports.add(sweep.report()));
+    reports.removeIf(report -> report.results().isEmpty());
+    Report report =
+        Reports.join(
+            reports,
+            bench.options().dryRun()
+                || (!sweeps.isEmpty()
+                    && sweeps.stream().allMatch(sweep -> sweep.report().dryRun())));
+    boolean success = problems.isEmpty() && Reports.succeeded(report) && Reports.succeeded(cgroups);
+    bench
+        .metrics()
+        .round(
+            success,
+            root == null ? sweeps.stream().map(sweep -> sweep.root().path()).toList() : null);
+    bench.publish();
+    if (!session.json() && (!session.quiet() || !Reports.succeeded(cgroups))) {
+      new ReportTable(session.console(), session.verbose()).printRows(cgroups.results());
+    }
+    session.show(
+        report,
+        Reports.succeeded(report),
+        json -> {
+          ReportJson.write(json, report);
+          json.rows("roots", sweeps, sweep -> ReportJson.root(json, sweep));
+          ReportJson.cgroups(json, cgroups);
+        });
+    problems.forEach(session.console()::error);
+    return Exit.of(success);
+  }
+
+  private boolean asksFirst(Sweeper.Checked checked) {
+    return !yes
+        && !checked.root().options().dryRun()
+        && Self.terminalColumns(0) > 0
+        && Self.terminalColumns(2) > 0;
+  }
+
+  /**
+   * Returns what the person agreed to, or null for nothing. The plan goes to the terminal, even if
+   * the result does not.
+   */
+  private Sweeper.@Nullable Scope confirm(Workbench bench, Sweeper.Checked checked) {
+    Report plan = bench.plan(checked, Sweeper.Scope.ALL).report();
+    Set<BytePath> doomed =
+        plan.results().stream()
+            .filter(row -> row.outcome() == Outcome.WOULD_REMOVE)
+            .map(Result::path)
+            .collect(Collectors.toSet());
+    if (!doomed.isEmpty()) {
+      Console terminal = session.console().onStandardError();
+      new ReportTable(terminal, session.verbose()).print(plan, row -> true);
+      terminal
+          .out()
+          .print("Remove " + Console.count(doomed.size(), "sandbox", "sandboxes") + "? [y/N] ");
+      terminal.flush();
+      if (!saysYes()) {
+        terminal.out().println("Nothing was removed.");
+        return null;
+      }
+    }
+    return new Sweeper.Scope(null, false, doomed::contains);
+  }
+
+  private static boolean saysYes() {
+    // On another thread, because Ctrl-C cannot interrupt a read.
+    java.util.concurrent.FutureTask<String> answer =
+        new java.util.concurrent.FutureTask<>(
+            new BufferedReader(new InputStreamReader(System.in, UTF_8))::readLine);
+    Thread reader = new Thread(answer, "sandbox-gc-question");
+    reader.setDaemon(true);
+    reader.start();
+    try {
+      return List.of("y", "yes")
+          .contains(String.valueOf(answer.get()).strip().toLowerCase(Locale.ROOT));
+    } catch (InterruptedException | ExecutionException noAnswer) {
+      return false;
+    }
+  }
+}

@@ -1,0 +1,38 @@
+package sandboxgc.cli.internal.config;
+
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.internal.cgroup.CgroupRoot;
+import sandboxgc.internal.sweep.Root;
+
+/**
+ * A checked configuration.
+ *
+ * @param file null if there is none
+ * @param settings the top of the file, with the variables and flags over it
+ * @param roots the file's roots
+ * @param chosen what the command concerns: the ROOT that it was given, or else the file's roots
+ * @param blind those of the chosen roots that may be swept with a partial view
+ */
+public record Config(
+    @Nullable BytePath file,
+    Settings settings,
+    BytePath stateDirectory,
+    Options options,
+    List<Root> roots,
+    List<Root> chosen,
+    Set<BytePath> blind,
+    List<CgroupRoot> cgroupRoots) {
+  public Duration interval() {
+    return settings.get(Keys.INTERVAL, Duration.ofMinutes(1));
+  }
+
+  /** Returns whether a setting of the policy was given outside the file's roots. */
+  public boolean hasOwnPolicy() {
+    return Policies.policy(settings).removesAnything();
+  }
+}

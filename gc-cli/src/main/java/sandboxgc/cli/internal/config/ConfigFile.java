@@ -1,0 +1,141 @@
+package sandboxgc.cli.internal.config;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.math.BigDecimal;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import org.tomlj.Toml;
+import org.tomlj.TomlArray;
+import org.tomlj.TomlParseResult;
+import org.tomlj.TomlPosition;
+import org.tomlj.TomlTable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.units.TextFiles;
+
+/** The sections of a TOML file. Every fault is noted with its line, and reading goes on. */
+final class ConfigFile {
+  private static final String ROOT = "root";
+  private static final String CGROUP_ROOT = "cgroup-root";
+
+  /** One {@code [[root]]} or {@code [[cgroup-root]]}, and where it starts. */
+  record Section(String origin, Settings settings) {}
+
+  private final String name;
+  private final Settings top = new Settings();
+  private final List<Section> roots = new ArrayList<>();
+  private final List<Section> cgroupRoots = new ArrayList<>();
+
+  ConfigFile(String name) {
+    this.name = name;
+  }
+
+  Settings top() {
+    return top;
+  }
+
+  List<Section> roots() {
+    return roots;
+  }
+
+  List<Section> cgroupRoots() {
+    return cgroupRoots;
+  }
+
+  void read(byte[] content) {
+    String text = new String(TextFiles.withoutByteOrderMark(content), UTF_8);
+    try {
+      // Bytes that are not UTF-8 do no harm in a comment. In a value they are caught below.
+      TomlParseResult toml = Toml.parse(text.indexOf('\n') < 0 ? text.replace('\r', '\n') : text);
+      toml.errors()
+          .forEach(
+              error ->
+                  top.fault(
+                      at(error.position()),
+                      BytePath.of(String.valueOf(error.getMessage())).toString()));
+      readTable(toml, Keys.OF_NODE, top, name + ":1");
+    } catch (StackOverflowError tooDeep) {
+      top.fault(name, "it nests too deeply");
+    }
+  }
+
+  private String at(@Nullable TomlPosition position) {
+    return name + (position == null ? "" : ":" + position.line());
+  }
+
+  @SuppressWarnings("ReferenceEquality")
+  private void readTable(TomlTable table, List<Key<?>> keys, Settings settings, String start) {
+    List<String> known = new ArrayList<>(keys.stream().map(Key::name).toList());
+    known.addAll(settings == top ? List.of(ROOT, CGROUP_ROOT) : List.of());
+    for (Map.Entry<String, Object> entry : table.entrySet()) {
+      TomlPosition position = table.inputPositionOf(List.of(entry.getKey()));
+      String origin = position == null ? start : at(position);
+      String spelled = entry.getKey().toLowerCase(Locale.ROOT).replace('_', '-');
+      int index = known.indexOf(spelled);
+      if (index < 0) {
+        settings.fault(origin, unknown(entry.getKey(), spelled, known));
+      } else if (index >= keys.size()) {
+        readSections(spelled, entry.getValue(), origin);
+      } else if (settings.has(keys.get(index))) {
+        settings.fault(origin, spelled + " is set twice");
+      } else {
+        readValue(keys.get(index), entry.getValue(), settings, origin);
+      }
+    }
+  }
+
+  private static String unknown(String written, String spelled, List<String> known) {
+    String hint = "did you mean '" + Spelling.nearest(spelled, known) + "'?";
+    if (spelled.equals(Keys.PATH.name())) {
+      hint = "it belongs below a line [[root]]";
+    } else if (Keys.OF_NODE.stream().anyMatch(key -> key.name().equals(spelled))) {
+      hint = "it belongs at the top of the file, before the first table";
+    }
+    return "unknown key '" + BytePath.of(written) + "'; " + hint;
+  }
+
+  private void readSections(String kind, Object value, String origin) {
+    if (!(value instanceof TomlArray array)
+        || !array.toList().stream().allMatch(TomlTable.class::isInstance)) {
+      top.fault(origin, "write [[" + kind + "]], with double brackets, above each " + kind);
+      return;
+    }
+    for (int i = 0; i < array.size(); i++) {
+      Section section = new Section(at(array.inputPositionOf(i)), new Settings());
+      readTable(
+          array.getTable(i),
+          kind.equals(ROOT) ? Keys.OF_ROOT : Keys.OF_CGROUP_ROOT,
+          section.settings(),
+          section.origin());
+      (kind.equals(ROOT) ? roots : cgroupRoots).add(section);
+    }
+  }
+
+  private static void readValue(Key<?> key, Object value, Settings settings, String origin) {
+    List<String> texts = new ArrayList<>();
+    for (Object item :
+        key.isList() && value instanceof TomlArray array ? array.toList() : List.of(value)) {
+      if (!(item instanceof String || item instanceof Number || item instanceof Boolean)) {
+        settings.fault(
+            origin,
+            key.name()
+                + " takes "
+                + (key.isList() ? "a pattern or a list of them" : "a single value"));
+      } else if (item.toString().indexOf('\ufffd') >= 0) {
+        settings.fault(origin, key.name() + " is not UTF-8; save the file in that encoding");
+      } else {
+        texts.add(
+            item instanceof Double number && Double.isFinite(number)
+                ? BigDecimal.valueOf(number).toPlainString()
+                : item.toString());
+      }
+    }
+    if (key.equals(Keys.MATCH) && value instanceof TomlArray array && array.isEmpty()) {
+      settings.fault(origin, "match is empty; leave it out to match everything");
+    }
+    settings.parse(key, texts, origin);
+  }
+}

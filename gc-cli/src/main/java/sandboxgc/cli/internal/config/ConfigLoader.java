@@ -1,0 +1,244 @@
+package sandboxgc.cli.internal.config;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.RefusedException;
+import sandboxgc.internal.cgroup.CgroupRoot;
+import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.path.Protection;
+import sandboxgc.internal.path.Resolver;
+import sandboxgc.internal.sweep.Root;
+import sandboxgc.internal.sweep.Sweeper;
+
+/**
+ * Lays flags over variables over the file, and reports all their faults at once, before anything is
+ * touched.
+ */
+public final class ConfigLoader {
+  private static final BytePath DEFAULT_FILE = BytePath.of("/etc/sandbox-gc/config.toml");
+  private static final int MOST_FAULTS_SHOWN = 50;
+
+  /** What the configuration is for. */
+  public enum Purpose {
+    /** A sweep, for which each chosen root needs a limit. */
+    SWEEP,
+    OTHER
+  }
+
+  /** A root with its settings. The origin is where its path was written. */
+  private record Draft(String origin, BytePath path, Settings settings) {}
+
+  private final Engine engine;
+  private final Host host;
+  private final Map<String, BytePath> environment;
+  private final Settings flags;
+  private final Purpose purpose;
+  private final Set<String> faults = new LinkedHashSet<>();
+
+  public ConfigLoader(
+      Engine engine, Map<String, BytePath> environment, Settings flags, Purpose purpose) {
+    this.engine = engine;
+    this.environment = environment;
+    this.flags = flags;
+    this.purpose = purpose;
+    host = engine.host();
+  }
+
+  /**
+   * Loads the named file, or else the default one if it exists. With {@code chosen}, policy flags
+   * concern that root alone.
+   *
+   * @throws RefusedException with a line for each fault
+   */
+  public Config load(@Nullable BytePath named, @Nullable BytePath chosen) {
+    BytePath path = named != null ? named : defaultFile();
+    ConfigFile file = new ConfigFile(String.valueOf(path));
+    if (path != null) {
+      file.read(TrustedFile.read(path, host.userId()));
+    }
+    Settings variables = Variables.read(environment);
+    Stream.of(flags, variables, file.top()).forEach(source -> faults.addAll(source.faults()));
+    Settings node = flags.over(variables).over(file.top());
+    BytePath state = node.get(Keys.STATE_DIR, defaultStateDirectory());
+    BytePath target = chosen == null ? null : resolve(chosen, "ROOT", node);
+
+    List<Draft> drafts = new ArrayList<>();
+    for (ConfigFile.Section section : file.roots()) {
+      BytePath root = pathOf(section);
+      if (root != null) {
+        String origin = section.settings().origin(Keys.PATH);
+        BytePath resolved = resolve(root, origin, node);
+        Settings given =
+            target == null || target.equals(resolved) ? flags : flags.without(Keys.POLICY);
+        drafts.add(
+            new Draft(
+                origin, resolved, given.over(variables).over(section.settings()).over(file.top())));
+      }
+    }
+    checkOverlaps(drafts);
+    List<Draft> concerned =
+        target == null
+            ? drafts
+            : List.of(
+                drafts.stream()
+                    .filter(draft -> draft.path().equals(target))
+                    .findAny()
+                    .orElse(new Draft("ROOT", target, node)));
+    Stream.concat(drafts.stream(), concerned.stream())
+        .forEach(draft -> faults.addAll(Policies.conflicts(draft.settings())));
+    for (Draft draft : concerned) {
+      if (purpose == Purpose.SWEEP && !Policies.hasLimit(draft.settings())) {
+        faults.add(
+            draft.origin()
+                + ": nothing says what goes from "
+                + draft.path()
+                + "; give older-than, high and low, max-size or max-count");
+      }
+    }
+    List<CgroupRoot> cgroupRoots =
+        file.cgroupRoots().stream().map(this::cgroupRoot).filter(Objects::nonNull).toList();
+    if (!faults.isEmpty()) {
+      throw refusal();
+    }
+
+    List<BytePath> guarded =
+        new ArrayList<>(List.of(state, state.resolve("ledger.db"), state.resolve("ledger.lock")));
+    drafts.forEach(draft -> guarded.add(draft.path()));
+    Function<Draft, Root> toRoot =
+        draft ->
+            new Root(
+                draft.path(),
+                Policies.layout(draft.settings()),
+                Policies.policy(draft.settings()),
+                options(draft.settings(), guarded));
+    return new Config(
+        path,
+        node,
+        state,
+        options(node, guarded),
+        drafts.stream().map(toRoot).toList(),
+        concerned.stream().map(toRoot).toList(),
+        concerned.stream()
+            .filter(draft -> draft.settings().isOn(Keys.PARTIAL_VIEW))
+            .map(Draft::path)
+            .collect(Collectors.toSet()),
+        cgroupRoots);
+  }
+
+  private RefusedException refusal() {
+    String more =
+        faults.size() > MOST_FAULTS_SHOWN
+            ? "\nand " + (faults.size() - MOST_FAULTS_SHOWN) + " more"
+            : "";
+    return new RefusedException(
+        faults.stream().limit(MOST_FAULTS_SHOWN).collect(Collectors.joining("\n")) + more);
+  }
+
+  private static Options options(Settings settings, List<BytePath> guarded) {
+    Options.Builder options = Policies.options(settings);
+    guarded.forEach(options::protect);
+    return options.build();
+  }
+
+  private @Nullable BytePath defaultFile() {
+    BytePath named = environment.get("SANDBOX_GC_CONFIG");
+    try {
+      return named != null && named.length() > 0
+          ? new Resolver(host.files()).absolute(named)
+          : host.files().statusIfPresent(DEFAULT_FILE) == null ? null : DEFAULT_FILE;
+    } catch (SystemException failure) {
+      throw new RefusedException(failure.getMessage(), failure);
+    }
+  }
+
+  private BytePath defaultStateDirectory() {
+    if (host.userId() == 0) {
+      return BytePath.of("/var/lib/sandbox-gc");
+    }
+    BytePath xdg = environment.get("XDG_STATE_HOME");
+    BytePath home = environment.getOrDefault("HOME", BytePath.of(System.getProperty("user.home")));
+    return (xdg != null && xdg.isAbsolute()
+            ? xdg
+            : BytePath.ROOT.resolve(home).resolve(".local/state"))
+        .resolve("sandbox-gc");
+  }
+
+  private @Nullable BytePath pathOf(ConfigFile.Section section) {
+    faults.addAll(section.settings().faults());
+    if (!section.settings().has(Keys.PATH)) {
+      faults.add(section.origin() + ": this table has no path");
+    }
+    return section.settings().get(Keys.PATH);
+  }
+
+  /** Resolves a root without a look into a mount that may hang, and notes it if it is protected. */
+  private BytePath resolve(BytePath root, String origin, Settings node) {
+    if (root.length() == 0) {
+      throw new RefusedException("ROOT is empty");
+    }
+    Resolver resolver = new Resolver(host.files());
+    MountTable table = host.mountTable();
+    record Resolved(BytePath path, @Nullable String objection) {}
+    Resolved resolved =
+        engine
+            .crew(Policies.options(node).build())
+            .call(
+                pulse -> {
+                  BytePath path = resolver.resolveLocally(resolver.absolute(root), table, pulse);
+                  return new Resolved(
+                      path,
+                      Sweeper.objectionToRoot(path, new Protection(host, table, List.of(), pulse)));
+                })
+            .orElse(stuck -> new Resolved(resolver.absolute(root), null));
+    if (resolved.objection() != null) {
+      faults.add(origin + ": " + resolved.objection());
+    }
+    return resolved.path();
+  }
+
+  private void checkOverlaps(List<Draft> drafts) {
+    for (int later = 0; later < drafts.size(); later++) {
+      Draft draft = drafts.get(later);
+      for (Draft earlier : drafts.subList(0, later)) {
+        if (draft.path().startsWith(earlier.path()) || earlier.path().startsWith(draft.path())) {
+          faults.add(
+              draft.origin()
+                  + ": the root "
+                  + draft.path()
+                  + " overlaps "
+                  + earlier.path()
+                  + " ("
+                  + earlier.origin()
+                  + ")");
+        }
+      }
+    }
+  }
+
+  private @Nullable CgroupRoot cgroupRoot(ConfigFile.Section section) {
+    BytePath path = pathOf(section);
+    Settings settings = section.settings();
+    Key<Duration> time = settings.has(Keys.EMPTY_FOR) ? Keys.EMPTY_FOR : Keys.OLDER_THAN;
+    if (!settings.has(time) || !settings.has(Keys.MATCH)) {
+      faults.add(section.origin() + ": a cgroup-root needs match and empty-for");
+    }
+    Duration emptyFor = settings.get(time);
+    return path == null || emptyFor == null
+        ? null
+        : new CgroupRoot(path, settings.all(Keys.MATCH), settings.all(Keys.EXCLUDE), emptyFor);
+  }
+}

@@ -1,0 +1,189 @@
+package sandboxgc.cli.internal.config;
+
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import sandboxgc.BytePath;
+import sandboxgc.internal.policy.Glob;
+import sandboxgc.internal.units.Durations;
+import sandboxgc.internal.units.Shares;
+import sandboxgc.internal.units.Sizes;
+
+/** Every setting. */
+public final class Keys {
+  public static final Key<Boolean> DRY_RUN = toggle("dry-run", "Plan and report; change nothing.");
+  static final Key<Boolean> LAZY = toggle("lazy", "Detach a mount that stays busy.");
+  static final Key<Boolean> CLEAR_IMMUTABLE =
+      toggle("clear-immutable", "Clear immutable and append-only flags in the tree.");
+  public static final Key<Duration> TIMEOUT =
+      new Key<>(
+          "timeout",
+          "D",
+          Duration.class,
+          Values::positiveDuration,
+          "How long a step may block without progress (30s).");
+  public static final Key<Long> THREADS =
+      new Key<>(
+          "threads",
+          "N",
+          Long.class,
+          text -> Values.whole(text, 1, 1024),
+          "Workers (one per core, from 2 to 8).");
+  static final Key<Long> RATE =
+      new Key<>(
+          "rate",
+          "N",
+          Long.class,
+          text -> Values.whole(text, 1, Long.MAX_VALUE),
+          "Remove at most N entries per second.");
+  static final Key<Boolean> BYTES = toggle("bytes", "Count the bytes freed for each sandbox.");
+  public static final Key<Boolean> IDLE_IO =
+      toggle("idle-io", "Use the disk only when nobody else wants it.");
+
+  static final Key<String> LAYOUT =
+      new Key<>(
+          "layout",
+          "NAME",
+          String.class,
+          Values::layout,
+          "plain (the default), mesos, htcondor or nomad.");
+  static final Key<Glob> MATCH =
+      new Key<>(
+          "match",
+          "GLOB",
+          Glob.class,
+          Glob::choosing,
+          "Where the sandboxes are, relative to ROOT (*).");
+  static final Key<Glob> EXCLUDE =
+      new Key<>(
+          "exclude", "GLOB", Glob.class, Glob::sparing, "Keep what matches, relative to ROOT.");
+  static final Key<Duration> OLDER_THAN =
+      duration("older-than", "Remove a sandbox once nothing in it has changed for D.");
+  static final Key<String> AGE_BY =
+      new Key<>(
+          "age-by",
+          "tree|dir",
+          String.class,
+          text -> Values.oneOf(text, List.of("tree", "dir")),
+          "The newest mtime in the tree (the default), or the top directory's.");
+  static final Key<Boolean> TRUST_MTIME =
+      toggle("trust-mtime", "Let a sandbox be older than its directory's birth.");
+  static final Key<Double> HEADROOM =
+      share("headroom", "F", "Shrink the age as the disk fills: older-than * (1 - F - usage).");
+  static final Key<Double> HIGH =
+      share("high", "P", "Once blocks or inodes pass P, remove the oldest...");
+  static final Key<Double> LOW = share("low", "P", "...until both are at or under P.");
+  static final Key<Long> MAX_SIZE =
+      new Key<>(
+          "max-size",
+          "S",
+          Long.class,
+          text -> Sizes.parse(text),
+          "Remove the oldest while the sandboxes take more.");
+  static final Key<Long> MAX_COUNT = count("max-count", "Remove the oldest while there are more.");
+  static final Key<Duration> MIN_AGE =
+      duration("min-age", "Neither pressure nor a budget takes anything younger (10m).");
+  static final Key<Long> MAX_REMOVALS =
+      count("max-removals", "The most sandboxes that one sweep of a root removes.");
+  static final Key<Boolean> TRUST_PROCESSES =
+      toggle(
+          "trust-processes",
+          "Judge a latest Mesos run that has no sentinel by its processes alone.");
+  public static final Key<Boolean> PARTIAL_VIEW =
+      toggle(
+          "partial-view",
+          "Remove even from inside a pid namespace, where live jobs may be out of sight.");
+
+  public static final Key<BytePath> STATE_DIR = path("state-dir", "DIR", "Where the ledger is.");
+  static final Key<Duration> INTERVAL =
+      new Key<>(
+          "interval",
+          "D",
+          Duration.class,
+          Values::positiveDuration,
+          "Between the daemon's rounds, and before the first retry (1m).");
+  public static final Key<BytePath> METRICS_FILE =
+      path("metrics-file", "FILE", "A textfile for node_exporter.");
+  public static final Key<InetSocketAddress> LISTEN =
+      new Key<>(
+          "listen",
+          "HOST:PORT",
+          InetSocketAddress.class,
+          Values::address,
+          "Serve /metrics and /healthz.");
+  public static final Key<BytePath> LOG_CONFIG =
+      path("log-config", "FILE", "A Logback file, for an audit log or syslog.");
+
+  static final Key<BytePath> PATH = path("path", "DIR", "The root.");
+  static final Key<Duration> EMPTY_FOR =
+      duration("empty-for", "Remove a cgroup that has stayed empty for D.");
+
+  /** The flags of every command that removes. */
+  public static final List<Key<?>> REMOVAL =
+      List.of(DRY_RUN, LAZY, CLEAR_IMMUTABLE, TIMEOUT, THREADS, RATE, BYTES, IDLE_IO);
+
+  public static final List<Key<?>> POLICY =
+      List.of(
+          LAYOUT,
+          MATCH,
+          EXCLUDE,
+          OLDER_THAN,
+          AGE_BY,
+          TRUST_MTIME,
+          HEADROOM,
+          HIGH,
+          LOW,
+          MAX_SIZE,
+          MAX_COUNT,
+          MIN_AGE,
+          MAX_REMOVALS,
+          TRUST_PROCESSES,
+          PARTIAL_VIEW);
+
+  public static final List<Key<?>> OF_INSPECTION = join(POLICY, List.of(TIMEOUT, THREADS));
+  public static final List<Key<?>> OF_SWEEP = join(POLICY, REMOVAL, List.of(METRICS_FILE));
+  public static final List<Key<?>> OF_DAEMON =
+      join(List.of(INTERVAL, LISTEN, METRICS_FILE, PARTIAL_VIEW), REMOVAL);
+
+  /** The keys at the top of the file. Those that a root also has are its defaults. */
+  public static final List<Key<?>> OF_NODE =
+      join(List.of(STATE_DIR, INTERVAL, METRICS_FILE, LISTEN, LOG_CONFIG), REMOVAL, POLICY);
+
+  // I/O priority belongs to the whole process.
+  static final List<Key<?>> OF_ROOT =
+      join(List.of(PATH), POLICY, REMOVAL.subList(0, REMOVAL.indexOf(IDLE_IO)));
+  static final List<Key<?>> OF_CGROUP_ROOT = List.of(PATH, MATCH, EXCLUDE, EMPTY_FOR, OLDER_THAN);
+
+  private Keys() {}
+
+  private static Key<Boolean> toggle(String name, String description) {
+    return new Key<>(name, "", Boolean.class, Values::truth, description);
+  }
+
+  private static Key<Duration> duration(String name, String description) {
+    return new Key<>(name, "D", Duration.class, Durations::parse, description);
+  }
+
+  private static Key<Double> share(String name, String label, String description) {
+    return new Key<>(name, label, Double.class, text -> Shares.parse(text), description);
+  }
+
+  private static Key<Long> count(String name, String description) {
+    return new Key<>(
+        name, "N", Long.class, text -> Values.whole(text, 0, Long.MAX_VALUE), description);
+  }
+
+  private static Key<BytePath> path(String name, String label, String description) {
+    return new Key<>(name, label, BytePath.class, Values::absolutePath, description);
+  }
+
+  @SafeVarargs
+  private static List<Key<?>> join(List<Key<?>>... groups) {
+    List<Key<?>> all = new ArrayList<>();
+    for (List<Key<?>> group : groups) {
+      all.addAll(group);
+    }
+    return List.copyOf(all);
+  }
+}

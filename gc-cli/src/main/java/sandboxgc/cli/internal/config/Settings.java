@@ -1,0 +1,100 @@
+package sandboxgc.cli.internal.config;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** The values that one source gives, with where each was written and what was wrong there. */
+public final class Settings {
+  /** The list is empty if the text could not be parsed. */
+  private record Value(List<Object> parsed, String origin) {}
+
+  private final Map<Key<?>, Value> values = new HashMap<>();
+  private final List<String> faults = new ArrayList<>();
+
+  public <T> void put(Key<T> key, T value, String origin) {
+    values.put(key, new Value(List.of(value), origin));
+  }
+
+  /** Parses the texts of a key. Of several for a key that takes one, the last counts. */
+  public void parse(Key<?> key, List<String> texts, String origin) {
+    List<Object> parsed = new ArrayList<>();
+    for (String text : texts) {
+      try {
+        parsed.add(key.parse(text));
+      } catch (IllegalArgumentException bad) {
+        fault(
+            origin,
+            (origin.startsWith("--") || origin.equals(key.variable()) ? "" : key.name() + ": ")
+                + bad.getMessage());
+      }
+    }
+    values.put(key, new Value(parsed, origin));
+  }
+
+  void fault(String origin, String what) {
+    faults.add(origin + ": " + what);
+  }
+
+  List<String> faults() {
+    return faults;
+  }
+
+  boolean has(Key<?> key) {
+    return values.containsKey(key);
+  }
+
+  /** Returns a key's value, or null. */
+  public <T> @Nullable T get(Key<T> key) {
+    List<T> all = all(key);
+    return all.isEmpty() ? null : all.get(all.size() - 1);
+  }
+
+  <T> T get(Key<T> key, T otherwise) {
+    return Objects.requireNonNullElse(get(key), otherwise);
+  }
+
+  public boolean isOn(Key<Boolean> key) {
+    return get(key, false);
+  }
+
+  <T> List<T> all(Key<T> key) {
+    Value value = values.get(key);
+    return value == null ? List.of() : value.parsed().stream().map(key::cast).toList();
+  }
+
+  String origin(Key<?> key) {
+    return requireNonNull(values.get(key)).origin();
+  }
+
+  /** Returns these settings over weaker ones. Excludes add up, because any reason to keep wins. */
+  Settings over(Settings weaker) {
+    Settings merged = new Settings();
+    merged.values.putAll(weaker.values);
+    values.forEach(
+        (key, value) ->
+            merged.values.merge(
+                key,
+                value,
+                (under, above) ->
+                    key.equals(Keys.EXCLUDE)
+                        ? new Value(
+                            Stream.concat(under.parsed().stream(), above.parsed().stream())
+                                .toList(),
+                            above.origin())
+                        : above));
+    return merged;
+  }
+
+  Settings without(List<Key<?>> keys) {
+    Settings fewer = over(new Settings());
+    keys.forEach(fewer.values::remove);
+    return fewer;
+  }
+}

@@ -1,0 +1,42 @@
+package sandboxgc.cli.internal.config;
+
+import sandboxgc.BytePath;
+import sandboxgc.RefusedException;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.linux.internal.sys.Descriptor;
+
+/** Reads a file that tells root what to delete. */
+public final class TrustedFile {
+  private static final int MOST_BYTES = 1 << 20;
+  private static final int WRITABLE_BY_OTHERS = 022;
+
+  private TrustedFile() {}
+
+  /**
+   * Returns the content.
+   *
+   * @throws RefusedException if it is unreadable or over 1 MiB, or if we are root and others can
+   *     write it
+   */
+  public static byte[] read(BytePath path, int user) {
+    try (Descriptor file = Descriptor.open(path, sandboxgc.linux.internal.sys.Flags.O_RDONLY)) {
+      FileStatus status = file.status();
+      if (user == 0
+          && status.isRegularFile()
+          && (status.owner() != 0 || (status.mode() & WRITABLE_BY_OTHERS) != 0)) {
+        throw new RefusedException(
+            path
+                + ": other users can write it, and so could have root delete anything; run chown root and chmod go-w on it");
+      }
+      return file.readAll(MOST_BYTES);
+    } catch (SystemException failure) {
+      throw new RefusedException(
+          failure.errno() == Errno.EFBIG
+              ? path + ": it is larger than 1 MiB, the limit"
+              : failure.getMessage(),
+          failure);
+    }
+  }
+}

@@ -1,0 +1,81 @@
+package sandboxgc.cli.internal.config;
+
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import sandboxgc.BytePath;
+import sandboxgc.internal.layout.Layout;
+import sandboxgc.internal.units.Durations;
+
+/**
+ * Parsers of the plainer kinds of value. Each throws {@link IllegalArgumentException} with a
+ * message for people.
+ */
+final class Values {
+  private static final int HIGHEST_PORT = 65_535;
+
+  private Values() {}
+
+  static boolean truth(String text) {
+    return switch (text.strip().toLowerCase(Locale.ROOT)) {
+      case "true", "yes", "on", "1" -> true;
+      case "false", "no", "off", "0" -> false;
+      default -> throw bad(text, "is neither true nor false");
+    };
+  }
+
+  static long whole(String text, long least, long most) {
+    long number;
+    try {
+      number = Long.parseLong(text.strip());
+    } catch (NumberFormatException malformed) {
+      throw bad(text, "is not a whole number");
+    }
+    if (number < least || number > most) {
+      throw bad(text, number < least ? "is less than " + least : "is more than " + most);
+    }
+    return number;
+  }
+
+  static Duration positiveDuration(String text) {
+    Duration duration = Durations.parse(text);
+    if (duration.toMillis() == 0) {
+      throw bad(text, "must be more than zero");
+    }
+    return duration;
+  }
+
+  static String oneOf(String text, List<String> choices) {
+    String choice = text.strip().toLowerCase(Locale.ROOT);
+    if (!choices.contains(choice)) {
+      throw bad(text, "is not one of " + String.join(", ", choices));
+    }
+    return choice;
+  }
+
+  static String layout(String text) {
+    return oneOf(text, Layout.all(false).stream().map(Layout::name).toList());
+  }
+
+  static BytePath absolutePath(String text) {
+    if (!text.startsWith("/") || text.indexOf('\0') >= 0) {
+      throw bad(text, "is not an absolute path");
+    }
+    return BytePath.of(text);
+  }
+
+  static InetSocketAddress address(String text) {
+    String address = text.strip();
+    int colon = address.lastIndexOf(':');
+    if (colon <= 0) {
+      throw bad(text, "is not an address such as 127.0.0.1:9747");
+    }
+    return InetSocketAddress.createUnresolved(
+        address.substring(0, colon), (int) whole(address.substring(colon + 1), 1, HIGHEST_PORT));
+  }
+
+  private static IllegalArgumentException bad(String text, String why) {
+    return new IllegalArgumentException("'" + BytePath.of(text) + "' " + why);
+  }
+}

@@ -1,0 +1,49 @@
+package sandboxgc.cli.internal.config;
+
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import sandboxgc.BytePath;
+
+/** Reads the {@code SANDBOX_GC_} variables. */
+final class Variables {
+  private static final Logger LOG = LoggerFactory.getLogger(Variables.class);
+  private static final int LIKELY_TYPO = 2;
+
+  private Variables() {}
+
+  static Settings read(Map<String, BytePath> environment) {
+    Settings settings = new Settings();
+    Map<String, Key<?>> keys = new HashMap<>();
+    Keys.OF_NODE.forEach(key -> keys.put(key.variable(), key));
+    new TreeMap<>(environment)
+        .forEach(
+            (name, value) -> {
+              Key<?> key = keys.get(name);
+              if (key == null && name.startsWith("SANDBOX_GC_")) {
+                String nearest = Spelling.nearest(name, List.copyOf(keys.keySet()));
+                if (Spelling.distance(name, nearest) <= LIKELY_TYPO) {
+                  LOG.warn(
+                      "the variable {} is ignored; did you mean {}?", BytePath.of(name), nearest);
+                }
+              } else if (key != null && key.equals(Keys.STATE_DIR) && value.isAbsolute()) {
+                settings.put(Keys.STATE_DIR, value, name);
+              } else if (key != null && value.length() > 0) {
+                // Commas separate patterns, except within braces.
+                settings.parse(
+                    key,
+                    key.isList()
+                        ? Arrays.stream(value.text().split(",(?![^{}]*})", 0))
+                            .map(String::strip)
+                            .toList()
+                        : List.of(value.text()),
+                    name);
+              }
+            });
+    return settings;
+  }
+}

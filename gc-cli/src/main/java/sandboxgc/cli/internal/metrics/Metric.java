@@ -1,0 +1,46 @@
+package sandboxgc.cli.internal.metrics;
+
+import java.util.List;
+import java.util.Locale;
+
+/** Every metric. A name that ends in {@code _total} is a counter. */
+enum Metric {
+  REMOVALS_TOTAL("Doomed trees, by what became of them.", "outcome"),
+  REMOVAL_REASONS_TOTAL("Doomed trees that stayed, by why.", "outcome", "reason"),
+  UNMOUNTS_TOTAL("Mounts, by how their unmount ended.", "result"),
+  ENTRIES_REMOVED_TOTAL("Files and directories removed."),
+  DISK_USED_RATIO("Share of the blocks in use on a root's filesystem.", "root"),
+  INODES_USED_RATIO("Share of the inodes in use on a root's filesystem.", "root"),
+  SANDBOXES("Sandboxes that the last sweep of a root left, by why.", "root", "reason"),
+  TRASH_LEFT("Half-deleted trees that the last sweep of a root left.", "root"),
+  PRESSURE_UNRELIEVED("1 if the last sweep of a root could not reach the low mark.", "root"),
+  SWEEP_SUCCEEDED("1 if nothing failed in the last sweep of a root.", "root"),
+  SWEEP_DURATION_SECONDS("How long the last sweep of a root took.", "root"),
+  LAST_SUCCESS_TIMESTAMP_SECONDS(
+      "When a sweep or a round of the daemon last ended without a failure."),
+  PENDING("Deadlines in the ledger."),
+  OVERDUE("Deadlines in the ledger that have passed."),
+  QUARANTINED_CGROUPS("Cgroups that could not be removed.");
+
+  final String help;
+
+  @SuppressWarnings("ImmutableEnumChecker") // List.of is.
+  final List<String> labels;
+
+  Metric(String help, String... labels) {
+    this.help = help;
+    this.labels = List.of(labels);
+  }
+
+  String exposedName() {
+    return "sandbox_gc_" + name().toLowerCase(Locale.ROOT);
+  }
+
+  boolean isCounter() {
+    return name().endsWith("_TOTAL");
+  }
+
+  boolean isOfRoot() {
+    return labels.contains("root");
+  }
+}

@@ -1,0 +1,221 @@
+package sandboxgc.cli.internal.metrics;
+
+import java.time.Instant;
+import java.util.EnumMap;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.Report;
+import sandboxgc.Result;
+import sandboxgc.Unmount;
+import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.engine.Reports;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.DiskUsage;
+import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.Entries;
+import sandboxgc.internal.path.Resolver;
+import sandboxgc.internal.sweep.SweepReport;
+
+/** Counts what runs did, and adds it to what the textfile already has. Thread-safe. */
+public final class Metrics {
+  private static final int MOST_BYTES = 16 << 20;
+  private static final int LOCK_POLLS = 400;
+  private static final long POLL_NANOS = 5_000_000;
+
+  private final Engine engine;
+  private final @Nullable BytePath file;
+  private final Options options;
+  private final Object flushing = new Object();
+
+  /** The textfile, as it was last written. */
+  private Map<Series, Double> written = new HashMap<>();
+
+  /** What the counters have gained since. */
+  private final Map<Series, Double> gains = new HashMap<>();
+
+  private final Map<Series, Double> gauges = new HashMap<>();
+
+  /** The roots whose gauges this process has set, in place of the file's. */
+  private final Set<String> swept = new HashSet<>();
+
+  private @Nullable Set<String> configured;
+
+  /** Without a file, the counts live in memory alone. */
+  public Metrics(Engine engine, @Nullable BytePath file, Options options) {
+    this.engine = engine;
+    this.file = file;
+    this.options = options;
+  }
+
+  /** Carries on from the metrics of an earlier configuration. */
+  public synchronized void takeOver(Metrics earlier) {
+    synchronized (earlier) {
+      written = earlier.written;
+      gains.putAll(earlier.gains);
+      earlier.gains.clear();
+    }
+  }
+
+  /** What a policy keeps was never doomed, and shows in a gauge instead. */
+  public synchronized void count(Report report) {
+    if (report.dryRun()) {
+      return;
+    }
+    for (Result row : report.results()) {
+      Reason reason = row.reason();
+      if (reason == null || Reports.isOverdue(row)) {
+        gain(1, Metric.REMOVALS_TOTAL, row.outcome());
+      }
+      if (reason != null && Reports.isOverdue(row)) {
+        gain(1, Metric.REMOVAL_REASONS_TOTAL, row.outcome(), reason);
+      }
+      row.unmounts().forEach(unmount -> gain(1, Metric.UNMOUNTS_TOTAL, unmount.status()));
+    }
+    gain(Objects.requireNonNullElse(report.entries(), 0L), Metric.ENTRIES_REMOVED_TOTAL);
+  }
+
+  public synchronized void count(SweepReport sweep) {
+
+    count(sweep.report());
+    String root = sweep.root().path().toString();
+    swept.add(root);
+    gauges
+        .keySet()
+        .removeIf(series -> series.metric().isOfRoot() && series.labels().get(0).equals(root));
+    set(sweep.succeeded() ? 1.0 : 0.0, Metric.SWEEP_SUCCEEDED, root);
+    DiskUsage disk = sweep.disk();
+    if (disk != null) {
+      set(disk.blocks(), Metric.DISK_USED_RATIO, root);
+      set(disk.inodes(), Metric.INODES_USED_RATIO, root);
+      set((double) sweep.trashLeft().size(), Metric.TRASH_LEFT, root);
+      set(sweep.unrelieved() ? 1.0 : 0.0, Metric.PRESSURE_UNRELIEVED, root);
+      set(sweep.took().toMillis() / 1000.0, Metric.SWEEP_DURATION_SECONDS, root);
+    }
+    Map<Reason, Double> left = new EnumMap<>(Reason.class);
+    sweep
+        .report()
+        .results()
+        .forEach(
+            row ->
+                Optional.ofNullable(row.reason())
+                    .ifPresent(reason -> left.merge(reason, 1.0, Double::sum)));
+    left.forEach((reason, count) -> set(count, Metric.SANDBOXES, root, reason));
+  }
+
+  /**
+   * Notes the end of a sweep or a round. If it covered all the {@code roots} that there are, the
+   * gauges of others are dropped.
+   */
+  public synchronized void round(boolean success, @Nullable List<BytePath> roots) {
+    if (success) {
+      set((double) Instant.now().getEpochSecond(), Metric.LAST_SUCCESS_TIMESTAMP_SECONDS);
+    }
+    configured =
+        roots == null ? null : roots.stream().map(BytePath::toString).collect(Collectors.toSet());
+  }
+
+  public synchronized void ledger(Entries.Counts counts, int quarantined) {
+    set((double) counts.pending(), Metric.PENDING);
+    set((double) counts.overdue(), Metric.OVERDUE);
+    set((double) quarantined, Metric.QUARANTINED_CGROUPS);
+  }
+
+  private void gain(long amount, Metric metric, Object... labels) {
+    gains.merge(Series.of(metric, labels), (double) amount, Double::sum);
+  }
+
+  private void set(@Nullable Double value, Metric metric, Object... labels) {
+    if (value != null) {
+      gauges.put(Series.of(metric, labels), value);
+    }
+  }
+
+  public synchronized byte[] render() {
+    return Exposition.write(onTopOf(written));
+  }
+
+  private Map<Series, Double> onTopOf(Map<Series, Double> base) {
+    Map<Series, Double> all = new HashMap<>(base);
+    Set<String> current = configured;
+    all.keySet()
+        .removeIf(
+            series ->
+                series.metric().isOfRoot()
+                    && (swept.contains(series.labels().get(0))
+                        || (current != null && !current.contains(series.labels().get(0)))));
+    // An alert on an increase misses the first one unless the series starts at zero.
+    Stream.of(Outcome.REMOVED, Outcome.ABSENT, Outcome.KEPT, Outcome.FAILED)
+        .forEach(outcome -> all.putIfAbsent(Series.of(Metric.REMOVALS_TOTAL, outcome), 0.0));
+    all.putIfAbsent(Series.of(Metric.UNMOUNTS_TOTAL, Unmount.Status.UNMOUNTED), 0.0);
+    all.putIfAbsent(Series.of(Metric.ENTRIES_REMOVED_TOTAL), 0.0);
+    gains.forEach((series, gain) -> all.merge(series, gain, Double::sum));
+    all.putAll(gauges);
+    return all;
+  }
+
+  /**
+   * Replaces the textfile, if there is one. A failure is a warning, and the counts wait for the
+   * next try.
+   */
+  public void flush() {
+    BytePath target = file;
+    if (target == null) {
+      return;
+    }
+    boolean interrupted = Thread.interrupted();
+    synchronized (flushing) {
+      String failure =
+          engine.crew(options).call(pulse -> write(target, pulse)).orElse(Obstacle::detail);
+      engine.warnOfState(
+          "metrics",
+          failure,
+          failure.isEmpty() ? null : failure + "; the metrics are not up to date");
+    }
+    if (interrupted) {
+      Thread.currentThread().interrupt();
+    }
+  }
+
+  private String write(BytePath target, Pulse pulse) throws SystemException {
+    HostFiles files = engine.host().files();
+    try (Directory directory = files.open(new Resolver(files).resolve(target.parent(), pulse))) {
+      pulse.inside("write to", directory.path());
+      // Keeps overlapping runs from losing each other's counts. Anybody could hold it, so the wait
+      // is bounded.
+      for (int polls = 0; polls < LOCK_POLLS && !directory.tryLock(); polls++) {
+        pulse.sleep(POLL_NANOS);
+      }
+      Map<Series, Double> base =
+          files.statusIfPresent(target) == null
+              ? Map.of()
+              : Exposition.read(files.read(target, MOST_BYTES));
+      Map<Series, Double> all;
+      Map<Series, Double> included;
+      synchronized (this) {
+        all = onTopOf(base.isEmpty() ? written : base);
+        included = Map.copyOf(gains);
+      }
+      files.replace(target, Exposition.write(all));
+      synchronized (this) {
+        written = all;
+        included.forEach((series, gain) -> gains.merge(series, -gain, Double::sum));
+      }
+      return "";
+    }
+  }
+}

@@ -1,0 +1,145 @@
+package sandboxgc.cli.internal.output;
+
+import java.time.Instant;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Pending;
+import sandboxgc.internal.host.DiskUsage;
+import sandboxgc.internal.sweep.SweepReport;
+import sandboxgc.internal.units.Shares;
+import sandboxgc.internal.units.Sizes;
+
+/** A {@link Status} for people, within 80 columns. */
+public final class StatusView {
+  private static final int LABEL = 14;
+  private static final int BAR = 24;
+  private static final int LISTED = 5;
+
+  private final Console console;
+  private final boolean complete;
+
+  public StatusView(Console console, boolean complete) {
+    this.console = console;
+    this.complete = complete;
+  }
+
+  public void print(Status status) {
+    for (Status.OfRoot root : status.roots()) {
+      print(root, status.now());
+      console.out().println();
+    }
+    if (status.roots().isEmpty()) {
+      console.out().println("No root is configured, and none was given.\n");
+    }
+    console.heading("This node");
+    List<Pending> overdue = status.overdue();
+    line(
+        "scheduled",
+        status.pending().size()
+            + (overdue.isEmpty() ? "" : ", of which " + overdue.size() + " overdue"));
+    list(
+        "overdue",
+        overdue,
+        entry ->
+            entry.path()
+                + (entry.reason() == null ? "" : " (" + entry.reason() + "): " + entry.detail()));
+    line("quarantined", Console.count(status.quarantined().size(), "cgroup", "cgroups"));
+    list("", status.quarantined(), note -> note.path() + ": " + note.detail());
+  }
+
+  private void print(Status.OfRoot root, Instant now) {
+    SweepReport sweep = root.sweep();
+    BytePath path = sweep.root().path();
+    console.heading(path + " (" + sweep.root().layout().name() + ")");
+    DiskUsage disk = sweep.disk();
+    if (disk != null) {
+      line(
+          "disk",
+          gauge(
+              disk.blocks(),
+              Sizes.format(disk.usedBytes()) + " of " + Sizes.format(disk.totalBytes())));
+      line("inodes", gauge(disk.inodes(), disk.usedInodes() + " of " + disk.totalInodes()));
+      line("sandboxes", String.valueOf(root.sandboxes().size()));
+      if (!root.sandboxes().isEmpty()) {
+        histogram("by age", root.ages(now));
+        histogram("by verdict", root.verdicts());
+      }
+      line("dangling", Console.count(root.dangling().size(), "mount", "mounts"));
+      list(
+          "",
+          root.dangling(),
+          mount ->
+              (mount.target().startsWith(path) ? mount.target().relativeTo(path) : mount.target())
+                  .toString());
+      line("trash", Console.count(sweep.trashLeft().size(), "directory", "directories"));
+      list(
+          "overdue",
+          root.overdue(),
+          row ->
+              row.path().relativeTo(path)
+                  + " ("
+                  + row.reason()
+                  + "): "
+                  + row.detail().replace(" " + path + "/", " "));
+    }
+    Instant last = root.lastSweep();
+    line(
+        "last sweep",
+        last == null ? "none on record" : Times.relative(last, now) + ": " + root.lastSummary());
+    list("warning", sweep.warnings(), warning -> warning);
+    list("problem", Stream.ofNullable(sweep.problem()).toList(), problem -> problem);
+  }
+
+  private static String gauge(@Nullable Double share, String amounts) {
+    if (share == null) {
+      return "not reported by this filesystem";
+    }
+    int filled = (int) Math.round(Math.min(1, share) * BAR);
+    return "["
+        + "#".repeat(filled)
+        + ".".repeat(BAR - filled)
+        + "] "
+        + Console.pad(Shares.format(share), 6)
+        + " "
+        + amounts;
+  }
+
+  private void histogram(String label, Map<String, Integer> counts) {
+    int most = Math.max(1, Collections.max(counts.values()));
+    int width =
+        Math.max(LABEL, counts.keySet().stream().mapToInt(String::length).max().orElseThrow());
+    String lead = label;
+    for (Map.Entry<String, Integer> row : counts.entrySet()) {
+      String number = row.getValue().toString();
+      String bar =
+          "#".repeat((int) Math.ceil((double) row.getValue() * Math.min(BAR, most) / most));
+      line(
+          lead,
+          Console.pad(row.getKey(), width)
+              + " ".repeat(Math.max(1, 7 - number.length()))
+              + number
+              + " "
+              + bar);
+      lead = "";
+    }
+  }
+
+  private <T> void list(String label, List<T> items, Function<T, String> text) {
+    int shown = complete ? items.size() : Math.min(LISTED, items.size());
+    for (int i = 0; i < shown; i++) {
+      line(i == 0 ? label : "", text.apply(items.get(i)));
+    }
+    if (shown < items.size()) {
+      line("", "... and " + (items.size() - shown) + " more; --verbose lists them");
+    }
+  }
+
+  private void line(String label, String text) {
+    console.hanging(Console.pad("  " + label, LABEL + 1), LABEL + 1, text);
+  }
+}
