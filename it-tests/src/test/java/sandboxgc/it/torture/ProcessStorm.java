@@ -28,14 +28,18 @@ final class ProcessStorm implements Storm {
   private final Meddler meddler;
   private final Counts counts;
   private final String injection;
-  private final int threads;
+  private final List<String> arguments = new ArrayList<>();
 
-  ProcessStorm(Path base, Meddler meddler, Dice dice, Counts counts) throws IOException {
-    files = Files.createTempDirectory(base, "collector");
+  ProcessStorm(Scene scene, Meddler meddler, Dice dice, Counts counts) throws IOException {
+    files = Files.createTempDirectory(scene.base, "collector");
     this.meddler = meddler;
     this.counts = counts;
     injection = chooseInjection(dice);
-    threads = dice.between(1, 2);
+    arguments.addAll(
+        dice.oneIn(3)
+            ? List.of("sweep", scene.work.toString(), "--older-than=1ms", "--partial-view")
+            : List.of("rm", "-0", "--from=list"));
+    arguments.addAll(List.of("--json", "--threads=" + dice.between(1, 2)));
   }
 
   /** strace counts the calls of each thread apart. */
@@ -72,7 +76,7 @@ final class ProcessStorm implements Storm {
       process.descendants().forEach(ProcessHandle::destroyForcibly);
       process.destroyForcibly().waitFor();
     }
-    counts.add("collectors: processes");
+    counts.add("collectors: processes, " + arguments.get(0));
     long faults = read("trace").lines().filter(line -> line.endsWith("(INJECTED)")).count();
     counts.add("faults: system calls failed", faults);
     return removed(
@@ -92,9 +96,8 @@ final class ProcessStorm implements Storm {
       command.add("--seccomp-bpf");
     }
     command.addAll(List.of("-e", traced, "-e", "inject=" + injection));
-    command.addAll(
-        List.of(Installation.launcher().toString(), "rm", "--json", "-0", "--from=list"));
-    command.add("--threads=" + threads);
+    command.add(Installation.launcher().toString());
+    command.addAll(arguments);
     ProcessBuilder builder = new ProcessBuilder(command);
     builder.environment().put("SANDBOX_GC_STATE_DIR", files.resolve("state").toString());
     if (Boolean.getBoolean(Mutant.PROPERTY)) {
@@ -136,6 +139,6 @@ final class ProcessStorm implements Storm {
 
   @Override
   public String toString() {
-    return "process, " + threads + " threads, " + injection;
+    return String.join(" ", arguments) + " with " + injection;
   }
 }

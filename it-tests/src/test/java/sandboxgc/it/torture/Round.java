@@ -44,7 +44,7 @@ final class Round {
     for (int i = dice.oneIn(3) ? 2 : 1; i > 0; i--) {
       storms.add(
           seed % PROCESS_EVERY == 0
-              ? new ProcessStorm(base, meddler, dice.fork(), counts)
+              ? new ProcessStorm(scene, meddler, dice.fork(), counts)
               : new EmbeddedStorm(host, meddler, dice.fork(), counts));
     }
   }
