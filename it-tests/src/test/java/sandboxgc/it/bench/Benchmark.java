@@ -2,7 +2,6 @@ package sandboxgc.it.bench;
 
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.Callable;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -37,7 +36,7 @@ public final class Benchmark implements Callable<Integer> {
 
   static final class Names extends ArrayList<String> {
     Names() {
-      super(new Workloads(1).byName().keySet());
+      super(new Workloads(1).names());
     }
   }
 
@@ -47,8 +46,8 @@ public final class Benchmark implements Callable<Integer> {
 
   @Override
   public Integer call() throws Exception {
-    Map<String, List<Trial>> workloads = new Workloads(scale).byName();
-    if (!workloads.keySet().containsAll(names) || runs < 1) {
+    Workloads workloads = new Workloads(scale);
+    if (!workloads.names().containsAll(names) || runs < 1) {
       throw new ParameterException(new CommandLine(this), "Unknown workload, or no runs.");
     }
     System.out.printf(
@@ -60,9 +59,13 @@ public final class Benchmark implements Callable<Integer> {
         System.getProperty("java.version"),
         Results.HEADER);
     int exit = 0;
-    for (String name : names.isEmpty() ? workloads.keySet() : names) {
+    for (String name : names.isEmpty() ? workloads.names() : names) {
       try {
-        report(workloads.get(name));
+        if (workloads.byName().containsKey(name)) {
+          report(workloads.byName().get(name));
+        } else {
+          workloads.probesByName().get(name).call().forEach(System.out::println);
+        }
       } catch (AssertionError failure) {
         System.err.println(name + " failed: " + failure.getMessage());
         exit = 1;

@@ -78,6 +78,16 @@ final class Site {
     run(shell(List.of(), script));
   }
 
+  /** Starts a script, which the caller ends. */
+  Process start(String script) throws Exception {
+    return shell(List.of(), script).redirectOutput(ProcessBuilder.Redirect.INHERIT).start();
+  }
+
+  /** Returns a file in the directory that scripts run in. */
+  Path file(String name) {
+    return base.resolve(name);
+  }
+
   /** Times a contender, and checks that it did its job and no more. */
   Timing time(Contender contender) throws Exception {
     ProcessBuilder command = shell(List.of("time", "-f%M", "-opeak"), contender.script());

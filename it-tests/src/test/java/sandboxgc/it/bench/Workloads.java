@@ -6,6 +6,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import sandboxgc.it.bench.Site.Filesystem;
 import sandboxgc.it.rig.Installation;
 
@@ -46,8 +47,44 @@ final class Workloads {
     all.put("ext4", List.of(sandboxes(scaled(2_000), RM, XARGS).on(Filesystem.EXT4)));
     all.put("xfs", List.of(sandboxes(scaled(2_000), RM, XARGS).on(Filesystem.XFS)));
     all.put("rate", List.of(rated(scaled(1_000))));
-    all.put("sweep", List.of(young(0), young(scaled(10_000)), young(scaled(100_000))));
+    all.put(
+        "sweep",
+        List.of(
+            young(0),
+            young(scaled(10_000)).remarking(Workloads::twiceAtMost),
+            young(scaled(100_000)).remarking(Workloads::timesEmpty)));
     return all;
+  }
+
+  /**
+   * Returns the measurements that are not the time of a whole process. Each gives rows of the
+   * table.
+   */
+  Map<String, java.util.concurrent.Callable<List<String>>> probesByName() {
+    Map<String, java.util.concurrent.Callable<List<String>>> all = new LinkedHashMap<>();
+    all.put(
+        "ledger",
+        () -> List.of(LedgerLoad.idleDaemon(scaled(100_000), forest(scaled(100_000), 0, 0))));
+    all.put(
+        "cgroup",
+        () ->
+            Stream.concat(
+                    CgroupReadings.beside(1).stream(),
+                    CgroupReadings.beside(scaled(2_000)).stream())
+                .toList());
+    return all;
+  }
+
+  List<String> names() {
+    return Stream.concat(byName().keySet().stream(), probesByName().keySet().stream()).toList();
+  }
+
+  private static String timesEmpty(double seconds, double empty) {
+    return String.format("%.1f times the empty run", seconds / empty);
+  }
+
+  private static String twiceAtMost(double seconds, double empty) {
+    return timesEmpty(seconds, empty) + ", at most 2: " + Results.verdict(seconds <= 2 * empty);
   }
 
   private static Trial sandboxes(int count, Contender rm, Contender xargs) {
