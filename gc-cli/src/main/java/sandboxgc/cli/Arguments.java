@@ -68,13 +68,19 @@ final class Arguments {
     return BytePath.of(bytes.toByteArray());
   }
 
-  /** Has Picocli show the parser's own message. */
+  /**
+   * Has Picocli show the parser's own message. Not a lambda, which would keep Picocli's converters
+   * out of the class archive.
+   */
   static <T> ITypeConverter<T> converter(Function<String, T> parser) {
-    return text -> {
-      try {
-        return parser.apply(text);
-      } catch (IllegalArgumentException bad) {
-        throw new TypeConversionException(bad.getMessage());
+    return new ITypeConverter<>() {
+      @Override
+      public T convert(String text) {
+        try {
+          return parser.apply(text);
+        } catch (IllegalArgumentException bad) {
+          throw new TypeConversionException(bad.getMessage());
+        }
       }
     };
   }

@@ -11,6 +11,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.output.Console;
+import sandboxgc.cli.internal.output.DeferredLogback;
 import sandboxgc.internal.units.Durations;
 import sandboxgc.linux.internal.LinuxHost;
 
@@ -37,19 +38,25 @@ public final class Main {
 
   /** Runs one command and exits with its code. */
   public static void main(String[] args) {
-    // Picocli would otherwise load Groovy's and JDBC's classes to see whether they exist.
-    System.setProperty("picocli.disable.closures", "true");
-    System.setProperty("picocli.converters.excludes", "java\\.(sql|time|nio)\\..*");
-    Interruption.install();
+    prepare();
     int code;
     try {
-      LinuxHost host = LinuxHost.create();
+      LinuxHost host = WarmUp.during(LinuxHost::create);
       code = run(new Session(host, Console.standard(host)), Arguments.exact(args));
     } catch (RefusedException unsupported) {
       System.err.println("sandbox-gc: " + unsupported.getMessage());
       code = Exit.REFUSED;
     }
     Interruption.exit(code);
+  }
+
+  /** Sets up what belongs to the whole process. */
+  static void prepare() {
+    // Picocli would otherwise load Groovy's and JDBC's classes to see whether they exist.
+    System.setProperty("picocli.disable.closures", "true");
+    System.setProperty("picocli.converters.excludes", "java\\.(sql|time|nio)\\..*");
+    DeferredLogback.install();
+    Interruption.install();
   }
 
   static int run(Session session, String... args) {
@@ -109,7 +116,7 @@ public final class Main {
       parser.addSubcommand(Flags.addTo(command(name, session)));
     }
     return parser
-        .registerConverter(BytePath.class, Arguments::path)
+        .registerConverter(BytePath.class, Arguments.converter(Arguments::path))
         .registerConverter(Duration.class, Arguments.converter(Durations::parse))
         .setExpandAtFiles(false)
         .setOverwrittenOptionsAllowed(true)

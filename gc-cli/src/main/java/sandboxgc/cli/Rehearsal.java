@@ -1,12 +1,18 @@
 package sandboxgc.cli;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.io.IOException;
 import java.io.Writer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
+import sandboxgc.BytePath;
 import sandboxgc.cli.internal.output.Console;
+import sandboxgc.internal.mount.Atlas;
+import sandboxgc.internal.mount.MountInfo;
+import sandboxgc.internal.mount.UnmountPlan;
 import sandboxgc.linux.internal.LinuxHost;
 
 /**
@@ -44,10 +50,11 @@ final class Rehearsal {
             List.of("sweep", "--json"),
             List.of("sweep", root, "--older-than", "1d"),
             List.of("rm", sandbox),
+            List.of("rm", "--verbose", sandbox),
             List.of("cgroup", "usage", "--pid", String.valueOf(ProcessHandle.current().pid())),
             List.of("mounts"));
-    Interruption.install();
-    LinuxHost host = LinuxHost.create();
+    Main.prepare();
+    LinuxHost host = WarmUp.during(LinuxHost::create);
     Console.standard(host).flush();
     for (List<String> command : commands) {
       Files.writeString(
@@ -59,6 +66,18 @@ final class Rehearsal {
               command.stream(), Stream.of("--config", config.toString(), "--state-dir", state));
       Main.run(new Session(host, nowhere), Arguments.exact(all.toArray(String[]::new)));
     }
+    planUnmount();
     Interruption.exit(Exit.DONE);
+  }
+
+  /** Nothing can be mounted here, so the planner gets a made-up table. */
+  private static void planUnmount() {
+    String table =
+        "1 0 0:1 / / rw shared:1 - tmpfs a rw\n2 1 0:2 / /job/data rw shared:2 - tmpfs b rw\n3 2 0:3 / /job/data/x rw - tmpfs c rw\n";
+    BytePath job = BytePath.of("/job");
+    UnmountPlan.of(
+        new Atlas(MountInfo.parse(table.getBytes(UTF_8), "rehearsal"), List.of(), List.of(job)),
+        job,
+        false);
   }
 }

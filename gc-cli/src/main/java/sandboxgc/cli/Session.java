@@ -20,6 +20,7 @@ import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.config.Settings;
 import sandboxgc.cli.internal.config.TrustedFile;
 import sandboxgc.cli.internal.output.Console;
+import sandboxgc.cli.internal.output.DeferredLogback;
 import sandboxgc.cli.internal.output.Json;
 import sandboxgc.cli.internal.output.Logging;
 import sandboxgc.cli.internal.output.ReportJson;
@@ -117,7 +118,11 @@ final class Session implements AutoCloseable {
   /** Follows the parsing of the flags. */
   void begin(Settings given) {
     flags = given;
-    Logging.toConsole(console, verbose);
+    if (verbose) {
+      Logging.toConsole(console, true);
+    } else {
+      DeferredLogback.whenStarted(() -> Logging.toConsole(console, false));
+    }
     // From here on they are absolute, so that they survive a change of directory.
     configFile = configFile == null ? null : absolute(configFile);
     if (stateDirectory != null) {

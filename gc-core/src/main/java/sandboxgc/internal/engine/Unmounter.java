@@ -114,11 +114,9 @@ final class Unmounter {
     }
     done.add(new Unmount(mount.id(), mount.target(), status));
     // A plan or a failure is logged once, with its tree.
-    LOG.atLevel(
-            options.dryRun() || status == Unmount.Status.FAILED
-                ? org.slf4j.event.Level.DEBUG
-                : org.slf4j.event.Level.INFO)
-        .log("{}: {}", mount, status);
+    if (!options.dryRun() && status != Unmount.Status.FAILED) {
+      LOG.info("{}: {}", mount, status);
+    }
     return true;
   }
 }

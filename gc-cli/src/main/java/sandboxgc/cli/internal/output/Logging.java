@@ -12,7 +12,6 @@ import ch.qos.logback.core.spi.ContextAwareBase;
 import ch.qos.logback.core.status.Status;
 import java.util.Objects;
 import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
 
@@ -41,7 +40,7 @@ public final class Logging extends ContextAwareBase implements Configurator {
             }
           }
         };
-    LoggerContext context = (LoggerContext) LoggerFactory.getILoggerFactory();
+    LoggerContext context = DeferredLogback.context();
     appender.setContext(context);
     appender.setName(CONSOLE);
     appender.start();
@@ -53,7 +52,7 @@ public final class Logging extends ContextAwareBase implements Configurator {
 
   /** Replaces the appenders, but for the console's, with those of a Logback configuration file. */
   public static void addFrom(BytePath file, byte[] xml) {
-    LoggerContext context = (LoggerContext) LoggerFactory.getILoggerFactory();
+    LoggerContext context = DeferredLogback.context();
     ch.qos.logback.classic.Logger root = context.getLogger(Logger.ROOT_LOGGER_NAME);
     Appender<ILoggingEvent> console = root.getAppender(CONSOLE);
     root.detachAppender(console);
