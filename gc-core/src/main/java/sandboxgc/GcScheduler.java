@@ -48,7 +48,7 @@ public interface GcScheduler extends AutoCloseable {
 
   /**
    * Cancels a path's deadline, and those of the directories above it. Once the answer is true, the
-   * tree is whole and no deadline of these will touch it, in any process. The answer is false if
+   * tree is there and no deadline of these will touch it, in any process. The answer is false if
    * the path has no deadline or is gone; during its removal, it comes when that has ended.
    * Deadlines of paths inside the tree stand.
    */
@@ -59,7 +59,10 @@ public interface GcScheduler extends AutoCloseable {
     return unschedule(BytePath.of(path));
   }
 
-  /** Removes now all that is due within the window, its end included, whatever its back-off. */
+  /**
+   * Removes now all that is due within the window, its end included, whatever its back-off. What is
+   * scheduled after this call is not taken.
+   */
   CompletableFuture<Report> prune(Duration window);
 
   /** Does now what is done at every interval. With a fake clock, call it after moving the clock. */

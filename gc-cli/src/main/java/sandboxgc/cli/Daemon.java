@@ -35,7 +35,7 @@ import sandboxgc.linux.internal.sys.Self;
  */
 final class Daemon implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Daemon.class);
-  private static final int DEADLINE_LANES = 4;
+  private static final int MOST_BATCHES = 4;
 
   private final Session session;
   private final Lanes lanes;
@@ -117,20 +117,15 @@ final class Daemon implements AutoCloseable {
 
   private void startRound(Workbench current) {
     lastRoundNanos = System.nanoTime();
-    for (int lane = 0; lane < DEADLINE_LANES; lane++) {
-      if (start(
-          current,
-          "deadlines " + lane,
-          () -> Reports.succeeded(current.collect(Selection.due(current.node()), false)))) {
-        break;
-      }
-    }
+    Selection due = Selection.due(current.node());
+    start(current, "deadlines", MOST_BATCHES, () -> Reports.succeeded(current.collect(due, false)));
     for (Root root : current.config().roots()) {
-      start(current, "root " + root.path(), () -> sweep(current, root));
+      start(current, "root " + root.path(), 1, () -> sweep(current, root));
     }
     start(
         current,
         "cgroups",
+        1,
         () -> {
           List<String> problems = new ArrayList<>();
           boolean succeeded = Reports.succeeded(current.sweepCgroups(true, problems::add));
@@ -139,9 +134,10 @@ final class Daemon implements AutoCloseable {
         });
   }
 
-  private boolean start(Workbench current, String lane, BooleanSupplier work) {
-    return lanes.start(
+  private void start(Workbench current, String lane, int width, BooleanSupplier work) {
+    lanes.start(
         lane,
+        width,
         work,
         () -> {
           current

@@ -1,6 +1,7 @@
 package sandboxgc.cli;
 
 import java.io.UncheckedIOException;
+import java.util.Collections;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
@@ -10,12 +11,12 @@ import java.util.function.BooleanSupplier;
 import sandboxgc.RefusedException;
 import sandboxgc.internal.engine.Engine;
 
-/** Named jobs, each on its own thread, of which at most one per name runs at a time. */
+/** Named jobs, each on its own thread, of which only so many per name run at a time. */
 final class Lanes implements AutoCloseable {
   private static final long CLOSING_MILLIS = 2500;
 
   private final Engine engine;
-  private final Map<String, Thread> running = new ConcurrentHashMap<>();
+  private final Map<Thread, String> running = new ConcurrentHashMap<>();
   private final Set<String> unsuccessful = ConcurrentHashMap.newKeySet();
   private final Map<String, String> errors = new ConcurrentHashMap<>();
 
@@ -23,8 +24,11 @@ final class Lanes implements AutoCloseable {
     this.engine = engine;
   }
 
-  /** Returns false if the lane is busy. The work returns whether it succeeded. */
-  boolean start(String lane, BooleanSupplier work, Runnable afterwards) {
+  /** Does nothing if {@code width} jobs are in the lane. The work returns whether it succeeded. */
+  void start(String lane, int width, BooleanSupplier work, Runnable afterwards) {
+    if (Collections.frequency(running.values(), lane) >= width) {
+      return;
+    }
     Thread thread =
         new Thread(
             () -> {
@@ -34,16 +38,13 @@ final class Lanes implements AutoCloseable {
                   afterwards.run();
                 }
               } finally {
-                running.remove(lane);
+                running.remove(Thread.currentThread());
               }
             },
             "sandbox-gc-lane");
     thread.setDaemon(true);
-    if (running.putIfAbsent(lane, thread) != null) {
-      return false;
-    }
+    running.put(thread, lane);
     thread.start();
-    return true;
   }
 
   private void perform(String lane, BooleanSupplier work) {
@@ -81,10 +82,10 @@ final class Lanes implements AutoCloseable {
 
   /** Stops what is running, waits briefly for it, and forgets how the lanes have fared. */
   void interruptAll() {
-    running.values().forEach(Thread::interrupt);
+    running.keySet().forEach(Thread::interrupt);
     long deadline = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(CLOSING_MILLIS);
     try {
-      for (Thread thread : running.values()) {
+      for (Thread thread : running.keySet()) {
         TimeUnit.NANOSECONDS.timedJoin(thread, deadline - System.nanoTime());
       }
     } catch (InterruptedException impatient) {

@@ -14,7 +14,7 @@ import sandboxgc.internal.ledger.Entry;
     name = "unschedule",
     header = "Cancel a path's deadline, and those above it.",
     description =
-        "Exit code 0 means that the tree is whole and none of these deadlines will touch it. It is 1 if the path has no deadline or is gone; during its removal, the command waits.",
+        "Exit code 0 means that the tree is there and none of these deadlines will touch it. It is 1 if the path has no deadline or is gone; during its removal, the command waits.",
     footer = {"", "Example:", "  sandbox-gc unschedule /var/lib/agent/run-42"})
 final class UnscheduleCommand implements Action {
   @Parameters(paramLabel = "PATH", description = "A scheduled tree.")
@@ -35,8 +35,11 @@ final class UnscheduleCommand implements Action {
   public int run() {
     Workbench bench = session.open();
     BytePath resolved = session.resolve(path, bench.options());
+    List<Entry> deadlines = bench.schedule().bearingOn(resolved);
     List<Pending> cancelled =
-        bench.schedule().cancel(resolved, bench.options()).stream().map(Entry::toPending).toList();
+        bench.schedule().cancel(deadlines, bench.options())
+            ? deadlines.stream().map(Entry::toPending).toList()
+            : List.of();
     session.show(
         json -> json.rows("unscheduled", cancelled, entry -> ReportJson.pending(json, entry)),
         console ->

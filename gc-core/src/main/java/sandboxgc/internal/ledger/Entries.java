@@ -3,6 +3,7 @@ package sandboxgc.internal.ledger;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Fingerprint;
@@ -47,7 +48,7 @@ public interface Entries {
   /** Returns the entries that are due at or before a time, soonest first. */
   List<Entry> dueBy(Instant horizon);
 
-  /** Returns the first deadline after a time, or null. */
+  /** Returns the first deadline or retry after a time, or null. */
   @Nullable Instant nextDue(Instant after);
 
   Counts count(Instant now);
@@ -56,6 +57,8 @@ public interface Entries {
   long lastId();
 
   boolean contains(long id);
+
+  Map<Long, BytePath> pathsById();
 
   /** Counts an attempt that left the tree there. */
   void postpone(long id, Instant retry, Obstacle obstacle);

@@ -58,11 +58,7 @@ public final class DueCollector {
     }
     List<Entry> batch =
         reservations.take(
-            () ->
-                ledger.entries().dueBy(selection.horizon()).stream()
-                    .filter(selection.filter())
-                    .toList(),
-            patient);
+            () -> selection.choose(ledger.entries(), node.clock().instant()), patient);
     try {
       Map<BytePath, Result> results =
           batch.isEmpty() ? Map.of() : run(ledger, batch, selection, options);
@@ -153,7 +149,9 @@ public final class DueCollector {
     if (reason == null) {
       ledger.entries().remove(entry.id());
     } else if (!entry.due().isAfter(now)) {
-      Instant retry = node.backoff().next(now, entry.attempts());
+      // Counted from the start of the round, or the next round would just miss it.
+      Instant start = selection.horizon().isBefore(now) ? selection.horizon() : now;
+      Instant retry = node.backoff().next(start, entry.attempts());
       // A parent that waits goes together with the descendant that it waits for.
       for (Entry inner :
           reason == Reason.SCHEDULED ? ledger.entries().below(entry.path()) : List.<Entry>of()) {

@@ -61,11 +61,11 @@ final class DueGate implements Gate {
   }
 
   /**
-   * Returns whether the tree was passed over: its deadline was cancelled, or the disk had room
-   * again.
+   * Returns whether the tree, or one that it was folded into, was passed over: its deadline was
+   * cancelled, or the disk had room again.
    */
   boolean wasUnwanted(BytePath path) {
-    return unwanted.contains(path);
+    return Schedule.lineage(path).anyMatch(unwanted::contains);
   }
 
   @Override
@@ -123,9 +123,11 @@ final class DueGate implements Gate {
       if (claim == null || claim.isAbsent()) {
         return null;
       }
-      Verdict held = holdOn(claim, pulse);
+      Obstacle pause = node.markers().pause(inner.path().parent(), pulse);
+      Verdict held = pause != null ? Verdict.kept(pause) : holdOn(claim, pulse);
+      Entry batched = entries.get(inner.path());
       // Under pressure the innermost go first, each on its own.
-      boolean waits = selection.pressure() != null || inner.due().isAfter(selection.horizon());
+      boolean waits = selection.pressure() != null || batched == null || batched.id() != inner.id();
       return held == null && waits
           ? Verdict.kept(
               Reason.SCHEDULED,

@@ -57,6 +57,11 @@ final class Promises {
     }
   }
 
+  synchronized @Nullable Entry entryOf(BytePath path) {
+    Promise promise = byPath.get(path);
+    return promise == null ? null : promise.entry();
+  }
+
   synchronized List<Entry> entries() {
     return byPath.values().stream().map(Promise::entry).toList();
   }

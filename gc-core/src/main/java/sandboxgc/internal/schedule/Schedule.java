@@ -91,26 +91,40 @@ public record Schedule(Node node, Gate gate) {
         : now.plus(Collections.min(List.of(delay, Duration.ofDays(365L * 1000))));
   }
 
-  /**
-   * Cancels the deadlines of a resolved path and of the directories above it, after any removal of
-   * these that is under way. Returns them, or nothing if the path has no deadline or is gone.
-   */
-  public List<Entry> cancel(BytePath path, Options options) {
+  /** Returns a resolved path and the directories above it, without the root. */
+  static Stream<BytePath> lineage(BytePath path) {
+    return Stream.iterate(path, tree -> !tree.equals(BytePath.ROOT), BytePath::parent);
+  }
+
+  /** Returns the deadline of a resolved path and then those above it; nothing if it has none. */
+  public List<Entry> bearingOn(BytePath path) {
     Ledger ledger = node.ledgers().existing();
-    if (ledger == null || ledger.entries().get(path) == null) {
-      return List.of();
+    Entry own = ledger == null ? null : ledger.entries().get(path);
+    return ledger == null || own == null
+        ? List.of()
+        : Stream.concat(Stream.of(own), ledger.entries().above(path).stream()).toList();
+  }
+
+  /**
+   * Cancels what {@link #bearingOn} gave, after any removal of these trees that is under way. A
+   * deadline that has been set since then stands. Returns false if the path has lost its deadline
+   * meanwhile, or is gone.
+   */
+  public boolean cancel(List<Entry> deadlines, Options options) {
+    Ledger ledger = node.ledgers().existing();
+    if (ledger == null || deadlines.isEmpty()) {
+      return false;
     }
-    List<BytePath> trees =
-        Stream.iterate(path, tree -> !tree.equals(BytePath.ROOT), BytePath::parent).toList();
+    BytePath path = deadlines.get(0).path();
     Runnable unlock;
     try {
-      unlock = ledger.lock(trees, true, Pulse.UNWATCHED);
+      unlock = ledger.lock(lineage(path).toList(), true, Pulse.UNWATCHED);
     } catch (SystemException failure) {
       throw new UncheckedIOException(failure.getMessage(), failure);
     }
     try {
       State state = node.engine().crew(options).call(pulse -> stateOf(path, pulse)).orRefuse();
-      return ledger.atomically(() -> remove(ledger.entries(), path, state));
+      return ledger.atomically(() -> remove(ledger.entries(), deadlines, state));
     } finally {
       unlock.run();
     }
@@ -133,19 +147,17 @@ public record Schedule(Node node, Gate gate) {
     }
   }
 
-  private static List<Entry> remove(Entries entries, BytePath path, State state) {
-    Entry own = entries.get(path);
-    if (own == null || state != State.PRESENT) {
-      // The entry stays as long as it has trash or a cgroup to see to.
-      if (own != null && state == State.GONE && own.cgroup() == null) {
-        entries.remove(own.id());
-      }
-      return List.of();
+  private static boolean remove(Entries entries, List<Entry> deadlines, State state) {
+    Entry own = deadlines.get(0);
+    if (state == State.PRESENT && entries.get(own.path()) != null) {
+      deadlines.forEach(entry -> entries.remove(entry.id()));
+      return true;
     }
-    List<Entry> cancelled = new ArrayList<>(List.of(own));
-    cancelled.addAll(entries.above(path));
-    cancelled.forEach(entry -> entries.remove(entry.id()));
-    return cancelled;
+    // The entry stays as long as it has trash or a cgroup to see to.
+    if (state == State.GONE && own.cgroup() == null) {
+      entries.remove(own.id());
+    }
+    return false;
   }
 
   public List<Pending> pending() {

@@ -6,6 +6,7 @@ import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutorService;
@@ -17,10 +18,9 @@ import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
-import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -53,6 +53,8 @@ final class Scheduler implements GcScheduler {
   private static final int MOST_BATCHES = 4;
   private static final long CLOSING_SECONDS = 3;
 
+  private record Edition(Ledger ledger, long foreignWrites) {}
+
   private final Node node;
   private final Options options;
   private final Schedule schedule;
@@ -77,7 +79,10 @@ final class Scheduler implements GcScheduler {
   private final Semaphore alarm = new Semaphore(0);
   private final AtomicBoolean batchQueued = new AtomicBoolean();
   private final ReentrantLock watching = new ReentrantLock();
-  private final AtomicLong foreignWritesSeen = new AtomicLong();
+
+  /** The ledger as it was when every future was last known to have its entry. */
+  private final AtomicReference<@Nullable Edition> reconciled = new AtomicReference<>();
+
   private volatile boolean closed;
 
   Scheduler(
@@ -134,20 +139,30 @@ final class Scheduler implements GcScheduler {
   public CompletableFuture<Boolean> unschedule(BytePath path) {
     requireOpen();
     BytePath resolved = node.engine().resolveAll(List.of(path), options).get(0);
+    // Read now, so that the caller's next call cannot overtake this one.
+    List<Entry> deadlines = schedule.bearingOn(resolved);
+    Entry promised = promises.entryOf(resolved);
     return answer(
         () -> {
-          List<Entry> cancelled = schedule.cancel(resolved, options);
-          cancelled.forEach(entry -> promises.end(entry, null));
-          if (cancelled.isEmpty()) {
-            endOrphanedPromises(resolved::equals);
+          boolean cancelled = schedule.cancel(deadlines, options);
+          if (cancelled) {
+            deadlines.forEach(entry -> promises.end(entry, null));
           }
-          return !cancelled.isEmpty();
+          Ledger ledger = node.ledgers().create();
+          if (promised != null
+              && !ledger.entries().contains(promised.id())
+              && !endOrphan(ledger, promised)) {
+            reconciled.set(null);
+          }
+          return cancelled;
         });
   }
 
   @Override
   public CompletableFuture<Report> prune(Duration window) {
-    Selection selection = Selection.within(node, window, "prune");
+    requireOpen();
+    Selection selection =
+        Selection.within(node, window, "prune").upTo(node.ledgers().create().entries().lastId());
     return answer(() -> collector.collect(selection, options, true));
   }
 
@@ -177,7 +192,7 @@ final class Scheduler implements GcScheduler {
             try {
               answer.complete(work.get());
             } catch (RuntimeException | Error failure) {
-              answer.completeExceptionally(failure);
+              answer.completeExceptionally(closed ? new CancellationException() : failure);
             }
             owed.remove(ticket);
           });
@@ -190,7 +205,7 @@ final class Scheduler implements GcScheduler {
   private void attempted(Entry entry, Result result) {
     try {
       listener.accept(result);
-    } catch (RuntimeException failure) {
+    } catch (RuntimeException | Error failure) {
       LOG.warn("the listener failed on {}", result.path(), failure);
     }
     if (!result.outcome().stays()) {
@@ -265,10 +280,7 @@ final class Scheduler implements GcScheduler {
       return new Report(false, List.of());
     }
     try {
-      long writes = node.ledgers().create().foreignWrites();
-      if (foreignWritesSeen.getAndSet(writes) != writes) {
-        endOrphanedPromises(path -> true);
-      }
+      endOrphans();
       node.cgroups().retryQuarantined(options);
       return Reports.join(watches.stream().map(watch -> watchDisk(watch, patient)).toList(), false);
     } finally {
@@ -307,20 +319,41 @@ final class Scheduler implements GcScheduler {
   }
 
   /** Ends the futures of entries that have left the ledger without a batch of ours. */
-  private void endOrphanedPromises(Predicate<BytePath> concerned) {
+  private void endOrphans() {
     Ledger ledger = node.ledgers().create();
-    for (Entry entry : promises.entries()) {
-      if (concerned.test(entry.path())
-          && !ledger.entries().contains(entry.id())
-          && !collector.isWorkingOn(entry.path())) {
-        Event event = ledger.history().last(entry.path());
-        promises.end(
-            entry,
-            event != null && event.entryId() == entry.id()
-                ? event.result()
-                : absence(entry.path()));
+    Edition edition = new Edition(ledger, ledger.foreignWrites());
+    if (edition.equals(reconciled.getAndSet(edition))) {
+      return;
+    }
+    boolean complete = false;
+    try {
+      List<Entry> promised = promises.entries();
+      Map<Long, BytePath> standing = promised.isEmpty() ? Map.of() : ledger.entries().pathsById();
+      boolean all = true;
+      for (Entry entry : promised) {
+        // A ledger that was made anew gives its ids again.
+        all &= entry.path().equals(standing.get(entry.id())) || endOrphan(ledger, entry);
+      }
+      complete = all;
+    } finally {
+      if (!complete) {
+        reconciled.set(null);
       }
     }
+  }
+
+  /** Returns false if it must wait for a batch, which may have the true result. */
+  private boolean endOrphan(Ledger ledger, Entry entry) {
+    if (collector.isWorkingOn(entry.path())) {
+      return false;
+    }
+    if (entry.equals(promises.entryOf(entry.path()))) {
+      Event event = ledger.history().last(entry.path());
+      promises.end(
+          entry,
+          event != null && event.entryId() == entry.id() ? event.result() : absence(entry.path()));
+    }
+    return true;
   }
 
   /**

@@ -83,8 +83,8 @@ public final class SchedulerBuilder implements GcScheduler.Builder {
   @Override
   public GcScheduler.Builder headroom(Path directory, Duration delay, double headroom) {
     require(
-        !delay.isNegative() && headroom >= 0 && headroom <= 1,
-        "the delay must not be negative, and the headroom must be from 0 to 1");
+        !delay.isNegative() && delay.toDays() <= 36_500 && headroom >= 0 && headroom <= 1,
+        "the delay must be from zero to a century, and the headroom from 0 to 1");
     watches.add(
         new DiskWatch.ByHeadroom(
             BytePath.of(directory.toAbsolutePath()), new AgeLimit(delay, headroom)));

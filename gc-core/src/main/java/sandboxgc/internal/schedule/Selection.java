@@ -2,8 +2,13 @@ package sandboxgc.internal.schedule;
 
 import java.time.Duration;
 import java.time.Instant;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.ledger.Entries;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.sweep.DiskPressure;
 
@@ -27,5 +32,27 @@ public record Selection(
   public static Selection within(Node node, Duration window, String cause) {
     return new Selection(
         cause, Schedule.later(node.clock().instant(), window), entry -> true, null);
+  }
+
+  /** Leaves out the deadlines that were set after the one with this id. */
+  Selection upTo(long lastId) {
+    return new Selection(cause, horizon, filter.and(entry -> entry.id() <= lastId), pressure);
+  }
+
+  /**
+   * Returns what the filter takes, soonest first, and then what is overdue inside those trees. That
+   * comes along whatever its back-off, so that its lock and its cgroup have their say.
+   */
+  List<Entry> choose(Entries entries, Instant now) {
+    List<Entry> due = entries.dueBy(horizon);
+    Map<BytePath, Entry> batch = new LinkedHashMap<>();
+    due.stream().filter(filter).forEach(entry -> batch.put(entry.path(), entry));
+    for (Entry entry : pressure == null ? due : List.<Entry>of()) {
+      if (!entry.due().isAfter(now)
+          && Schedule.lineage(entry.path()).anyMatch(batch::containsKey)) {
+        batch.put(entry.path(), entry);
+      }
+    }
+    return List.copyOf(batch.values());
   }
 }

@@ -4,6 +4,8 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Instant;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
@@ -56,7 +58,12 @@ record SqliteEntries(Database database) implements Entries {
   @Override
   public @Nullable Instant nextDue(Instant after) {
     return database.first(
-        "SELECT due FROM entries WHERE due > ? ORDER BY due LIMIT 1",
+        """
+        SELECT due FROM (
+          SELECT min(due) AS due FROM entries WHERE due > ?1
+          UNION ALL SELECT min(retry) FROM entries WHERE due <= ?1 AND retry > ?1)
+        WHERE due IS NOT NULL ORDER BY due
+        """,
         row -> Database.time(row, "due"),
         after);
   }
@@ -76,6 +83,16 @@ record SqliteEntries(Database database) implements Entries {
   @Override
   public boolean contains(long id) {
     return database.number("SELECT count(*) FROM entries WHERE id = ?", id) > 0;
+  }
+
+  @Override
+  public Map<Long, BytePath> pathsById() {
+    return database
+        .query(
+            "SELECT id, path FROM entries",
+            row -> Map.entry(row.getLong("id"), Database.path(row, "path")))
+        .stream()
+        .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
   }
 
   @Override
