@@ -1,0 +1,225 @@
+package sandboxgc.it.schedule;
+
+import static java.time.Duration.ZERO;
+import static java.time.Duration.ofDays;
+import static java.time.Duration.ofHours;
+import static java.time.Duration.ofMinutes;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.tuple;
+import static sandboxgc.it.schedule.Schedulers.await;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.InstantSource;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.UnaryOperator;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.BytePath;
+import sandboxgc.GcScheduler;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.Pending;
+import sandboxgc.Reason;
+import sandboxgc.RefusedException;
+import sandboxgc.Result;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.linux.SandboxGc;
+
+/** When a scheduled tree goes, by a fake clock. */
+class DeadlineTest {
+  @RegisterExtension final Rig rig = new Rig();
+  private final Schedulers time = new Schedulers(rig);
+
+  @ParameterizedTest(name = "durable: {0}")
+  @ValueSource(booleans = {true, false})
+  void deadlinesComeInOrderAndNotAMomentEarly(boolean durable) throws Exception {
+    GcScheduler gc = durable ? time.open() : time.inMemory(builder -> builder);
+    var late = gc.schedule(rig.sandbox("work/late"), ofHours(2));
+    var soon = gc.schedule(rig.sandbox("work/soon"), ofHours(1));
+    assertThat(Schedulers.pendingNames(gc)).containsExactly("soon", "late");
+
+    time.pass(ofHours(1).minusMillis(1), gc);
+    assertThat(rig.names("work")).containsExactly("late", "soon");
+    time.pass(Duration.ofMillis(1), gc);
+    assertThat(await(soon).outcome()).isEqualTo(Outcome.REMOVED);
+    assertThat(rig.names("work")).containsExactly("late");
+    time.pass(ofHours(1), gc);
+    assertThat(await(late).outcome()).isEqualTo(Outcome.REMOVED);
+    assertThat(gc.pending()).isEmpty();
+    assertThat(Files.exists(rig.path("state"))).isEqualTo(durable);
+  }
+
+  @Test
+  void aNegativeDelayIsDueNowAndAnEndlessOneNever() throws Exception {
+    GcScheduler gc = time.open();
+    var never = gc.schedule(rig.guard(rig.sandbox("work/b")), Duration.ofSeconds(Long.MAX_VALUE));
+    var now = gc.schedule(rig.sandbox("work/a"), Duration.ofSeconds(Long.MIN_VALUE));
+    assertThat(await(now).outcome()).isEqualTo(Outcome.REMOVED);
+    time.pass(ofDays(36_500), gc);
+    assertThat(never).isNotDone();
+  }
+
+  @Test
+  void theTimerWakesForADeadlineWithinItsInterval() throws Exception {
+    GcScheduler gc =
+        time.open(builder -> builder.clock(InstantSource.system()).interval(ofDays(1)));
+    assertThat(await(gc.schedule(rig.sandbox("work/a"), Duration.ofMillis(200))).outcome())
+        .isEqualTo(Outcome.REMOVED);
+  }
+
+  @Test
+  void reschedulingReplacesTheDeadlineAndCancelsItsFuture() throws Exception {
+    GcScheduler gc = time.open();
+    var first = gc.schedule(rig.guard(rig.sandbox("work/a")), ofHours(1));
+    var second = gc.schedule(rig.path("work/./a"), ofHours(3));
+    time.pass(ofHours(2), gc);
+    assertThat(first).isCancelled();
+    assertThat(second).isNotDone();
+    assertThat(gc.pending())
+        .extracting(Pending::due)
+        .containsExactly(time.instant().plus(ofHours(1)));
+  }
+
+  @Test
+  void theWindowOfAPruneIncludesItsEnd() throws Exception {
+    GcScheduler gc = time.open();
+    var edge = gc.schedule(rig.sandbox("work/edge"), ofHours(1));
+    var beyond = gc.schedule(rig.guard(rig.sandbox("work/beyond")), ofHours(1).plusNanos(1));
+    assertThat(await(gc.prune(ofHours(1))).results()).containsExactly(await(edge));
+    assertThat(rig.names("work")).containsExactly("beyond");
+    assertThat(beyond).isNotDone();
+  }
+
+  @Test
+  void aPruneThatHasToWaitSparesWhatIsScheduledAfterIt() throws Exception {
+    Checkpoint checkpoint = new Checkpoint(1);
+    GcScheduler gc = time.open(builder -> builder.veto(checkpoint));
+    var slow = gc.schedule(rig.sandbox("work/slow"), ZERO);
+    checkpoint.awaitArrival();
+    var prune = gc.prune(ofHours(2));
+    var later = gc.schedule(rig.guard(rig.sandbox("work/later")), ofHours(1));
+    checkpoint.open();
+    await(slow);
+    assertThat(await(prune).results()).isEmpty();
+    assertThat(later).isNotDone();
+  }
+
+  @Test
+  void deadlinesSurviveARestartAndTheListenerHearsOfThem() throws Exception {
+    try (GcScheduler first = time.open()) {
+      var unused = first.schedule(rig.sandbox("work/a"), ofHours(1));
+      unused = first.schedule(rig.guard(rig.sandbox("work/b")), ofHours(3));
+    }
+    time.move(ofHours(2));
+    CompletableFuture<Result> heard = new CompletableFuture<>();
+    GcScheduler second = time.open(builder -> builder.listener(heard::complete));
+    assertThat(await(heard).path()).isEqualTo(BytePath.of(rig.path("work/a")));
+    assertThat(rig.names("work")).containsExactly("b");
+    assertThat(Schedulers.pendingNames(second)).containsExactly("b");
+  }
+
+  @Test
+  void theBackOffStartsAtTheIntervalAndDoublesUpToAnHour() throws Exception {
+    AtomicBoolean live = new AtomicBoolean(true);
+    GcScheduler gc = time.open(builder -> builder.interval(ofMinutes(10)).veto(path -> live.get()));
+    var future = gc.schedule(rig.sandbox("work/a"), ofHours(1));
+    int attempts = 0;
+    for (int minutes : new int[] {60, 10, 20, 40, 60, 60}) {
+      time.pass(ofMinutes(minutes - 1), gc);
+      assertThat(gc.pending()).extracting(Pending::attempts).containsExactly(attempts);
+      time.pass(ofMinutes(1), gc);
+      assertThat(gc.pending())
+          .extracting(Pending::attempts, Pending::reason)
+          .containsExactly(tuple(++attempts, Reason.LIVE));
+    }
+    live.set(false);
+    await(gc.prune(ZERO));
+    assertThat(await(future).outcome()).isEqualTo(Outcome.REMOVED);
+    assertThat(rig.gc("history", "--json").rows("history"))
+        .extracting(row -> row.get("outcome"))
+        .containsExactly("kept", "removed");
+  }
+
+  @Test
+  void aSlowAttemptDoesNotMakeItsRetryMissTheNextRound() throws Exception {
+    Checkpoint checkpoint = new Checkpoint(1);
+    GcScheduler gc = time.open(builder -> builder.veto(checkpoint.negate()));
+    var unused = gc.schedule(rig.sandbox("work/a"), ofHours(1));
+    time.move(ofHours(1));
+    var round = gc.collectDue();
+    checkpoint.awaitArrival();
+    time.move(Duration.ofSeconds(1));
+    checkpoint.open();
+    await(round);
+    time.pass(Duration.ofSeconds(59), gc);
+    assertThat(gc.pending()).extracting(Pending::attempts).containsExactly(2);
+  }
+
+  @Test
+  void aClockThatJumpsEitherWayLosesNoEntry() throws Exception {
+    AtomicBoolean live = new AtomicBoolean(true);
+    GcScheduler gc = time.open(builder -> builder.veto(path -> live.get()));
+    var future = gc.schedule(rig.sandbox("work/a"), ofHours(1));
+    time.pass(ofDays(-20_000), gc);
+    assertThat(gc.pending()).extracting(Pending::attempts).containsExactly(0);
+    time.pass(ofDays(30_000), gc);
+    assertThat(gc.pending()).extracting(Pending::attempts).containsExactly(1);
+
+    // The retry now lies decades ahead.
+    live.set(false);
+    time.pass(ofDays(-9_999), gc);
+    assertThat(await(future).outcome()).isEqualTo(Outcome.REMOVED);
+  }
+
+  @Test
+  void aVetoThatThrowsKeepsTheTree() throws Exception {
+    CompletableFuture<Result> heard = new CompletableFuture<>();
+    GcScheduler gc =
+        time.open(
+            builder ->
+                builder
+                    .listener(heard::complete)
+                    .veto(
+                        path -> {
+                          throw new IllegalStateException("no registry");
+                        }));
+    var future = gc.schedule(rig.guard(rig.sandbox("work/a")), ZERO);
+    assertThat(await(heard).reason()).isEqualTo(Reason.LIVE);
+    assertThat(await(heard).detail()).contains("no registry");
+    assertThat(future).isNotDone();
+  }
+
+  @Test
+  void theStateDirectoryAndAWatchedOneAreRefused() throws Exception {
+    Path work = rig.guard(rig.sandbox("work"));
+    GcScheduler gc = time.open(builder -> builder.watermarks(work, 1, 1, ZERO));
+    for (Path path : List.of(rig.path("state"), work, rig.path("work/.."))) {
+      assertThatThrownBy(() -> gc.schedule(path, ofDays(1)).cancel(false))
+          .isInstanceOf(RefusedException.class);
+    }
+    assertThat(gc.pending()).isEmpty();
+  }
+
+  @Test
+  void theBuilderRejectsABadValueAtOnce() {
+    Path work = rig.path("work");
+    List<UnaryOperator<GcScheduler.Builder>> mistakes =
+        List.of(
+            builder -> builder.interval(ZERO),
+            builder -> builder.options(Options.builder().force(true).build()),
+            builder -> builder.headroom(work, ofDays(7), Double.NaN),
+            builder -> builder.headroom(work, Duration.ofSeconds(Long.MAX_VALUE), 0.1),
+            builder -> builder.watermarks(work, 0.5, 0.6, ZERO));
+    for (var mistake : mistakes) {
+      assertThatThrownBy(() -> mistake.apply(SandboxGc.scheduler()))
+          .isInstanceOf(IllegalArgumentException.class);
+    }
+  }
+}

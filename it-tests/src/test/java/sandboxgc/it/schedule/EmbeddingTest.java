@@ -1,0 +1,80 @@
+package sandboxgc.it.schedule;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import javax.tools.ToolProvider;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import sandboxgc.GcScheduler;
+import sandboxgc.it.rig.Installation;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Run;
+import sandboxgc.linux.SandboxGc;
+
+/** What docs/embedding.md promises. */
+class EmbeddingTest {
+  @RegisterExtension final Rig rig = new Rig();
+
+  private static String page() throws Exception {
+    return Files.readString(Installation.CHECKOUT.resolve("docs/embedding.md"));
+  }
+
+  @Test
+  void theAgentRunsWithoutJvmFlagsOrALoggingBackEnd() throws Exception {
+    String[] blocks = page().split("```java\n", -1);
+    assertThat(blocks).hasSize(2);
+    Path source = rig.file("Agent.java", blocks[1].substring(0, blocks[1].indexOf("```")));
+    String classes = libraryClassPath() + ":" + source.getParent();
+    assertThat(
+            ToolProvider.getSystemJavaCompiler()
+                .run(null, null, null, "-cp", classes, source.toString()))
+        .isZero();
+
+    // The headroom looks at this disk, so its size must not depend on the machine.
+    rig.tmpfs("agent", "size=16m");
+    String java = System.getProperty("java.home") + "/bin/java";
+    Run agent = rig.finish(rig.start(List.of(java, "-cp", classes, "Agent", "agent"))).exits(0);
+
+    assertThat(agent.out().lines())
+        .containsExactly(
+            "removed " + rig.path("agent/work/run-1"), "pending " + rig.path("agent/work/run-2"));
+    assertThat(agent.err()).contains("No SLF4J providers");
+    assertThat(rig.names("agent/work")).containsExactly("run-2");
+    rig.gc("unschedule", "--state-dir", "agent/state", "agent/work/run-2").exits(0);
+  }
+
+  @Test
+  void thePageNamesEveryPublicType() throws Exception {
+    try (Stream<Path> files =
+        Files.list(Installation.CHECKOUT.resolve("gc-core/src/main/java/sandboxgc"))) {
+      assertThat(page())
+          .contains(
+              files
+                  .map(file -> file.getFileName().toString())
+                  .filter(name -> name.matches("[A-Z].*\\.java"))
+                  .map(name -> "`" + name.replace(".java", "`"))
+                  .toList());
+    }
+  }
+
+  /** Returns gc-native and what it depends on. */
+  private static String libraryClassPath() throws Exception {
+    List<String> jars = new ArrayList<>();
+    for (Class<?> member :
+        List.of(
+            SandboxGc.class,
+            GcScheduler.class,
+            com.sun.jna.Native.class,
+            org.sqlite.JDBC.class,
+            org.slf4j.Logger.class)) {
+      jars.add(
+          Path.of(member.getProtectionDomain().getCodeSource().getLocation().toURI()).toString());
+    }
+    return String.join(":", jars);
+  }
+}

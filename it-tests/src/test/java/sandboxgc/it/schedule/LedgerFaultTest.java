@@ -1,0 +1,146 @@
+package sandboxgc.it.schedule;
+
+import static java.time.Duration.ofDays;
+import static java.time.Duration.ofHours;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static sandboxgc.it.schedule.Schedulers.await;
+
+import java.io.RandomAccessFile;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.GcScheduler;
+import sandboxgc.Outcome;
+import sandboxgc.RefusedException;
+import sandboxgc.it.rig.Kernel;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Run;
+
+/** A ledger that cannot be written, read or trusted. */
+class LedgerFaultTest {
+  private static final int PAGE = 4096;
+
+  @RegisterExtension final Rig rig = new Rig();
+  private final Schedulers time = new Schedulers(rig);
+
+  enum Damage {
+    GARBAGE,
+    EMPTY,
+    TRUNCATED,
+    MIDDLE_PAGE,
+    NEWER
+  }
+
+  private void fillLedger() throws Exception {
+    try (GcScheduler gc = time.open()) {
+      for (int i = 0; i < 60; i++) {
+        var unused = gc.schedule(rig.dir("work/" + "x".repeat(200) + i), ofDays(1));
+      }
+    }
+  }
+
+  private byte[] inflict(Damage damage) throws Exception {
+    fillLedger();
+    try (RandomAccessFile file = new RandomAccessFile(rig.path("state/ledger.db").toFile(), "rw")) {
+      switch (damage) {
+        case GARBAGE -> file.writeBytes("not a database at all");
+        case EMPTY -> file.setLength(0);
+        case TRUNCATED -> file.setLength(file.length() - PAGE);
+        case MIDDLE_PAGE -> {
+          file.seek(file.length() - 3 * PAGE);
+          file.write(new byte[PAGE]);
+        }
+        case NEWER -> {
+          // The place of user_version in the header.
+          file.seek(60);
+          file.writeInt(2);
+        }
+      }
+    }
+    return Files.readAllBytes(rig.path("state/ledger.db"));
+  }
+
+  @ParameterizedTest
+  @EnumSource
+  void theLibraryRefusesItAndLeavesItAsItIs(Damage damage) throws Exception {
+    byte[] before = inflict(damage);
+    assertThatThrownBy(time::open)
+        .isInstanceOf(RefusedException.class)
+        .hasMessageContainingAll("state/ledger.db", damage == Damage.NEWER ? "newer" : "damaged");
+    assertThat(rig.path("state/ledger.db")).hasBinaryContent(before);
+  }
+
+  @ParameterizedTest
+  @EnumSource(names = {"MIDDLE_PAGE", "NEWER"})
+  void onlyRmStillRemoves(Damage damage) throws Exception {
+    byte[] before = inflict(damage);
+    rig.guard(rig.age(rig.path("work"), ofDays(30)));
+    for (String command :
+        List.of(
+            "sweep work --older-than 1d", "prune --within 2d", "schedule work --in 0s", "daemon")) {
+      assertThat(rig.gc((Object[]) command.split(" ", -1)).exits(2).err()).contains("ledger.db");
+    }
+    assertThat(rig.gc("rm", rig.sandbox("other/a")).exits(0).err())
+        .containsOnlyOnce("not recorded");
+    assertThat(rig.names("other")).isEmpty();
+    assertThat(rig.path("state/ledger.db")).hasBinaryContent(before);
+  }
+
+  @ParameterizedTest(name = "full: {0}")
+  @ValueSource(booleans = {true, false})
+  void whenItCannotBeWrittenCollectionGoesOnAndSchedulingFails(boolean full) throws Exception {
+    Path state = rig.tmpfs("state", "size=1m,mode=700");
+    rig.gc("schedule", rig.sandbox("work/due"), "--in", "0s").exits(0);
+    rig.gc("schedule", rig.guard(rig.sandbox("work/later")), "--in", "1d").exits(0);
+    if (full) {
+      rig.sh("cat /dev/zero >state/filler 2>/dev/null || :");
+    } else {
+      Kernel.change(state, Kernel.REMOUNT | Kernel.BIND | Kernel.RDONLY);
+    }
+    Run schedule = rig.gc("schedule", rig.guard(rig.sandbox("work/new")), "--in", "0s").exits(1);
+    assertThat(schedule.err()).contains("ledger.db");
+    assertThat(schedule.out()).isEmpty();
+    assertThat(rig.gc("unschedule", "work/later").exits(1).err()).doesNotContain("no deadline");
+    assertThat(rig.gc("prune", "--within", "0s").exits(0).err()).contains("not recorded");
+    assertThat(rig.names("work")).containsExactly("later", "new");
+  }
+
+  @Test
+  void aSchedulerEndsItsFuturesOnAFullDiskAndRecoversWithIt() throws Exception {
+    rig.tmpfs("state", "size=1m,mode=700");
+    GcScheduler gc = time.open();
+    var future = gc.schedule(rig.sandbox("work/a"), ofHours(1));
+    Path next = rig.sandbox("work/b");
+    rig.sh("cat /dev/zero >state/filler 2>/dev/null || :");
+    assertThatThrownBy(() -> gc.schedule(next, ofHours(1)).cancel(false))
+        .isInstanceOf(UncheckedIOException.class);
+    time.pass(ofHours(1), gc);
+    assertThat(await(future).outcome()).isEqualTo(Outcome.REMOVED);
+
+    Files.delete(rig.path("state/filler"));
+    var unused = gc.schedule(next, ofHours(1));
+    await(gc.collectDue());
+    assertThat(Schedulers.pendingNames(gc)).containsExactly("b");
+  }
+
+  @Test
+  void itIsPrivateAndIsRefusedOnceOthersCanWriteIt() throws Exception {
+    time.open().close();
+    assertThat(rig.sh("stat -c '%a %n' state state/*").lines())
+        .containsExactlyInAnyOrder("700 state", "600 state/ledger.db", "600 state/ledger.lock");
+    for (String file : List.of("state", "state/ledger.db")) {
+      rig.sh("chmod g+w " + file);
+      assertThatThrownBy(time::open)
+          .isInstanceOf(RefusedException.class)
+          .hasMessageContaining("not safe");
+      rig.sh("chmod g-w " + file);
+    }
+  }
+}

@@ -1,0 +1,177 @@
+package sandboxgc.it.schedule;
+
+import static java.time.Duration.ZERO;
+import static java.time.Duration.ofHours;
+import static org.assertj.core.api.Assertions.assertThat;
+import static sandboxgc.it.schedule.Schedulers.await;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Random;
+import java.util.concurrent.Future;
+import java.util.function.UnaryOperator;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.BytePath;
+import sandboxgc.GcScheduler;
+import sandboxgc.Outcome;
+import sandboxgc.it.rig.Rig;
+
+/**
+ * Once the answer is true, the tree is safe. A second scheduler shares only files with the first.
+ */
+class UnscheduleTest {
+  @RegisterExtension final Rig rig = new Rig();
+  private final Schedulers time = new Schedulers(rig);
+
+  @Test
+  void beforeTheRemovalItCancelsOnce() throws Exception {
+    GcScheduler gc = time.open();
+    Path sandbox = rig.guard(rig.sandbox("work/a"));
+    var future = gc.schedule(sandbox, ofHours(1));
+    assertThat(await(gc.unschedule(sandbox))).isTrue();
+    assertThat(future).isCancelled();
+    assertThat(await(gc.unschedule(sandbox))).isFalse();
+    time.pass(ofHours(2), gc);
+  }
+
+  @ParameterizedTest(name = "from another scheduler: {0}")
+  @ValueSource(booleans = {false, true})
+  void itSavesATreeThatIsAlreadyInABatch(boolean foreign) throws Exception {
+    Checkpoint checkpoint = new Checkpoint(1);
+    GcScheduler gc = time.open(builder -> builder.veto(checkpoint));
+    GcScheduler caller = foreign ? new Schedulers(rig).open() : gc;
+    Path sandbox = rig.guard(rig.sandbox("work/a"));
+    var future = gc.schedule(sandbox, ofHours(1));
+    var prune = gc.prune(ofHours(1));
+    checkpoint.awaitArrival();
+    assertThat(await(caller.unschedule(sandbox))).isTrue();
+    // This round sees the change while the batch still has the path.
+    await(gc.collectDue());
+    checkpoint.open();
+    assertThat(await(prune).results()).isEmpty();
+    await(gc.collectDue());
+    assertThat(future).isCancelled();
+  }
+
+  @ParameterizedTest(name = "durable: {0}")
+  @ValueSource(booleans = {true, false})
+  void duringTheRemovalItWaitsAndThenSaysNo(boolean durable) throws Exception {
+    Checkpoint checkpoint = new Checkpoint(2);
+    UnaryOperator<GcScheduler.Builder> held = builder -> builder.veto(checkpoint);
+    GcScheduler gc = durable ? time.open(held) : time.inMemory(held);
+    var future = gc.schedule(rig.sandbox("work/a"), ZERO);
+    checkpoint.awaitArrival();
+    var answer = gc.unschedule(rig.path("work/a"));
+
+    // Meanwhile, neither calls nor other removals are held up.
+    assertThat(await(gc.schedule(rig.sandbox("work/b"), ZERO)).outcome())
+        .isEqualTo(Outcome.REMOVED);
+    assertThat(answer).isNotDone();
+
+    checkpoint.open();
+    assertThat(await(answer)).isFalse();
+    assertThat(rig.names("work")).isEmpty();
+    assertThat(await(future).outcome()).isEqualTo(Outcome.REMOVED);
+  }
+
+  @Test
+  void theCommandWaitsForTheRemovalOfAnAncestorInAnotherProcess() throws Exception {
+    Checkpoint checkpoint = new Checkpoint(2);
+    BytePath parent = BytePath.of(rig.path("work/executor"));
+    GcScheduler gc =
+        time.open(builder -> builder.veto(path -> path.equals(parent) && checkpoint.test(path)));
+    var unused = gc.schedule(rig.sandbox("work/executor/run"), ofHours(1));
+    unused = gc.schedule(parent, ofHours(1));
+    var prune = gc.prune(ofHours(1));
+    checkpoint.awaitArrival();
+    Process command = rig.start(rig.command("unschedule", "work/executor/run"));
+    Rig.until(
+        () ->
+            !command.isAlive()
+                || rig.sh("sleep 0.05; ls -l /proc/" + command.pid() + "/fd || :")
+                    .contains("ledger.lock"));
+    checkpoint.open();
+    rig.finish(command).exits(1);
+    assertThat(await(prune).count(Outcome.REMOVED)).isEqualTo(2);
+  }
+
+  @Test
+  void afterTheRemovalItSaysNo() throws Exception {
+    GcScheduler gc = time.open();
+    await(gc.schedule(rig.sandbox("work/a"), ZERO));
+    assertThat(await(gc.unschedule(rig.path("work/a")))).isFalse();
+    assertThat(await(gc.unschedule(rig.path("nowhere/at/all")))).isFalse();
+  }
+
+  @Test
+  void itCancelsAncestorsAndNoSibling() throws Exception {
+    GcScheduler gc = time.open();
+    Path run = rig.guard(rig.sandbox("work/framework/executor/run"));
+    var own = gc.schedule(run, ofHours(1));
+    var sibling = gc.schedule(rig.sandbox("work/framework/executor/run2"), ofHours(1));
+    var parent = gc.schedule(run.getParent(), ofHours(1));
+    var grandparent = gc.schedule(rig.path("work/framework"), ofHours(1));
+    assertThat(await(gc.unschedule(run))).isTrue();
+    time.pass(ofHours(1), gc);
+    assertThat(List.of(own, parent, grandparent)).allMatch(Future::isCancelled);
+    assertThat(await(sibling).outcome()).isEqualTo(Outcome.REMOVED);
+  }
+
+  @Test
+  void aSiblingThatWasFoldedIntoACancelledParentIsNotHeldToBlame() throws Exception {
+    Checkpoint checkpoint = new Checkpoint(1);
+    GcScheduler gc = time.open(builder -> builder.veto(checkpoint));
+    Path run = rig.guard(rig.sandbox("work/executor/run"));
+    var sibling = gc.schedule(rig.sandbox("work/executor/run2"), ofHours(1));
+    var unused = gc.schedule(run, ofHours(1));
+    unused = gc.schedule(run.getParent(), ofHours(1));
+    var prune = gc.prune(ofHours(1));
+    checkpoint.awaitArrival();
+    assertThat(await(gc.unschedule(run))).isTrue();
+    checkpoint.open();
+    assertThat(await(prune).count(Outcome.KEPT)).isZero();
+    time.pass(ofHours(1), gc);
+    assertThat(await(sibling).outcome()).isEqualTo(Outcome.REMOVED);
+  }
+
+  @Test
+  void itDoesNotCancelTheDeadlineThatItsCallerSetsNext() throws Exception {
+    GcScheduler gc = time.open();
+    Path sandbox = rig.sandbox("work/a");
+    var future = gc.schedule(sandbox, ofHours(1));
+    for (int i = 0; i < 30; i++) {
+      var answer = gc.unschedule(sandbox);
+      future = gc.schedule(sandbox, ofHours(1));
+      assertThat(await(answer)).isTrue();
+      assertThat(future).isNotDone();
+    }
+    assertThat(gc.pending()).hasSize(1);
+  }
+
+  @Test
+  void inARaceWithTwoCollectorsTheAnswerIsAlwaysTrueToTheTree() throws Exception {
+    GcScheduler gc = time.open();
+    GcScheduler other = time.open();
+    Random random = new Random(4);
+    for (int i = 0; i < 40; i++) {
+      Path run = rig.sandbox("work/e" + i + "/run");
+      var own = gc.schedule(run, ofHours(1));
+      var parent = gc.schedule(run.getParent(), ofHours(1));
+      var prunes = List.of(gc.prune(ofHours(1)), other.prune(ofHours(1)));
+      Thread.sleep(random.nextInt(12));
+      boolean saved = await(gc.unschedule(run));
+      for (var prune : prunes) {
+        await(prune);
+      }
+      await(gc.collectDue());
+      assertThat(Files.exists(run.resolve("d0/f2"))).as("round %d", i).isEqualTo(saved);
+      Rig.until(own::isDone);
+      assertThat(own.isCancelled()).isEqualTo(saved);
+      assertThat(!saved || parent.isCancelled()).isTrue();
+    }
+  }
+}
