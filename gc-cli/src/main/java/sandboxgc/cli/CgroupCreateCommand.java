@@ -31,6 +31,9 @@ final class CgroupCreateCommand implements Action {
     if (!name.isUtf8()) {
       throw new RefusedException("--name must be UTF-8");
     }
+    if (!session.absolute(parent).isUtf8() && !session.json()) {
+      throw new RefusedException("a PARENT that is not UTF-8 needs --json, to print the result");
+    }
     BytePath made = session.open().node().cgroups().create(session.absolute(parent), name.text());
     if (session.json()) {
       Json.write(session.console(), json -> json.path("path", made));

@@ -42,6 +42,7 @@ import sandboxgc.internal.path.Resolver;
 /** {@link Cgroups}, and what the engine, the schedule and sweeps need of cgroups. */
 public final class CgroupService implements Cgroups {
   private static final Logger LOG = LoggerFactory.getLogger(CgroupService.class);
+  private static final BytePath BOOT_ID = BytePath.of("/proc/sys/kernel/random/boot_id");
   private static final int MOST_NAME_BYTES = 200;
 
   private final Recorder recorder;
@@ -154,11 +155,11 @@ public final class CgroupService implements Cgroups {
   /** Inode numbers start afresh at each boot. */
   String identity(Cgroup cgroup) throws SystemException {
     FileStatus status = cgroup.directory().status();
-    String boot =
-        new String(
-                host.files().read(BytePath.of("/proc/sys/kernel/random/boot_id"), 64), ISO_8859_1)
-            .strip();
-    return boot + "/" + status.device() + "/" + status.inode();
+    return boot() + "/" + status.device() + "/" + status.inode();
+  }
+
+  private String boot() throws SystemException {
+    return new String(host.files().read(BOOT_ID, 64), ISO_8859_1).strip();
   }
 
   /** Work on an open cgroup. */
@@ -172,10 +173,23 @@ public final class CgroupService implements Cgroups {
    * otherwise}.
    */
   <T> T with(CgroupBinding binding, T otherwise, Work<T> work) throws SystemException {
-    try (Cgroup cgroup = hierarchies.open(binding.path())) {
+    // After a reboot the path may lead anywhere.
+    if (!binding.identity().startsWith(boot() + "/")) {
+      return otherwise;
+    }
+    try (Cgroup cgroup = hierarchies.find(binding.path())) {
       return cgroup != null && identity(cgroup).equals(binding.identity())
           ? work.on(cgroup)
           : otherwise;
+    }
+  }
+
+  /** Returns whether the noted cgroup is known to be gone. */
+  boolean isStale(Note note) {
+    try {
+      return with(new CgroupBinding(note.path(), note.identity(), false), true, cgroup -> false);
+    } catch (SystemException unknown) {
+      return false;
     }
   }
 
@@ -194,12 +208,12 @@ public final class CgroupService implements Cgroups {
     return retry(quarantine.all(), options);
   }
 
-  /** Tries the quarantined cgroups whose back-off is over. */
+  /** Tries the quarantined cgroups whose back-off is over, and drops those that are gone. */
   public Report retryQuarantined(Options options) {
     Instant now = recorder.clock().instant();
     return retry(
         quarantine.all().stream()
-            .filter(note -> quarantine.backoff().allows(note.retry(), now))
+            .filter(note -> quarantine.backoff().allows(note.retry(), now) || isStale(note))
             .toList(),
         options);
   }
@@ -211,8 +225,9 @@ public final class CgroupService implements Cgroups {
         "quarantine");
   }
 
+  /** Returns the quarantined cgroups that still exist. */
   public List<Note> quarantined() {
-    return quarantine.all();
+    return quarantine.all().stream().filter(note -> !isStale(note)).toList();
   }
 
   /**

@@ -19,7 +19,9 @@ import sandboxgc.internal.path.Resolver;
  * date.
  */
 final class Hierarchies {
-  private record Known(MountTable table, List<Hierarchy> all) {}
+  private static final long MISS_NANOS = 1_000_000_000;
+
+  private record Known(MountTable table, List<Hierarchy> all, long readAt) {}
 
   private final Host host;
   private volatile @Nullable Known known;
@@ -42,7 +44,8 @@ final class Hierarchies {
                               && table.visibleAt(mount.target()).equals(mount))
                   .map(Hierarchy::of)
                   .filter(Objects::nonNull)
-                  .toList());
+                  .toList(),
+              System.nanoTime());
       known = current;
     }
     return current;
@@ -71,16 +74,29 @@ final class Hierarchies {
     throw new RefusedException("'" + given + "' is not a cgroup: it is not in a cgroup filesystem");
   }
 
-  /** Opens a resolved path. Returns null if there is no such cgroup. */
+  /**
+   * Opens a resolved path. Returns null if there is no such cgroup.
+   *
+   * @throws RefusedException if something else is there
+   */
   @Nullable Cgroup open(BytePath path) throws SystemException {
+    return open(path, true);
+  }
+
+  /** Like {@link #open}, for a path that once was a cgroup, and may be anything by now. */
+  @Nullable Cgroup find(BytePath path) throws SystemException {
+    return open(path, false);
+  }
+
+  private @Nullable Cgroup open(BytePath path, boolean refusing) throws SystemException {
     Directory directory;
     try {
       directory = host.files().open(path);
     } catch (SystemException failure) {
-      if (failure.errno() == Errno.ENOTDIR) {
+      if (failure.errno() == Errno.ENOTDIR && refusing) {
         throw new RefusedException(path + " is not a cgroup: it is a file");
       }
-      if (Cgroup.hasVanished(failure)) {
+      if (failure.errno() == Errno.ENOTDIR || Cgroup.hasVanished(failure)) {
         return null;
       }
       throw failure;
@@ -91,10 +107,10 @@ final class Hierarchies {
       Mount mount = known(false).table().visibleAt(path);
       Hierarchy hierarchy =
           Hierarchy.of(mount.id() == mountId ? mount : known(true).table().visibleAt(path));
-      if (hierarchy == null) {
+      if (hierarchy == null && refusing) {
         throw new RefusedException(path + " is not a cgroup: it is not in a cgroup filesystem");
       }
-      cgroup = new Cgroup(host.controls(), hierarchy, directory);
+      cgroup = hierarchy == null ? null : new Cgroup(host.controls(), hierarchy, directory);
       return cgroup;
     } finally {
       if (cgroup == null) {
@@ -103,11 +119,23 @@ final class Hierarchies {
     }
   }
 
-  /** Returns the directory of a membership, or null if no mount shows it. */
+  /**
+   * Returns the directory of a membership, or null if no mount shows it. One may have been made
+   * since, but a hierarchy that stays out of sight must not cost a mount table for each sample.
+   */
   @Nullable BytePath directoryOf(Membership membership) {
-    for (Hierarchy hierarchy : known(false).all()) {
+    Known current = known(false);
+    BytePath directory = directoryOf(membership, current);
+    return directory == null && System.nanoTime() - current.readAt() > MISS_NANOS
+        ? directoryOf(membership, known(true))
+        : directory;
+  }
+
+  private static @Nullable BytePath directoryOf(Membership membership, Known known) {
+    for (Hierarchy hierarchy : known.all()) {
       BytePath directory = hierarchy.directoryOf(membership);
-      if (directory != null) {
+      // A mount further down can show another cgroup in its place.
+      if (directory != null && known.table().visibleAt(directory).equals(hierarchy.mount())) {
         return directory;
       }
     }

@@ -6,9 +6,12 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.CgroupUsage;
 import sandboxgc.Options;
@@ -18,6 +21,7 @@ import sandboxgc.Result;
 import sandboxgc.internal.engine.Reports;
 import sandboxgc.internal.engine.Verdict;
 import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
@@ -41,6 +45,7 @@ final class LeakSweep {
   private final Instant now;
   private final Map<BytePath, Note> earlier = new HashMap<>();
   private final Map<BytePath, Note> empty = new HashMap<>();
+  private final Set<BytePath> judged = new HashSet<>();
   private final List<Result> kept = new ArrayList<>();
   private final List<CgroupBinding> doomed = new ArrayList<>();
 
@@ -62,6 +67,8 @@ final class LeakSweep {
       }
     }
     recorder.engine().crew(options).call(pulse -> search(top, pulse)).orRefuse();
+    // The others belong to another root with the same path, or one further down.
+    earlier.values().removeIf(note -> !judged.contains(note.path()) && !service.isStale(note));
     if (!options.dryRun() && !empty.equals(earlier)) {
       recorder.write(
           true,
@@ -89,7 +96,14 @@ final class LeakSweep {
           place.exclude().matched() != null ? null : service.hierarchies().open(place.path())) {
         exists |= cgroup != null;
         if (cgroup != null && place.match().matched() != null) {
-          judge(cgroup, pulse);
+          judged.add(cgroup.path());
+          try {
+            judge(cgroup, place.exclude(), pulse);
+          } catch (SystemException failure) {
+            kept.add(
+                Verdict.failed(new Obstacle(failure.reason(), failure.getMessage()))
+                    .on(cgroup.path()));
+          }
         } else if (cgroup != null) {
           cgroup.visit(
               BytePath.of(""),
@@ -111,9 +125,25 @@ final class LeakSweep {
     return exists;
   }
 
-  private void judge(Cgroup cgroup, Pulse pulse) throws SystemException {
+  /** A cgroup goes with all below it, so it stays if one of those is excluded. */
+  private static @Nullable String exclusion(List<BytePath> subtree, Glob.Cursor exclude) {
+    for (BytePath relative : subtree) {
+      Glob.Cursor cursor = exclude;
+      for (BytePath name : relative.components()) {
+        cursor = cursor.down(name);
+      }
+      if (cursor.matched() != null) {
+        return "it holds " + relative + ", which matches " + cursor.matched();
+      }
+    }
+    return null;
+  }
+
+  private void judge(Cgroup cgroup, Glob.Cursor exclude, Pulse pulse) throws SystemException {
     Reaper reaper = new Reaper(host, cgroup, options, pulse);
+    List<BytePath> subtree = cgroup.subtree(pulse);
     String objection = reaper.objection();
+    objection = objection != null ? objection : exclusion(subtree, exclude);
     Verdict held =
         objection != null ? Verdict.kept(Reason.EXCLUDED, objection) : reaper.population();
     CgroupUsage usage = Sample.of(cgroup).usage();
@@ -121,10 +151,10 @@ final class LeakSweep {
       Optional.ofNullable(held).ifPresent(verdict -> kept.add(verdict.on(cgroup.path())));
       return;
     }
-    // More CPU time than before shows that a job came and went between two sweeps.
-    Note fresh =
-        new Note(
-            cgroup.path(), service.identity(cgroup), now, 0, now, String.valueOf(usage.cpuUsec()));
+    // More CPU time shows that a job came and went between two sweeps, and a new child that one
+    // is about to start.
+    String traces = usage.cpuUsec() + " " + Set.copyOf(subtree).hashCode();
+    Note fresh = new Note(cgroup.path(), service.identity(cgroup), now, 0, now, traces);
     Note known = earlier.get(cgroup.path());
     Note note =
         known != null
@@ -133,11 +163,11 @@ final class LeakSweep {
                 && !known.since().isAfter(now)
             ? known
             : fresh;
+    empty.put(cgroup.path(), note);
     Duration idle = Duration.between(note.since(), now);
     if (idle.compareTo(root.emptyFor()) >= 0) {
       doomed.add(new CgroupBinding(cgroup.path(), note.identity(), false));
     } else {
-      empty.put(cgroup.path(), note);
       kept.add(
           Verdict.kept(
                   Reason.YOUNG,

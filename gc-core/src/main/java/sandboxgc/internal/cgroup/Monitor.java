@@ -41,18 +41,8 @@ final class Monitor implements CgroupMonitor {
   }
 
   static Monitor on(Host host, Hierarchies hierarchies, int pid) throws SystemException {
-    try (Task process = Task.open(host, pid)) {
-      if (process == null) {
-        return new Monitor();
-      }
-      for (int id : process.isDying() ? process.threads() : List.<Integer>of()) {
-        try (Task thread = Task.open(host, id)) {
-          if (thread != null && !thread.isDying() && thread.process() == pid) {
-            return on(host, hierarchies, thread);
-          }
-        }
-      }
-      return on(host, hierarchies, process);
+    try (Task task = Task.openLiving(host, pid)) {
+      return task == null ? new Monitor() : on(host, hierarchies, task);
     }
   }
 
@@ -67,6 +57,9 @@ final class Monitor implements CgroupMonitor {
       boolean sound = false;
       try {
         boolean opened = monitor.bind(hierarchies, trustworthy(host, task, before));
+        if (monitor.cgroups.isEmpty() && before.stream().anyMatch(Monitor::looksRemoved)) {
+          monitor.otherwise = Sample.GONE;
+        }
         List<Membership> after = task.memberships();
         sound = opened && after.equals(before);
         before = after;
@@ -93,14 +86,18 @@ final class Monitor implements CgroupMonitor {
       return memberships;
     }
     List<Membership> own = new ArrayList<>(memberships);
-    own.removeIf(
-        membership -> membership.isUnified() && membership.path().text().endsWith(DELETED));
+    own.removeIf(Monitor::looksRemoved);
     try (Task parent = memberships.size() > 1 ? Task.open(host, task.parent()) : null) {
       if (parent != null) {
         own.removeAll(parent.memberships());
       }
     }
     return own;
+  }
+
+  /** The cgroup of a living task cannot have been removed, so there the suffix is its name. */
+  private static boolean looksRemoved(Membership membership) {
+    return membership.isUnified() && membership.path().text().endsWith(DELETED);
   }
 
   /** Returns false if a cgroup has vanished. */

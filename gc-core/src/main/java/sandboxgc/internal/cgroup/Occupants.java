@@ -1,6 +1,10 @@
 package sandboxgc.internal.cgroup;
 
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.StringJoiner;
@@ -12,7 +16,7 @@ import sandboxgc.internal.host.SystemException;
 
 /** The processes in a cgroup and below it. */
 record Occupants(Host host, Cgroup cgroup, Pulse pulse) {
-  private static final int MOST_DESCRIBED = 20;
+  private static final int MOST_VOLLEYS = 50;
   private static final int FREEZING_POLLS = 40;
   private static final long POLL_NANOS = 5_000_000;
 
@@ -48,15 +52,23 @@ record Occupants(Host host, Cgroup cgroup, Pulse pulse) {
     return populated != null ? populated != 0 : !pids().isEmpty();
   }
 
+  /** Gives each one's command, state and wait channel. Those that are alike share a clause. */
   String describe(List<Integer> pids) throws SystemException {
-    StringJoiner all = new StringJoiner("; ").setEmptyValue("processes that are out of sight");
-    for (int pid : pids.subList(0, Math.min(pids.size(), MOST_DESCRIBED))) {
-      try (Task task = Task.open(host, pid)) {
-        all.add(task == null ? "pid " + pid : task.describe());
+    Map<String, List<String>> alike = new LinkedHashMap<>();
+    for (int pid : pids) {
+      pulse.beat();
+      try (Task task = Task.openLiving(host, pid)) {
+        alike
+            .computeIfAbsent(
+                task == null ? "(gone by now)" : task.describe(), any -> new ArrayList<>())
+            .add(String.valueOf(pid));
       }
     }
-    return all
-        + (pids.size() > MOST_DESCRIBED ? "; and " + (pids.size() - MOST_DESCRIBED) + " more" : "");
+    StringJoiner all = new StringJoiner("; ").setEmptyValue("processes that are out of sight");
+    alike.forEach(
+        (state, ids) ->
+            all.add((ids.size() == 1 ? "pid " : "pids ") + String.join(", ", ids) + " " + state));
+    return all.toString();
   }
 
   /** Sends SIGKILL to all of them, once. They die later. */
@@ -71,7 +83,15 @@ record Occupants(Host host, Cgroup cgroup, Pulse pulse) {
       for (int polls = 0; froze && polls < FREEZING_POLLS && !isFrozen(); polls++) {
         pulse.sleep(POLL_NANOS);
       }
-      host.controls().kill(pids(), this::pids);
+      // Without a freezer they can, so go on at once for as long as new ones turn up.
+      Set<Integer> signalled = new HashSet<>();
+      for (int volleys = 0; volleys < MOST_VOLLEYS; volleys++) {
+        List<Integer> fresh = pids().stream().filter(signalled::add).toList();
+        if (fresh.isEmpty()) {
+          break;
+        }
+        host.controls().kill(fresh, this::pids);
+      }
     } finally {
       if (froze) {
         thaw(control);

@@ -31,6 +31,9 @@ record Quarantine(Recorder recorder, Backoff backoff) {
    * that is gone.
    */
   void update(Ledger ledger, CgroupBinding cgroup, Result result) {
+    if (result.reason() == Reason.INTERRUPTED) {
+      return;
+    }
     Note known =
         ledger.cgroups().all(Kind.QUARANTINED).stream()
             .filter(note -> isOf(note, cgroup))

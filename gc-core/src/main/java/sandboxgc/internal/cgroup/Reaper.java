@@ -59,12 +59,11 @@ record Reaper(Host host, Cgroup cgroup, Options options, Pulse pulse) {
 
   private Verdict populated() throws SystemException {
     List<Integer> pids = occupants().visiblePids();
-    String first =
-        pids.isEmpty() ? "processes that are out of sight" : host.processes().describe(pids.get(0));
+    String first = occupants().describe(pids.stream().limit(1).toList());
     return Verdict.kept(
         new Obstacle(
             Reason.LIVE,
-            "it holds " + first + (pids.size() > 1 ? " and " + (pids.size() - 1) + " more" : ""),
+            "it holds " + first + (pids.size() > 1 ? "; and " + (pids.size() - 1) + " more" : ""),
             pids));
   }
 
@@ -91,8 +90,10 @@ record Reaper(Host host, Cgroup cgroup, Options options, Pulse pulse) {
             Verdict.of(Outcome.WOULD_REMOVE, populated ? "after killing its processes" : ""),
             usage);
       }
-      if (!populated && remove()) {
-        return result(Verdict.of(Outcome.REMOVED, ""), usage);
+      Outcome outcome = populated ? null : remove();
+      if (outcome != null) {
+        // Only the collector that removed it gives the final usage, or a job would be billed twice.
+        return result(Verdict.of(outcome, ""), outcome == Outcome.REMOVED ? usage : null);
       }
       if (poll > FIRST_POLL_NANOS
           && Duration.ofNanos(System.nanoTime() - start).compareTo(patience) > 0) {
@@ -112,8 +113,8 @@ record Reaper(Host host, Cgroup cgroup, Options options, Pulse pulse) {
             Reason.UNKILLABLE, "SIGKILL has not ended " + occupants().describe(pids), pids));
   }
 
-  /** Returns false if the kernel says that it is still busy. */
-  private boolean remove() throws SystemException {
+  /** Returns null if the kernel says that it is still busy, and absent if another was quicker. */
+  private @Nullable Outcome remove() throws SystemException {
     List<BytePath> subtree = cgroup.subtree(pulse);
     try {
       for (int i = subtree.size() - 1; i > 0; i--) {
@@ -125,11 +126,12 @@ record Reaper(Host host, Cgroup cgroup, Options options, Pulse pulse) {
         // If the name is another cgroup's by now, ours is gone.
         if (cgroup.directory().status().isSameFile(parent.status(cgroup.path().name()))) {
           host.controls().removeDirectory(parent, cgroup.path().name());
+          return Outcome.REMOVED;
         }
       }
     } catch (SystemException failure) {
       if (failure.errno() == Errno.EBUSY) {
-        return false;
+        return null;
       }
       if (!Cgroup.hasVanished(failure)) {
         throw failure;
@@ -139,7 +141,7 @@ record Reaper(Host host, Cgroup cgroup, Options options, Pulse pulse) {
     if (cgroup.controllers() != null) {
       throw new SystemException("remove", cgroup.path() + ", which has been renamed", Errno.EBUSY);
     }
-    return true;
+    return Outcome.ABSENT;
   }
 
   private Result result(Verdict verdict, @Nullable CgroupUsage usage) {

@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.CgroupReading;
 import sandboxgc.CgroupUsage;
+import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.SystemException;
 
 /** One reading of the cgroups that account for a job. It is whole, or it is {@code gone}. */
@@ -86,6 +87,19 @@ final class Sample {
     return text;
   }
 
+  /** Reads a file that a kernel may lack. ENODEV shows that it was there a moment ago. */
+  private @Nullable String optional(Cgroup cgroup, String file) throws SystemException {
+    try {
+      return cgroup.files().read(cgroup.directory(), file);
+    } catch (SystemException failure) {
+      if (!Cgroup.hasVanished(failure)) {
+        throw failure;
+      }
+      lacksFile |= failure.errno() != Errno.ENOENT;
+      return null;
+    }
+  }
+
   private List<@Nullable Long> cpuV2(Cgroup cgroup) throws SystemException {
     String stat = always(cgroup, "cpu.stat");
     return Arrays.asList(
@@ -95,7 +109,7 @@ final class Sample {
   }
 
   private List<@Nullable Long> cpuV1(Cgroup cgroup) throws SystemException {
-    String ticks = cgroup.read("cpuacct.stat");
+    String ticks = optional(cgroup, "cpuacct.stat");
     Long user = Figures.keyed(ticks, "user");
     Long system = Figures.keyed(ticks, "system");
     Long nanos = Figures.number(always(cgroup, "cpuacct.usage"));
@@ -107,11 +121,12 @@ final class Sample {
 
   private List<@Nullable Long> memory(Cgroup cgroup) throws SystemException {
     boolean v2 = cgroup.isUnified();
-    Long peak = Figures.number(cgroup.read(v2 ? "memory.peak" : "memory.max_usage_in_bytes"));
+    Long peak = Figures.number(optional(cgroup, v2 ? "memory.peak" : "memory.max_usage_in_bytes"));
     Long inactive =
-        Figures.keyed(cgroup.read("memory.stat"), v2 ? "inactive_file" : "total_inactive_file");
+        Figures.keyed(
+            optional(cgroup, "memory.stat"), v2 ? "inactive_file" : "total_inactive_file");
     Long kills =
-        Figures.keyed(cgroup.read(v2 ? "memory.events" : "memory.oom_control"), "oom_kill");
+        Figures.keyed(optional(cgroup, v2 ? "memory.events" : "memory.oom_control"), "oom_kill");
     Long usage = Figures.number(always(cgroup, v2 ? "memory.current" : "memory.usage_in_bytes"));
     return Arrays.asList(
         usage,
@@ -124,7 +139,9 @@ final class Sample {
     boolean v2 = cgroup.isUnified();
     // A kernel without throttling lacks the v1 file.
     String stat =
-        v2 ? always(cgroup, "io.stat") : cgroup.read("blkio.throttle.io_service_bytes_recursive");
+        v2
+            ? always(cgroup, "io.stat")
+            : optional(cgroup, "blkio.throttle.io_service_bytes_recursive");
     return Arrays.asList(
         Figures.sum(stat, v2 ? " rbytes=" : " Read "),
         Figures.sum(stat, v2 ? " wbytes=" : " Write "));

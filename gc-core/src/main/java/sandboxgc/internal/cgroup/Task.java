@@ -35,6 +35,36 @@ record Task(ControlFiles files, Directory directory) implements AutoCloseable {
     }
   }
 
+  /**
+   * Like {@link #open}, but if the leader has exited and another thread lives, opens that: only it
+   * shows the process's cgroups, and what the process waits for.
+   */
+  static @Nullable Task openLiving(Host host, int pid) throws SystemException {
+    Task leader = open(host, pid);
+    Task chosen = null;
+    try {
+      for (int id : leader != null && leader.isDying() ? leader.threads() : List.<Integer>of()) {
+        Task thread = open(host, id);
+        try {
+          if (thread != null && !thread.isDying() && thread.process() == pid) {
+            chosen = thread;
+            return chosen;
+          }
+        } finally {
+          if (thread != null && chosen == null) {
+            thread.close();
+          }
+        }
+      }
+      chosen = leader;
+      return chosen;
+    } finally {
+      if (leader != null && !leader.equals(chosen)) {
+        leader.close();
+      }
+    }
+  }
+
   /** Returns nothing once the task is gone. */
   private String read(String file) throws SystemException {
     try {
@@ -87,12 +117,10 @@ record Task(ControlFiles files, Directory directory) implements AutoCloseable {
     }
   }
 
-  /** Says what a stuck process is doing. */
+  /** Gives the command, and says what it is doing. */
   String describe() throws SystemException {
     String channel = read("wchan").strip();
-    return "pid "
-        + directory.path().name()
-        + " ("
+    return "("
         + BytePath.of(read("comm").strip().getBytes(ISO_8859_1))
         + "), state "
         + stat(STATE)
