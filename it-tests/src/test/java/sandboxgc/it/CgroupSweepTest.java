@@ -1,0 +1,115 @@
+package sandboxgc.it;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static sandboxgc.it.rig.CgroupRig.Kind.V2;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Reason;
+import sandboxgc.Result;
+import sandboxgc.internal.cgroup.CgroupRoot;
+import sandboxgc.internal.policy.Glob;
+import sandboxgc.it.rig.CgroupRig;
+import sandboxgc.it.rig.Rig;
+
+/** Sweeps of a cgroup-root. */
+class CgroupSweepTest {
+  @RegisterExtension
+  @Order(1)
+  final Rig rig = new Rig();
+
+  @RegisterExtension
+  @Order(2)
+  final CgroupRig cgroups = new CgroupRig(rig);
+
+  private static final Duration HOUR = Duration.ofHours(1);
+
+  private List<Result> sweep(String match, String... exclude) throws Exception {
+    CgroupRoot root =
+        new CgroupRoot(
+            BytePath.of(cgroups.top(V2)),
+            List.of(Glob.choosing(match)),
+            Stream.of(exclude).map(Glob::sparing).toList(),
+            HOUR);
+    return cgroups.service().sweep(root, Options.builder().build()).results();
+  }
+
+  @Test
+  void onlyWhatMatchesAndHasStayedEmptyGoes() throws Exception {
+    Path leaked = cgroups.make(V2, "a/job1/step").getParent();
+    Path other = cgroups.make(V2, "a/service");
+    Process task = cgroups.job("", cgroups.make(V2, "a/job2"));
+    assertThat(sweep("*/job*"))
+        .extracting(Result::reason)
+        .containsExactlyInAnyOrder(Reason.YOUNG, Reason.LIVE);
+    cgroups.pass(HOUR.minusSeconds(1));
+    sweep("*/job*");
+    assertThat(leaked).exists();
+    cgroups.pass(Duration.ofSeconds(1));
+    sweep("*/job*");
+    assertThat(leaked).doesNotExist();
+    assertThat(other).exists();
+    assertThat(task.isAlive()).isTrue();
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {"echo $$ > job/cgroup.procs; /bin/true", "rmdir job; mkdir job", "mkdir job/next"})
+  void aSignOfUseBetweenTwoSweepsRestartsTheWait(String use) throws Exception {
+    cgroups.make(V2, "job");
+    sweep("*");
+    rig.sh("cd " + cgroups.top(V2) + "; " + use);
+    cgroups.pass(HOUR);
+    assertThat(sweep("*")).extracting(Result::reason).containsExactly(Reason.YOUNG);
+  }
+
+  @Test
+  void anExcludedCgroupStaysWithWhatHoldsIt() throws Exception {
+    List<Path> spared = List.of(cgroups.make(V2, "a/keep"), cgroups.make(V2, "b"));
+    Path leaked = cgroups.make(V2, "c");
+    sweep("*", "*/keep", "b");
+    cgroups.pass(HOUR);
+    sweep("*", "*/keep", "b");
+    assertThat(spared).allMatch(Files::exists);
+    assertThat(leaked).doesNotExist();
+  }
+
+  @Test
+  void twoRootsWithOnePathDoNotResetEachOthersWait() throws Exception {
+    List<Path> leaked = List.of(cgroups.make(V2, "a"), cgroups.make(V2, "b"));
+    for (int round = 0; round < 2; round++) {
+      sweep("a");
+      sweep("b");
+      cgroups.pass(HOUR);
+    }
+    assertThat(leaked).noneMatch(Files::exists);
+  }
+
+  @Test
+  void theCommandSweepsConfiguredRootsUnlessDryOrPaused() throws Exception {
+    Path leaked = cgroups.make(V2, "job");
+    Path config =
+        rig.file(
+            "gc.toml",
+            "[[cgroup-root]]\npath = '%s'\nmatch = 'job*'\nempty-for = '0s'\n"
+                .formatted(cgroups.top(V2)));
+    assertThat(rig.gc("sweep", "-n", "--json", "--config", config).exits(0).row("cgroups", leaked))
+        .containsEntry("outcome", "would-remove");
+    Path pause = rig.file("state/.gc-pause", "");
+    rig.gc("sweep", "--config", config).exits(0);
+    assertThat(leaked).exists();
+    Files.delete(pause);
+    rig.gc("sweep", "--config", config).exits(0);
+    assertThat(leaked).doesNotExist();
+  }
+}
