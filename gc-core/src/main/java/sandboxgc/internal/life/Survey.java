@@ -1,7 +1,6 @@
 package sandboxgc.internal.life;
 
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -11,6 +10,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.BiConsumer;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -23,6 +23,7 @@ import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.Atlas;
+import sandboxgc.internal.mount.LocationIndex;
 import sandboxgc.internal.mount.MountTable;
 
 /**
@@ -50,14 +51,15 @@ public final class Survey {
   private final Map<BytePath, List<Sign>> signs = new HashMap<>();
   private final List<Holders.Stray> strays;
 
-  public Survey(Host host, Collection<BytePath> trees, Pulse pulse) throws SystemException {
+  /** {@code trees} indexes the trees for the table that it is given. */
+  Survey(Host host, Function<MountTable, LocationIndex> trees, Pulse pulse) throws SystemException {
     MountTable own = host.mountTable();
     Census census = host.processes().census(own, pulse);
     List<MountTable> foreign = new ArrayList<>();
     for (Census.Namespace namespace : census.namespaces()) {
       foreign.add(namespace.table());
     }
-    atlas = pulse.excused(() -> new Atlas(own, foreign, trees));
+    atlas = pulse.excused(() -> new Atlas(own, foreign, trees.apply(own)));
     BiConsumer<BytePath, Sign> add =
         (tree, sign) -> signs.computeIfAbsent(tree, any -> new ArrayList<>()).add(sign);
     Holders holders = new Holders(host, atlas, census.namespaces(), add);

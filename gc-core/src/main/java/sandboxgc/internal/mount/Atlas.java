@@ -23,8 +23,13 @@ public final class Atlas {
 
   /** Lays the collector's own table, and those of other namespaces, over folded trees. */
   public Atlas(MountTable own, List<MountTable> foreign, Collection<BytePath> trees) {
+    this(own, foreign, new LocationIndex(own, trees));
+  }
+
+  /** Takes an index of the trees that was made for {@code own}. */
+  public Atlas(MountTable own, List<MountTable> foreign, LocationIndex index) {
     this.own = own;
-    index = new LocationIndex(own, trees);
+    this.index = index;
     for (MountTable table : foreign) {
       add(table, false);
     }

@@ -12,16 +12,36 @@ import sandboxgc.BytePath;
 public final class LocationIndex {
   private final Map<Location, BytePath> trees = new HashMap<>();
   private final Set<String> devices = new HashSet<>();
+  private final Map<BytePath, Location> parents = new HashMap<>();
+  private final Collection<BytePath> paths;
   private int longest;
 
   /** Indexes resolved paths. Of two that name one directory, the first stands for both. */
   public LocationIndex(MountTable table, Collection<BytePath> paths) {
+    this.paths = paths;
     for (BytePath path : paths) {
-      Location location = table.locate(path);
+      Location parent =
+          parents.computeIfAbsent(path.parent(), directory -> shownAt(directory, table));
+      Location location = new Location(parent.device(), parent.path().resolve(path.name()));
       trees.putIfAbsent(location, path);
       devices.add(location.device());
       longest = Math.max(longest, location.path().length());
     }
+  }
+
+  private static Location shownAt(BytePath directory, MountTable table) {
+    return table.visibleAt(directory).locate(directory);
+  }
+
+  /**
+   * Returns an index of the same paths for a newer table: this one, unless a mount above them has
+   * changed.
+   */
+  public LocationIndex updatedFor(MountTable table) {
+    boolean same =
+        parents.entrySet().stream()
+            .allMatch(parent -> parent.getValue().equals(shownAt(parent.getKey(), table)));
+    return same ? this : new LocationIndex(table, paths);
   }
 
   /** Returns the outermost tree at or above this location, or null. */

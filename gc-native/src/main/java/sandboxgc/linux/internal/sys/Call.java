@@ -73,7 +73,11 @@ public enum Call {
   }
 
   public long invoke(long a, long b, long c) {
-    return invoke(a, b, c, 0, 0);
+    if (this != UNLINKAT) {
+      return invoke(a, b, c, 0, 0);
+    }
+    long result = Libc.call(number, a, b, c);
+    return result == INTERRUPTED ? invoke(a, b, c, 0, 0) : result;
   }
 
   public long invoke(long a, long b, long c, long d) {

@@ -77,6 +77,19 @@ public final class Descriptor implements AutoCloseable {
         : opened;
   }
 
+  /**
+   * Like {@link #reopen}, for a directory that is to be read. A lookup of "." is quicker than one
+   * in /proc, and crosses no mount.
+   */
+  public static long reopenDirectory(long descriptor, int flags) {
+    int all = flags | Flags.O_RDONLY | Flags.O_DIRECTORY;
+    long opened = Call.OPENAT.invoke(descriptor, Scratch.get().path("."), all | Flags.O_CLOEXEC);
+    // That lookup takes a search permission, which reading does not.
+    return Call.is(opened, Errno.EACCES) || Call.is(opened, Errno.EPERM)
+        ? reopen(descriptor, all)
+        : opened;
+  }
+
   /** Returns a second descriptor, or the error number negated. */
   public static long duplicate(long descriptor) {
     return Call.FCNTL.invoke(descriptor, F_DUPFD_CLOEXEC, 0);

@@ -5,7 +5,7 @@ import com.sun.jna.NativeLibrary;
 import com.sun.jna.Pointer;
 import java.nio.ByteBuffer;
 
-/** The one native function. Going through syscall(2) makes the C library and its age irrelevant. */
+/** The one C function. Going through syscall(2) makes the C library and its age irrelevant. */
 final class Libc {
   static {
     Native.register(Libc.class, NativeLibrary.getProcess());
@@ -16,9 +16,19 @@ final class Libc {
   // Variadic in C. Both supported ABIs pass variadic integers like any others.
   private static native long syscall(long number, long a, long b, long c, long d, long e);
 
+  // JNA converts arguments one by one, so the call that is made per file has a shorter form.
+  private static native long syscall(long number, long a, long b, long c);
+
   /** Returns the result, or the error number negated. */
   static long call(long number, long a, long b, long c, long d, long e) {
-    long result = syscall(number, a, b, c, d, e);
+    return orError(syscall(number, a, b, c, d, e));
+  }
+
+  static long call(long number, long a, long b, long c) {
+    return orError(syscall(number, a, b, c));
+  }
+
+  private static long orError(long result) {
     return result == -1 ? -Native.getLastError() : result;
   }
 

@@ -93,9 +93,7 @@ public final class OpenDirectory implements Directory {
   }
 
   private Descriptor openForReading() throws SystemException {
-    return new Descriptor(
-        Descriptor.reopen(pinned.number(), Flags.O_RDONLY | Flags.O_DIRECTORY | Flags.O_NOATIME),
-        path());
+    return new Descriptor(Descriptor.reopenDirectory(pinned.number(), Flags.O_NOATIME), path());
   }
 
   @Override

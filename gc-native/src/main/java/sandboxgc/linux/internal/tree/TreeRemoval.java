@@ -116,7 +116,7 @@ final class TreeRemoval {
   private boolean pass(boolean share, Pulse pulse) throws SystemException {
     sharing = share;
     int descriptor =
-        Call.check(Descriptor.reopen(top, Flags.O_RDONLY | Flags.O_DIRECTORY), "open", path);
+        Call.check(Descriptor.reopenDirectory(top, Flags.O_NOATIME), "open", path);
     if (snapshots) {
       Barriers.thawSubvolume(descriptor);
     }
