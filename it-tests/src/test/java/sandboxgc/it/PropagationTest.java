@@ -143,4 +143,25 @@ class PropagationTest {
     rig.holder("exec unshare -m --propagation " + propagation + " sleep 600");
     rm.removes("work/a");
   }
+
+  @ParameterizedTest
+  @ValueSource(ints = {2, 3, 4})
+  void hiddenCopiesInASlaveViewAreStillOursAfterARunWasCutShort(int call) throws Exception {
+    sharedWork();
+    Kernel.change(rig.guardMount(rig.bind(rig.path("work"), "view")), Kernel.SLAVE);
+    rig.bind(host(), "work/a/dev", Kernel.REC);
+    rig.tmpfs("work/a", "");
+    rm.injecting("umount2", "error=EIO:when=" + call).leaves("work/a", "failed/io");
+    rm.removes("work/a");
+  }
+
+  @Test
+  void aMountInAnotherDoomedTreesBindOfThisOneDoesNotKeepIt() throws Exception {
+    sharedWork();
+    rig.guardMount(rig.bind(rig.path("work"), "view"));
+    rig.bind(rig.dir("work/a/out"), "work/b/in");
+    Kernel.change(rig.path("work/b/in"), Kernel.PRIVATE);
+    rig.tmpfs("work/b/in/tmp", "");
+    rm.with("--threads", "1").removes("work/b", "work/a");
+  }
 }

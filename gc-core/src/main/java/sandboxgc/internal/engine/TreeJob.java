@@ -118,6 +118,10 @@ final class TreeJob {
     }
     UnmountPlan plan = UnmountPlan.of(survey.atlas(), path, options.lazy());
     if (plan instanceof UnmountPlan.Unsafe unsafe) {
+      // What is in the way may have gone with a tree that had a bind of this one.
+      if (surprises == 0 && !options.dryRun() && !survey.importers(path).isEmpty()) {
+        return surprise(unsafe.reason(), unsafe.detail());
+      }
       return Optional.of(Verdict.kept(unsafe.reason(), unsafe.detail()));
     }
     List<UnmountPlan.Step> steps = ((UnmountPlan.Steps) plan).steps();
@@ -131,7 +135,7 @@ final class TreeJob {
         return Optional.of(unreaped);
       }
       // Those processes' files, locks and namespaces should be gone now. A new survey will tell.
-      if (!dying.isEmpty() && !options.dryRun()) {
+      if (!(dying.isEmpty() && nested.isEmpty()) && !options.dryRun()) {
         return Optional.empty();
       }
     }
@@ -159,7 +163,8 @@ final class TreeJob {
     if (locked != null && !locked.pids().isEmpty() && dying.containsAll(locked.pids())) {
       locked = null;
     }
-    for (int i = 0; locked == null && i < nested.size(); i++) {
+    // The holder of a nested lock is not known, so that test waits until the cgroups are gone.
+    for (int i = 0; locked == null && !reaping.isPending() && i < nested.size(); i++) {
       locked = TopLock.testNested(batch.host().files(), path, nested.get(i), survey, pulse);
     }
     return locked != null

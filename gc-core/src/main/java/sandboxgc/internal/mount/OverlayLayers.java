@@ -17,7 +17,8 @@ final class OverlayLayers {
       switch (option.substring(0, Math.max(0, equals))) {
         case "lowerdir" -> split(value, true, layers);
         case "upperdir", "workdir" -> split(value, false, layers);
-        case "lowerdir+", "datadir+" -> layers.add(BytePath.of(value));
+        case "lowerdir+", "datadir+" ->
+            layers.addAll(value.length == 0 ? List.of() : List.of(BytePath.of(value)));
         default -> {}
       }
     }

@@ -85,28 +85,26 @@ final class Planner {
   }
 
   private UnmountPlan plan(List<Mount> first) {
-    UnmountPlan.Unsafe early = takeDownLeftOvers(first);
-    if (early != null) {
-      return early;
-    }
     for (Mount top : direct) {
-      UnmountPlan.Unsafe unsafe = takeDown(top);
+      // A straggler can be hidden until the copy of an earlier mount has gone.
+      UnmountPlan.Unsafe unsafe = null;
+      for (int i = 0; unsafe == null && i < first.size(); i++) {
+        Mount straggler = first.get(i);
+        unsafe =
+            isVacant(straggler) || !isReachable(straggler) ? null : takeDownLeftOver(straggler);
+      }
+      unsafe = unsafe != null ? unsafe : takeDown(top);
       if (unsafe != null) {
         return unsafe;
       }
     }
-    UnmountPlan.Unsafe late = takeDownLeftOvers(throughOtherViews);
-    return late != null ? late : new UnmountPlan.Steps(steps);
-  }
-
-  private UnmountPlan.@Nullable Unsafe takeDownLeftOvers(List<Mount> tops) {
-    for (Mount top : tops) {
+    for (Mount top : throughOtherViews) {
       UnmountPlan.Unsafe unsafe = isVacant(top) ? null : takeDownLeftOver(top);
       if (unsafe != null) {
         return unsafe;
       }
     }
-    return null;
+    return new UnmountPlan.Steps(steps);
   }
 
   /**

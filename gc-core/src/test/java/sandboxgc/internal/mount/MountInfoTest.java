@@ -91,4 +91,9 @@ class MountInfoTest {
                 .layers())
         .isEqualTo(Tables.paths("/a:b", "/c d", "/data", "/e:f", "/u,v", "/w"));
   }
+
+  @Test
+  void anEmptyLayerIsNoLayer() {
+    assertThat(row("5 1 0:4 / /w/b rw - overlay o rw,lowerdir+=").layers()).isEmpty();
+  }
 }

@@ -33,6 +33,7 @@ public final class MountinfoTarget {
         .doesNotHaveDuplicates()
         .containsAll(table.rows().stream().map(MountRow::id).collect(toSet()));
     for (MountRow row : table.rows()) {
+      assertThat(row.layers()).noneMatch(layer -> layer.length() == 0);
       assertThat(row.layers().stream().mapToInt(BytePath::length).sum())
           .isLessThanOrEqualTo(row.superOptions().length());
     }

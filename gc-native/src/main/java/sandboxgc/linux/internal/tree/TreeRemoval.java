@@ -115,8 +115,7 @@ final class TreeRemoval {
   /** Returns whether work was handed over, so that empty directories may be left. */
   private boolean pass(boolean share, Pulse pulse) throws SystemException {
     sharing = share;
-    int descriptor =
-        Call.check(Descriptor.reopenDirectory(top, Flags.O_NOATIME), "open", path);
+    int descriptor = Call.check(Descriptor.reopenDirectory(top, Flags.O_NOATIME), "open", path);
     if (snapshots) {
       Barriers.thawSubvolume(descriptor);
     }
