@@ -91,9 +91,7 @@ final class Doctor {
         "pid space",
         !host.hasPartialView(),
         "sees the whole machine",
-        bench != null && bench.config().settings().isOn(Keys.PARTIAL_VIEW)
-            ? Grade.WARN
-            : Grade.FAIL,
+        bench != null && bench.acceptsPartialView() ? Grade.WARN : Grade.FAIL,
         "in a pid namespace, where live jobs may be out of sight",
         "run in the host's pid namespace, or set partial-view if every job is in this one");
     if (bench != null) {
@@ -153,6 +151,20 @@ final class Doctor {
           Grade.FAIL,
           String.valueOf(trouble),
           "correct the root's path or layout, or mount its filesystem");
+      if (root.root().options().dryRun()) {
+        checks.add(
+            new Check(
+                "root",
+                Grade.WARN,
+                "dry-run is set, so nothing goes from " + root.root().path(),
+                "take it out once the reports look right"));
+      }
+      Obstacle pause = trouble != null ? null : bench.pauseOf(root.root());
+      if (pause != null) {
+        checks.add(
+            new Check(
+                "root", Grade.WARN, "paused: " + pause.detail(), "delete that file to resume"));
+      }
       root.warnings()
           .forEach(
               warning ->

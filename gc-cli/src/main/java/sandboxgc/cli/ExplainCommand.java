@@ -46,7 +46,7 @@ final class ExplainCommand implements Action {
 
   @Override
   public int run() {
-    Workbench bench = session.open();
+    Workbench bench = session.open(session.config(ConfigLoader.Purpose.OTHER, null).withoutLog());
     BytePath resolved = session.resolve(path, bench.options());
     Root configured = bench.estate().rootAbove(resolved);
     BytePath chosen =
@@ -59,7 +59,7 @@ final class ExplainCommand implements Action {
         new Explainer(
                 chosen == null
                     ? bench
-                    : session.open(session.config(ConfigLoader.Purpose.OTHER, chosen)),
+                    : session.open(session.config(ConfigLoader.Purpose.OTHER, chosen).withoutLog()),
                 resolved)
             .explain(chosen != null);
     session.show(

@@ -58,7 +58,8 @@ final class Explainer {
   Explanation explain(boolean underRoot) {
     Result now = tryNow();
     if (now.outcome() == Outcome.ABSENT) {
-      return explanation(now, "", null, "");
+      return explanation(
+          Verdict.of(Outcome.ABSENT, "nothing is at this path").on(now.path()), "", null, "");
     }
     if (now.reason() == Reason.EXCLUDED) {
       return explanation(now, "protected paths are never removed", null, "never");
@@ -73,9 +74,10 @@ final class Explainer {
               + (now.unmounts().size() > 5 ? ", ..." : ""));
     }
     SweepReport sweep =
-        underRoot
-            ? bench.plan(bench.check().get(0), new Sweeper.Scope(path, true, any -> true))
-            : null;
+        underRoot ? bench.plan(bench.check().get(0), new Sweeper.Scope(path, true, null)) : null;
+    if (sweep != null && sweep.rules() == null) {
+      facts.put("problem", String.valueOf(sweep.problem()));
+    }
     for (Result row : sweep == null ? List.<Result>of() : sweep.report().results()) {
       if (path.startsWith(row.path())) {
         return ofSandbox(row, requireNonNull(sweep), now);
@@ -144,8 +146,7 @@ final class Explainer {
     if (row.reason() != tried.reason()) {
       noteHolder(tried);
     }
-    String sooner =
-        sweep.root().policy().comparesSandboxes() ? "when a budget or the disk needs it" : "";
+    String sooner = demand(sweep.root().policy());
     String when =
         !waits
             ? condition(row)
@@ -155,6 +156,16 @@ final class Explainer {
                     + (sooner.isEmpty() ? "" : ", or sooner " + sooner)
                 : sooner.isEmpty() ? "never: no limit is set" : sooner;
     return explanation(row, rule(sweep.root()), waits ? goesAt : null, when);
+  }
+
+  private static String demand(Policy policy) {
+    StringJoiner causes = new StringJoiner(" or ", "if ", "").setEmptyValue("");
+    Optional.ofNullable(policy.watermarks())
+        .ifPresent(marks -> causes.add("the disk passes " + Shares.format(marks.high())));
+    if (policy.maxSize() != null || policy.maxCount() != null) {
+      causes.add("the root exceeds its budget");
+    }
+    return causes.toString();
   }
 
   private Explanation ofDeadline(Entry entry) {
@@ -187,7 +198,7 @@ final class Explainer {
       case PINNED -> "not while it has its .gc-keep";
       case LIVE -> "not before its job has ended";
       case LIMIT -> "at a later sweep";
-      default -> "at the first sweep after that has changed";
+      default -> "at the first sweep after nothing holds it any more";
     };
   }
 

@@ -54,7 +54,7 @@ final class StatusCommand implements Action {
 
   @Override
   public int run() {
-    Workbench bench = session.open(session.config(ConfigLoader.Purpose.OTHER, root));
+    Workbench bench = session.open(session.config(ConfigLoader.Purpose.OTHER, root).withoutLog());
     List<Sweeper.Checked> roots = bench.check();
     if (root != null) {
       Session.requireUsable(roots.get(0));
@@ -72,7 +72,7 @@ final class StatusCommand implements Action {
   }
 
   private Status.OfRoot statusOf(Workbench bench, Sweeper.Checked checked) {
-    SweepReport sweep = bench.plan(checked, new Sweeper.Scope(null, true, path -> true));
+    SweepReport sweep = bench.plan(checked, new Sweeper.Scope(null, true, null));
     LastSweeps.Last last = bench.lastSweeps().read(sweep.root().path());
     return new Status.OfRoot(
         sweep,

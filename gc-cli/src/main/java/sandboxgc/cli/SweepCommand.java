@@ -9,8 +9,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
-import java.util.Set;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.FutureTask;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -25,6 +25,7 @@ import sandboxgc.cli.internal.config.ConfigLoader;
 import sandboxgc.cli.internal.config.Key;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.output.Console;
+import sandboxgc.cli.internal.output.Json;
 import sandboxgc.cli.internal.output.ReportJson;
 import sandboxgc.cli.internal.output.ReportTable;
 import sandboxgc.internal.engine.Reports;
@@ -54,6 +55,7 @@ final class SweepCommand implements Action {
   private boolean yes;
 
   private final Session session;
+  private boolean planShown;
 
   SweepCommand(Session session) {
     this.session = session;
@@ -112,16 +114,29 @@ final class SweepCommand implements Action {
     if (!session.json() && (!session.quiet() || !Reports.succeeded(cgroups))) {
       new ReportTable(session.console(), session.verbose()).printRows(cgroups.results());
     }
-    session.show(
-        report,
-        Reports.succeeded(report),
+    Json.Fields fields =
         json -> {
           ReportJson.write(json, report);
           json.rows("roots", sweeps, sweep -> ReportJson.root(json, sweep));
           ReportJson.cgroups(json, cgroups);
-        });
+        };
+    if (planShown && !session.quiet()) {
+      // What stays as planned is still on the screen.
+      session.show(
+          fields,
+          out ->
+              new ReportTable(out, session.verbose())
+                  .print(report, row -> !staysAsPlanned(row, scope)));
+    } else {
+      session.show(report, Reports.succeeded(report), fields);
+    }
     problems.forEach(session.console()::error);
     return Exit.of(success);
+  }
+
+  private static boolean staysAsPlanned(Result row, Sweeper.Scope scope) {
+    Result planned = Objects.requireNonNull(scope.confirmed()).get(row.path());
+    return planned != null && row.outcome() == Outcome.KEPT && row.reason() == planned.reason();
   }
 
   private boolean asksFirst(Sweeper.Checked checked) {
@@ -137,31 +152,26 @@ final class SweepCommand implements Action {
    */
   private Sweeper.@Nullable Scope confirm(Workbench bench, Sweeper.Checked checked) {
     Report plan = bench.plan(checked, Sweeper.Scope.ALL).report();
-    Set<BytePath> doomed =
-        plan.results().stream()
-            .filter(row -> row.outcome() == Outcome.WOULD_REMOVE)
-            .map(Result::path)
-            .collect(Collectors.toSet());
-    if (!doomed.isEmpty()) {
+    long doomed = plan.count(Outcome.WOULD_REMOVE);
+    if (doomed > 0) {
       Console terminal = session.console().onStandardError();
       new ReportTable(terminal, session.verbose()).print(plan, row -> true);
-      terminal
-          .out()
-          .print("Remove " + Console.count(doomed.size(), "sandbox", "sandboxes") + "? [y/N] ");
+      terminal.out().print("Remove " + Console.count(doomed, "sandbox", "sandboxes") + "? [y/N] ");
       terminal.flush();
       if (!saysYes()) {
         terminal.out().println("Nothing was removed.");
         return null;
       }
+      planShown = session.console().isTerminal();
     }
-    return new Sweeper.Scope(null, false, doomed::contains);
+    return new Sweeper.Scope(
+        null, false, plan.results().stream().collect(Collectors.toMap(Result::path, row -> row)));
   }
 
   private static boolean saysYes() {
     // On another thread, because Ctrl-C cannot interrupt a read.
-    java.util.concurrent.FutureTask<String> answer =
-        new java.util.concurrent.FutureTask<>(
-            new BufferedReader(new InputStreamReader(System.in, UTF_8))::readLine);
+    FutureTask<String> answer =
+        new FutureTask<>(new BufferedReader(new InputStreamReader(System.in, UTF_8))::readLine);
     Thread reader = new Thread(answer, "sandbox-gc-question");
     reader.setDaemon(true);
     reader.start();

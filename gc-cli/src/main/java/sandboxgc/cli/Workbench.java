@@ -5,6 +5,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
@@ -20,6 +21,7 @@ import sandboxgc.cli.internal.metrics.Metrics;
 import sandboxgc.internal.cgroup.CgroupRoot;
 import sandboxgc.internal.engine.Gate;
 import sandboxgc.internal.engine.Reports;
+import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entries;
 import sandboxgc.internal.ledger.Ledger;
@@ -29,6 +31,7 @@ import sandboxgc.internal.schedule.Node;
 import sandboxgc.internal.schedule.Schedule;
 import sandboxgc.internal.schedule.Selection;
 import sandboxgc.internal.sweep.Estate;
+import sandboxgc.internal.sweep.Root;
 import sandboxgc.internal.sweep.SweepReport;
 import sandboxgc.internal.sweep.Sweeper;
 
@@ -142,16 +145,27 @@ final class Workbench {
    * Throws {@link RefusedException} if removing would be unsafe because jobs may be out of sight.
    */
   void requireWholeView() {
-    boolean removes =
-        config.chosen().isEmpty()
-            ? !options.dryRun() && !config.settings().isOn(Keys.PARTIAL_VIEW)
-            : config.chosen().stream()
-                .anyMatch(
-                    root -> !root.options().dryRun() && !config.blind().contains(root.path()));
-    if (removes && node.engine().host().hasPartialView()) {
+    if (!acceptsPartialView() && node.engine().host().hasPartialView()) {
       throw new RefusedException(
           "refusing to sweep from inside a pid namespace, where live jobs may be out of sight; run it on the host, or give --partial-view");
     }
+  }
+
+  /** Returns whether all that removes has leave to do so from inside a pid namespace. */
+  boolean acceptsPartialView() {
+    return config.chosen().isEmpty()
+        ? options.dryRun() || config.settings().isOn(Keys.PARTIAL_VIEW)
+        : config.chosen().stream()
+            .allMatch(root -> root.options().dryRun() || config.blind().contains(root.path()));
+  }
+
+  /** Returns the pause file that concerns a resolved root, or null if none can be found. */
+  @Nullable Obstacle pauseOf(Root root) {
+    return node.engine()
+        .crew(root.options())
+        .call(pulse -> Optional.ofNullable(node.markers().pause(root.path(), pulse)))
+        .orElse(unknown -> Optional.empty())
+        .orElse(null);
   }
 
   /** Sweeps a root without removing or recording anything. */

@@ -11,6 +11,7 @@ import sandboxgc.BytePath;
 public final class Glob {
   private static final int MOST_CHARACTERS = 4096;
   private static final int MOST_ALTERNATIVES = 256;
+  private static final int MOST_BRACES = 32;
   private static final int MOST_ANY_DEPTHS = 8;
 
   private final String text;
@@ -21,7 +22,8 @@ public final class Glob {
     this.text = text;
     this.matchesHidden = matchesHidden;
     try {
-      if (text.length() > MOST_CHARACTERS) {
+      if (text.length() > MOST_CHARACTERS
+          || text.chars().filter(c -> c == '{').count() > MOST_BRACES) {
         throw new IllegalArgumentException("is too long");
       }
       for (String alternative : expandBraces(text)) {
@@ -91,7 +93,7 @@ public final class Glob {
         open = at;
       }
       if (open >= 0) {
-        for (String choice : next.substring(open + 1, close).split(",", -1)) {
+        for (String choice : choices(next.substring(open + 1, close))) {
           waiting.add(next.substring(0, open) + choice + next.substring(close + 1));
         }
       } else if (close >= 0 || unescaped(next, '{', 0) >= 0) {
@@ -104,6 +106,21 @@ public final class Glob {
       }
     }
     return done;
+  }
+
+  /** As in a shell, braces without a comma stand for themselves. */
+  private static List<String> choices(String braced) {
+    List<String> choices = new ArrayList<>();
+    int from = 0;
+    for (int comma = unescaped(braced, ',', 0); comma >= 0; comma = unescaped(braced, ',', from)) {
+      choices.add(braced.substring(from, comma));
+      from = comma + 1;
+    }
+    if (choices.isEmpty() && braced.contains("..")) {
+      throw new IllegalArgumentException("has a range in braces; write [1-3] or {1,2,3}");
+    }
+    choices.add(choices.isEmpty() ? "\\{" + braced + "\\}" : braced.substring(from));
+    return choices;
   }
 
   private static int unescaped(String pattern, char wanted, int from) {

@@ -57,6 +57,9 @@ final class NamePattern {
       }
       boolean range =
           at + 2 < characters.length && characters[at + 1] == '-' && characters[at + 2] != ']';
+      if (range && characters[at] > characters[at + 2]) {
+        throw new IllegalArgumentException("has a range that runs backwards");
+      }
       ranges.addAll(List.of(characters[at], characters[range ? at + 2 : at]));
       at += range ? 3 : 1;
     }

@@ -3,6 +3,7 @@ package sandboxgc.internal.sweep;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
 import sandboxgc.BytePath;
 import sandboxgc.internal.engine.Claim;
 import sandboxgc.internal.engine.TreeSize;
@@ -19,6 +20,9 @@ import sandboxgc.internal.policy.Watermarks;
  * run by estimate.
  */
 public final class DiskPressure {
+  /** On ext4 even an empty directory has a block, which is no reason to take a sandbox early. */
+  private static final long NEGLIGIBLE_DIRECTORY_BYTES = 1 << 20;
+
   private final HostFiles files;
   private final BytePath place;
   private final Watermarks marks;
@@ -68,21 +72,27 @@ public final class DiskPressure {
     }
     AtomicBoolean found = new AtomicBoolean();
     AtomicBoolean linked = new AtomicBoolean();
+    AtomicLong directories = new AtomicLong(status.allocated());
     if (top != null) {
       top.walk(
           file -> {
-            found.set(frees(file));
-            linked.compareAndSet(false, file.allocated() > 0);
+            if (file.isDirectory()) {
+              found.set(directories.addAndGet(file.allocated()) > NEGLIGIBLE_DIRECTORY_BYTES);
+            } else {
+              found.set(frees(file));
+              linked.compareAndSet(false, file.allocated() > 0);
+            }
             return !found.get();
           },
           pulse);
     }
     // Files with several links free their blocks if all the links are in the tree.
-    return found.get() || (linked.get() && TreeSize.of(claim, pulse).freeableBytes() > 0);
+    return found.get()
+        || (linked.get() && TreeSize.of(claim, pulse).freeableBytes() > directories.get());
   }
 
   private static boolean frees(FileStatus file) {
-    return file.allocated() > 0 && (file.isDirectory() || file.links() == 1);
+    return file.allocated() > 0 && !file.isDirectory() && file.links() == 1;
   }
 
   /** Notes a tree that is about to be removed. */

@@ -71,6 +71,10 @@ final class SweepGate implements Gate {
   public @Nullable Verdict admit(Claim claim, Pulse pulse) throws SystemException {
     BytePath path = claim.path();
     Expected before = requireNonNull(expected.get(path));
+    if (claim.isAbsent()) {
+      // Somebody else has removed it since it was counted.
+      demand.budget().gone(path);
+    }
     Urge urge = onDemand ? demand.urgeFor(claim, pulse) : Urge.AGE;
     if (urge == null) {
       return demand.isUnderPressure() && !claim.isAbsent()
@@ -99,11 +103,9 @@ final class SweepGate implements Gate {
     Verdict held =
         claim.isTrash() ? null : sweeper.estate().unattended(demand.isDryRun()).admit(claim, pulse);
     held = held != null || claim.isTrash() ? held : demand.brake();
+    held = held != null ? held : scope.objection(path);
     if (held != null) {
       return held;
-    }
-    if (!scope.approved().test(path)) {
-      return Verdict.kept(Reason.LIMIT, "it was not in the plan that was confirmed");
     }
     demand.expect(claim, pulse);
     admitted.put(

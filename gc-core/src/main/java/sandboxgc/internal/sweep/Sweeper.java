@@ -6,14 +6,18 @@ import java.time.InstantSource;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
-import java.util.function.Predicate;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
+import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.RefusedException;
+import sandboxgc.Result;
 import sandboxgc.internal.crew.Ending;
 import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.engine.Reports;
+import sandboxgc.internal.engine.Verdict;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.Obstacle;
@@ -34,10 +38,22 @@ public record Sweeper(
    *
    * @param only if set, other sandboxes are looked at only where the policy compares them
    * @param exactAges whether every tree is walked to its end
-   * @param approved accepts what may be removed
+   * @param confirmed if set, nothing goes that this plan does not doom
    */
-  public record Scope(@Nullable BytePath only, boolean exactAges, Predicate<BytePath> approved) {
-    public static final Scope ALL = new Scope(null, false, path -> true);
+  public record Scope(
+      @Nullable BytePath only, boolean exactAges, @Nullable Map<BytePath, Result> confirmed) {
+    public static final Scope ALL = new Scope(null, false, null);
+
+    /** Returns why the confirmed plan does not let this path go, or null. */
+    @Nullable Verdict objection(BytePath path) {
+      Result planned = confirmed == null ? null : confirmed.get(path);
+      if (confirmed == null || (planned != null && planned.outcome() == Outcome.WOULD_REMOVE)) {
+        return null;
+      }
+      return planned != null && Reports.isOverdue(planned)
+          ? new Verdict(planned.outcome(), planned.reason(), planned.detail(), planned.pids())
+          : Verdict.kept(Reason.LIMIT, "it was not in the plan that was confirmed");
+    }
   }
 
   /**
@@ -81,6 +97,7 @@ public record Sweeper(
     Root root = given.at(new Resolver(host.files()).resolve(given.path(), pulse));
     String refusal = objectionToRoot(root.path(), new Protection(host, table, List.of(), pulse));
     String neverOurs = estate.objection(root.path());
+    neverOurs = neverOurs != null ? neverOurs : objectionOfAgent(root.path(), pulse);
     if (refusal != null || neverOurs != null) {
       return new Checked(
           root, null, refusal != null ? refusal : root.path() + ": " + neverOurs, List.of());
@@ -91,7 +108,7 @@ public record Sweeper(
       children = top.list(false, name -> !name.equals(Discovery.LOST_AND_FOUND), pulse);
     }
     for (Layout other : root.layout().sandboxes() == null ? Layout.all(false) : List.<Layout>of()) {
-      if (hasLandmark(other, children) && recognises(other, root, pulse)) {
+      if (hasLandmark(other, children) && recognises(other, root.path(), pulse)) {
         return new Checked(
             root,
             null,
@@ -125,9 +142,28 @@ public record Sweeper(
     return landmark != null && children.contains(BytePath.of(landmark));
   }
 
-  private boolean recognises(Layout layout, Root root, Pulse pulse) throws SystemException {
+  /** An agent's volumes are no root, whether or not its data directory is configured. */
+  private @Nullable String objectionOfAgent(BytePath root, Pulse pulse) throws SystemException {
+    for (BytePath part = root; !part.equals(BytePath.ROOT); part = part.parent()) {
+      for (Layout layout : Layout.all(false)) {
+        if (layout.neverOurs().contains(part.name().text())
+            && recognises(layout, part.parent(), pulse)) {
+          return "in the "
+              + layout.name()
+              + " data directory "
+              + part.parent()
+              + ", "
+              + part.name()
+              + "/ is never ours to remove";
+        }
+      }
+    }
+    return null;
+  }
+
+  private boolean recognises(Layout layout, BytePath root, Pulse pulse) throws SystemException {
     try {
-      return layout.recognises(engine.host(), root.path(), pulse);
+      return layout.recognises(engine.host(), root, pulse);
     } catch (SystemException failure) {
       if (failure.errno().isMissing()) {
         return false;
@@ -145,13 +181,19 @@ public record Sweeper(
       return SweepReport.failed(root, fault != null ? fault.detail() : requireNonNull(refusal));
     }
     long start = System.nanoTime();
-    Deadlines.View view = deadlines.under(root.path());
-    Sweep sweep;
-    try {
-      sweep = new Sweep(this, root, scope, view);
-    } catch (RefusedException unreadable) {
-      return SweepReport.failed(root, unreadable.getMessage());
+    try (Turn turn = new Turn(engine, root)) {
+      Obstacle stopped = turn.await();
+      if (stopped != null) {
+        return SweepReport.failed(root, stopped.detail());
+      }
+      Deadlines.View view = deadlines.under(root.path());
+      Sweep sweep;
+      try {
+        sweep = new Sweep(this, root, scope, view);
+      } catch (RefusedException unreadable) {
+        return SweepReport.failed(root, unreadable.getMessage());
+      }
+      return sweep.run(start, checked.warnings());
     }
-    return sweep.run(start, checked.warnings());
   }
 }

@@ -10,7 +10,8 @@ import sandboxgc.BytePath;
 /** Reads and writes durations. */
 public final class Durations {
   private static final long SECOND = 1_000_000_000L;
-  private static final long DAY = 86_400 * SECOND;
+  private static final long HOUR = 3_600 * SECOND;
+  private static final long DAY = 24 * HOUR;
   private static final Duration LONGEST = Duration.ofDays(36_500);
   private static final int MOST_CHARACTERS = 100;
   private static final String HINT = "write it like 90s, 15m, 1h30m or 7d";
@@ -40,14 +41,14 @@ public final class Durations {
     Matcher part = Syntax.PART.matcher(parts);
     BigDecimal nanos = BigDecimal.ZERO;
     int end = 0;
+    long unit = 0;
     while (part.find()) {
       if (part.group(2).isEmpty()) {
         throw bad(text, "has a number without a unit");
       }
-      nanos =
-          nanos.add(
-              new BigDecimal(part.group(1))
-                  .multiply(BigDecimal.valueOf(unit(part.group(2), text))));
+      // After hours, as in 1H30M, an M cannot mean months.
+      unit = unit == HOUR && part.group(2).equals("M") ? 60 * SECOND : unit(part.group(2), text);
+      nanos = nanos.add(new BigDecimal(part.group(1)).multiply(BigDecimal.valueOf(unit)));
       end = part.end();
     }
     if (end == 0 || end < parts.length()) {
@@ -72,7 +73,7 @@ public final class Durations {
       case "ms", "msec", "msecs", "millisecond", "milliseconds" -> 1_000_000;
       case "s", "sec", "secs", "second", "seconds" -> SECOND;
       case "m", "min", "mins", "minute", "minutes" -> 60 * SECOND;
-      case "h", "hr", "hrs", "hour", "hours" -> 3_600 * SECOND;
+      case "h", "hr", "hrs", "hour", "hours" -> HOUR;
       case "d", "day", "days" -> DAY;
       case "w", "wk", "wks", "week", "weeks" -> 7 * DAY;
       default -> throw bad(text, "has the unknown unit '" + unit + "'");

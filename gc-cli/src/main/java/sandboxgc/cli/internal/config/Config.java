@@ -31,6 +31,19 @@ public record Config(
     return settings.get(Keys.INTERVAL, Duration.ofMinutes(1));
   }
 
+  /** For a command that only looks: its dry runs do not belong in an audit log. */
+  public Config withoutLog() {
+    return new Config(
+        file,
+        settings.without(List.of(Keys.LOG_CONFIG)),
+        stateDirectory,
+        options,
+        roots,
+        chosen,
+        blind,
+        cgroupRoots);
+  }
+
   /** Returns whether a setting of the policy was given outside the file's roots. */
   public boolean hasOwnPolicy() {
     return Policies.policy(settings).removesAnything();

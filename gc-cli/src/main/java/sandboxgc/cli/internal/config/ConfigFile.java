@@ -7,6 +7,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.tomlj.Toml;
 import org.tomlj.TomlArray;
@@ -50,16 +52,30 @@ final class ConfigFile {
     try {
       // Bytes that are not UTF-8 do no harm in a comment. In a value they are caught below.
       TomlParseResult toml = Toml.parse(text.indexOf('\n') < 0 ? text.replace('\r', '\n') : text);
+      List<String> lines = toml.hasErrors() ? text.lines().toList() : List.of();
       toml.errors()
           .forEach(
               error ->
                   top.fault(
                       at(error.position()),
-                      BytePath.of(String.valueOf(error.getMessage())).toString()));
+                      BytePath.of(String.valueOf(error.getMessage()))
+                          + quotingHint(lines, error.position())));
       readTable(toml, Keys.OF_NODE, top, name + ":1");
     } catch (StackOverflowError tooDeep) {
       top.fault(name, "it nests too deeply");
     }
+  }
+
+  /** The commonest slip is a value as it would be typed in a shell: older-than = 7d. */
+  private static String quotingHint(List<String> lines, @Nullable TomlPosition position) {
+    String line =
+        position == null || position.line() > lines.size() ? "" : lines.get(position.line() - 1);
+    Matcher bare =
+        Pattern.compile("\\h*([\\w-]{1,40})\\h*=\\h*(?!true|false)([\\w/*.%-]{1,80}+)\\h*(#.*)?")
+            .matcher(line);
+    return bare.matches() && !bare.group(2).matches("[\\d.]+")
+        ? "; write " + bare.group(1) + " = \"" + bare.group(2) + "\""
+        : "";
   }
 
   private String at(@Nullable TomlPosition position) {

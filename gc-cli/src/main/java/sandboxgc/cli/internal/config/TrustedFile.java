@@ -11,6 +11,8 @@ import sandboxgc.linux.internal.sys.Descriptor;
 public final class TrustedFile {
   private static final int MOST_BYTES = 1 << 20;
   private static final int WRITABLE_BY_OTHERS = 022;
+  private static final int TYPE_BITS = 0170000;
+  private static final int FIFO = 0010000;
 
   private TrustedFile() {}
 
@@ -24,7 +26,7 @@ public final class TrustedFile {
     try (Descriptor file = Descriptor.open(path, sandboxgc.linux.internal.sys.Flags.O_RDONLY)) {
       FileStatus status = file.status();
       if (user == 0
-          && status.isRegularFile()
+          && (status.isRegularFile() || (status.mode() & TYPE_BITS) == FIFO)
           && (status.owner() != 0 || (status.mode() & WRITABLE_BY_OTHERS) != 0)) {
         throw new RefusedException(
             path

@@ -23,6 +23,7 @@ import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.engine.Reports;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.DiskUsage;
+import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.Pulse;
@@ -200,10 +201,13 @@ public final class Metrics {
       for (int polls = 0; polls < LOCK_POLLS && !directory.tryLock(); polls++) {
         pulse.sleep(POLL_NANOS);
       }
+      FileStatus present = files.statusIfPresent(target);
+      if (present != null && !present.isRegularFile()) {
+        // The rename would put a file in the place of /dev/null.
+        return target + " is not a regular file";
+      }
       Map<Series, Double> base =
-          files.statusIfPresent(target) == null
-              ? Map.of()
-              : Exposition.read(files.read(target, MOST_BYTES));
+          present == null ? Map.of() : Exposition.read(files.read(target, MOST_BYTES));
       Map<Series, Double> all;
       Map<Series, Double> included;
       synchronized (this) {

@@ -10,7 +10,9 @@ import ch.qos.logback.core.AppenderBase;
 import ch.qos.logback.core.joran.spi.JoranException;
 import ch.qos.logback.core.spi.ContextAwareBase;
 import ch.qos.logback.core.status.Status;
+import ch.qos.logback.core.status.StatusListener;
 import java.util.Objects;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.slf4j.Logger;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
@@ -69,10 +71,20 @@ public final class Logging extends ContextAwareBase implements Configurator {
           file + ": " + Objects.requireNonNullElse(malformed.getCause(), malformed).getMessage(),
           malformed);
     }
-    // A log that cannot be opened, as on a full disk, must not stop the collector.
-    context.getStatusManager().getCopyOfStatusList().stream()
-        .filter(status -> status.getLevel() == Status.ERROR)
-        .findFirst()
-        .ifPresent(status -> root.warn("{}: {}", file, status.getMessage()));
+    // A log that cannot be opened or written, as on a full disk, must not stop the collector.
+    AtomicBoolean warned = new AtomicBoolean();
+    StatusListener warnOnce =
+        status -> {
+          if (status.getLevel() == Status.ERROR && !warned.getAndSet(true)) {
+            Throwable cause = status.getThrowable();
+            root.warn(
+                "{}: {}{}",
+                file,
+                status.getMessage(),
+                cause == null ? "" : ": " + cause.getMessage());
+          }
+        };
+    context.getStatusManager().getCopyOfStatusList().forEach(warnOnce::addStatusEvent);
+    context.getStatusManager().add(warnOnce);
   }
 }

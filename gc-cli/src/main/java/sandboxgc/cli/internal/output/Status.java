@@ -60,10 +60,14 @@ public record Status(
     }
 
     Map<String, Integer> ages(Instant now) {
-      List<String> labels =
-          new ArrayList<>(
-              AGE_STEPS.stream().map(step -> "under " + Durations.format(step)).toList());
-      labels.add("older");
+      List<String> labels = new ArrayList<>();
+      String from = "";
+      for (Duration step : AGE_STEPS) {
+        String to = Durations.format(step);
+        labels.add(from.isEmpty() ? "under " + to : from + " to " + to);
+        from = to;
+      }
+      labels.add("over " + from);
       Map<String, Integer> counts = new LinkedHashMap<>();
       labels.forEach(label -> counts.put(label, 0));
       for (Finding finding : sweep.findings().values()) {

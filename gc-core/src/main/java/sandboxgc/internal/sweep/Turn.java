@@ -1,0 +1,70 @@
+package sandboxgc.internal.sweep;
+
+import org.jspecify.annotations.Nullable;
+import sandboxgc.internal.crew.Ending;
+import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
+
+/**
+ * Has sweeps of one root take turns, by flock(2) on it. Two at once would each make up the same
+ * shortfall of a budget or a disk, and together remove too much.
+ */
+final class Turn implements AutoCloseable {
+  private static final long POLL_NANOS = 20_000_000;
+
+  private final Engine engine;
+  private final Root root;
+  private @Nullable Directory held;
+  private boolean closed;
+
+  Turn(Engine engine, Root root) {
+    this.engine = engine;
+    this.root = root;
+  }
+
+  /** Returns what makes the root unusable, or null once the sweep may start. */
+  @Nullable Obstacle await() {
+    if (root.options().dryRun() || !root.policy().comparesSandboxes()) {
+      return null;
+    }
+    return engine.crew(root.options()).call(this::lock) instanceof Ending.Stopped<Boolean> stopped
+        ? stopped.obstacle()
+        : null;
+  }
+
+  /** Anybody could hold the lock and let the disk fill, so the wait ends after the timeout. */
+  private boolean lock(Pulse pulse) throws SystemException {
+    pulse.inside("look into", root.path());
+    Directory top = engine.host().files().open(root.path());
+    boolean kept = false;
+    try {
+      long polls = root.options().timeout().toNanos() / POLL_NANOS;
+      while (!top.tryLock() && polls-- > 0) {
+        pulse.sleep(POLL_NANOS);
+      }
+      kept = keep(top);
+      return kept;
+    } finally {
+      if (!kept) {
+        top.close();
+      }
+    }
+  }
+
+  /** A worker that was given up on may wake after the sweep has ended. */
+  private synchronized boolean keep(Directory top) {
+    held = closed ? null : top;
+    return !closed;
+  }
+
+  @Override
+  public synchronized void close() {
+    closed = true;
+    if (held != null) {
+      held.close();
+    }
+  }
+}
