@@ -1,0 +1,116 @@
+package sandboxgc.it;
+
+import static java.time.Duration.ofDays;
+import static java.time.Duration.ofHours;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.time.Instant;
+import java.util.List;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import sandboxgc.it.rig.Installation;
+import sandboxgc.it.rig.Needs;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Run;
+
+/** The commands for a person: status, explain, doctor and the question before a sweep. */
+class InspectionTest {
+  @RegisterExtension final Rig rig = new Rig();
+
+  @BeforeEach
+  void furnish() throws Exception {
+    rig.dir("work/old/data");
+    rig.age(rig.sandbox("work/old"), ofDays(8));
+    rig.bind(rig.volume("v"), "work/old/data");
+    rig.guard(rig.age(rig.sandbox("work/busy"), ofDays(9)));
+    rig.holder("cd work/busy");
+    rig.guard(rig.age(rig.sandbox("work/young"), ofDays(2)));
+    rig.environment.put("SANDBOX_GC_OLDER_THAN", "7d");
+  }
+
+  private Process sweepOnTerminal() throws Exception {
+    Needs.program("script");
+    rig.sh("rm -f keys; mkfifo keys");
+    Process terminal =
+        rig.start(
+            List.of(
+                "sh",
+                "-c",
+                "script -qec \"stty cols 80; $0 sweep work\" /dev/null 0<>keys",
+                Installation.launcher().toString()));
+    Rig.until(() -> !terminal.isAlive() || rig.output(terminal, "out").contains("[y/N]"));
+    assertThat(rig.output(terminal, "out")).contains("Remove 1 sandbox?");
+    return terminal;
+  }
+
+  @Test
+  void statusShowsVerdictsMountsTrashAndHoldersAndChangesNothing() throws Exception {
+    rig.guardMount(rig.guard(rig.path("work/old")).resolve("data"));
+    rig.guard(rig.sandbox("work/.gc-trash-af63dc4c8601ec8c-5be1f0a27c93d846"));
+
+    assertThat(rig.gc("status", "work").exits(0).out().replaceAll(" +", " "))
+        .contains(
+            "disk [",
+            "inodes [",
+            "1d to 3d 1",
+            "7d to 30d 2",
+            "would-remove 1",
+            "kept (young) 1",
+            "dangling 1 mount",
+            "old/data",
+            "trash 1 directory",
+            "overdue busy (in-use): pid");
+  }
+
+  @Test
+  void explainGivesTheRuleTheFactsAndTheTime() throws Exception {
+    Run young = rig.gc("explain", "--json", "--root", "work", "work/young/stdout").exits(0);
+
+    assertThat(young.json("sandbox")).isEqualTo(rig.path("work/young").toString());
+    assertThat(young.json("rule")).asString().contains("older-than 7d");
+    assertThat(Instant.parse((String) young.json("goes_at")))
+        .isBetween(Instant.now().plus(ofHours(119)), Instant.now().plus(ofHours(120)));
+    assertThat(rig.gc("explain", "work/busy").exits(0).out()).contains("in-use", "(sleep)");
+    assertThat(rig.gc("explain", "work/old").exits(0).out()).contains("at the next sweep");
+    assertThat(rig.path("work/old/data/db/table")).exists();
+  }
+
+  @Test
+  void doctorNamesEachProblemWithItsFix() throws Exception {
+    rig.environment.remove("SANDBOX_GC_PARTIAL_VIEW");
+    String root = "[[root]]\npath = '%s'\npartial-view = true\n";
+    rig.file(
+        "gc.toml",
+        root.formatted(rig.path("work"))
+            + "dry-run = true\n"
+            + root.formatted(rig.path("missing")));
+    rig.sh("chmod 644 gc.toml; touch work/.gc-pause");
+
+    Run run = rig.gc("doctor", "--json", "--config", "gc.toml").exits(1);
+
+    assertThat(run.rows("checks"))
+        .filteredOn(check -> "fail".equals(check.get("status")))
+        .singleElement()
+        .asString()
+        .contains("missing", "fix=correct");
+    assertThat(run.out()).contains("dry-run is set", ".gc-pause exists");
+  }
+
+  @Test
+  void onATerminalOnlyWhatWasShownAndConfirmedGoes() throws Exception {
+    Process declined = sweepOnTerminal();
+    rig.sh("echo >keys");
+    rig.finish(declined).exits(0);
+    assertThat(rig.names("work")).contains("old");
+
+    Process confirmed = sweepOnTerminal();
+    rig.age(rig.sandbox("work/unseen"), ofDays(8));
+    rig.sh("echo y >keys");
+    String screen = rig.finish(confirmed).exits(0).out();
+    assertThat(screen.substring(screen.indexOf("[y/N]")))
+        .contains("old", "unseen")
+        .doesNotContain("busy", "young");
+    assertThat(rig.names("work")).containsExactly("busy", "unseen", "young");
+  }
+}

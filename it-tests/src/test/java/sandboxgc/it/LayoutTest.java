@@ -1,0 +1,98 @@
+package sandboxgc.it;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Run;
+
+class LayoutTest {
+  private static final String EXECUTORS = "slaves/S1/frameworks/F0/executors/";
+  private static final String ALLOC = "work/alloc/0b7e3f52-1c9d-4e6a-8f20-5d4c3b2a190";
+
+  @RegisterExtension final Rig rig = new Rig();
+
+  private Run sweep(String root, String layout, String... more) throws Exception {
+    List<String> command =
+        rig.command("sweep", "--json", root, "--layout", layout, "--older-than", "0s");
+    command.addAll(List.of(more));
+    return rig.finish(rig.start(command));
+  }
+
+  private Path latestRun(String name) throws IOException {
+    Path run = rig.sandbox("work/" + name);
+    Files.createSymbolicLink(run.resolveSibling("latest"), run);
+    return run;
+  }
+
+  @Test
+  void ofMesosOnlyFinishedRunsGo() throws Exception {
+    Path done = latestRun(EXECUTORS + "with space/runs/c1");
+    rig.file("work/meta/" + EXECUTORS + "with space/runs/c1/executor.sentinel", "");
+    Path earlier = rig.sandbox("work/" + EXECUTORS + "rerun/runs/c2");
+    Path latest = latestRun(EXECUTORS + "rerun/runs/c3");
+    Path ofOldAgent = latestRun("slaves/S0/frameworks/F0/executors/e/runs/c4");
+    Files.createSymbolicLink(rig.path("work/meta/slaves/latest"), rig.path("work/meta/slaves/S1"));
+    rig.file("work/volumes/roles/id1/table", "precious");
+    rig.bind(rig.guard(rig.path("work/volumes")).resolve("roles/id1"), done + "/data");
+    rig.guard(rig.path("work/meta"));
+
+    assertThat(sweep("work", "plain").exits(2).err()).contains("use the layout mesos");
+    assertThat(sweep("work/volumes/roles", "plain").exits(2).err()).contains("never ours");
+    Run run = sweep("work", "mesos").exits(0);
+
+    for (Path finished : List.of(done, earlier, ofOldAgent)) {
+      assertThat(run.verdict(finished)).isEqualTo("removed");
+      assertThat(finished.resolveSibling("latest")).isSymbolicLink();
+    }
+    assertThat(run.verdict(latest)).isEqualTo("kept/live");
+    assertThat(sweep("work", "mesos", "--trust-processes").verdict(latest)).isEqualTo("removed");
+  }
+
+  @Test
+  void anHtcondorSandboxLivesWhileItsPidIsAStarter() throws Exception {
+    rig.sh("ln -s /bin/sleep condor_starter");
+    Process starter = rig.start(List.of(rig.path("condor_starter").toString(), "600"));
+    Path live = rig.guard(rig.sandbox("work/dir_" + starter.pid()));
+    Path reused = rig.sandbox("work/dir_" + rig.holder("true").pid());
+    Path dead = rig.sandbox("work/dir_4000000");
+    rig.guard(rig.sandbox("work/dir_backup"));
+    rig.guard(rig.sandbox("work/lost+found"));
+
+    Run run = sweep("work", "htcondor").exits(0);
+
+    assertThat(run.verdict(live)).isEqualTo("kept/live");
+    assertThat(run.verdict(reused)).isEqualTo("removed");
+    assertThat(run.verdict(dead)).isEqualTo("removed");
+  }
+
+  @Test
+  void aDeadNomadAllocationGoesWithItsSecrets() throws Exception {
+    rig.tmpfs(ALLOC + "1/web/secrets", "");
+    rig.guardMount(rig.tmpfs(ALLOC + "2/web/secrets", ""));
+    rig.holder("exec 3>" + ALLOC + "2/web/executor.out");
+    rig.guard(rig.sandbox("work/client"));
+    rig.guard(rig.sandbox("work/alloc/notes"));
+
+    assertThat(sweep("work", "plain").exits(2).err()).contains("use the layout nomad");
+    Run run = sweep("work", "nomad").exits(0);
+
+    assertThat(run.verdict(rig.path(ALLOC + "1"))).isEqualTo("removed");
+    assertThat(run.verdict(rig.path(ALLOC + "2"))).isEqualTo("kept/in-use");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"mesos,2", "nomad,2", "htcondor,0"})
+  void aRootUnlikeItsLayoutGetsAMessage(String layout, int exit) throws Exception {
+    rig.guard(rig.sandbox("work/job"));
+
+    assertThat(sweep("work", layout).exits(exit).err()).contains(layout, "like a");
+  }
+}

@@ -1,0 +1,117 @@
+package sandboxgc.it;
+
+import static java.time.Duration.ofDays;
+import static java.time.Duration.ofHours;
+import static java.time.Duration.ofMinutes;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.it.rig.Disk;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Run;
+
+class PressureTest {
+  @RegisterExtension final Rig rig = new Rig();
+
+  private void blob(String name, long bytes, int hours) throws Exception {
+    rig.sh("mkdir -p work/%1$s; fallocate -l %2$d work/%1$s/blob".formatted(name, bytes));
+    rig.age(rig.path("work/" + name), ofHours(hours));
+  }
+
+  private Run sweep(String flags) throws Exception {
+    return rig.gc((Object[]) ("sweep --json work " + flags).split(" ", 0));
+  }
+
+  private static List<Object> paths(Run run, String outcome) throws IOException {
+    return run.rows("sandboxes").stream()
+        .filter(row -> outcome.equals(row.get("outcome")))
+        .map(row -> row.get("path"))
+        .toList();
+  }
+
+  /**
+   * The three oldest would free nothing: a mount, a holder of one, and a link to a file outside.
+   */
+  @ParameterizedTest
+  @ValueSource(strings = {"tmpfs", "ext4", "xfs", "btrfs"})
+  void theOldestThatFreeSpaceGoUntilTheLowMarkAsTheDryRunSaid(String type) throws Exception {
+    Path work =
+        type.equals("tmpfs") ? rig.tmpfs("work", "size=200m") : Disk.mount(rig, type, "work");
+    for (int hours = 1; hours <= 8; hours++) {
+      blob("h" + hours, 16 << 20, hours);
+    }
+    rig.sh("mkdir -p work/linked work/holder/data; seq 9999 >work/file; ln work/file work/linked");
+    rig.age(rig.path("work/linked"), ofDays(2));
+    rig.age(rig.path("work/holder"), ofDays(2));
+    rig.guardMount(rig.bind(rig.age(rig.volume("v"), ofDays(2)), "work/bound"));
+    rig.guardMount(rig.bind(rig.volume("w"), "work/holder/data"));
+    String[] df =
+        rig.sh("sync -f work; df -B1 --output=used,avail work | tail -1").strip().split(" +", 0);
+    double used = Double.parseDouble(df[0]);
+    double low = (used - (40 << 20)) / (used + Double.parseDouble(df[1]));
+    String marks = "--high " + (low + 0.05) + " --low " + low;
+
+    Run plan = sweep(marks + " --dry-run").exits(0);
+    Run run = sweep(marks).exits(0);
+
+    assertThat(paths(run, "removed"))
+        .containsExactly(work + "/h6", work + "/h7", work + "/h8")
+        .isEqualTo(paths(plan, "would-remove"));
+    assertThat(run.row("sandboxes", work.resolve("linked")).get("detail"))
+        .asString()
+        .contains("free nothing");
+  }
+
+  @Test
+  void betweenTheMarksNothingGoes() throws Exception {
+    rig.tmpfs("work", "size=10m");
+    blob("a", 8 << 20, 5);
+
+    assertThat(sweep("--high 85% --low 50%").exits(0).verdict(rig.path("work/a")))
+        .isEqualTo("kept/young");
+  }
+
+  @Test
+  void inodePressureRespectsMinAgeAndSaysWhatHoldsTheRest() throws Exception {
+    rig.tmpfs("work", "nr_inodes=1000");
+    rig.age(rig.sandbox("work/old", 90), ofHours(5));
+    rig.guard(rig.age(rig.sandbox("work/new", 820), ofMinutes(30)));
+
+    Run run = sweep("--high 85% --low 50% --min-age 1h").exits(1);
+
+    assertThat(rig.names("work")).containsExactly("new");
+    assertThat(run.err()).contains("inodes are at 83", "1 young (new)");
+  }
+
+  @Test
+  void aFullDiskThatCountsNoInodesIsRelievedAroundLiveWork() throws Exception {
+    rig.tmpfs("work", "size=9m,nr_inodes=0");
+    rig.environment.put("SANDBOX_GC_STATE_DIR", rig.path("work/.state").toString());
+    blob("busy", 3 << 20, 3);
+    blob("dead", 3 << 20, 2);
+    blob("newer", 3 << 20, 1);
+    rig.holder("cd work/busy");
+
+    sweep("--high 90% --low 70%").exits(0);
+
+    assertThat(rig.names("work")).containsExactly(".state", "busy", "newer");
+  }
+
+  @Test
+  void headroomShrinksTheAgeAsInMesos() throws Exception {
+    rig.tmpfs("work", "size=10m");
+    blob("fill", 5 << 20, 0);
+    blob("gone", 1, 72);
+    blob("stays", 1, 60);
+
+    sweep("--older-than 1weeks --headroom 0.1").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("fill", "stays");
+  }
+}
