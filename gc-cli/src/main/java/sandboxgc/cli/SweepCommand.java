@@ -130,6 +130,13 @@ final class SweepCommand implements Action {
     } else {
       session.show(report, Reports.succeeded(report), fields);
     }
+    if (roots.isEmpty()
+        && report.results().isEmpty()
+        && bench.config().cgroupRoots().isEmpty()
+        && !session.quiet()
+        && !session.json()) {
+      session.console().out().println("No root is configured, and nothing is due.");
+    }
     problems.forEach(session.console()::error);
     return Exit.of(success);
   }

@@ -87,6 +87,14 @@ class CronTest {
   }
 
   @Test
+  void aConfigurationWithoutRootsSaysSoUnlessQuiet() throws Exception {
+    configure("");
+
+    assertThat(rig.gc("sweep").exits(0).out()).contains("No root is configured");
+    assertThat(rig.gc("sweep", "--quiet")).isEqualTo(new Run(0, "", ""));
+  }
+
+  @Test
   void aFaultyOrUntrustedConfigurationRemovesNothing() throws Exception {
     rig.guard(old("work/a"));
     configure("exclde = ['a']", "work");

@@ -58,7 +58,9 @@ final class ConfigFile {
               error ->
                   top.fault(
                       at(error.position()),
-                      BytePath.of(String.valueOf(error.getMessage()))
+                      BytePath.of(
+                              String.valueOf(error.getMessage())
+                                  .replace("'\\u00a0'", "no-break space"))
                           + quotingHint(lines, error.position())));
       readTable(toml, Keys.OF_NODE, top, name + ":1");
     } catch (StackOverflowError tooDeep) {

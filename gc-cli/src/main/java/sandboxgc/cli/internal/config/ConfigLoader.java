@@ -87,6 +87,9 @@ public final class ConfigLoader {
         drafts.add(
             new Draft(
                 origin, resolved, given.over(variables).over(section.settings()).over(file.top())));
+      } else {
+        faults.addAll(
+            Policies.conflicts(flags.over(variables).over(section.settings()).over(file.top())));
       }
     }
     checkOverlaps(drafts);

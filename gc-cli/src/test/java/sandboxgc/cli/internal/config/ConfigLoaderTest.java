@@ -67,6 +67,8 @@ class ConfigLoaderTest {
         path = "relative"
         [[root]]
         path = "/etc"
+        [[root]]
+        low = 0.5
         """;
 
     assertThatThrownBy(() -> load(text))
@@ -81,7 +83,9 @@ class ConfigLoaderTest {
             "gc.toml:11: max-count",
             "gc.toml:13: path",
             "gc.toml:15: what is in /etc is protected",
-            "gc.toml:15: nothing says what goes");
+            "gc.toml:15: nothing says what goes",
+            "gc.toml:16: this table has no path",
+            "gc.toml:17: low needs high");
   }
 
   @ParameterizedTest
@@ -91,6 +95,7 @@ class ConfigLoaderTest {
         "older-than = 7d|write older-than = \"7d\"",
         "high = 85%|write high = \"85%\"",
         "older-than = 7|without a unit",
+        "max-count =\u00a01|no-break space",
         "high = 0.8|high needs low",
         "headroom = 0.1|headroom needs older-than",
         "interval = \"1m\"|belongs at the top",
