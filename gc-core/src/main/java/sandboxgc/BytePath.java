@@ -3,6 +3,7 @@ package sandboxgc;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.nio.charset.Charset;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HexFormat;
@@ -43,9 +44,7 @@ public final class BytePath implements Comparable<BytePath> {
   public static BytePath of(Path path) {
     String text = path.toString();
     if (text.indexOf('\ufffd') < 0) {
-      return of(
-          text.getBytes(
-              java.nio.charset.Charset.forName(System.getProperty("sun.jnu.encoding", "UTF-8"))));
+      return of(text.getBytes(Charset.forName(System.getProperty("sun.jnu.encoding", "UTF-8"))));
     }
     // A URI is the only form in which the JDK gives the bytes away. Making one calls stat(2).
     String escaped = path.toUri().getRawPath();

@@ -129,7 +129,7 @@ final class Daemon implements AutoCloseable {
         () -> {
           List<String> problems = new ArrayList<>();
           boolean succeeded = Reports.succeeded(current.sweepCgroups(true, problems::add));
-          problems.forEach(problem -> session.engine().warn(problem, problem));
+          problems.forEach(problem -> session.engine().warnings().warn(problem, problem));
           return succeeded && problems.isEmpty();
         });
   }
@@ -156,6 +156,7 @@ final class Daemon implements AutoCloseable {
       // The figures in a message about pressure change with every round.
       session
           .engine()
+          .warnings()
           .warnOfState(
               "root " + root.path(),
               sweep.unrelieved() ? "unrelieved" : String.valueOf(problem),

@@ -92,8 +92,8 @@ final class Doctor {
         !host.hasPartialView(),
         "sees the whole machine",
         bench != null && bench.acceptsPartialView() ? Grade.WARN : Grade.FAIL,
-        "in a pid namespace, where live jobs may be out of sight",
-        "run in the host's pid namespace, or set partial-view if every job is in this one");
+        "in a pid namespace, or root without CAP_SYS_PTRACE, where live jobs may be out of sight",
+        "run in the host's pid namespace with that capability, or set partial-view if every job is in this one");
     if (bench != null) {
       checkRoots(bench);
       checkState(bench);

@@ -1,5 +1,6 @@
 package sandboxgc.cli;
 
+import java.lang.reflect.Proxy;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import sandboxgc.RefusedException;
@@ -56,7 +57,7 @@ final class Interruption {
       Class<?> signal = Class.forName("sun.misc.Signal");
       Class<?> handler = Class.forName("sun.misc.SignalHandler");
       Object proxy =
-          java.lang.reflect.Proxy.newProxyInstance(
+          Proxy.newProxyInstance(
               Interruption.class.getClassLoader(),
               new Class<?>[] {handler},
               (self, method, arguments) -> {

@@ -61,7 +61,7 @@ final class Lanes implements AutoCloseable {
     if (Thread.currentThread().isInterrupted()) {
       return;
     }
-    engine.warnOfState("lane " + lane, String.valueOf(error), error);
+    engine.warnings().warnOfState("lane " + lane, String.valueOf(error), error);
     String last = error;
     errors.compute(lane, (same, before) -> last);
     if (succeeded) {

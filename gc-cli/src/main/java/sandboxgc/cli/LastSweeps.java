@@ -51,8 +51,9 @@ record LastSweeps(Engine engine, BytePath stateDirectory, Options options) {
                 });
     if (written instanceof Ending.Stopped<Boolean> stopped
         && stopped.obstacle().reason() != Reason.INTERRUPTED) {
-      engine.warn(
-          "state", stopped.obstacle().detail() + "; the time of this sweep is not recorded");
+      engine
+          .warnings()
+          .warn("state", stopped.obstacle().detail() + "; the time of this sweep is not recorded");
     }
   }
 

@@ -2,8 +2,10 @@ package sandboxgc.cli;
 
 import java.io.UncheckedIOException;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CancellationException;
+import java.util.stream.Collectors;
 import picocli.CommandLine;
 import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.ParseResult;
@@ -39,13 +41,21 @@ public final class Main {
   /** Runs one command and exits with its code. */
   public static void main(String[] args) {
     prepare();
-    int code;
+    int code = Exit.FAILED;
     try {
       LinuxHost host = WarmUp.during(LinuxHost::create);
       code = run(new Session(host, Console.standard(host)), Arguments.exact(args));
     } catch (RefusedException unsupported) {
       System.err.println("sandbox-gc: " + unsupported.getMessage());
       code = Exit.REFUSED;
+    } catch (RuntimeException | Error bug) {
+      System.err.println(
+          "sandbox-gc: internal error: "
+              + bug
+              + Arrays.stream(bug.getStackTrace())
+                  .limit(1)
+                  .map(frame -> " in " + frame)
+                  .collect(Collectors.joining()));
     }
     Interruption.exit(code);
   }

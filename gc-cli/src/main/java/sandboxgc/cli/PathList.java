@@ -41,8 +41,8 @@ final class PathList {
   }
 
   /**
-   * With NULs, every byte counts. Lines are taken as editors save them: byte order mark, CRLF and
-   * blanks.
+   * With NULs, every byte counts. Lines may have a byte order mark and CRLF, and blank ones are
+   * skipped.
    */
   void read(String file, byte[] content, boolean nulSeparated) {
     String text =
@@ -51,6 +51,7 @@ final class PathList {
       throw new RefusedException(file + ": -0 was given, but the list has lines and no NUL");
     }
     char separator = nulSeparated ? '\0' : text.indexOf('\n') < 0 ? '\r' : '\n';
+    boolean mixedEndings = !nulSeparated && text.replace("\r\n", "").indexOf('\n') >= 0;
     List<Integer> lines = new ArrayList<>();
     int first = paths.size();
     int line = 0;
@@ -60,11 +61,22 @@ final class PathList {
       int to = end < 0 ? text.length() : end;
       line++;
       String entry =
-          nulSeparated ? text.substring(from, to) : tidy(text.substring(from, to), file, line);
+          nulSeparated
+              ? text.substring(from, to)
+              : tidy(text.substring(from, to), mixedEndings, file, line);
       if (!entry.isEmpty()) {
         if (paths.size() == Engine.MOST_PATHS) {
           throw new RefusedException(
               file + ":" + line + ": more than " + Engine.MOST_PATHS + " paths; split the list");
+        }
+        if (end < 0
+            && paths.size() > first
+            && looksCutOff(pathOf(entry), paths.get(paths.size() - 1))) {
+          throw new RefusedException(
+              file
+                  + ":"
+                  + line
+                  + ": the list ends in the middle of a path, it seems; if this ancestor of the path before is meant, end it like the others");
         }
         paths.add(pathOf(entry));
         lines.add(line);
@@ -74,8 +86,16 @@ final class PathList {
     sources.add(new Source(file, first, lines));
   }
 
-  private String tidy(String written, String file, int line) {
-    String entry = written.endsWith("\r") ? written.substring(0, written.length() - 1) : written;
+  /** When the program that writes a list dies, /jobs/2 after /jobs/1 can arrive as /jobs. */
+  private static boolean looksCutOff(BytePath unterminated, BytePath before) {
+    List<BytePath> names = unterminated.components();
+    List<BytePath> earlier = before.components();
+    return names.size() < earlier.size() && earlier.subList(0, names.size()).equals(names);
+  }
+
+  private String tidy(String written, boolean mixedEndings, String file, int line) {
+    boolean crlf = written.endsWith("\r") && !(mixedEndings && exists.test(pathOf(written)));
+    String entry = crlf ? written.substring(0, written.length() - 1) : written;
     if (entry.indexOf('\0') >= 0) {
       throw new RefusedException(
           file + ":" + line + ": a NUL byte; for a NUL-separated list, add -0");

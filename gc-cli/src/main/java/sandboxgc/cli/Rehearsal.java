@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.io.Writer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
 import java.util.stream.Stream;
 import sandboxgc.BytePath;
@@ -35,8 +36,7 @@ final class Rehearsal {
                 + "'\n[[root]]\npath = '"
                 + root
                 + "'\nolder-than = '0s'\nhigh = '100%'\nlow = 1.0\n");
-    Files.setPosixFilePermissions(
-        config, java.nio.file.attribute.PosixFilePermissions.fromString("rw-------"));
+    Files.setPosixFilePermissions(config, PosixFilePermissions.fromString("rw-------"));
     List<List<String>> commands =
         List.of(
             List.of("rm", "--dry-run", "--bytes", "--timeout", "30s", sandbox),

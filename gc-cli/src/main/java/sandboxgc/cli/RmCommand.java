@@ -73,7 +73,7 @@ final class RmCommand implements Action {
     Workbench bench = session.open();
     Options options = bench.options().toBuilder().force(force).build();
     CgroupBinding binding = cgroup.bind(session, bench.node().cgroups()::bind);
-    PathList doomed = new PathList(session::absolute, this::exists);
+    PathList doomed = new PathList(session::absolute, path -> exists(path, options));
     paths.forEach(doomed::add);
     for (BytePath list : lists) {
       doomed.read(
@@ -93,12 +93,21 @@ final class RmCommand implements Action {
     return Exit.of(success);
   }
 
-  private boolean exists(BytePath path) {
-    try {
-      session.host().files().readLink(path);
-      return true;
-    } catch (SystemException failure) {
-      return !failure.errno().isMissing();
-    }
+  /** What cannot be examined is taken to exist, so that the engine reports it. */
+  private boolean exists(BytePath path, Options options) {
+    return session
+        .engine()
+        .crew(options)
+        .call(
+            pulse -> {
+              pulse.inside("look up", path);
+              try {
+                session.host().files().readLink(path);
+                return true;
+              } catch (SystemException failure) {
+                return !failure.errno().isMissing();
+              }
+            })
+        .orElse(stuck -> true);
   }
 }

@@ -65,6 +65,7 @@ final class ScheduleCommand implements Action {
             target ->
                 session
                     .engine()
+                    .warnings()
                     .warn(
                         "absent",
                         target.path() + " does not exist, so there is nothing to schedule"));

@@ -154,7 +154,7 @@ final class Session implements AutoCloseable {
         Self.useIdleIoPriority();
       }
     } catch (SystemException refused) {
-      engine.warn("idle-io", refused.getMessage());
+      engine.warnings().warn("idle-io", refused.getMessage());
     }
     LedgerStore store =
         stores.computeIfAbsent(

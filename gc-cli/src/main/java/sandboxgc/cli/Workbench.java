@@ -147,7 +147,7 @@ final class Workbench {
   void requireWholeView() {
     if (!acceptsPartialView() && node.engine().host().hasPartialView()) {
       throw new RefusedException(
-          "refusing to sweep from inside a pid namespace, where live jobs may be out of sight; run it on the host, or give --partial-view");
+          "refusing to sweep from inside a pid namespace or without CAP_SYS_PTRACE, where live jobs may be out of sight; run it on the host, or give --partial-view");
     }
   }
 
@@ -185,7 +185,7 @@ final class Workbench {
     SweepReport sweep = sweeper.sweep(root, scope);
     node.recorder().record("sweep", sweep.report(), mark);
     metrics.count(sweep);
-    sweep.warnings().forEach(warning -> node.engine().warn(warning, warning));
+    sweep.warnings().forEach(warning -> node.engine().warnings().warn(warning, warning));
     if (!sweep.report().dryRun()) {
       lastSweeps().write(sweep, node.clock().instant());
     }

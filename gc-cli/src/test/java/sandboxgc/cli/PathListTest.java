@@ -66,4 +66,17 @@ class PathListTest {
     assertThat(list.withLines(new RefusedException(Map.of(BytePath.of("/usr"), "no"))))
         .hasMessage("list:3: no");
   }
+
+  @Test
+  void aListThatWasCutOffAtAnAncestorIsRefused() {
+    assertThatThrownBy(() -> read("/w/jobs/1\0/w/jobs/".getBytes(UTF_8), true))
+        .hasMessageContaining("list:2: the list ends in the middle of a path");
+  }
+
+  @Test
+  void aNameThatEndsInACarriageReturnIsNotTakenForItsSibling() {
+    PathList odd = new PathList(path -> path, path -> true);
+    odd.read("list", "/w/a\r\n/w/b\n".getBytes(UTF_8), false);
+    assertThat(odd.paths()).containsExactly(BytePath.of("/w/a\r"), BytePath.of("/w/b"));
+  }
 }

@@ -117,6 +117,15 @@ class InUseTest {
   }
 
   @Test
+  void soDoesOneBeneathASandboxThatIsBoundOnItself() throws Exception {
+    Path view = rig.bind(rig.path("work"), "view");
+    rig.holder("exec 3<view/a/d0/f1");
+    Kernel.unmount(view, Kernel.DETACH);
+    rig.guard(rig.bind(rig.path("work/a"), "work/a"));
+    rm.leaves("work/a", "failed/busy");
+  }
+
+  @Test
   void soDoesAProcessBeyondPathMax() throws Exception {
     String name = "n".repeat(200);
     rig.holder("cd work/a; for i in $(seq 25); do mkdir %1$s; cd -P %1$s; done".formatted(name));

@@ -162,6 +162,8 @@ class PropagationTest {
     rig.bind(rig.dir("work/a/out"), "work/b/in");
     Kernel.change(rig.path("work/b/in"), Kernel.PRIVATE);
     rig.tmpfs("work/b/in/tmp", "");
+    assertThat(rig.gc("rm", "--json", "--dry-run", "work/a", "work/b").verdict(rig.path("work/a")))
+        .isEqualTo("would-remove");
     rm.with("--threads", "1").removes("work/b", "work/a");
   }
 }

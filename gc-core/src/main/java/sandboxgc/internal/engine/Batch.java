@@ -38,7 +38,7 @@ final class Batch {
   private final Crew crew;
 
   private final Request request;
-  private final Repeats repeats;
+  private final Warnings warnings;
   private final Throttle throttle;
   private final boolean mayUnmount;
   private final LongAdder entries = new LongAdder();
@@ -49,8 +49,8 @@ final class Batch {
   private final Map<BytePath, List<BytePath>> trashOf = new HashMap<>();
   private final Map<BytePath, TreeJob> jobs = new LinkedHashMap<>();
 
-  Batch(Host host, Crew crew, Request request, Repeats repeats) {
-    this.repeats = repeats;
+  Batch(Host host, Crew crew, Request request, Warnings warnings) {
+    this.warnings = warnings;
     this.host = host;
     this.crew = crew;
     this.request = request;
@@ -89,7 +89,7 @@ final class Batch {
     boolean notable = Reports.isOverdue(result) || result.outcome() == Outcome.WOULD_REMOVE;
     if (notable
         && LOG.isInfoEnabled()
-        && repeats.isNews(result.path(), result.outcome() + " " + result.reason())) {
+        && warnings.isNews(result.path(), result.outcome() + " " + result.reason())) {
       LOG.info(
           "{} {}{}",
           result.outcome(),

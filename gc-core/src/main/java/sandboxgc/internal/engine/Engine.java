@@ -11,8 +11,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 import sandboxgc.BytePath;
 import sandboxgc.Collector;
 import sandboxgc.Options;
@@ -35,7 +33,6 @@ public final class Engine implements Collector {
   /** The most paths that one run takes. */
   public static final int MOST_PATHS = 1_000_000;
 
-  private static final Logger LOG = LoggerFactory.getLogger(Engine.class);
   private static final int DESCRIPTORS_RESERVED = 64;
   private static final int DESCRIPTORS_PER_WORKER = 20;
   private static final int MOST_REFUSALS_SHOWN = 20;
@@ -45,7 +42,7 @@ public final class Engine implements Collector {
 
   private final Host host;
   private final Stalls stalls;
-  private final Repeats repeats = new Repeats();
+  private final Warnings warnings = new Warnings();
 
   public Engine(Host host) {
     this.host = host;
@@ -64,9 +61,12 @@ public final class Engine implements Collector {
   }
 
   public Protection protection(MountTable table, Options options) {
+    return lookUpProtection(table, options).orRefuse();
+  }
+
+  private Ending<Protection> lookUpProtection(MountTable table, Options options) {
     return crew(options)
-        .call(pulse -> new Protection(host, table, options.protectedPaths(), pulse))
-        .orRefuse();
+        .call(pulse -> new Protection(host, table, options.protectedPaths(), pulse));
   }
 
   @Override
@@ -84,8 +84,7 @@ public final class Engine implements Collector {
     List<BytePath> doomed =
         asked.stream().filter(one -> one.unresolved() == null).map(Asked::path).toList();
     Map<BytePath, Result> results = new HashMap<>();
-    Ending<Protection> protection =
-        crew(options).call(pulse -> new Protection(host, table, options.protectedPaths(), pulse));
+    Ending<Protection> protection = lookUpProtection(table, options);
     if (protection instanceof Ending.Stopped<Protection> stopped) {
       doomed.forEach(path -> results.put(path, Verdict.stopped(stopped.obstacle()).on(path)));
     } else {
@@ -110,22 +109,11 @@ public final class Engine implements Collector {
 
   /** Removes paths that the caller has resolved and checked. */
   public Report run(Request request, MountTable table) {
-    return new Batch(host, crew(request.options()), request, repeats).run(table);
+    return new Batch(host, crew(request.options()), request, warnings).run(table);
   }
 
-  /** Logs a warning, unless it is the same as the last one on its topic. */
-  public void warn(String topic, String message) {
-    warnOfState(topic, message, message);
-  }
-
-  /**
-   * Notes the state of something, and logs the warning, if there is one, only when that state is
-   * new.
-   */
-  public void warnOfState(String topic, String state, @Nullable String warning) {
-    if (repeats.isNews(topic, state) && warning != null) {
-      LOG.warn("{}", warning);
-    }
+  public Warnings warnings() {
+    return warnings;
   }
 
   /**

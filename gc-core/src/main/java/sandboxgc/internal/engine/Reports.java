@@ -44,7 +44,9 @@ public final class Reports {
             row.path(),
             row,
             (first, second) ->
-                second.outcome() == Outcome.REMOVED || first.outcome() == Outcome.ABSENT
+                second.outcome() == Outcome.REMOVED
+                        || first.outcome() == Outcome.ABSENT
+                        || (first.outcome() == Outcome.KEPT && second.outcome() == Outcome.FAILED)
                     ? second
                     : first);
       }

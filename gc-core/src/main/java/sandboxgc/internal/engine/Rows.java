@@ -24,8 +24,9 @@ public final class Rows {
   /** What became of a sandbox's old trash is told on the sandbox's row. */
   static Result withTrash(Result sandbox, Result trash) {
     boolean trashDecides =
-        !sandbox.outcome().stays()
-            && (trash.outcome().stays() || sandbox.outcome() == Outcome.ABSENT);
+        sandbox.outcome().stays()
+            ? sandbox.outcome() == Outcome.KEPT && trash.outcome() == Outcome.FAILED
+            : trash.outcome().stays() || sandbox.outcome() == Outcome.ABSENT;
     Result lead = trashDecides ? trash : sandbox;
     String detail =
         trashDecides && trash.outcome() != Outcome.ABSENT

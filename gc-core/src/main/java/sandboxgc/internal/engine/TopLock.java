@@ -1,6 +1,8 @@
 package sandboxgc.internal.engine;
 
 import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
@@ -11,6 +13,7 @@ import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.life.Survey;
+import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.MountTable;
 
 /**
@@ -24,6 +27,9 @@ enum TopLock {
   THEIRS,
   /** It cannot be tried without changing the top's mode or looking into a mount. */
   UNTRIED;
+
+  private static final Set<Location> PROBING = ConcurrentHashMap.newKeySet();
+  private static final long PROBE_NANOS = 50_000;
 
   static TopLock take(Claim claim) throws SystemException {
     Directory top = claim.top();
@@ -45,12 +51,18 @@ enum TopLock {
   }
 
   /**
-   * One at a time, because two sandboxes can be binds of one volume, and our workers would find
-   * each other's lock.
+   * Two sandboxes can be binds of one volume, and our workers must not find each other's lock on
+   * it.
    */
-  private static synchronized TopLock probe(Directory mounted) throws SystemException {
+  private static TopLock probe(Directory mounted, Location volume, Pulse pulse)
+      throws SystemException {
+    while (!PROBING.add(volume)) {
+      pulse.sleep(PROBE_NANOS);
+    }
     try (mounted) {
       return tryOn(mounted);
+    } finally {
+      PROBING.remove(volume);
     }
   }
 
@@ -63,7 +75,7 @@ enum TopLock {
       pulse.inside("test the lock on", path);
       // Closed at once: our own descriptor would make the mount busy.
       try (Directory mounted = claim.parent().enter(path.name())) {
-        lock = probe(mounted);
+        lock = probe(mounted, survey.atlas().table().visibleAt(path).row().source(), pulse);
       } catch (SystemException failure) {
         if (!failure.errno().isMissing()) {
           throw failure;

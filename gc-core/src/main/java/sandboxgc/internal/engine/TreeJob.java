@@ -3,7 +3,6 @@ package sandboxgc.internal.engine;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -108,20 +107,18 @@ final class TreeJob {
       return surprise(
           Reason.MOUNT_APPEARED, "the mount table does not show what is mounted above " + path);
     }
-    Set<Integer> dying = new HashSet<>();
-    Obstacle life;
-    do {
-      life = findLife(claim, lock, survey, dying, pulse);
-    } while (life != null && dying.addAll(reaping.doomedAmong(life.pids(), pulse)));
+    LifeCheck check = new LifeCheck(claim, survey, batch, pulse);
+    importers = check.importers();
+    Obstacle life = check.find(lock, reaping);
+    Obstacle nestedLock = check.nestedLock(batch.host().files(), nested);
+    life =
+        nestedLock != null && (life == null || life.reason() != Reason.LOCKED) ? nestedLock : life;
     if (life != null) {
       return Optional.of(Verdict.kept(life));
     }
-    UnmountPlan plan = UnmountPlan.of(survey.atlas(), path, options.lazy());
+    UnmountPlan plan = UnmountPlan.of(survey.atlas(), path, options.lazy(), check::isGone);
     if (plan instanceof UnmountPlan.Unsafe unsafe) {
-      // What is in the way may have gone with a tree that had a bind of this one.
-      if (surprises == 0 && !options.dryRun() && !survey.importers(path).isEmpty()) {
-        return surprise(unsafe.reason(), unsafe.detail());
-      }
+
       return Optional.of(Verdict.kept(unsafe.reason(), unsafe.detail()));
     }
     List<UnmountPlan.Step> steps = ((UnmountPlan.Steps) plan).steps();
@@ -130,12 +127,16 @@ final class TreeJob {
       return Optional.of(Verdict.failed(hopeless));
     }
     if (reaping.isPending()) {
+      long start = System.nanoTime();
       Verdict unreaped = reaping.reap(pulse);
       if (unreaped != null) {
         return Optional.of(unreaped);
       }
-      // Those processes' files, locks and namespaces should be gone now. A new survey will tell.
-      if (!(dying.isEmpty() && nested.isEmpty()) && !options.dryRun()) {
+      if (!options.dryRun()
+          && (check.overlookedProcesses()
+              || System.nanoTime() - start > Lookout.SHORTEST_LIFE_NANOS)) {
+        // The job's files, locks and namespaces should be gone now. A new survey will tell.
+        touched = true;
         return Optional.empty();
       }
     }
@@ -147,29 +148,7 @@ final class TreeJob {
     } catch (SystemException failure) {
       return unmountFailed(failure, claim, survey, pulse);
     }
-    return options.dryRun() ? rehearse(claim, pulse) : delete(claim, pulse);
-  }
-
-  private @Nullable Obstacle findLife(
-      Claim claim, TopLock lock, Survey survey, Set<Integer> dying, Pulse pulse)
-      throws SystemException {
-    // One reading of which importers are gone serves both the verdict and the wish to try again.
-    List<BytePath> waitedFor =
-        survey.importers(path).stream().filter(other -> !batch.isGone(other)).toList();
-    importers = waitedFor;
-    Survey.Overlook overlook =
-        new Survey.Overlook(options.force(), dying, other -> !waitedFor.contains(other));
-    Obstacle locked = lock.obstacle(claim, survey, overlook, pulse);
-    if (locked != null && !locked.pids().isEmpty() && dying.containsAll(locked.pids())) {
-      locked = null;
-    }
-    // The holder of a nested lock is not known, so that test waits until the cgroups are gone.
-    for (int i = 0; locked == null && !reaping.isPending() && i < nested.size(); i++) {
-      locked = TopLock.testNested(batch.host().files(), path, nested.get(i), survey, pulse);
-    }
-    return locked != null
-        ? locked
-        : survey.life(path, claim.status(), claim.top(), overlook, pulse);
+    return options.dryRun() ? rehearse(claim, pulse) : delete(claim, check, pulse);
   }
 
   private @Nullable Obstacle foreseeFailure(Mount base, List<UnmountPlan.Step> steps) {
@@ -213,7 +192,8 @@ final class TreeJob {
     return gone(Outcome.WOULD_REMOVE);
   }
 
-  private Optional<Verdict> delete(Claim claim, Pulse pulse) throws SystemException {
+  private Optional<Verdict> delete(Claim claim, LifeCheck check, Pulse pulse)
+      throws SystemException {
     if (claim.isMountPoint()) {
       claim.openTop();
       if (claim.isMountPoint()) {
@@ -221,6 +201,11 @@ final class TreeJob {
       }
       if (claim.isAbsent()) {
         return gone(Outcome.REMOVED);
+      }
+      // A holder that only its inode can place is searched for in the directory beneath.
+      Obstacle life = check.use();
+      if (life != null) {
+        return Optional.of(Verdict.kept(life));
       }
     }
     if (!TopLock.seize(claim)) {

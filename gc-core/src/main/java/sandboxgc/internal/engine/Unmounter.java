@@ -78,32 +78,32 @@ final class Unmounter {
       pulse.at("unmount", mount.target());
     }
     return switch (step.action()) {
-      case ISOLATE -> mounts.isolate(mount);
+      case ISOLATE -> mounts.isolate(mount, pulse);
       case UNMOUNT -> unmount(mount, pulse);
-      case DETACH -> detach(mount);
+      case DETACH -> detach(mount, pulse);
     };
   }
 
   private boolean unmount(Mount mount, Pulse pulse) throws SystemException {
     for (int retry = 0; ; retry++) {
       try {
-        return mounts.unmount(mount, false) && record(mount, Unmount.Status.UNMOUNTED);
+        return mounts.unmount(mount, false, pulse) && record(mount, Unmount.Status.UNMOUNTED);
       } catch (SystemException failure) {
         if (failure.errno() != Errno.EBUSY || (retry == RETRIES && !options.lazy())) {
           throw failure;
         }
       }
       if (retry == RETRIES) {
-        return detach(mount);
+        return detach(mount, pulse);
       }
       pulse.sleep(FIRST_WAIT_NANOS << retry);
     }
   }
 
   /** Detaching takes along whatever sits on the mount by now, so nothing of that may spread. */
-  private boolean detach(Mount mount) throws SystemException {
-    return mounts.isolate(mount)
-        && mounts.unmount(mount, true)
+  private boolean detach(Mount mount, Pulse pulse) throws SystemException {
+    return mounts.isolate(mount, pulse)
+        && mounts.unmount(mount, true, pulse)
         && record(mount, Unmount.Status.DETACHED);
   }
 

@@ -27,7 +27,9 @@ public record Verdict(Outcome outcome, @Nullable Reason reason, String detail, L
     return new Verdict(Outcome.FAILED, why.reason(), why.detail(), why.pids());
   }
 
-  /** For a step that was stopped before it changed anything. */
+  /**
+   * For a step that was stopped. An interruption counts as kept, unless the caller knows better.
+   */
   public static Verdict stopped(Obstacle why) {
     return why.reason() == Reason.INTERRUPTED ? kept(why) : failed(why);
   }

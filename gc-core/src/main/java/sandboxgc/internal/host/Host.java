@@ -18,8 +18,8 @@ public interface Host {
   boolean mayUnmount();
 
   /**
-   * Returns whether the collector is in a pid namespace, from where the host's processes cannot be
-   * seen.
+   * Returns whether jobs may be out of sight: in a pid namespace, or for a root that lacks
+   * CAP_SYS_PTRACE.
    */
   boolean hasPartialView();
 

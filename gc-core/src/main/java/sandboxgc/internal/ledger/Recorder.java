@@ -34,7 +34,7 @@ public record Recorder(Engine engine, LedgerStore store, InstantSource clock) {
   }
 
   private void warn(RuntimeException failure) {
-    engine.warn("ledger", failure.getMessage() + "; this run is not recorded");
+    engine.warnings().warn("ledger", failure.getMessage() + "; this run is not recorded");
   }
 
   /** Returns the newest deadline's id, to be taken before a run and given to {@link #record}. */

@@ -84,7 +84,9 @@ final class Exports {
       MountTable table,
       Census.@Nullable Namespace namespace,
       Pulse pulse) {
-    BytePath resolved = resolver.resolveLocally(written, atlas.table(), pulse);
+    BytePath resolved =
+        resolver.resolveLocally(
+            resolver.absolute(BytePath.ROOT.resolve(written)), atlas.table(), pulse);
     for (MountTable view : namespace == null ? List.of(table) : List.of(atlas.table(), table)) {
       Mount holder = view.visibleAt(resolved);
       for (BytePath tree : atlas.treesAt(holder, holder.locate(resolved))) {

@@ -12,7 +12,9 @@ import sandboxgc.internal.mount.MountTable;
 
 /** Shares one {@link Survey} among the workers of a batch, and looks again once it has aged. */
 public final class Lookout {
-  private static final long SHORTEST_LIFE_NANOS = 250_000_000;
+  /** For this long, a look counts as just taken. */
+  public static final long SHORTEST_LIFE_NANOS = 250_000_000;
+
   private static final long LONGEST_LIFE_NANOS = 2_000_000_000;
   // A survey lives for a multiple of its cost, which bounds the share of a run spent looking.
   private static final int USUAL_MULTIPLE = 25;

@@ -12,6 +12,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
@@ -44,20 +45,22 @@ final class Planner {
   private final Map<Location, List<Mount>> bySeat = new HashMap<>();
   private final Set<Mount> gone = new HashSet<>();
   private final Set<Mount> isolated = new HashSet<>();
-  // When an unmount takes a copy from under its cover, the cover drops into the copy's place. A
-  // place
-  // is named by the mount that had it at first.
+  // When an unmount takes a copy from under its cover, the cover drops into the copy's place.
+  // A place is named by the mount that had it at first.
   private final Map<Mount, Mount> occupants = new HashMap<>();
   private final Map<Mount, Mount> places = new HashMap<>();
   private final List<Step> steps = new ArrayList<>();
   private final List<Mount> stragglers = new ArrayList<>();
 
-  private Planner(Atlas atlas, BytePath tree, boolean lazy) {
+  private Planner(Atlas atlas, BytePath tree, boolean lazy, Predicate<BytePath> isGone) {
     this.atlas = atlas;
     this.tree = tree;
     this.lazy = lazy;
     base = atlas.table().holding(tree);
     for (Mount top : inOrder(atlas.mountsOn(tree))) {
+      if (atlas.treesOver(top).stream().anyMatch(isGone)) {
+        continue;
+      }
       (base.equals(top.parent()) ? direct : throughOtherViews).add(top);
       for (Mount mount : top.subtree()) {
         bySeat.computeIfAbsent(mount.seat(), any -> new ArrayList<>(1)).add(mount);
@@ -69,8 +72,8 @@ final class Planner {
    * A copy in a one-way view is known to be ours only while its original exists. If it needs steps
    * of its own, these come first, so that a run that is cut short can be finished.
    */
-  static UnmountPlan plan(Atlas atlas, BytePath tree, boolean lazy) {
-    Planner trial = new Planner(atlas, tree, lazy);
+  static UnmountPlan plan(Atlas atlas, BytePath tree, boolean lazy, Predicate<BytePath> isGone) {
+    Planner trial = new Planner(atlas, tree, lazy, isGone);
     if (atlas.treesOver(trial.base).contains(tree)) {
       return new UnmountPlan.Unsafe(
           Reason.EXPORTED,
@@ -80,7 +83,7 @@ final class Planner {
     if (plan instanceof UnmountPlan.Unsafe || trial.stragglers.isEmpty()) {
       return plan;
     }
-    UnmountPlan reordered = new Planner(atlas, tree, lazy).plan(trial.stragglers);
+    UnmountPlan reordered = new Planner(atlas, tree, lazy, isGone).plan(trial.stragglers);
     return reordered instanceof UnmountPlan.Steps ? reordered : plan;
   }
 

@@ -1,6 +1,7 @@
 package sandboxgc.internal.mount;
 
 import java.util.List;
+import java.util.function.Predicate;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 
@@ -11,7 +12,17 @@ public sealed interface UnmountPlan {
    * it.
    */
   static UnmountPlan of(Atlas atlas, BytePath tree, boolean lazy) {
-    return atlas.mountsOn(tree).isEmpty() ? new Steps(List.of()) : Planner.plan(atlas, tree, lazy);
+    return of(atlas, tree, lazy, other -> false);
+  }
+
+  /**
+   * Like {@link #of(Atlas, BytePath, boolean)}, as if the trees that {@code isGone} accepts had
+   * been removed.
+   */
+  static UnmountPlan of(Atlas atlas, BytePath tree, boolean lazy, Predicate<BytePath> isGone) {
+    return atlas.mountsOn(tree).isEmpty()
+        ? new Steps(List.of())
+        : Planner.plan(atlas, tree, lazy, isGone);
   }
 
   /** Steps that, taken in order, leave no mount on the tree and change none outside it. */

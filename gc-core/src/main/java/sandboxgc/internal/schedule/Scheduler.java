@@ -265,7 +265,7 @@ final class Scheduler implements GcScheduler {
       work.run();
     } catch (RuntimeException failure) {
       if (!closed) {
-        node.engine().warn("scheduler", "cannot collect: " + failure.getMessage());
+        node.engine().warnings().warn("scheduler", "cannot collect: " + failure.getMessage());
       }
     }
   }
@@ -307,6 +307,7 @@ final class Scheduler implements GcScheduler {
                 obstacle -> {
                   if (!closed) {
                     node.engine()
+                        .warnings()
                         .warn(
                             "disk " + watch.directory(),
                             "cannot watch the disk: " + obstacle.detail());

@@ -72,7 +72,7 @@ class EngineFaultTest {
     when(parent.status(any())).thenReturn(status);
     when(top.status()).thenReturn(status);
     when(top.tryLock()).thenReturn(true);
-    when(mounts.unmount(any(), anyBoolean())).thenReturn(true);
+    when(mounts.unmount(any(), anyBoolean(), any())).thenReturn(true);
   }
 
   private static SystemException error(Errno errno) {
@@ -97,7 +97,7 @@ class EngineFaultTest {
     InOrder order = inOrder(top, processes, mounts, parent);
     order.verify(top).tryLock();
     order.verify(processes).census(any(), any());
-    order.verify(mounts).unmount(any(), eq(false));
+    order.verify(mounts).unmount(any(), eq(false), any());
     order.verify(parent).rename(eq(TREE.name()), argThat(Trash::isTrash));
     order.verify(parent).remove(argThat(Trash::isTrash), eq(top), any(), any());
     order.verify(top).close();
@@ -107,14 +107,14 @@ class EngineFaultTest {
   @CsvSource({"EBUSY, BUSY", "EPERM, PERMISSION", "EIO, IO"})
   void aMountThatStaysStopsTheDeletionAndIsNotDetached(Errno errno, Reason reason)
       throws Exception {
-    when(mounts.unmount(any(), anyBoolean())).thenThrow(error(errno));
+    when(mounts.unmount(any(), anyBoolean(), any())).thenThrow(error(errno));
     failsWithoutDeleting(reason);
-    verify(mounts, never()).unmount(any(), eq(true));
+    verify(mounts, never()).unmount(any(), eq(true), any());
   }
 
   @Test
   void aMountThatANewTableConfirmsGoneIsASuccess() throws Exception {
-    when(mounts.unmount(any(), anyBoolean()))
+    when(mounts.unmount(any(), anyBoolean(), any()))
         .thenAnswer(
             call -> {
               when(host.mountTable()).thenReturn(Tables.of());
@@ -129,7 +129,7 @@ class EngineFaultTest {
 
   @Test
   void aMountThatIsListedAndCannotBeFoundIsNot() throws Exception {
-    when(mounts.unmount(any(), anyBoolean())).thenReturn(false);
+    when(mounts.unmount(any(), anyBoolean(), any())).thenReturn(false);
     failsWithoutDeleting(Reason.MOUNT_APPEARED);
   }
 
@@ -150,7 +150,7 @@ class EngineFaultTest {
   @Test
   void anUnmountThatReturnsAfterTheTimeoutLeadsToNoDeletion() throws Exception {
     Semaphore hang = new Semaphore(0);
-    when(mounts.unmount(any(), anyBoolean()))
+    when(mounts.unmount(any(), anyBoolean(), any()))
         .thenAnswer(
             call -> {
               hang.acquire();

@@ -24,6 +24,7 @@ import sandboxgc.linux.internal.tree.LinuxMounts;
 
 /** The machine that this process runs on. */
 public final class LinuxHost implements Host {
+  private static final int CAP_SYS_PTRACE = 19;
   private static final int CAP_SYS_ADMIN = 21;
   // The kernel gives the first pid namespace a fixed inode number.
   private static final BytePath FIRST_PID_NAMESPACE = BytePath.of("pid:[4026531836]");
@@ -71,7 +72,8 @@ public final class LinuxHost implements Host {
   @Override
   public boolean hasPartialView() {
     try {
-      return !FIRST_PID_NAMESPACE.equals(files.readLink(BytePath.of("/proc/self/ns/pid")));
+      return (userId() == 0 && !Self.hasCapability(CAP_SYS_PTRACE))
+          || !FIRST_PID_NAMESPACE.equals(files.readLink(BytePath.of("/proc/self/ns/pid")));
     } catch (SystemException failure) {
       // A kernel without pid namespaces has no such link.
       return failure.errno() != Errno.ENOENT;

@@ -6,6 +6,7 @@ import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.linux.internal.sys.Descriptor;
+import sandboxgc.linux.internal.sys.Flags;
 
 /** Reads a file that tells root what to delete. */
 public final class TrustedFile {
@@ -23,7 +24,7 @@ public final class TrustedFile {
    *     write it
    */
   public static byte[] read(BytePath path, int user) {
-    try (Descriptor file = Descriptor.open(path, sandboxgc.linux.internal.sys.Flags.O_RDONLY)) {
+    try (Descriptor file = Descriptor.open(path, Flags.O_RDONLY)) {
       FileStatus status = file.status();
       if (user == 0
           && (status.isRegularFile() || (status.mode() & TYPE_BITS) == FIFO)

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Optional;
@@ -40,7 +41,7 @@ public final class Endpoint implements AutoCloseable {
     try {
       InetSocketAddress local =
           new InetSocketAddress(
-              java.net.InetAddress.getAllByName(address.getHostString())[0], address.getPort());
+              InetAddress.getAllByName(address.getHostString())[0], address.getPort());
       Endpoint endpoint = new Endpoint(address, HttpServer.create(local, 0));
       endpoint.server.setExecutor(endpoint.threads);
       endpoint.server.createContext(

@@ -182,10 +182,12 @@ public final class Metrics {
     synchronized (flushing) {
       String failure =
           engine.crew(options).call(pulse -> write(target, pulse)).orElse(Obstacle::detail);
-      engine.warnOfState(
-          "metrics",
-          failure,
-          failure.isEmpty() ? null : failure + "; the metrics are not up to date");
+      engine
+          .warnings()
+          .warnOfState(
+              "metrics",
+              failure,
+              failure.isEmpty() ? null : failure + "; the metrics are not up to date");
     }
     if (interrupted) {
       Thread.currentThread().interrupt();

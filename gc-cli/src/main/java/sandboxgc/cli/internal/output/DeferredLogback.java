@@ -9,6 +9,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.slf4j.Marker;
 import org.slf4j.event.Level;
+import org.slf4j.helpers.AbstractLogger;
 import org.slf4j.helpers.BasicMarkerFactory;
 import org.slf4j.helpers.LegacyAbstractLogger;
 import org.slf4j.helpers.NOPMDCAdapter;
@@ -123,7 +124,7 @@ public final class DeferredLogback implements SLF4JServiceProvider {
 
     @Override
     protected String getFullyQualifiedCallerName() {
-      return org.slf4j.helpers.AbstractLogger.class.getName();
+      return AbstractLogger.class.getName();
     }
 
     @Override

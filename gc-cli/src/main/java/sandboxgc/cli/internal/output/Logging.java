@@ -11,6 +11,7 @@ import ch.qos.logback.core.joran.spi.JoranException;
 import ch.qos.logback.core.spi.ContextAwareBase;
 import ch.qos.logback.core.status.Status;
 import ch.qos.logback.core.status.StatusListener;
+import java.io.ByteArrayInputStream;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.slf4j.Logger;
@@ -65,7 +66,7 @@ public final class Logging extends ContextAwareBase implements Configurator {
     try {
       JoranConfigurator configurator = new JoranConfigurator();
       configurator.setContext(context);
-      configurator.doConfigure(new java.io.ByteArrayInputStream(xml));
+      configurator.doConfigure(new ByteArrayInputStream(xml));
     } catch (JoranException malformed) {
       throw new RefusedException(
           file + ": " + Objects.requireNonNullElse(malformed.getCause(), malformed).getMessage(),

@@ -10,6 +10,7 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Census;
+import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.Mount;
@@ -102,7 +103,7 @@ final class Namespaces {
       doors.add(task.resolve("ns/mnt"));
     }
     for (BytePath door : doors) {
-      MountTable table = ProcFiles.unlessGone(() -> readFromInside(door));
+      MountTable table = ProcFiles.unlessGone(() -> readFromInside(name, door));
       if (table != null) {
         return new Census.Namespace(name, table, true, pids);
       }
@@ -130,9 +131,9 @@ final class Namespaces {
   }
 
   /** A thread that lives for three system calls joins the namespace and opens its table. */
-  private MountTable readFromInside(BytePath door) throws SystemException {
+  private MountTable readFromInside(String namespaceName, BytePath door) throws SystemException {
     pulse.at("enter the namespace", door);
-    try (Descriptor namespace = Descriptor.open(door, Flags.O_RDONLY | Flags.O_NONBLOCK);
+    try (Descriptor namespace = open(namespaceName, door);
         Descriptor proc = Descriptor.open(BytePath.of("/proc"), Flags.O_PATH)) {
       long name = Scratch.get().secondPath(BytePath.of("thread-self/mountinfo"));
       int flags = Flags.O_RDONLY | Flags.O_CLOEXEC;
@@ -149,6 +150,20 @@ final class Namespaces {
       try (Descriptor table = new Descriptor(opened, door)) {
         return MountTables.read(table);
       }
+    }
+  }
+
+  /**
+   * The door may be a descriptor whose number has been reused, and opening a device has effects.
+   */
+  private static Descriptor open(String name, BytePath door) throws SystemException {
+    try (Descriptor pinned = Descriptor.open(door, Flags.O_PATH)) {
+      BytePath target = Descriptor.readLink(BytePath.of(Descriptor.magicLink(pinned.number())));
+      if (!target.text().equals(name) && !target.equals(door)) {
+        throw new SystemException("enter", door, Errno.ENOENT);
+      }
+      return new Descriptor(
+          Descriptor.reopen(pinned.number(), Flags.O_RDONLY | Flags.O_NONBLOCK), door);
     }
   }
 }

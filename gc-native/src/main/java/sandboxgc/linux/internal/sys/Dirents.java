@@ -9,7 +9,7 @@ import sandboxgc.internal.host.SystemException;
 
 /** A reusable buffer of {@code getdents64} records, which are addressed by their offset in it. */
 public final class Dirents {
-  private static final int INODE = 0;
+
   private static final int COOKIE = 8;
   private static final int LENGTH = 16;
   private static final int TYPE = 18;
@@ -41,10 +41,6 @@ public final class Dirents {
 
   public int next(int record) {
     return record + (records.getShort(record + LENGTH) & 0xffff);
-  }
-
-  public long inode(int record) {
-    return records.getLong(record + INODE);
   }
 
   /** Returns the position in the directory just after this record. */

@@ -46,7 +46,7 @@ final class Barriers {
 
   /** Returns whether a pinned file is immutable or append-only. */
   static Flagged flagged(long pinned) {
-    return readFlags(pinned, false);
+    return inspectFlags(pinned, false);
   }
 
   /** Clears those flags, where that changes nothing outside the tree. Returns whether it did. */
@@ -54,10 +54,10 @@ final class Barriers {
     Flagged flagged = flagged(pinned);
     boolean ours =
         flagged == Flagged.YES || (flagged == Flagged.YES_AND_LINKED && links.areAllInTree(pinned));
-    return ours && readFlags(pinned, true) == Flagged.NO;
+    return ours && inspectFlags(pinned, true) == Flagged.NO;
   }
 
-  private static Flagged readFlags(long pinned, boolean clear) {
+  private static Flagged inspectFlags(long pinned, boolean clear) {
     Scratch scratch = Scratch.get();
     FileStatus file = scratch.stat().load((int) pinned, 0) == 0 ? scratch.stat().toStatus() : null;
     // Opening a device or a FIFO has effects of its own.

@@ -3,6 +3,7 @@ package sandboxgc.linux.internal.tree;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Mounts;
+import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.Mount;
 import sandboxgc.linux.internal.sys.Call;
@@ -27,12 +28,13 @@ public final class LinuxMounts implements Mounts {
   }
 
   @Override
-  public boolean isolate(Mount mount) throws SystemException {
+  public boolean isolate(Mount mount, Pulse pulse) throws SystemException {
     try (Descriptor parent = lookup.directory(mount.target().parent());
         Descriptor top = pinTarget(parent, mount)) {
       if (top.mountId() != mount.id()) {
         return false;
       }
+      pulse.beat();
       long link = Scratch.get().path(Descriptor.magicLink(top.number()));
       Call.check(
           Call.MOUNT.invoke(0, link, 0, MS_SLAVE | MS_REC, 0),
@@ -45,11 +47,13 @@ public final class LinuxMounts implements Mounts {
   }
 
   @Override
-  public boolean unmount(Mount mount, boolean detach) throws SystemException {
+  public boolean unmount(Mount mount, boolean detach, Pulse pulse) throws SystemException {
     try (Descriptor parent = lookup.directory(mount.target().parent())) {
       if (!isOnTop(parent, mount)) {
         return false;
       }
+      // The lookup may have blocked for so long that this step has been given up.
+      pulse.beat();
       // The parent is pinned and the last name is not followed. The mount itself must not be
       // pinned: that makes it busy.
       BytePath path =
