@@ -201,4 +201,12 @@ class CgroupLifecycleTest {
     assertThat(newcomer.isAlive()).isTrue();
     assertThat(done).isNotDone();
   }
+
+  @Test
+  void aDeadlineEndsWhenRmHasTakenItsSandboxAndCgroup() throws Exception {
+    rig.sandbox("work/b");
+    rig.gc("schedule", "work/b", "--in", "2d", "--cgroup", job).exits(0);
+    rig.gc("rm", "work/b", "--cgroup", job).exits(0);
+    assertThat(rig.gc("pending", "--json").rows("pending")).isEmpty();
+  }
 }

@@ -5,12 +5,14 @@ import java.time.InstantSource;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Outcome;
 import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.host.SystemException;
 
 /**
  * Writes what runs did into the ledger. Collection goes on without it, so a failure is only a
@@ -78,16 +80,16 @@ public record Recorder(Engine engine, LedgerStore store, InstantSource clock) {
   }
 
   /**
-   * Returns the id of the tree's own deadline, or 0. One with a cgroup stays, so that this is still
-   * reaped.
+   * Returns the id of the tree's own deadline, or 0. One whose cgroup is left stays, so that this
+   * is still reaped.
    */
-  private static long endDeadlines(Entries entries, BytePath tree, long mark) {
+  private long endDeadlines(Entries entries, BytePath tree, long mark) {
     Entry own = entries.get(tree);
     List<Entry> ended = new ArrayList<>(entries.below(tree));
     if (own != null) {
       ended.add(own);
     }
-    ended.removeIf(entry -> entry.id() > mark || entry.cgroup() != null);
+    ended.removeIf(entry -> entry.id() > mark || stillExists(entry.cgroup()));
     ended.forEach(entry -> entries.remove(entry.id()));
     return own != null && ended.contains(own) ? own.id() : 0;
   }
@@ -99,6 +101,14 @@ public record Recorder(Engine engine, LedgerStore store, InstantSource clock) {
         || last.result().outcome() != row.outcome()
         || last.result().reason() != row.reason()) {
       ledger.history().add(new Event(clock.instant(), cause, row, entryId));
+    }
+  }
+
+  private boolean stillExists(@Nullable CgroupBinding cgroup) {
+    try {
+      return cgroup != null && engine.host().files().statusIfPresent(cgroup.path()) != null;
+    } catch (SystemException unknown) {
+      return true;
     }
   }
 }

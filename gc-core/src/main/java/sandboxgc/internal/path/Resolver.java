@@ -59,7 +59,13 @@ public final class Resolver {
 
   /** Resolves every component of an absolute path. What does not exist is kept as written. */
   public BytePath resolve(BytePath path, Pulse pulse) throws SystemException {
-    BytePath resolved = follow(path, place -> true, pulse);
+    BytePath resolved =
+        follow(
+            path,
+            place -> {
+              pulse.inside("look up", place);
+              return true;
+            });
     if (!resolved.equals(path) && !resolved.startsWith(PROC)) {
       confirm(path, resolved);
     }
@@ -72,14 +78,20 @@ public final class Resolver {
    */
   public BytePath resolveLocally(BytePath path, MountTable table, Pulse pulse) {
     try {
-      return follow(path, place -> !table.holding(place).row().mayHang(), pulse);
+      return follow(
+          path,
+          place -> {
+            // Not "inside": a protected path on a filesystem that hangs must not stop the work on
+            // others.
+            pulse.at("look up", place);
+            return !table.visibleAt(place).row().mayHang();
+          });
     } catch (SystemException unreadable) {
       return path;
     }
   }
 
-  private BytePath follow(BytePath path, Predicate<BytePath> mayLook, Pulse pulse)
-      throws SystemException {
+  private BytePath follow(BytePath path, Predicate<BytePath> mayLook) throws SystemException {
     Deque<BytePath> names = new ArrayDeque<>(path.components());
     BytePath resolved = BytePath.ROOT;
     int links = 0;
@@ -91,7 +103,7 @@ public final class Resolver {
       }
       BytePath next = resolved.resolve(name);
       // The text of a link such as /proc/PID/root names another namespace's directory, not ours.
-      BytePath target = !next.startsWith(PROC) && mayLook.test(next) ? linkAt(next, pulse) : null;
+      BytePath target = !next.startsWith(PROC) && mayLook.test(next) ? linkAt(next) : null;
       if (target == null) {
         resolved = next;
       } else if (++links > MOST_LINKS) {
@@ -107,11 +119,11 @@ public final class Resolver {
     return resolved;
   }
 
-  private @Nullable BytePath linkAt(BytePath path, Pulse pulse) throws SystemException {
+  private @Nullable BytePath linkAt(BytePath path) throws SystemException {
     if (knownNotLinks.contains(path)) {
       return null;
     }
-    pulse.inside("look up", path);
+
     try {
       BytePath target = files.readLink(path);
       if (target == null) {

@@ -167,7 +167,6 @@ class DaemonTest {
   }
 
   @Test
-  @Disabled("fails: Resolver.resolveLocally looks up a mount point that has stopped answering")
   void manyRoundsWithAHungRootAndHeldTreesCostNoThreadsDescriptorsOrLogLines() throws Exception {
     rig.dir("work");
     rig.hungFuse("hung");
