@@ -84,7 +84,8 @@ public final class Options {
     private boolean clearImmutable;
     private boolean countBytes;
     private Duration timeout = Duration.ofSeconds(30);
-    private int threads = Math.max(2, Math.min(8, Runtime.getRuntime().availableProcessors()));
+    // More than cores, because each unmount sleeps through a grace period, which several can share.
+    private int threads = Math.min(8, 4 * Runtime.getRuntime().availableProcessors());
     private long rate;
     private List<BytePath> protectedPaths = List.of();
     private Progress progress = (done, total, entries) -> {};
@@ -133,7 +134,7 @@ public final class Options {
       return this;
     }
 
-    /** Sets the number of workers: one per core, from 2 to 8, unless set. */
+    /** Sets the number of workers: 8 unless set, or 4 on a single core. */
     public Builder threads(int threads) {
       if (threads < 1 || threads > MOST_THREADS) {
         throw new IllegalArgumentException(

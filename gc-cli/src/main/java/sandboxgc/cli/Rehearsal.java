@@ -48,6 +48,7 @@ final class Rehearsal {
             List.of("schedule", sandbox, "--in", "0s"),
             List.of("prune", "--within", "0s"),
             List.of("sweep", "--json"),
+            List.of("sweep", root, "--older-than", "1d", "--quiet"),
             List.of("sweep", root, "--older-than", "1d"),
             List.of("rm", sandbox),
             List.of("rm", "--verbose", sandbox),

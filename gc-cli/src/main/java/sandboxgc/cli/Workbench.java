@@ -108,7 +108,9 @@ final class Workbench {
     Gate gate = cgroup == null ? estate : estate.with(node.cgroups().companion(cgroup, how));
     Report report = node.engine().collect(paths, how, gate);
     node.recorder().record("rm", report, mark);
-    metrics.count(report);
+    if (hasMetrics()) {
+      metrics.count(report);
+    }
     publish();
     return report;
   }
@@ -184,7 +186,9 @@ final class Workbench {
     long mark = node.ledgers().existing() == null ? 0 : node.recorder().mark();
     SweepReport sweep = sweeper.sweep(root, scope);
     node.recorder().record("sweep", sweep.report(), mark);
-    metrics.count(sweep);
+    if (hasMetrics()) {
+      metrics.count(sweep);
+    }
     sweep.warnings().forEach(warning -> node.engine().warnings().warn(warning, warning));
     if (!sweep.report().dryRun()) {
       lastSweeps().write(sweep, node.clock().instant());
@@ -220,10 +224,14 @@ final class Workbench {
     return Reports.join(reports, options.dryRun());
   }
 
+  private boolean hasMetrics() {
+    return config.settings().get(Keys.METRICS_FILE) != null
+        || config.settings().get(Keys.LISTEN) != null;
+  }
+
   /** Brings the ledger's figures up to date, and writes the metrics file if there is one. */
   void publish() {
-    if (config.settings().get(Keys.METRICS_FILE) == null
-        && config.settings().get(Keys.LISTEN) == null) {
+    if (!hasMetrics()) {
       return;
     }
     try {

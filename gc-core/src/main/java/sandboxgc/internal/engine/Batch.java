@@ -34,6 +34,7 @@ import sandboxgc.internal.mount.MountTable;
 /** One run of the engine: the trees of a request, taken in rounds until each has its verdict. */
 final class Batch {
   private static final Logger LOG = LoggerFactory.getLogger(Batch.class);
+  private static final long RATE_PER_TREE = 5_000;
   private final Host host;
   private final Crew crew;
 
@@ -147,16 +148,29 @@ final class Batch {
             settled.incrementAndGet();
           }
         };
-    int width = request.mode() == Request.Mode.FOUND_IN_TURN ? 1 : Integer.MAX_VALUE;
+
     List<Ending<Optional<Verdict>>> endings =
         crew.map(
             round,
             attempt,
-            width,
+            width(),
             () -> options().progress().update(settled.get(), jobs.size(), entries.sum()));
     for (int i = 0; i < round.size(); i++) {
       round.get(i).settle(endings.get(i));
     }
+  }
+
+  /**
+   * Returns how many trees may be under way. At a low rate, more would only be half deleted for
+   * longer.
+   */
+  private int width() {
+    if (request.mode() == Request.Mode.FOUND_IN_TURN) {
+      return 1;
+    }
+    long rate = options().rate();
+    return (int)
+        (rate == 0 ? options().threads() : Math.min(options().threads(), 1 + rate / RATE_PER_TREE));
   }
 
   private @Nullable CgroupUsage usageOf(BytePath path, BytePath tree) {

@@ -32,6 +32,7 @@ public final class Claim implements AutoCloseable {
     Claim claim = new Claim(path);
     try {
       claim.parent = files.open(path.parent());
+      claim.onClose(claim.parent::close);
       claim.openTop();
     } catch (SystemException failure) {
       claim.close();
@@ -40,6 +41,19 @@ public final class Claim implements AutoCloseable {
       }
     }
     return claim;
+  }
+
+  /** Like {@link #open}, in a parent that the caller has open, and closes itself. */
+  public static Claim in(Directory parent, BytePath path) throws SystemException {
+    Claim claim = new Claim(path);
+    claim.parent = parent;
+    try {
+      claim.openTop();
+      return claim;
+    } catch (SystemException failure) {
+      claim.close();
+      throw failure;
+    }
   }
 
   /** Opens the top; again, once the mounts on it are gone. */
@@ -144,9 +158,7 @@ public final class Claim implements AutoCloseable {
     if (top != null) {
       top.close();
     }
-    if (parent != null) {
-      parent.close();
-    }
+
     top = null;
     parent = null;
     onClose.forEach(Runnable::run);

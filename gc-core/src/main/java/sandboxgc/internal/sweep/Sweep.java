@@ -109,15 +109,13 @@ final class Sweep {
               + " does not say how full it is, so the watermarks do nothing");
     }
     long judged = System.nanoTime();
-    List<Finding> all =
-        inspect(
-            List.copyOf(candidates.keySet()),
-            Urge.AGE,
-            scope.exactAges() ? Inspector.Depth.WHOLE : Inspector.Depth.UNTIL_KEPT);
-    for (Finding finding : all) {
-      note(finding);
-    }
-    remove(all.stream().filter(Finding::isDoomed).toList(), false, judged);
+    List<BytePath> paths = List.copyOf(candidates.keySet());
+    List<Finding> inspected =
+        scope.exactAges()
+            ? inspect(paths, Urge.AGE, Inspector.Depth.WHOLE)
+            : inspect(leftAfterGlance(paths), Urge.AGE, Inspector.Depth.UNTIL_KEPT);
+    inspected.forEach(this::note);
+    remove(inspected.stream().filter(Finding::isDoomed).toList(), false, judged);
     fillBudget();
     if (demand.mayWantMore(crew)) {
       takeOldest();
@@ -152,20 +150,43 @@ final class Sweep {
     results.put(finding.path(), finding.verdict().on(finding.path(), root.options()));
   }
 
+  private List<BytePath> leftAfterGlance(List<BytePath> paths) {
+    Glance glance =
+        new Glance(
+            engine.host().files(),
+            (claim, pulse) -> inspect(claim, Urge.AGE, Inspector.Depth.TOP, pulse));
+    List<@Nullable Finding> kept = glance.at(paths, crew);
+    List<BytePath> left = new ArrayList<>();
+    for (int i = 0; i < paths.size(); i++) {
+      Finding finding = kept.get(i);
+      if (finding == null) {
+        left.add(paths.get(i));
+      } else {
+        note(finding);
+      }
+    }
+    return left;
+  }
+
+  private Finding inspect(Claim claim, Urge urge, Inspector.Depth depth, Pulse pulse)
+      throws SystemException {
+    return inspector.inspect(
+        requireNonNull(candidates.get(claim.path())),
+        claim,
+        pause,
+        deadlines.on(claim, pulse),
+        urge,
+        depth,
+        pulse);
+  }
+
   private List<Finding> inspect(List<BytePath> paths, Urge urge, Inspector.Depth depth) {
     List<Ending<Finding>> endings =
         crew.map(
             paths,
             (path, pulse) -> {
               try (Claim claim = Claim.open(engine.host().files(), path, pulse)) {
-                return inspector.inspect(
-                    requireNonNull(candidates.get(path)),
-                    claim,
-                    pause,
-                    deadlines.on(claim, pulse),
-                    urge,
-                    depth,
-                    pulse);
+                return inspect(claim, urge, depth, pulse);
               }
             });
     List<Finding> inspected = new ArrayList<>(paths.size());

@@ -29,6 +29,7 @@ public final class LinuxHost implements Host {
   // The kernel gives the first pid namespace a fixed inode number.
   private static final BytePath FIRST_PID_NAMESPACE = BytePath.of("pid:[4026531836]");
 
+  private final MountTables ownMounts = new MountTables(BytePath.of("/proc/self/mountinfo"));
   private final Lookup lookup = Lookup.probe();
   private final LinuxFiles files = new LinuxFiles(lookup);
   private final Mounts mounts = new LinuxMounts(lookup);
@@ -57,7 +58,7 @@ public final class LinuxHost implements Host {
   @Override
   public MountTable mountTable() {
     try {
-      return MountTables.read(BytePath.of("/proc/self/mountinfo"));
+      return ownMounts.current();
     } catch (SystemException failure) {
       throw new RefusedException(
           failure.getMessage() + "; nothing is safe to remove without the mount table", failure);

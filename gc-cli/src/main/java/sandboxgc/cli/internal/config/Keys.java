@@ -29,7 +29,7 @@ public final class Keys {
           "N",
           Long.class,
           text -> Values.whole(text, 1, 1024),
-          "Workers (one per core, from 2 to 8).");
+          "Workers (8; 4 on a single core).");
   static final Key<Long> RATE =
       new Key<>(
           "rate",

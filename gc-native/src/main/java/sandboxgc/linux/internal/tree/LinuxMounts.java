@@ -8,8 +8,10 @@ import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.Mount;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.Descriptor;
+import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Lookup;
 import sandboxgc.linux.internal.sys.Scratch;
+import sandboxgc.linux.internal.sys.Stat;
 
 /**
  * {@link Mounts} through mount(2) and umount2(2), by way of descriptors that no swapped link can
@@ -78,6 +80,18 @@ public final class LinuxMounts implements Mounts {
   }
 
   private static boolean isOnTop(Descriptor parent, Mount mount) throws SystemException {
+    Scratch scratch = Scratch.get();
+    Stat stat = scratch.stat();
+    // One call instead of six, where a look at the mount cannot block.
+    if (!mount.row().mayHang()
+        && stat.load(
+                parent.number(),
+                scratch.path(mount.target().name()),
+                Flags.AT_SYMLINK_NOFOLLOW | Flags.AT_STATX_DONT_SYNC)
+            == 0
+        && stat.knowsMount()) {
+      return stat.mountId() == mount.id();
+    }
     try (Descriptor top = pinTarget(parent, mount)) {
       return top.mountId() == mount.id();
     }
