@@ -37,7 +37,7 @@ exec_java() {
   # shellcheck disable=SC2086 # The variable holds several options.
   exec "$java" -Xlog:disable -XX:-UsePerfData -XX:+UseSerialGC -XX:TieredStopAtLevel=1 \
     -XX:CICompilerCount=1 -XX:Tier3BackEdgeThreshold=5000 \
-    -Xms48m -Xmn16m -XX:MaxRAMPercentage=50 --enable-native-access=ALL-UNNAMED \
+    -Xms40m -Xmn16m -XX:MaxRAMPercentage=50 --enable-native-access=ALL-UNNAMED \
     -Djna.nounpack=true -Djna.platform.library.path=/usr/lib \
     -Djna.boot.library.path="$jna/linux-x86-64:$jna/linux-aarch64" \
     -Dsandboxgc.sqlite.natives="$lib/native/org/sqlite/native/Linux" \

@@ -38,7 +38,7 @@ final class CgroupReadings {
       try {
         Files.writeString(Path.of(cgroup.text(), "cgroup.procs"), String.valueOf(job.pid()));
         try (CgroupMonitor monitor = cgroups.monitor((int) job.pid())) {
-          String work = String.format("one cgroup reading beside %,d processes", processes);
+          String work = String.format("one cgroup reading, %,d more processes", processes);
           return List.of(
               row(work, "`monitor.read()`", monitor::read),
               row(work, "`usage(pid)`", () -> cgroups.usage((int) job.pid())),

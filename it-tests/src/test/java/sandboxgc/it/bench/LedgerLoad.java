@@ -11,7 +11,7 @@ import sandboxgc.it.rig.Rig;
  * idle.
  */
 final class LedgerLoad {
-  private static final long IDLE_SECONDS = 30;
+  private static final long IDLE_SECONDS = 20;
   private static final int TICKS_PER_SECOND = 100;
 
   private LedgerLoad() {}
@@ -25,13 +25,15 @@ final class LedgerLoad {
     };
   }
 
-  /** Returns a row of the table. The interval is a second, sixty times as busy as the default. */
+  /**
+   * Returns a row of the table. The interval is five seconds, twelve times as busy as the default.
+   */
   static String idleDaemon(int entries, Trial.Work sandboxes) throws Exception {
     Site site = new Site(Site.Filesystem.TMPFS, scheduled(sandboxes));
     long start = System.nanoTime();
     Process daemon =
         site.start(
-            "exec \"$GC\" daemon --quiet --partial-view --interval 1s --metrics-file \"$PWD/gc.prom\"");
+            "exec \"$GC\" daemon --quiet --partial-view --interval 5s --metrics-file \"$PWD/gc.prom\"");
     try {
       Path metrics = site.file("gc.prom");
       Rig.until(

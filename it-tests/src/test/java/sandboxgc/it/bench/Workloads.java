@@ -69,7 +69,7 @@ final class Workloads {
         "cgroup",
         () ->
             Stream.concat(
-                    CgroupReadings.beside(1).stream(),
+                    CgroupReadings.beside(10).stream(),
                     CgroupReadings.beside(scaled(2_000)).stream())
                 .toList());
     return all;

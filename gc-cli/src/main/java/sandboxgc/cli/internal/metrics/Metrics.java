@@ -25,7 +25,6 @@ import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.HostFiles;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.Entries;
@@ -181,7 +180,10 @@ public final class Metrics {
     boolean interrupted = Thread.interrupted();
     synchronized (flushing) {
       String failure =
-          engine.crew(options).call(pulse -> write(target, pulse)).orElse(Obstacle::detail);
+          engine
+              .crew(options)
+              .call(pulse -> write(target, pulse))
+              .orElse(obstacle -> obstacle.reason() == Reason.INTERRUPTED ? "" : obstacle.detail());
       engine
           .warnings()
           .warnOfState(
