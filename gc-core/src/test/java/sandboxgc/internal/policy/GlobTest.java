@@ -2,6 +2,7 @@ package sandboxgc.internal.policy;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -75,5 +76,11 @@ class GlobTest {
     assertThatIllegalArgumentException()
         .isThrownBy(() -> Glob.sparing("{a,b}".repeat(30)))
         .withMessageContaining("alternatives");
+  }
+
+  @Test
+  void aPatternWithHundredsOfAnyDepthsIsRefused() {
+    assertThatThrownBy(() -> Glob.sparing("**/".repeat(500) + "{a,b}".repeat(8)))
+        .hasMessageContaining("more than 8 times");
   }
 }
