@@ -1,9 +1,16 @@
 package sandboxgc.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.mockito.AdditionalAnswers.delegatesTo;
+import static org.mockito.ArgumentMatchers.any;
+import static org.mockito.ArgumentMatchers.anyBoolean;
+import static org.mockito.Mockito.doAnswer;
+import static org.mockito.Mockito.doReturn;
+import static org.mockito.Mockito.mock;
 
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
@@ -12,11 +19,21 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.Result;
+import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Mounts;
+import sandboxgc.internal.host.Pulse;
 import sandboxgc.it.rig.Actor;
 import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
+import sandboxgc.linux.internal.LinuxHost;
 
 /** Rule 5, for processes: a tree that one uses stays whole, by whatever path it knows it. */
 class InUseTest {
@@ -216,5 +233,37 @@ class InUseTest {
     rm.awaitTrash("work");
     rig.holder("cd work/a");
     assertThat(rig.finish(run).verdict(rig.path("work/a"))).isEqualTo("kept/in-use");
+  }
+
+  @Test
+  void aJobThatEntersDuringASlowUnmountKeepsItsFiles() throws Exception {
+    Path tree = rig.path("work/a");
+    rig.guard(tree.resolve("d0"));
+    Host real = LinuxHost.create();
+    Mounts slow = mock(Mounts.class, delegatesTo(real.mounts()));
+    Host host = mock(Host.class, delegatesTo(real));
+    doReturn(slow).when(host).mounts();
+    List<Integer> job = new ArrayList<>();
+    long start = System.nanoTime();
+    doAnswer(
+            call -> {
+              job.add((int) rig.holder("cd work/a/d0").pid());
+              // Longer than the look before it can serve.
+              Pulse pulse = call.getArgument(2);
+              pulse.sleep(2_000_000_000L + 4 * (System.nanoTime() - start));
+              return real.mounts().unmount(call.getArgument(0), false, pulse);
+            })
+        .when(slow)
+        .unmount(any(), anyBoolean(), any());
+
+    Result result =
+        new Engine(host)
+            .collect(List.of(BytePath.of(tree)), Options.builder().build())
+            .results()
+            .get(0);
+
+    assertThat(result)
+        .extracting(Result::outcome, Result::reason, Result::pids)
+        .containsExactly(Outcome.FAILED, Reason.BUSY, job);
   }
 }

@@ -91,11 +91,12 @@ final class TreeJob {
       if (!(look instanceof Ending.Done<Survey> done)) {
         return Optional.of(Verdict.failed(((Ending.Stopped<Survey>) look).obstacle()));
       }
-      return collect(claim, lock, done.value(), pulse);
+      return collect(claim, lock, done.value(), lookout, pulse);
     }
   }
 
-  private Optional<Verdict> collect(Claim claim, TopLock lock, Survey survey, Pulse pulse)
+  private Optional<Verdict> collect(
+      Claim claim, TopLock lock, Survey survey, Lookout lookout, Pulse pulse)
       throws SystemException {
     pulse.inside("look into", path.parent());
     Mount base = survey.atlas().table().holding(path);
@@ -118,7 +119,6 @@ final class TreeJob {
     }
     UnmountPlan plan = UnmountPlan.of(survey.atlas(), path, options.lazy(), check::isGone);
     if (plan instanceof UnmountPlan.Unsafe unsafe) {
-
       return Optional.of(Verdict.kept(unsafe.reason(), unsafe.detail()));
     }
     List<UnmountPlan.Step> steps = ((UnmountPlan.Steps) plan).steps();
@@ -148,7 +148,9 @@ final class TreeJob {
     } catch (SystemException failure) {
       return unmountFailed(failure, claim, survey, pulse);
     }
-    return options.dryRun() ? rehearse(claim, pulse) : delete(claim, check, pulse);
+    return options.dryRun()
+        ? rehearse(claim, pulse)
+        : deleteIfStillDead(claim, survey, lookout, pulse);
   }
 
   private @Nullable Obstacle foreseeFailure(Mount base, List<UnmountPlan.Step> steps) {
@@ -192,9 +194,11 @@ final class TreeJob {
     return gone(Outcome.WOULD_REMOVE);
   }
 
-  private Optional<Verdict> delete(Claim claim, LifeCheck check, Pulse pulse)
-      throws SystemException {
-    if (claim.isMountPoint()) {
+  /** Unmounting can outlast the survey, and can bare a top that has not been judged. */
+  private Optional<Verdict> deleteIfStillDead(
+      Claim claim, Survey before, Lookout lookout, Pulse pulse) throws SystemException {
+    boolean bared = claim.isMountPoint();
+    if (bared) {
       claim.openTop();
       if (claim.isMountPoint()) {
         return surprise(Reason.MOUNT_APPEARED, "a mount appeared at " + path);
@@ -202,12 +206,19 @@ final class TreeJob {
       if (claim.isAbsent()) {
         return gone(Outcome.REMOVED);
       }
-      // A holder that only its inode can place is searched for in the directory beneath.
-      Obstacle life = check.use();
-      if (life != null) {
-        return Optional.of(Verdict.kept(life));
-      }
     }
+    Ending<Survey> look = lookout.look(pulse);
+    if (!(look instanceof Ending.Done<Survey> done)) {
+      return Optional.of(Verdict.failed(((Ending.Stopped<Survey>) look).obstacle()));
+    }
+    Survey survey = done.value();
+    Obstacle life =
+        bared || !survey.equals(before) ? new LifeCheck(claim, survey, batch, pulse).use() : null;
+    // A survey that was taken amid these very unmounts can be torn, so the next one decides.
+    return life == null ? delete(claim, pulse) : surprise(Reason.BUSY, life.detail());
+  }
+
+  private Optional<Verdict> delete(Claim claim, Pulse pulse) throws SystemException {
     if (!TopLock.seize(claim)) {
       return Optional.of(Verdict.kept(TopLock.heldByUnknown(path)));
     }
@@ -248,7 +259,6 @@ final class TreeJob {
               last.detail(),
               last.pids());
     }
-
     verdict = last;
   }
 
