@@ -35,9 +35,9 @@ import sandboxgc.internal.mount.MountTable;
 final class Batch {
   private static final Logger LOG = LoggerFactory.getLogger(Batch.class);
   private static final long RATE_PER_TREE = 5_000;
+
   private final Host host;
   private final Crew crew;
-
   private final Request request;
   private final Warnings warnings;
   private final Throttle throttle;
@@ -148,7 +148,6 @@ final class Batch {
             settled.incrementAndGet();
           }
         };
-
     List<Ending<Optional<Verdict>>> endings =
         crew.map(
             round,

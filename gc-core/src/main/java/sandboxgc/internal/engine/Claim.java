@@ -158,7 +158,6 @@ public final class Claim implements AutoCloseable {
     if (top != null) {
       top.close();
     }
-
     top = null;
     parent = null;
     onClose.forEach(Runnable::run);

@@ -123,7 +123,6 @@ public final class Resolver {
     if (knownNotLinks.contains(path)) {
       return null;
     }
-
     try {
       BytePath target = files.readLink(path);
       if (target == null) {

@@ -9,7 +9,6 @@ import sandboxgc.internal.host.SystemException;
 
 /** A reusable buffer of {@code getdents64} records, which are addressed by their offset in it. */
 public final class Dirents {
-
   private static final int COOKIE = 8;
   private static final int LENGTH = 16;
   private static final int TYPE = 18;

@@ -12,7 +12,6 @@ import sandboxgc.linux.internal.sys.Scratch;
  * Lifts what a job can put in the way of a deletion: modes, inode flags and read-only subvolumes.
  */
 final class Barriers {
-
   private static final long FS_IOC_GETFLAGS = 0x80086601L;
   private static final long FS_IOC_SETFLAGS = 0x40086602L;
   private static final int IMMUTABLE_OR_APPEND = 0x10 | 0x20;
