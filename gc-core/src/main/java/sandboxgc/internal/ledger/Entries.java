@@ -56,12 +56,12 @@ public interface Entries {
   /** Returns the highest id that is in use, or 0. */
   long lastId();
 
-  boolean contains(long id);
+  boolean contains(Entry entry);
 
   Map<Long, BytePath> pathsById();
 
   /** Counts an attempt that left the tree there. */
-  void postpone(long id, Instant retry, Obstacle obstacle);
+  void postpone(Entry entry, Instant retry, Obstacle obstacle);
 
-  void remove(long id);
+  void remove(Entry entry);
 }

@@ -90,7 +90,7 @@ public record Recorder(Engine engine, LedgerStore store, InstantSource clock) {
       ended.add(own);
     }
     ended.removeIf(entry -> entry.id() > mark || stillExists(entry.cgroup()));
-    ended.forEach(entry -> entries.remove(entry.id()));
+    ended.forEach(entries::remove);
     return own != null && ended.contains(own) ? own.id() : 0;
   }
 

@@ -147,7 +147,7 @@ public final class DueCollector {
     node.recorder().add(ledger, selection.cause(), result, reason == null ? entry.id() : 0);
     Instant now = node.clock().instant();
     if (reason == null) {
-      ledger.entries().remove(entry.id());
+      ledger.entries().remove(entry);
     } else if (!entry.due().isAfter(now)) {
       // Counted from the start of the round, or the next round would just miss it.
       Instant start = selection.horizon().isBefore(now) ? selection.horizon() : now;
@@ -157,7 +157,7 @@ public final class DueCollector {
           reason == Reason.SCHEDULED ? ledger.entries().below(entry.path()) : List.<Entry>of()) {
         retry = inner.due().isAfter(now) && inner.due().isBefore(retry) ? inner.due() : retry;
       }
-      ledger.entries().postpone(entry.id(), retry, new Obstacle(reason, result.detail()));
+      ledger.entries().postpone(entry, retry, new Obstacle(reason, result.detail()));
     }
   }
 }

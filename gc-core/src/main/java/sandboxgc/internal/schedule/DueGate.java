@@ -77,7 +77,7 @@ final class DueGate implements Gate {
       return pause == null ? null : Verdict.kept(pause);
     }
     claim.onClose(ledger.lock(List.of(claim.path()), false, pulse));
-    if (!ledger.entries().contains(entry.id()) || !isNeeded(claim, pulse)) {
+    if (!ledger.entries().contains(entry) || !isNeeded(claim, pulse)) {
       unwanted.add(claim.path());
       return Verdict.kept(Reason.SCHEDULED, "it is no longer due");
     }

@@ -150,12 +150,12 @@ public record Schedule(Node node, Gate gate) {
   private static boolean remove(Entries entries, List<Entry> deadlines, State state) {
     Entry own = deadlines.get(0);
     if (state == State.PRESENT && entries.get(own.path()) != null) {
-      deadlines.forEach(entry -> entries.remove(entry.id()));
+      deadlines.forEach(entries::remove);
       return true;
     }
     // The entry stays as long as it has trash or a cgroup to see to.
     if (state == State.GONE && own.cgroup() == null) {
-      entries.remove(own.id());
+      entries.remove(own);
     }
     return false;
   }

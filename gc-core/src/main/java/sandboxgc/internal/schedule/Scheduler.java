@@ -150,7 +150,7 @@ final class Scheduler implements GcScheduler {
           }
           Ledger ledger = node.ledgers().create();
           if (promised != null
-              && !ledger.entries().contains(promised.id())
+              && !ledger.entries().contains(promised)
               && !endOrphan(ledger, promised)) {
             reconciled.set(null);
           }

@@ -116,4 +116,20 @@ class FutureTest {
     time.pass(ofHours(1), gc);
     assertThat(await(chain).outcome()).isEqualTo(Outcome.REMOVED);
   }
+
+  @Test
+  void aBatchOfALedgerThatWasMovedAwayLeavesTheNewLedgerAlone() throws Exception {
+    Checkpoint checkpoint = new Checkpoint(2);
+    rig.afterwards(checkpoint::open);
+    GcScheduler gc = time.open(builder -> builder.veto(checkpoint));
+    var old = gc.schedule(rig.sandbox("work/a"), ZERO);
+    checkpoint.awaitArrival();
+    Files.move(rig.path("state/ledger.db"), rig.path("ledger.old"));
+    rig.gc("schedule", rig.guard(rig.sandbox("work/b")), "--in", "1d").exits(0);
+
+    checkpoint.open();
+
+    assertThat(await(old).outcome()).isEqualTo(Outcome.REMOVED);
+    assertThat(Schedulers.pendingNames(gc)).containsExactly("b");
+  }
 }

@@ -17,6 +17,9 @@ import sandboxgc.internal.ledger.Entry;
 
 /** The table of deadlines. */
 record SqliteEntries(Database database) implements Entries {
+  // The id alone is not enough: a ledger that was made anew or restored gives its ids again.
+  private static final String THIS_ENTRY = " WHERE id = ? AND path = ? AND scheduled = ?";
+
   @Override
   public long put(
       BytePath path,
@@ -81,8 +84,13 @@ record SqliteEntries(Database database) implements Entries {
   }
 
   @Override
-  public boolean contains(long id) {
-    return database.number("SELECT count(*) FROM entries WHERE id = ?", id) > 0;
+  public boolean contains(Entry entry) {
+    return database.number(
+            "SELECT count(*) FROM entries" + THIS_ENTRY,
+            entry.id(),
+            entry.path(),
+            entry.scheduled())
+        > 0;
   }
 
   @Override
@@ -96,18 +104,22 @@ record SqliteEntries(Database database) implements Entries {
   }
 
   @Override
-  public void postpone(long id, Instant retry, Obstacle obstacle) {
+  public void postpone(Entry entry, Instant retry, Obstacle obstacle) {
     database.update(
-        "UPDATE entries SET attempts = attempts + 1, retry = ?, reason = ?, detail = ? WHERE id = ?",
+        "UPDATE entries SET attempts = attempts + 1, retry = ?, reason = ?, detail = ?"
+            + THIS_ENTRY,
         retry,
         obstacle.reason(),
         obstacle.detail(),
-        id);
+        entry.id(),
+        entry.path(),
+        entry.scheduled());
   }
 
   @Override
-  public void remove(long id) {
-    database.update("DELETE FROM entries WHERE id = ?", id);
+  public void remove(Entry entry) {
+    database.update(
+        "DELETE FROM entries" + THIS_ENTRY, entry.id(), entry.path(), entry.scheduled());
   }
 
   private static Entry read(ResultSet row) throws SQLException {
