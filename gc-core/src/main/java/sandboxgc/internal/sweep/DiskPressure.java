@@ -64,7 +64,7 @@ public final class DiskPressure {
   public boolean isEasedBy(Claim claim, DiskUsage now, Pulse pulse) throws SystemException {
     FileStatus status = claim.status();
     Directory top = claim.top();
-    if (status == null) {
+    if (status == null || !isOnThisDisk(claim.parent(), pulse)) {
       return false;
     }
     if (marks.needsInodes(now) || frees(status)) {
@@ -89,6 +89,18 @@ public final class DiskPressure {
     // Files with several links free their blocks if all the links are in the tree.
     return found.get()
         || (linked.get() && TreeSize.of(claim, pulse).freeableBytes() > directories.get());
+  }
+
+  /**
+   * A scheduled tree can lie beyond a mount. A bind shares only the device with the disk, and a
+   * btrfs subvolume only the mount.
+   */
+  private boolean isOnThisDisk(Directory directory, Pulse pulse) throws SystemException {
+    pulse.inside("measure", place);
+    try (Directory disk = files.open(place)) {
+      return disk.mountId() == directory.mountId()
+          || disk.status().device() == directory.status().device();
+    }
   }
 
   private static boolean frees(FileStatus file) {

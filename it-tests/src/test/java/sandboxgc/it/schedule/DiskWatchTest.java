@@ -74,4 +74,20 @@ class DiskWatchTest {
     time.pass(ofMinutes(1), gc);
     assertThat(rig.names("work")).containsExactly("a", "c");
   }
+
+  @Test
+  void pressureSparesWhatLiesOnAnotherFilesystem() throws Exception {
+    Path work = disk(10_000);
+    sandbox("work/ballast", 90);
+    rig.tmpfs("work/other", "");
+    rig.bind(rig.dir("work/source"), "work/view");
+    GcScheduler gc = time.open(builder -> builder.watermarks(work, 0.8, 0.5, ofMinutes(1)));
+    var elsewhere = gc.schedule(rig.guard(sandbox("work/other/a", 1)), ofDays(1));
+    var here = gc.schedule(sandbox("work/view/b", 1), ofDays(2));
+
+    time.pass(ofMinutes(1), gc);
+
+    assertThat(elsewhere).isNotDone();
+    assertThat(here).isCompleted();
+  }
 }
