@@ -1,6 +1,7 @@
 package sandboxgc.internal.sweep;
 
-import java.util.concurrent.atomic.AtomicLong;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
@@ -23,7 +24,7 @@ final class Demand {
   private final boolean dryRun;
   private final Budget budget;
   private final @Nullable DiskPressure pressure;
-  private final AtomicLong sandboxesGone = new AtomicLong();
+  private final Set<BytePath> sandboxesGone = ConcurrentHashMap.newKeySet();
   private volatile boolean relieved;
   private volatile boolean hasRemoved;
 
@@ -87,7 +88,7 @@ final class Demand {
   /** Returns the verdict of the brake on one more sandbox, or null. */
   @Nullable Verdict brake() {
     Long most = policy.maxRemovals();
-    return most != null && sandboxesGone.get() >= most
+    return most != null && sandboxesGone.size() >= most
         ? Verdict.kept(Reason.LIMIT, "max-removals is " + most)
         : null;
   }
@@ -98,9 +99,15 @@ final class Demand {
     }
   }
 
+  boolean isGone(BytePath sandbox) {
+    return sandboxesGone.contains(sandbox);
+  }
+
   void gone(BytePath tree) {
     hasRemoved = true;
-    sandboxesGone.addAndGet(Trash.isTrash(tree.name()) ? 0 : 1);
+    if (!Trash.isTrash(tree.name())) {
+      sandboxesGone.add(tree);
+    }
     budget.gone(tree);
     if (pressure != null) {
       pressure.gone(tree);

@@ -37,6 +37,7 @@ import sandboxgc.internal.policy.Facts;
 import sandboxgc.internal.policy.Policy;
 import sandboxgc.internal.policy.Rules;
 import sandboxgc.internal.policy.Rules.Urge;
+import sandboxgc.internal.sweep.SweepGate.Order;
 
 /**
  * One sweep of one root: first what is old, and then the oldest of the rest while a budget or the
@@ -115,7 +116,9 @@ final class Sweep {
             ? inspect(paths, Urge.AGE, Inspector.Depth.WHOLE)
             : inspect(leftAfterGlance(paths), Urge.AGE, Inspector.Depth.UNTIL_KEPT);
     inspected.forEach(this::note);
-    remove(inspected.stream().filter(Finding::isDoomed).toList(), false, judged);
+    List<Finding> old = inspected.stream().filter(Finding::isDoomed).toList();
+    Long brake = policy.maxRemovals();
+    remove(old, brake != null && old.size() > brake ? Order.IN_TURN : Order.TOGETHER, judged);
     fillBudget();
     if (demand.mayWantMore(crew)) {
       takeOldest();
@@ -209,6 +212,7 @@ final class Sweep {
             .map(candidate -> requireNonNull(results.get(candidate.path())))
             .filter(row -> row.outcome().stays() && row.reason() != Reason.EXCLUDED)
             .map(Result::path)
+            .filter(path -> !demand.isGone(path))
             .toList();
     List<Ending<Long>> sizes =
         policy.maxSize() == null
@@ -250,10 +254,10 @@ final class Sweep {
         note(finding);
       }
     }
-    remove(takable, true, judged);
+    remove(takable, Order.ON_DEMAND, judged);
   }
 
-  private void remove(List<Finding> doomed, boolean onDemand, long judgedNanos) {
+  private void remove(List<Finding> doomed, Order order, long judgedNanos) {
     if (doomed.isEmpty()) {
       return;
     }
@@ -269,7 +273,7 @@ final class Sweep {
             demand,
             engine.protection(table, root.options()),
             scope,
-            onDemand,
+            order,
             judgedNanos);
     for (Finding finding : oldestFirst) {
       gate.expect(
@@ -277,15 +281,15 @@ final class Sweep {
           finding,
           requireNonNull(findings.get(finding.path())).verdict());
     }
-    Long brake = policy.maxRemovals();
-    boolean inTurn = onDemand || (brake != null && doomed.size() > brake);
     Request request =
         new Request(
             oldestFirst.stream().map(Finding::path).toList(),
             root.options(),
             gate,
-            inTurn ? Request.Mode.FOUND_IN_TURN : Request.Mode.FOUND);
-    for (Result row : engine.run(request, table).results()) {
+            order == Order.TOGETHER ? Request.Mode.FOUND : Request.Mode.FOUND_IN_TURN);
+    Report report = engine.run(request, table);
+    gate.finish(crew);
+    for (Result row : report.results()) {
       Finding admitted = gate.admitted(row.path());
       if (admitted != null) {
         findings.put(row.path(), admitted);

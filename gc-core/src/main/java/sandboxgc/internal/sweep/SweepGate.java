@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.Result;
+import sandboxgc.internal.crew.Crew;
 import sandboxgc.internal.engine.Claim;
 import sandboxgc.internal.engine.Companion;
 import sandboxgc.internal.engine.Engine;
@@ -28,6 +29,16 @@ import sandboxgc.internal.policy.Rules.Urge;
 final class SweepGate implements Gate {
   private static final long WALK_HOLDS_NANOS = 1_000_000_000;
 
+  /** How the trees are taken. */
+  enum Order {
+    /** Side by side: all are old, and too few for the brake. */
+    TOGETHER,
+    /** One at a time, for the brake. */
+    IN_TURN,
+    /** One at a time, and only while a budget or the disk asks for more. */
+    ON_DEMAND
+  }
+
   /** {@code otherwise} stands if no budget or pressure turns out to want the sandbox. */
   private record Expected(Candidate candidate, Finding finding, Verdict otherwise) {}
 
@@ -36,7 +47,8 @@ final class SweepGate implements Gate {
   private final Demand demand;
   private final Protection protection;
   private final Sweeper.Scope scope;
-  private final boolean onDemand;
+  private final Order order;
+  private final Casualties casualties;
   private final long judgedNanos;
   private final Map<BytePath, Expected> expected = new HashMap<>();
   private final Map<BytePath, Finding> admitted = new ConcurrentHashMap<>();
@@ -47,14 +59,15 @@ final class SweepGate implements Gate {
       Demand demand,
       Protection protection,
       Sweeper.Scope scope,
-      boolean onDemand,
+      Order order,
       long judgedNanos) {
     this.sweeper = sweeper;
     this.inspector = inspector;
     this.demand = demand;
     this.protection = protection;
     this.scope = scope;
-    this.onDemand = onDemand;
+    this.order = order;
+    casualties = new Casualties(sweeper.engine().host().files(), demand);
     this.judgedNanos = judgedNanos;
   }
 
@@ -75,7 +88,10 @@ final class SweepGate implements Gate {
       // Somebody else has removed it since it was counted.
       demand.budget().gone(path);
     }
-    Urge urge = onDemand ? demand.urgeFor(claim, pulse) : Urge.AGE;
+    if (order != Order.TOGETHER) {
+      casualties.count(pulse);
+    }
+    Urge urge = order == Order.ON_DEMAND ? demand.urgeFor(claim, pulse) : Urge.AGE;
     if (urge == null) {
       return demand.isUnderPressure() && !claim.isAbsent()
           ? Verdict.kept(
@@ -108,6 +124,7 @@ final class SweepGate implements Gate {
       return held;
     }
     demand.expect(claim, pulse);
+    casualties.admitted(claim);
     admitted.put(
         path,
         now.changed().isAfter(before.finding().changed()) || urge == Urge.BUDGET
@@ -131,6 +148,16 @@ final class SweepGate implements Gate {
 
   @Override
   public void gone(Result result) {
+    casualties.gone(result.path());
     demand.gone(result.path());
+  }
+
+  /** Counts the last removals that failed part-way, once the engine is done. */
+  void finish(Crew crew) {
+    crew.call(
+        pulse -> {
+          casualties.count(pulse);
+          return true;
+        });
   }
 }
