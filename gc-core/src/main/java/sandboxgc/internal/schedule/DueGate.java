@@ -106,16 +106,16 @@ final class DueGate implements Gate {
     if (objection != null) {
       return Verdict.kept(Reason.EXCLUDED, "it is protected: " + objection);
     }
-    Verdict held = holdOn(claim, pulse);
+    Verdict held = holdOn(claim, node.markers().pin(claim, pulse), pulse);
     for (Entry inner : held == null ? ledger.entries().below(claim.path()) : List.<Entry>of()) {
       held = held != null ? held : holdWithin(inner, pulse);
     }
     return held;
   }
 
-  private @Nullable Verdict holdOn(Claim claim, Pulse pulse) throws SystemException {
-    Obstacle pin = node.pinOf(claim, pulse);
-    return pin != null ? Verdict.kept(pin) : outer.admit(claim, pulse);
+  private @Nullable Verdict holdOn(Claim claim, @Nullable Obstacle marker, Pulse pulse)
+      throws SystemException {
+    return marker != null ? Verdict.kept(marker) : outer.admit(claim, pulse);
   }
 
   private @Nullable Verdict holdWithin(Entry inner, Pulse pulse) throws SystemException {
@@ -123,8 +123,7 @@ final class DueGate implements Gate {
       if (claim == null || claim.isAbsent()) {
         return null;
       }
-      Obstacle pause = node.markers().pause(inner.path().parent(), pulse);
-      Verdict held = pause != null ? Verdict.kept(pause) : holdOn(claim, pulse);
+      Verdict held = holdOn(claim, node.markers().on(claim, pulse), pulse);
       Entry batched = entries.get(inner.path());
       // Under pressure the innermost go first, each on its own.
       boolean waits = selection.pressure() != null || batched == null || batched.id() != inner.id();

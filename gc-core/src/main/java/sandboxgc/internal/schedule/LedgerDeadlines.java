@@ -67,25 +67,27 @@ public record LedgerDeadlines(Node node, Options options) implements Deadlines {
     }
     claim.onClose(ledger.lock(List.of(claim.path()), false, pulse));
     Instant related = null;
-    Obstacle pin = null;
+    Obstacle marker = null;
     for (Entry entry : ledger.entries().above(claim.path())) {
       related = latest(related, entry.due());
     }
     for (Entry entry : ledger.entries().below(claim.path())) {
       related = latest(related, entry.due());
       try (Claim inner = node.claim(entry.path(), pulse)) {
-        pin = pin != null || inner == null ? pin : node.pinOf(inner, pulse);
+        if (marker == null && inner != null && !inner.isAbsent()) {
+          marker = node.markers().on(inner, pulse);
+        }
       }
     }
-    return bearing(ledger.entries().get(claim.path()), claim, related, pin);
+    return bearing(ledger.entries().get(claim.path()), claim, related, marker);
   }
 
   private static Bearing bearing(
-      @Nullable Entry own, Claim claim, @Nullable Instant related, @Nullable Obstacle pin)
+      @Nullable Entry own, Claim claim, @Nullable Instant related, @Nullable Obstacle marker)
       throws SystemException {
     return own != null && Node.isScheduled(own, claim)
-        ? new Bearing(own.due(), latest(related, own.due()), pin)
-        : new Bearing(null, related, pin);
+        ? new Bearing(own.due(), latest(related, own.due()), marker)
+        : new Bearing(null, related, marker);
   }
 
   private static Instant latest(@Nullable Instant one, Instant other) {

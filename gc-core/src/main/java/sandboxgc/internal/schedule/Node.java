@@ -3,7 +3,6 @@ package sandboxgc.internal.schedule;
 import java.time.Duration;
 import java.time.InstantSource;
 import java.util.List;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
@@ -13,7 +12,6 @@ import sandboxgc.internal.engine.Companion;
 import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.HostFiles;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.Backoff;
@@ -58,22 +56,6 @@ public record Node(
   static boolean isScheduled(Entry entry, Claim claim) throws SystemException {
     return !claim.isAbsent()
         && entry.fingerprint().matches(claim.parent().fingerprint(claim.path().name()));
-  }
-
-  /** Returns the pin of a scheduled tree, or null. */
-  @Nullable Obstacle pinOf(Claim claim, Pulse pulse) throws SystemException {
-    try {
-      return claim
-          .look(top -> Optional.ofNullable(markers.pin(top)), Optional.<Obstacle>empty(), pulse)
-          .orElse(null);
-    } catch (SystemException failure) {
-      // Nothing can be read from a mount whose server is dead, and unmounting it loses nothing.
-      if (claim.isMountPoint()
-          && (failure.errno() == Errno.ENOTCONN || failure.errno() == Errno.ESTALE)) {
-        return null;
-      }
-      throw failure;
-    }
   }
 
   /** Opens a scheduled path. Returns null if a link now stands where one of its parents was. */

@@ -17,9 +17,9 @@ public interface Deadlines {
    *
    * @param own its own deadline
    * @param latest the latest deadline of it, of anything in it, or of a directory above it
-   * @param pin the pin of a scheduled directory in it
+   * @param marker the pin or pause of a scheduled directory in it
    */
-  record Bearing(@Nullable Instant own, @Nullable Instant latest, @Nullable Obstacle pin) {
+  record Bearing(@Nullable Instant own, @Nullable Instant latest, @Nullable Obstacle marker) {
     public static final Bearing NONE = new Bearing(null, null, null);
   }
 

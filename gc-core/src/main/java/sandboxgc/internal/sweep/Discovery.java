@@ -55,6 +55,15 @@ final class Discovery {
 
   /** Finds what is at, above or below {@code only}. */
   Discovery(Root root, BytePath only, Pulse pulse) {
+    this(root, only, true, pulse);
+  }
+
+  /** Also finds the layout's sandboxes that {@code match} leaves out. */
+  static Discovery unnarrowed(Root root, BytePath only, Pulse pulse) {
+    return new Discovery(root, only, false, pulse);
+  }
+
+  private Discovery(Root root, BytePath only, boolean narrows, Pulse pulse) {
     this.root = root;
     this.only = only;
     this.pulse = pulse;
@@ -65,7 +74,7 @@ final class Discovery {
     start =
         new Position(
             Glob.start(places),
-            fixed == null || match.isEmpty() ? null : Glob.start(match),
+            fixed == null || match.isEmpty() || !narrows ? null : Glob.start(match),
             Glob.start(root.policy().exclude()),
             null);
   }
@@ -111,25 +120,18 @@ final class Discovery {
       }
       if (free) {
         take.accept(path);
-        found.add(positionOf(path).candidate(path, Facts.Kind.SCHEDULED));
+        found.add(scheduled(path));
       }
     }
   }
 
-  /**
-   * Returns the exclude pattern that matches a path below the root, or a directory above it; or
-   * null.
-   */
-  @Nullable Glob excludeOf(BytePath path) {
-    return positionOf(path).excludedBy();
-  }
-
-  private Position positionOf(BytePath path) {
+  /** Returns any path below the root as a candidate, with where it stands in the excludes. */
+  Candidate scheduled(BytePath path) {
     Position position = start;
     for (BytePath name : path.relativeTo(root.path()).components()) {
       position = position.down(name);
     }
-    return position;
+    return position.candidate(path, Facts.Kind.SCHEDULED);
   }
 
   /** The depth is that of the longest pattern. */

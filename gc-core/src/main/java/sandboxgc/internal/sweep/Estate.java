@@ -21,6 +21,7 @@ import sandboxgc.internal.policy.Facts;
  */
 public final class Estate implements Gate {
   private final Host host;
+  private final Markers pins;
   private final List<Root> roots;
   private final List<Companion> companions;
 
@@ -33,6 +34,7 @@ public final class Estate implements Gate {
     this.companions = companions;
     this.host = host;
     this.roots = List.copyOf(roots);
+    pins = new Markers(host, null);
   }
 
   /** Returns the root that a resolved path is below, or null. */
@@ -64,15 +66,25 @@ public final class Estate implements Gate {
     if (root == null || root.layout().sandboxes() == null || claim.isAbsent()) {
       return null;
     }
-    for (Candidate candidate : new Discovery(root, claim.path(), pulse).run(host.files())) {
-      String live =
-          candidate.kind() == Facts.Kind.SANDBOX
-              ? root.layout().liveness(host, root.path(), candidate.path())
-              : null;
+    return life(root, claim, sandboxesAround(root, claim, pulse));
+  }
+
+  /** Returns the sandboxes that are, hold or lie in a tree. */
+  private List<BytePath> sandboxesAround(Root root, Claim claim, Pulse pulse)
+      throws SystemException {
+    return Discovery.unnarrowed(root, claim.path(), pulse).run(host.files()).stream()
+        .filter(candidate -> candidate.kind() == Facts.Kind.SANDBOX)
+        .map(Candidate::path)
+        .toList();
+  }
+
+  private @Nullable Verdict life(Root root, Claim claim, List<BytePath> sandboxes)
+      throws SystemException {
+    for (BytePath sandbox : sandboxes) {
+      String live = root.layout().liveness(host, root.path(), sandbox);
       if (live != null) {
         return Verdict.kept(
-            Reason.LIVE,
-            candidate.path().equals(claim.path()) ? live : candidate.path() + ": " + live);
+            Reason.LIVE, sandbox.equals(claim.path()) ? live : sandbox + ": " + live);
       }
     }
     return null;
@@ -89,8 +101,8 @@ public final class Estate implements Gate {
   }
 
   /**
-   * Returns the gate for sweeps and deadlines, which unlike rm also yield to a root's excludes and
-   * dry run.
+   * Returns the gate for sweeps and deadlines, which unlike rm also yield to a root's dry run, its
+   * excludes and the pins of its sandboxes.
    */
   public Gate unattended(boolean dryRun) {
     return new Gate() {
@@ -108,10 +120,38 @@ public final class Estate implements Gate {
         if (root.options().dryRun() && !dryRun) {
           return Verdict.kept(Reason.PAUSED, "dry-run is set for the root " + root.path());
         }
-        Obstacle excluded =
-            Inspector.excluded(new Discovery(root, claim.path(), pulse).excludeOf(claim.path()));
-        return excluded != null ? Verdict.kept(excluded) : Estate.this.admit(claim, pulse);
+        Obstacle excluded = exclusion(root, claim, pulse);
+        if (excluded != null || claim.isAbsent()) {
+          return excluded == null ? null : Verdict.kept(excluded);
+        }
+        List<BytePath> sandboxes = sandboxesAround(root, claim, pulse);
+        Obstacle pin = pinOfAnother(claim, sandboxes, pulse);
+        return pin != null ? Verdict.kept(pin) : life(root, claim, sandboxes);
       }
     };
+  }
+
+  private static @Nullable Obstacle exclusion(Root root, Claim claim, Pulse pulse)
+      throws SystemException {
+    Candidate tree = new Discovery(root, claim.path(), pulse).scheduled(claim.path());
+    return tree.excludedBy() != null || !tree.excludes().goesOn()
+        ? Excludes.matching(tree.excludedBy())
+        : Keep.find(claim, top -> Excludes.within(top, tree.excludes(), pulse), pulse);
+  }
+
+  /** Sweeps and deadlines read the tree's own pin themselves, also outside a root. */
+  private @Nullable Obstacle pinOfAnother(Claim claim, List<BytePath> sandboxes, Pulse pulse)
+      throws SystemException {
+    for (BytePath sandbox : sandboxes) {
+      if (!sandbox.equals(claim.path())) {
+        try (Claim other = Claim.open(host.files(), sandbox, pulse)) {
+          Obstacle pin = pins.pin(other, pulse);
+          if (pin != null) {
+            return pin;
+          }
+        }
+      }
+    }
+    return null;
   }
 }

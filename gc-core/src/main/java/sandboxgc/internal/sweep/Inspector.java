@@ -4,30 +4,23 @@ import static java.util.Objects.requireNonNull;
 
 import java.time.Instant;
 import java.time.InstantSource;
-import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
-import sandboxgc.BytePath;
 import sandboxgc.Outcome;
-import sandboxgc.Reason;
 import sandboxgc.internal.engine.Claim;
 import sandboxgc.internal.engine.Verdict;
 import sandboxgc.internal.host.Directory;
-import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.policy.Facts;
-import sandboxgc.internal.policy.Glob;
 import sandboxgc.internal.policy.Policy;
 import sandboxgc.internal.policy.Rules;
 
 /** Gathers the facts of a candidate, and no more of them than its verdict needs. */
 final class Inspector {
-  private static final int DEEPEST_EXCLUDE = 32;
-
   /** How much of a tree is walked. */
   enum Depth {
     /** None of it: a walk a moment ago still holds. */
@@ -66,16 +59,15 @@ final class Inspector {
     if (candidate.kind() == Facts.Kind.SCHEDULED && deadlines.own() == null) {
       return absent;
     }
-    Obstacle known = spared != null ? spared : excluded(candidate.excludedBy());
+    Obstacle known = spared != null ? spared : Excludes.matching(candidate.excludedBy());
     if (known != null && claim.isMountPoint()) {
       // No need to look into the mount.
       return new Finding(candidate.path(), null, Verdict.kept(known));
     }
     return claim.look(
         top -> {
-          Obstacle kept =
-              known != null ? known : excluded(excludeWithin(top, candidate.excludes(), 0, pulse));
-          kept = kept != null ? kept : deadlines.pin();
+          Obstacle kept = known != null ? known : Excludes.within(top, candidate.excludes(), pulse);
+          kept = kept != null ? kept : deadlines.marker();
           String live =
               candidate.kind() == Facts.Kind.SANDBOX
                   ? root.layout().liveness(host, root.path(), candidate.path())
@@ -129,37 +121,5 @@ final class Inspector {
 
   private boolean ageMatters(Facts facts, Rules.Urge urge) {
     return rules.judge(facts.changedAt(rules.now().plusSeconds(1)), urge).outcome() == Outcome.KEPT;
-  }
-
-  static @Nullable Obstacle excluded(@Nullable Glob pattern) {
-    return pattern == null
-        ? null
-        : new Obstacle(Reason.EXCLUDED, "it matches the exclude pattern '" + pattern + "'");
-  }
-
-  /** A sandbox goes as one unit, so an excluded entry in it keeps all of it. */
-  private static @Nullable Glob excludeWithin(
-      Directory directory, Glob.Cursor excludes, int depth, Pulse pulse) throws SystemException {
-    if (!excludes.goesOn() || depth == DEEPEST_EXCLUDE) {
-      return null;
-    }
-    List<BytePath> matches =
-        directory.list(false, name -> excludes.down(name).matched() != null, pulse);
-    if (!matches.isEmpty()) {
-      return excludes.down(matches.get(0)).matched();
-    }
-    for (BytePath name : directory.list(true, next -> excludes.down(next).goesOn(), pulse)) {
-      try (Directory child = directory.child(name)) {
-        Glob deeper = excludeWithin(child, excludes.down(name), depth + 1, pulse);
-        if (deeper != null) {
-          return deeper;
-        }
-      } catch (SystemException failure) {
-        if (failure.errno() != Errno.EXDEV && !failure.errno().isMissing()) {
-          throw failure;
-        }
-      }
-    }
-    return null;
   }
 }

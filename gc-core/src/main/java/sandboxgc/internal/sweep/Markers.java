@@ -3,6 +3,7 @@ package sandboxgc.internal.sweep;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
+import sandboxgc.internal.engine.Claim;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
@@ -31,10 +32,21 @@ public final class Markers {
   }
 
   /** Returns the pin at a sandbox's top, or null. */
-  public @Nullable Obstacle pin(Directory top) throws SystemException {
+  @Nullable Obstacle pin(Directory top) throws SystemException {
     return has(top, KEEP)
         ? new Obstacle(Reason.PINNED, top.path().resolve(KEEP) + " pins it")
         : null;
+  }
+
+  /** Returns the pin of a claimed tree, or null. */
+  public @Nullable Obstacle pin(Claim claim, Pulse pulse) throws SystemException {
+    return Keep.find(claim, this::pin, pulse);
+  }
+
+  /** Returns the pause or pin that holds a claimed tree, or null. */
+  public @Nullable Obstacle on(Claim claim, Pulse pulse) throws SystemException {
+    Obstacle pause = pause(claim.path().parent(), pulse);
+    return pause != null ? pause : pin(claim, pulse);
   }
 
   /**
