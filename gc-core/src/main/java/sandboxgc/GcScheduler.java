@@ -42,7 +42,7 @@ public interface GcScheduler extends AutoCloseable {
    * stays, so does the tree.
    *
    * @param kill whether to kill what is in the cgroup; allowed only for one that {@link
-   *     Cgroups#create} made
+   *     Cgroups#create} made. A filling disk never brings the kill forward.
    */
   CompletableFuture<Result> schedule(BytePath path, Duration delay, BytePath cgroup, boolean kill);
 

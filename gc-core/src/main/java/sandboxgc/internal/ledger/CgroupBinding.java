@@ -7,4 +7,8 @@ import sandboxgc.BytePath;
  *
  * @param identity the boot and the inode; empty if the cgroup did not exist
  */
-public record CgroupBinding(BytePath path, String identity, boolean kill) {}
+public record CgroupBinding(BytePath path, String identity, boolean kill) {
+  public CgroupBinding withoutKill() {
+    return new CgroupBinding(path, identity, false);
+  }
+}

@@ -23,11 +23,9 @@ interface DiskWatch {
     @Override
     public Selection select(Node node, BytePath resolved, DiskUsage usage) {
       Instant now = node.clock().instant();
-      return new Selection(
-          "headroom",
+      return Selection.byHeadroom(
           now.plus(limit.advance(usage)),
-          entry -> entry.due().isAfter(now) && entry.path().startsWith(resolved),
-          null);
+          entry -> entry.due().isAfter(now) && entry.path().startsWith(resolved));
     }
   }
 
@@ -43,11 +41,8 @@ interface DiskWatch {
           entry ->
               entry.path().startsWith(resolved)
                   && !Schedule.later(entry.scheduled(), minAge).isAfter(now);
-      return new Selection(
-          "pressure",
-          Instant.MAX,
-          takable,
-          new DiskPressure(node.files(), resolved, marks, usage, false));
+      return Selection.byPressure(
+          new DiskPressure(node.files(), resolved, marks, usage, false), takable);
     }
   }
 }

@@ -100,7 +100,9 @@ final class DueGate implements Gate {
       return Verdict.kept(pause);
     }
     if (!Node.isScheduled(entry, claim)) {
-      return claim.isAbsent() ? Verdict.of(Outcome.ABSENT, "") : REPLACED;
+      // A job can outlive its directory, and its cgroup is still to be reaped.
+      Verdict held = entry.cgroup() == null ? null : outer.admit(claim, pulse);
+      return held != null ? held : claim.isAbsent() ? Verdict.of(Outcome.ABSENT, "") : REPLACED;
     }
     String objection = Engine.objection(claim.path(), protection, outer);
     if (objection != null) {
@@ -137,7 +139,7 @@ final class DueGate implements Gate {
 
   @Override
   public List<Companion> companions(BytePath path) {
-    return node.companionOf(entries.get(path), options);
+    return node.companionOf(entries.get(path), selection.killBy(node.clock().instant()), options);
   }
 
   @Override

@@ -16,7 +16,6 @@ import sandboxgc.internal.engine.Companion;
 import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.sweep.Deadlines;
@@ -102,17 +101,8 @@ public record LedgerDeadlines(Node node, Options options) implements Deadlines {
       List<Entry> entries = new ArrayList<>(ledger.entries().below(tree));
       Collections.reverse(entries);
       Optional.ofNullable(ledger.entries().get(tree)).ifPresent(entries::add);
-      for (Entry entry : entries) {
-        CgroupBinding cgroup = entry.cgroup();
-        // A sweep kills nothing on its own: only a deadline that has come carries the right to.
-        if (cgroup != null) {
-          boolean kill = cgroup.kill() && !entry.due().isAfter(node.clock().instant());
-          companions.add(
-              node.cgroups()
-                  .scheduledCompanion(
-                      new CgroupBinding(cgroup.path(), cgroup.identity(), kill), options));
-        }
-      }
+      Instant now = node.clock().instant();
+      entries.forEach(entry -> companions.addAll(node.companionOf(entry, now, options)));
     }
     return companions;
   }

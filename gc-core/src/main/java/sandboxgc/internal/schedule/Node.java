@@ -1,6 +1,7 @@
 package sandboxgc.internal.schedule;
 
 import java.time.Duration;
+import java.time.Instant;
 import java.time.InstantSource;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -52,6 +53,14 @@ public record Node(
     return engine.host().files();
   }
 
+  /** Returns whether the state directory has a pause file, or may have one. */
+  public boolean isPaused(Options options) {
+    return engine
+        .crew(options)
+        .call(pulse -> markers.pauseOfNode(pulse) != null)
+        .orElse(unknown -> true);
+  }
+
   /** Returns whether the claimed path is the very file that the deadline was set on. */
   static boolean isScheduled(Entry entry, Claim claim) throws SystemException {
     return !claim.isAbsent()
@@ -70,8 +79,17 @@ public record Node(
     }
   }
 
-  List<Companion> companionOf(@Nullable Entry entry, Options options) {
+  /**
+   * Returns the cgroup of a deadline, if it has one. Unless the deadline is due by {@code killBy},
+   * the job may still be running by right, and is not killed.
+   */
+  List<Companion> companionOf(@Nullable Entry entry, Instant killBy, Options options) {
     CgroupBinding cgroup = entry == null ? null : entry.cgroup();
-    return cgroup == null ? List.of() : List.of(cgroups.scheduledCompanion(cgroup, options));
+    if (entry == null || cgroup == null) {
+      return List.of();
+    }
+    return List.of(
+        cgroups.scheduledCompanion(
+            entry.due().isAfter(killBy) ? cgroup.withoutKill() : cgroup, options));
   }
 }

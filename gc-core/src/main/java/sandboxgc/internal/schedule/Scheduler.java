@@ -281,7 +281,9 @@ final class Scheduler implements GcScheduler {
     }
     try {
       endOrphans();
-      node.cgroups().retryQuarantined(options);
+      if (!node.isPaused(options)) {
+        node.cgroups().retryQuarantined(options);
+      }
       return Reports.join(watches.stream().map(watch -> watchDisk(watch, patient)).toList(), false);
     } finally {
       watching.unlock();

@@ -22,6 +22,8 @@ import sandboxgc.internal.sweep.DiskPressure;
  */
 public record Selection(
     String cause, Instant horizon, Predicate<Entry> filter, @Nullable DiskPressure pressure) {
+  private static final String HEADROOM = "headroom";
+
   /** Takes what is due and not backing off. */
   public static Selection due(Node node) {
     Instant now = node.clock().instant();
@@ -32,6 +34,21 @@ public record Selection(
   public static Selection within(Node node, Duration window, String cause) {
     return new Selection(
         cause, Schedule.later(node.clock().instant(), window), entry -> true, null);
+  }
+
+  /** Takes deadlines early, by Mesos's formula. */
+  static Selection byHeadroom(Instant horizon, Predicate<Entry> filter) {
+    return new Selection(HEADROOM, horizon, filter, null);
+  }
+
+  /** Takes deadlines early, until the disk is at its low mark. */
+  static Selection byPressure(DiskPressure pressure, Predicate<Entry> filter) {
+    return new Selection("pressure", Instant.MAX, filter, pressure);
+  }
+
+  /** Returns the latest deadline that may kill. A prune brings a kill forward; a disk does not. */
+  Instant killBy(Instant now) {
+    return pressure != null || cause.equals(HEADROOM) ? now : horizon;
   }
 
   /** Leaves out the deadlines that were set after the one with this id. */

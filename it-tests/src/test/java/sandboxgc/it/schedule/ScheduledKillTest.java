@@ -1,0 +1,118 @@
+package sandboxgc.it.schedule;
+
+import static java.time.Duration.ZERO;
+import static java.time.Duration.ofDays;
+import static java.time.Duration.ofHours;
+import static java.time.Duration.ofSeconds;
+import static org.assertj.core.api.Assertions.assertThat;
+import static sandboxgc.it.schedule.Schedulers.await;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.BytePath;
+import sandboxgc.GcScheduler;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.Pending;
+import sandboxgc.Reason;
+import sandboxgc.Result;
+import sandboxgc.it.rig.CgroupRig;
+import sandboxgc.it.rig.Rig;
+
+/** What a scheduler may do to the cgroup of a job that still runs. */
+class ScheduledKillTest {
+  @RegisterExtension
+  @Order(1)
+  final Rig rig = new Rig();
+
+  @RegisterExtension
+  @Order(2)
+  final CgroupRig cgroups = new CgroupRig(rig);
+
+  private final Schedulers time = new Schedulers(rig);
+
+  private Path work;
+  private Path sandbox;
+  private Path cgroup;
+  private Process job;
+
+  @BeforeEach
+  void startAJob() throws Exception {
+    work = rig.tmpfs("work", "size=1m,nr_inodes=100");
+    sandbox = rig.sandbox("work/a");
+    cgroup = cgroups.create("job");
+    job = cgroups.job("cd work/a", cgroup);
+  }
+
+  private CompletableFuture<Result> scheduleKill(GcScheduler gc) {
+    return gc.schedule(BytePath.of(sandbox), ofHours(1), BytePath.of(cgroup), true);
+  }
+
+  @ParameterizedTest(name = "by headroom: {0}")
+  @ValueSource(booleans = {true, false})
+  void aFullDiskDoesNotBringTheKillForward(boolean byHeadroom) throws Exception {
+    GcScheduler gc =
+        time.open(
+            builder ->
+                byHeadroom
+                    ? builder.headroom(work, ofDays(1), 1)
+                    : builder.watermarks(work, 0, 0, ZERO));
+    var done = scheduleKill(gc);
+
+    assertThat(await(gc.collectDue()).results())
+        .extracting(Result::reason)
+        .containsExactly(Reason.LIVE);
+    assertThat(job.isAlive()).isTrue();
+
+    time.pass(ofHours(1), gc);
+    assertThat(await(done).outcome()).isEqualTo(Outcome.REMOVED);
+    assertThat(job.waitFor()).isEqualTo(137);
+  }
+
+  @ParameterizedTest(name = "made anew: {0}")
+  @ValueSource(booleans = {false, true})
+  void theVetoSparesAJobWhoseSandboxIsGone(boolean madeAnew) throws Exception {
+    AtomicBoolean live = new AtomicBoolean(true);
+    GcScheduler gc = time.open(builder -> builder.veto(path -> live.get()));
+    var done = scheduleKill(gc);
+    Files.move(sandbox, rig.path("work/moved"));
+    if (madeAnew) {
+      rig.guard(rig.sandbox("work/a"));
+    }
+
+    time.pass(ofHours(1), gc);
+    assertThat(gc.pending()).extracting(Pending::reason).containsExactly(Reason.LIVE);
+    assertThat(job.isAlive()).isTrue();
+
+    live.set(false);
+    time.pass(ofHours(1), gc);
+    assertThat(await(done).outcome()).isEqualTo(Outcome.ABSENT);
+    assertThat(cgroup).doesNotExist();
+  }
+
+  @Test
+  void aPauseOfTheNodeStopsTheRetriesOfTheQuarantine() throws Exception {
+    cgroups.freeze(job);
+    Options brief = Options.builder().timeout(ofSeconds(1)).build();
+    assertThat(cgroups.reap(cgroup, true, brief).reason()).isEqualTo(Reason.UNKILLABLE);
+    cgroups.thaw();
+    job.waitFor();
+    Path pause = rig.file("state/.gc-pause", "");
+    GcScheduler gc = time.open();
+
+    time.pass(ofHours(1), gc);
+    assertThat(cgroup).exists();
+
+    Files.delete(pause);
+    await(gc.collectDue());
+    assertThat(cgroup).doesNotExist();
+  }
+}
