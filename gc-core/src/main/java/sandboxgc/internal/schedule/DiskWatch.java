@@ -2,11 +2,16 @@ package sandboxgc.internal.schedule;
 
 import java.time.Duration;
 import java.time.Instant;
+import java.util.Optional;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.DiskUsage;
+import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.path.Resolver;
 import sandboxgc.internal.policy.AgeLimit;
 import sandboxgc.internal.policy.Watermarks;
 import sandboxgc.internal.sweep.DiskPressure;
@@ -17,6 +22,16 @@ interface DiskWatch {
 
   /** Returns what to take at this usage, or null. The directory is given resolved. */
   @Nullable Selection select(Node node, BytePath resolved, DiskUsage usage);
+
+  /** Measures the disk, and returns what to take. */
+  default Optional<Selection> look(Node node, Pulse pulse) throws SystemException {
+    Resolver resolver = new Resolver(node.files());
+    BytePath resolved = resolver.resolve(resolver.absolute(directory()), pulse);
+    try (Directory disk = node.files().open(resolved)) {
+      pulse.inside("measure", resolved);
+      return Optional.ofNullable(select(node, resolved, disk.usage()));
+    }
+  }
 
   /** Mesos's rule. */
   record ByHeadroom(BytePath directory, AgeLimit limit) implements DiskWatch {

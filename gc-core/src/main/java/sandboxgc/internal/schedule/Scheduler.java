@@ -4,13 +4,8 @@ import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
-import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.Semaphore;
@@ -18,10 +13,8 @@ import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -33,16 +26,11 @@ import sandboxgc.Pending;
 import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Result;
-import sandboxgc.internal.engine.Claim;
 import sandboxgc.internal.engine.Gate;
 import sandboxgc.internal.engine.Reports;
 import sandboxgc.internal.engine.Verdict;
-import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entry;
-import sandboxgc.internal.ledger.Event;
-import sandboxgc.internal.ledger.Ledger;
-import sandboxgc.internal.path.Resolver;
 
 /**
  * The {@link GcScheduler}: a timer that starts batches, several at once so that a slow one holds no
@@ -53,12 +41,11 @@ final class Scheduler implements GcScheduler {
   private static final int MOST_BATCHES = 4;
   private static final long CLOSING_SECONDS = 3;
 
-  private record Edition(Ledger ledger, long foreignWrites) {}
-
   private final Node node;
   private final Options options;
   private final Schedule schedule;
   private final DueCollector collector;
+  private final Orphans orphans;
   private final Consumer<Result> listener;
   private final List<DiskWatch> watches;
   private final Promises promises = new Promises();
@@ -70,18 +57,11 @@ final class Scheduler implements GcScheduler {
           TimeUnit.MINUTES,
           new LinkedBlockingQueue<>(),
           daemons("batch"));
-  private final ExecutorService errands = Executors.newCachedThreadPool(daemons("errand"));
-
-  /** What cancels each answer that is still owed. */
-  private final Map<Object, Runnable> owed = new ConcurrentHashMap<>();
-
+  private final Errands errands = new Errands(daemons("errand"));
   private final Thread timer = daemons("timer").newThread(this::keepTime);
   private final Semaphore alarm = new Semaphore(0);
   private final AtomicBoolean batchQueued = new AtomicBoolean();
   private final ReentrantLock watching = new ReentrantLock();
-
-  /** The ledger as it was when every future was last known to have its entry. */
-  private final AtomicReference<@Nullable Edition> reconciled = new AtomicReference<>();
 
   private volatile boolean closed;
 
@@ -93,6 +73,7 @@ final class Scheduler implements GcScheduler {
     this.watches = List.copyOf(watches);
     schedule = new Schedule(node, veto);
     collector = new DueCollector(node, veto, this::attempted);
+    orphans = new Orphans(node, options, promises, collector);
     batches.allowCoreThreadTimeOut(true);
   }
 
@@ -110,18 +91,19 @@ final class Scheduler implements GcScheduler {
 
   @Override
   public CompletableFuture<Result> schedule(BytePath path, Duration delay) {
+    requireOpen();
     return schedule(path, delay, null);
   }
 
   @Override
   public CompletableFuture<Result> schedule(
       BytePath path, Duration delay, BytePath cgroup, boolean kill) {
+    requireOpen();
     return schedule(path, delay, node.cgroups().bindForLater(cgroup, kill));
   }
 
   private CompletableFuture<Result> schedule(
       BytePath path, Duration delay, @Nullable CgroupBinding cgroup) {
-    requireOpen();
     List<Schedule.Target> target = schedule.identify(List.of(path), options);
     if (cgroup == null && target.get(0).isAbsent()) {
       return CompletableFuture.completedFuture(
@@ -142,17 +124,14 @@ final class Scheduler implements GcScheduler {
     // Read now, so that the caller's next call cannot overtake this one.
     List<Entry> deadlines = schedule.bearingOn(resolved);
     Entry promised = promises.entryOf(resolved);
-    return answer(
+    return errands.answer(
         () -> {
           boolean cancelled = schedule.cancel(deadlines, options);
           if (cancelled) {
             deadlines.forEach(entry -> promises.end(entry, null));
           }
-          Ledger ledger = node.ledgers().create();
-          if (promised != null
-              && !ledger.entries().contains(promised)
-              && !endOrphan(ledger, promised)) {
-            reconciled.set(null);
+          if (promised != null) {
+            orphans.endIfLost(promised);
           }
           return cancelled;
         });
@@ -163,12 +142,13 @@ final class Scheduler implements GcScheduler {
     requireOpen();
     Selection selection =
         Selection.within(node, window, "prune").upTo(node.ledgers().create().entries().lastId());
-    return answer(() -> collector.collect(selection, options, true));
+    return errands.answer(() -> collector.collect(selection, options, true));
   }
 
   @Override
   public CompletableFuture<Report> collectDue() {
-    return answer(
+    requireOpen();
+    return errands.answer(
         () ->
             Reports.join(
                 List.of(collector.collect(Selection.due(node), options, true), watch(true)),
@@ -179,27 +159,6 @@ final class Scheduler implements GcScheduler {
   public List<Pending> pending() {
     requireOpen();
     return schedule.pending();
-  }
-
-  private <T> CompletableFuture<T> answer(Supplier<T> work) {
-    requireOpen();
-    CompletableFuture<T> answer = new CompletableFuture<>();
-    Object ticket = new Object();
-    owed.put(ticket, () -> answer.cancel(false));
-    try {
-      errands.execute(
-          () -> {
-            try {
-              answer.complete(work.get());
-            } catch (RuntimeException | Error failure) {
-              answer.completeExceptionally(closed ? new CancellationException() : failure);
-            }
-            owed.remove(ticket);
-          });
-    } catch (RejectedExecutionException closing) {
-      answer.cancel(false);
-    }
-    return answer;
   }
 
   private void attempted(Entry entry, Result result) {
@@ -228,7 +187,7 @@ final class Scheduler implements GcScheduler {
         }
         if (System.nanoTime() - nextWatch >= 0) {
           nextWatch = System.nanoTime() + interval;
-          errands.execute(() -> inBackground(() -> watch(false)));
+          errands.start(() -> inBackground(() -> watch(false)));
         }
         alarm.tryAcquire(
             Math.min(nextWatch - System.nanoTime(), nanosToNextDeadline(now)),
@@ -264,9 +223,14 @@ final class Scheduler implements GcScheduler {
     try {
       work.run();
     } catch (RuntimeException failure) {
-      if (!closed) {
-        node.engine().warnings().warn("scheduler", "cannot collect: " + failure.getMessage());
-      }
+      warn("scheduler", "cannot collect: " + failure.getMessage());
+    }
+  }
+
+  /** What fails while closing was only interrupted. */
+  private void warn(String topic, String message) {
+    if (!closed) {
+      node.engine().warnings().warn(topic, message);
     }
   }
 
@@ -280,7 +244,7 @@ final class Scheduler implements GcScheduler {
       return new Report(false, List.of());
     }
     try {
-      endOrphans();
+      orphans.endAll();
       if (!node.isPaused(options)) {
         node.cgroups().retryQuarantined(options);
       }
@@ -291,89 +255,16 @@ final class Scheduler implements GcScheduler {
   }
 
   private Report watchDisk(DiskWatch watch, boolean patient) {
-    Optional<Selection> selection =
-        node.engine()
-            .crew(options)
-            .call(
-                pulse -> {
-                  Resolver resolver = new Resolver(node.files());
-                  try (Directory directory =
-                      node.files()
-                          .open(resolver.resolve(resolver.absolute(watch.directory()), pulse))) {
-                    pulse.inside("measure", directory.path());
-                    return Optional.ofNullable(
-                        watch.select(node, directory.path(), directory.usage()));
-                  }
-                })
-            .orElse(
-                obstacle -> {
-                  if (!closed) {
-                    node.engine()
-                        .warnings()
-                        .warn(
-                            "disk " + watch.directory(),
-                            "cannot watch the disk: " + obstacle.detail());
-                  }
-                  return Optional.empty();
-                });
-    return selection
-        .map(wanted -> collector.collect(wanted, options, patient))
+    return node.engine()
+        .crew(options)
+        .call(pulse -> watch.look(node, pulse))
+        .orElse(
+            obstacle -> {
+              warn("disk " + watch.directory(), "cannot watch the disk: " + obstacle.detail());
+              return Optional.empty();
+            })
+        .map(selection -> collector.collect(selection, options, patient))
         .orElse(new Report(false, List.of()));
-  }
-
-  /** Ends the futures of entries that have left the ledger without a batch of ours. */
-  private void endOrphans() {
-    Ledger ledger = node.ledgers().create();
-    Edition edition = new Edition(ledger, ledger.foreignWrites());
-    if (edition.equals(reconciled.getAndSet(edition))) {
-      return;
-    }
-    boolean complete = false;
-    try {
-      List<Entry> promised = promises.entries();
-      Map<Long, BytePath> standing = promised.isEmpty() ? Map.of() : ledger.entries().pathsById();
-      boolean all = true;
-      for (Entry entry : promised) {
-        // A ledger that was made anew gives its ids again.
-        all &= entry.path().equals(standing.get(entry.id())) || endOrphan(ledger, entry);
-      }
-      complete = all;
-    } finally {
-      if (!complete) {
-        reconciled.set(null);
-      }
-    }
-  }
-
-  /** Returns false if it must wait for a batch, which may have the true result. */
-  private boolean endOrphan(Ledger ledger, Entry entry) {
-    if (collector.isWorkingOn(entry.path())) {
-      return false;
-    }
-    if (entry.equals(promises.entryOf(entry.path()))) {
-      Event event = ledger.history().last(entry.path());
-      promises.end(
-          entry,
-          event != null && event.entryId() == entry.id() ? event.result() : absence(entry.path()));
-    }
-    return true;
-  }
-
-  /**
-   * Returns a result if the path is gone. If it is there, its deadline was cancelled or replaced.
-   */
-  private @Nullable Result absence(BytePath path) {
-    boolean gone =
-        node.engine()
-            .crew(options)
-            .call(
-                pulse -> {
-                  try (Claim claim = node.claim(path, pulse)) {
-                    return claim == null || claim.isAbsent();
-                  }
-                })
-            .orElse(obstacle -> false);
-    return gone ? Verdict.of(Outcome.ABSENT, "").on(path) : null;
   }
 
   private void requireOpen() {
@@ -387,17 +278,17 @@ final class Scheduler implements GcScheduler {
     closed = true;
     timer.interrupt();
     batches.shutdownNow();
-    errands.shutdownNow();
+    errands.interrupt();
     try {
       long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(CLOSING_SECONDS);
       batches.awaitTermination(deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
-      errands.awaitTermination(deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
+      errands.await(deadline - System.nanoTime());
       timer.join(TimeUnit.SECONDS.toMillis(1));
     } catch (InterruptedException impatient) {
       Thread.currentThread().interrupt();
     }
     promises.close();
-    owed.values().forEach(Runnable::run);
+    errands.cancelAnswers();
     node.ledgers().close();
   }
 }
