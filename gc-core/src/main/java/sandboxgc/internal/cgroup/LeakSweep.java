@@ -20,7 +20,6 @@ import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.internal.engine.Reports;
 import sandboxgc.internal.engine.Verdict;
-import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
@@ -37,9 +36,10 @@ import sandboxgc.internal.units.Durations;
  * ledger does. It kills nothing.
  */
 final class LeakSweep {
-  private final CgroupService service;
+  private final Teardown teardown;
+  private final Bindings bindings;
   private final Recorder recorder;
-  private final Host host;
+
   private final CgroupRoot root;
   private final Options options;
   private final Instant now;
@@ -49,26 +49,34 @@ final class LeakSweep {
   private final List<Result> kept = new ArrayList<>();
   private final List<CgroupBinding> doomed = new ArrayList<>();
 
-  LeakSweep(CgroupService service, Recorder recorder, CgroupRoot root, Options options) {
-    this.service = service;
-    this.recorder = recorder;
+  LeakSweep(Teardown teardown, CgroupRoot root, Options options) {
+    this.teardown = teardown;
     this.root = root;
     this.options = options;
-    host = recorder.engine().host();
+    bindings = teardown.bindings();
+    recorder = teardown.recorder();
     now = recorder.clock().instant();
   }
 
   Report run() {
-    BytePath top = service.hierarchies().resolve(root.path());
+    BytePath top = bindings.hierarchies().resolve(root.path());
     Ledger ledger = recorder.store().existing();
     for (Note note : ledger == null ? List.<Note>of() : ledger.cgroups().all(Kind.EMPTY)) {
       if (note.path().startsWith(top)) {
         earlier.put(note.path(), note);
       }
     }
-    recorder.engine().crew(options).call(pulse -> search(top, pulse)).orRefuse();
+    recorder
+        .engine()
+        .crew(options)
+        .call(
+            pulse -> {
+              search(top, pulse);
+              return true;
+            })
+        .orRefuse();
     // The others belong to another root with the same path, or one further down.
-    earlier.values().removeIf(note -> !judged.contains(note.path()) && !service.isStale(note));
+    earlier.values().removeIf(note -> !judged.contains(note.path()) && !bindings.isStale(note));
     if (!options.dryRun() && !empty.equals(earlier)) {
       recorder.write(
           true,
@@ -78,23 +86,23 @@ final class LeakSweep {
           });
     }
     return Reports.join(
-        List.of(service.reapAll(doomed, options, "sweep"), new Report(options.dryRun(), kept)),
+        List.of(teardown.reapAll(doomed, options, "sweep"), new Report(options.dryRun(), kept)),
         options.dryRun());
   }
 
   private record Place(BytePath path, Glob.Cursor match, Glob.Cursor exclude) {}
 
-  /** Returns whether the root exists. An agent that has not started yet has not made it. */
-  private boolean search(BytePath top, Pulse pulse) throws SystemException {
+  /** A missing root is no fault: an agent that has not started yet has not made it. */
+  private void search(BytePath top, Pulse pulse) throws SystemException {
     Deque<Place> waiting =
         new ArrayDeque<>(
             List.of(new Place(top, Glob.start(root.match()), Glob.start(root.exclude()))));
-    boolean exists = false;
+
     while (!waiting.isEmpty()) {
       Place place = waiting.remove();
       try (Cgroup cgroup =
-          place.exclude().matched() != null ? null : service.hierarchies().open(place.path())) {
-        exists |= cgroup != null;
+          place.exclude().matched() != null ? null : bindings.hierarchies().open(place.path())) {
+
         if (cgroup != null && place.match().matched() != null) {
           judged.add(cgroup.path());
           try {
@@ -122,7 +130,6 @@ final class LeakSweep {
         }
       }
     }
-    return exists;
   }
 
   /** A cgroup goes with all below it, so it stays if one of those is excluded. */
@@ -140,7 +147,7 @@ final class LeakSweep {
   }
 
   private void judge(Cgroup cgroup, Glob.Cursor exclude, Pulse pulse) throws SystemException {
-    Reaper reaper = new Reaper(host, cgroup, options, pulse);
+    Reaper reaper = new Reaper(bindings.host(), cgroup, options, pulse);
     List<BytePath> subtree = cgroup.subtree(pulse);
     String objection = reaper.objection();
     objection = objection != null ? objection : exclusion(subtree, exclude);
@@ -154,7 +161,7 @@ final class LeakSweep {
     // More CPU time shows that a job came and went between two sweeps, and a new child that one
     // is about to start.
     String traces = usage.cpuUsec() + " " + Set.copyOf(subtree).hashCode();
-    Note fresh = new Note(cgroup.path(), service.identity(cgroup), now, 0, now, traces);
+    Note fresh = new Note(cgroup.path(), bindings.identity(cgroup), now, 0, now, traces);
     Note known = earlier.get(cgroup.path());
     Note note =
         known != null
@@ -166,7 +173,7 @@ final class LeakSweep {
     empty.put(cgroup.path(), note);
     Duration idle = Duration.between(note.since(), now);
     if (idle.compareTo(root.emptyFor()) >= 0) {
-      doomed.add(new CgroupBinding(cgroup.path(), note.identity(), false));
+      doomed.add(note.binding());
     } else {
       kept.add(
           Verdict.kept(

@@ -16,18 +16,25 @@ import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
 
 /** The cgroup of a doomed sandbox. */
-record SandboxCgroup(CgroupService service, Host host, CgroupBinding binding, Options options)
+record SandboxCgroup(Teardown teardown, CgroupBinding binding, Options options)
     implements Companion {
+  private Host host() {
+    return teardown.bindings().host();
+  }
+
   @Override
   public @Nullable Verdict veto(Pulse pulse) throws SystemException {
     Optional<Verdict> veto =
         binding.kill()
             ? Optional.empty()
-            : service.with(
-                binding,
-                Optional.<Verdict>empty(),
-                cgroup ->
-                    Optional.ofNullable(new Reaper(host, cgroup, options, pulse).population()));
+            : teardown
+                .bindings()
+                .with(
+                    binding,
+                    Optional.<Verdict>empty(),
+                    cgroup ->
+                        Optional.ofNullable(
+                            new Reaper(host(), cgroup, options, pulse).population()));
     return veto.map(
             kept ->
                 new Verdict(
@@ -43,12 +50,16 @@ record SandboxCgroup(CgroupService service, Host host, CgroupBinding binding, Op
   public List<Integer> doomedAmong(List<Integer> pids, Pulse pulse) throws SystemException {
     Set<Integer> members =
         binding.kill()
-            ? service.with(
-                binding, Set.<Integer>of(), cgroup -> new Occupants(host, cgroup, pulse).pids())
+            ? teardown
+                .bindings()
+                .with(
+                    binding,
+                    Set.<Integer>of(),
+                    cgroup -> new Occupants(host(), cgroup, pulse).pids())
             : Set.of();
     List<Integer> doomed = new ArrayList<>();
     for (int pid : pids) {
-      try (Task task = members.contains(pid) ? null : Task.open(host, pid)) {
+      try (Task task = members.contains(pid) ? null : Task.open(host(), pid)) {
         if (task == null || (task.isDying() && task.threads().size() <= 1)) {
           doomed.add(pid);
         }
@@ -59,10 +70,10 @@ record SandboxCgroup(CgroupService service, Host host, CgroupBinding binding, Op
 
   @Override
   public Result reap(Pulse pulse) throws SystemException {
-    Result result = service.reap(binding, options, pulse);
+    Result result = teardown.reap(binding, options, pulse);
     return pulse.excused(
         () -> {
-          service.record(Map.of(binding, result), options, "reap");
+          teardown.record(Map.of(binding, result), options, "reap");
           return result;
         });
   }

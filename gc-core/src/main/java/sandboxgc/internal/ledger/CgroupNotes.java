@@ -21,7 +21,12 @@ public interface CgroupNotes {
    *     shows a visit
    */
   record Note(
-      BytePath path, String identity, Instant since, int attempts, Instant retry, String detail) {}
+      BytePath path, String identity, Instant since, int attempts, Instant retry, String detail) {
+    /** A note never carries the right to kill. */
+    public CgroupBinding binding() {
+      return new CgroupBinding(path, identity, false);
+    }
+  }
 
   List<Note> all(Kind kind);
 
