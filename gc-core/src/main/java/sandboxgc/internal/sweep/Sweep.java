@@ -5,13 +5,10 @@ import static java.util.Objects.requireNonNull;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
-import java.util.EnumMap;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.StringJoiner;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Outcome;
@@ -44,8 +41,6 @@ import sandboxgc.internal.sweep.SweepGate.Order;
  * disk asks for more.
  */
 final class Sweep {
-  private static final int HOLDERS_NAMED = 3;
-
   private final Sweeper sweeper;
   private final Engine engine;
   private final Root root;
@@ -143,7 +138,9 @@ final class Sweep {
         rules,
         left,
         warnings,
-        shortfall == null ? null : root.path() + ": " + shortfall + "; " + holders(rows),
+        shortfall == null
+            ? null
+            : root.path() + ": " + shortfall + "; " + SpaceHolders.describe(rows),
         shortfall != null,
         Duration.ofNanos(System.nanoTime() - startNanos));
   }
@@ -300,32 +297,5 @@ final class Sweep {
               ? row
               : Rows.withDetail(row, admitted.verdict().detail()));
     }
-  }
-
-  /** Says what holds the space that could not be freed. */
-  private static String holders(List<Result> rows) {
-    Map<Reason, List<Result>> byReason = new EnumMap<>(Reason.class);
-    for (Result row : rows) {
-      Reason reason = row.reason();
-      if (reason != null) {
-        byReason.computeIfAbsent(reason, any -> new ArrayList<>()).add(row);
-      }
-    }
-    StringJoiner held =
-        new StringJoiner(", ", "the rest is held by ", " and files outside the sandboxes")
-            .setEmptyValue("the rest is held by files outside the sandboxes");
-    byReason.forEach(
-        (reason, like) ->
-            held.add(
-                like.size()
-                    + " "
-                    + reason
-                    + " ("
-                    + like.stream()
-                        .limit(HOLDERS_NAMED)
-                        .map(row -> row.path().name().toString())
-                        .collect(Collectors.joining(", "))
-                    + (like.size() > HOLDERS_NAMED ? ", ...)" : ")")));
-    return held.toString();
   }
 }
