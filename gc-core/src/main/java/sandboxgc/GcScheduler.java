@@ -92,7 +92,11 @@ public interface GcScheduler extends AutoCloseable {
     /** Sets the wall clock. */
     Builder clock(InstantSource clock);
 
-    /** Sets who hears the result of every attempt, on a thread of the scheduler. */
+    /**
+     * Sets who hears the result of every attempt, on a thread of the scheduler. Like whatever is
+     * chained to a future, it holds its batch up, so it must not wait for {@link GcScheduler#prune}
+     * or {@link GcScheduler#collectDue}.
+     */
     Builder listener(Consumer<Result> listener);
 
     /**

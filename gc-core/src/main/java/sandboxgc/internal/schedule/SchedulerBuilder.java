@@ -93,6 +93,7 @@ public final class SchedulerBuilder implements GcScheduler.Builder {
 
   @Override
   public GcScheduler.Builder watermarks(Path directory, double high, double low, Duration minAge) {
+    require(!minAge.isNegative(), "the minimum age must not be negative");
     watches.add(
         new DiskWatch.ByWatermarks(
             BytePath.of(directory.toAbsolutePath()), new Watermarks(high, low), minAge));

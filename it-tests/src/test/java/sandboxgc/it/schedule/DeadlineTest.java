@@ -216,6 +216,7 @@ class DeadlineTest {
             builder -> builder.options(Options.builder().force(true).build()),
             builder -> builder.headroom(work, ofDays(7), Double.NaN),
             builder -> builder.headroom(work, Duration.ofSeconds(Long.MAX_VALUE), 0.1),
+            builder -> builder.watermarks(work, 0.6, 0.5, ofDays(-1)),
             builder -> builder.watermarks(work, 0.5, 0.6, ZERO));
     for (var mistake : mistakes) {
       assertThatThrownBy(() -> mistake.apply(SandboxGc.scheduler()))
