@@ -16,7 +16,7 @@ public interface Cgroups extends AutoCloseable {
    * Opens a monitor on the cgroups that a process is in now, taking each figure from the hierarchy
    * that has it.
    */
-  CgroupMonitor monitor(int pid);
+  CgroupMonitor monitor(long pid);
 
   /** Takes one reading of a cgroup's directory. */
   default CgroupReading usage(BytePath cgroup) {
@@ -26,7 +26,7 @@ public interface Cgroups extends AutoCloseable {
   }
 
   /** Takes one reading of a process's cgroups. */
-  default CgroupReading usage(int pid) {
+  default CgroupReading usage(long pid) {
     try (CgroupMonitor monitor = monitor(pid)) {
       return monitor.read();
     }

@@ -2,6 +2,7 @@ package sandboxgc.it;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static sandboxgc.it.rig.CgroupRig.BURN;
 import static sandboxgc.it.rig.CgroupRig.Kind.CPUACCT;
 import static sandboxgc.it.rig.CgroupRig.Kind.PIDS;
@@ -27,6 +28,7 @@ import sandboxgc.CgroupReading.State;
 import sandboxgc.CgroupUsage;
 import sandboxgc.Cgroups;
 import sandboxgc.Outcome;
+import sandboxgc.RefusedException;
 import sandboxgc.it.rig.Actor;
 import sandboxgc.it.rig.CgroupRig;
 import sandboxgc.it.rig.CgroupRig.Kind;
@@ -60,6 +62,14 @@ class CgroupUsageTest {
     return Integer.parseInt(pid);
   }
 
+  @ParameterizedTest
+  @ValueSource(longs = {0, -1, (1L << 32) + 1})
+  void aNumberThatIsNoPidIsNotCutDownToOne(long number) {
+    assertThatThrownBy(() -> api.usage(number))
+        .isInstanceOf(RefusedException.class)
+        .hasMessage(number + " is not a process id");
+  }
+
   /** MESOS-2767. */
   @ParameterizedTest
   @EnumSource(names = {"V2", "CPUACCT"})
@@ -71,7 +81,7 @@ class CgroupUsageTest {
     Process idle = cgroups.job("", step.getParent());
     assertThat(spent).isGreaterThan(5000);
     assertThat(cpu(step.getParent())).isGreaterThanOrEqualTo(spent);
-    CgroupUsage byPid = api.usage((int) idle.pid()).usage();
+    CgroupUsage byPid = api.usage(idle.pid()).usage();
     assertThat(byPid.cpuUsec()).isBetween(spent, cpu(step.getParent()));
   }
 
@@ -148,7 +158,7 @@ class CgroupUsageTest {
   void aMonitorOutlivesItsTaskAndIgnoresARecreatedName(Kind kind) throws Exception {
     Path job = cgroups.make(kind, "job");
     Process task = cgroups.job(BURN, job);
-    try (CgroupMonitor byPid = api.monitor((int) task.pid());
+    try (CgroupMonitor byPid = api.monitor(task.pid());
         CgroupMonitor byPath = api.monitor(BytePath.of(job))) {
       task.destroyForcibly().waitFor();
       assertThat(byPid.read().usage().cpuUsec()).isBetween(5000L, cpu(job));
@@ -164,7 +174,7 @@ class CgroupUsageTest {
     rig.sh(join(job) + BURN);
     Process actor = Actor.start(rig, Actor.Hold.DESCRIPTOR_UNDER_ZOMBIE_LEADER, rig.file("f", ""));
     CgroupRig.move(actor.pid(), job);
-    assertThat(api.usage((int) actor.pid()).usage().cpuUsec()).isBetween(5000L, cpu(job));
+    assertThat(api.usage(actor.pid()).usage().cpuUsec()).isBetween(5000L, cpu(job));
     assertThat(cgroups.reap(job, false).detail())
         .contains("pid " + actor.pid())
         .doesNotContain("state Z");
@@ -177,7 +187,7 @@ class CgroupUsageTest {
     cgroups.make(V2, "job");
     Path job = cgroups.make(V2, name);
     Process task = cgroups.job(BURN, job);
-    assertThat(api.usage((int) task.pid()).usage().cpuUsec()).isBetween(5000L, cpu(job));
+    assertThat(api.usage(task.pid()).usage().cpuUsec()).isBetween(5000L, cpu(job));
     assertThat(api.usage(BytePath.of(job + "//")).state()).isEqualTo(State.OK);
   }
 
@@ -188,7 +198,7 @@ class CgroupUsageTest {
     rig.sh(join(v1) + BURN);
     long spent = cpu(v1);
     Process task = cgroups.job("sleep 600 &", v1, pids, cgroups.make(V2, "job"));
-    CgroupUsage usage = api.usage((int) task.pid()).usage();
+    CgroupUsage usage = api.usage(task.pid()).usage();
     assertThat(usage.cpuUsec()).isGreaterThan(spent);
     assertThat(usage.tasks()).isEqualTo(2);
     assertThat(api.usage(BytePath.of(pids)).usage())

@@ -59,11 +59,11 @@ public final class CgroupService implements Cgroups {
   }
 
   @Override
-  public CgroupMonitor monitor(int pid) {
-    if (pid < 1) {
+  public CgroupMonitor monitor(long pid) {
+    if (pid < 1 || pid > Integer.MAX_VALUE) {
       throw new RefusedException(pid + " is not a process id");
     }
-    return unchecked(pulse -> Monitor.on(host, hierarchies, pid));
+    return unchecked(pulse -> Monitor.on(host, hierarchies, (int) pid));
   }
 
   @Override

@@ -37,11 +37,11 @@ final class CgroupReadings {
               "sandbox-gc-benchmark");
       try {
         Files.writeString(Path.of(cgroup.text(), "cgroup.procs"), String.valueOf(job.pid()));
-        try (CgroupMonitor monitor = cgroups.monitor((int) job.pid())) {
+        try (CgroupMonitor monitor = cgroups.monitor(job.pid())) {
           String work = String.format("one cgroup reading, %,d more processes", processes);
           return List.of(
               row(work, "`monitor.read()`", monitor::read),
-              row(work, "`usage(pid)`", () -> cgroups.usage((int) job.pid())),
+              row(work, "`usage(pid)`", () -> cgroups.usage(job.pid())),
               row(work, "`usage(directory)`", () -> cgroups.usage(cgroup)));
         }
       } finally {
