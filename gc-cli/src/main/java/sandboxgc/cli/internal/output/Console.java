@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.BufferedWriter;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
+import java.io.OutputStream;
 import java.io.OutputStreamWriter;
 import java.io.PrintWriter;
 import java.io.Writer;
@@ -56,15 +57,15 @@ public final class Console {
     boolean dumb = BytePath.of("dumb").equals(host.variable("TERM"));
     BytePath noColor = host.variable("NO_COLOR");
     return new Console(
-        writer(FileDescriptor.out),
-        writer(FileDescriptor.err),
+        writer(new StandardOutput()),
+        writer(new FileOutputStream(FileDescriptor.err)),
         columns,
         columns > 0 && !dumb && (noColor == null || noColor.length() == 0),
         Self.terminalColumns(2) > 0 && !dumb);
   }
 
-  private static Writer writer(FileDescriptor descriptor) {
-    return new BufferedWriter(new OutputStreamWriter(new FileOutputStream(descriptor), UTF_8));
+  private static Writer writer(OutputStream stream) {
+    return new BufferedWriter(new OutputStreamWriter(stream, UTF_8));
   }
 
   public PrintWriter out() {
