@@ -73,8 +73,7 @@ final class Explainer {
                   .collect(Collectors.joining(", "))
               + (now.unmounts().size() > 5 ? ", ..." : ""));
     }
-    SweepReport sweep =
-        underRoot ? bench.plan(bench.check().get(0), new Sweeper.Scope(path, true, null)) : null;
+    SweepReport sweep = underRoot ? trySweep() : null;
     if (sweep != null && sweep.rules() == null) {
       facts.put("problem", String.valueOf(sweep.problem()));
     }
@@ -116,6 +115,15 @@ final class Explainer {
       }
       return Verdict.kept(Reason.EXCLUDED, refusal.getMessage()).on(path);
     }
+  }
+
+  private SweepReport trySweep() {
+    Sweeper.Checked checked = bench.check().get(0);
+    BytePath root = checked.root().path();
+    if (checked.fault() == null && (!path.startsWith(root) || path.equals(root))) {
+      throw new RefusedException(path + " is not below the root " + root);
+    }
+    return bench.plan(checked, new Sweeper.Scope(path, true, null));
   }
 
   private void noteHolder(Result tried) {

@@ -3,8 +3,6 @@ package sandboxgc.cli;
 import java.util.List;
 import picocli.CommandLine;
 import picocli.CommandLine.Model.OptionSpec;
-import sandboxgc.BytePath;
-import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.config.Key;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.config.Settings;
@@ -54,16 +52,7 @@ final class Flags {
             key.isSwitch()
                 ? List.of(String.valueOf(option.<Boolean>getValue()))
                 : option.stringValues();
-        // Read loosely, a pattern matches more names. For an exclude that is the safe side.
-        if (!key.name().equals("exclude")
-            && !values.stream().map(Arguments::path).allMatch(BytePath::isUtf8)) {
-          throw new RefusedException(
-              "--" + key.name() + " is not UTF-8; in a pattern, write ? for such a byte");
-        }
-        settings.parse(
-            key,
-            values.stream().map(value -> Arguments.path(value).text()).toList(),
-            "--" + key.name());
+        settings.parseBytes(key, values.stream().map(Arguments::path).toList(), "--" + key.name());
       }
     }
     return settings;

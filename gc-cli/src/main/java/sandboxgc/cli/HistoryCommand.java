@@ -41,11 +41,9 @@ final class HistoryCommand implements Action {
       throw new RefusedException("--limit must be at least 1");
     }
     Workbench bench = session.open();
+    BytePath top = session.resolve(path, bench.options());
     Ledger ledger = bench.node().ledgers().existing();
-    List<Event> events =
-        ledger == null
-            ? List.of()
-            : ledger.history().below(session.resolve(path, bench.options()), limit);
+    List<Event> events = ledger == null ? List.of() : ledger.history().below(top, limit);
     session.show(
         json -> json.rows("history", events, event -> ReportJson.event(json, event)),
         console -> {

@@ -6,6 +6,7 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
+import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.output.MountListing;
 import sandboxgc.internal.mount.MountInfo;
 import sandboxgc.internal.mount.MountTable;
@@ -35,6 +36,9 @@ final class MountsCommand implements Action {
 
   @Override
   public int run() {
+    if (path.length() == 0) {
+      throw new RefusedException("the path is empty");
+    }
     MountTable table =
         saved == null
             ? session.host().mountTable()

@@ -9,6 +9,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
 
 /** The values that one source gives, with where each was written and what was wrong there. */
 public final class Settings {
@@ -36,6 +37,15 @@ public final class Settings {
       }
     }
     values.put(key, new Value(parsed, origin));
+  }
+
+  /** Like {@link #parse}, for what has not been through a charset. */
+  public void parseBytes(Key<?> key, List<BytePath> given, String origin) {
+    // Read loosely, a pattern matches more names. For an exclude that is the safe side.
+    if (!key.equals(Keys.EXCLUDE) && !given.stream().allMatch(BytePath::isUtf8)) {
+      fault(origin, "it is not UTF-8" + (key.isList() ? "; write ? for such a byte" : ""));
+    }
+    parse(key, given.stream().map(BytePath::text).toList(), origin);
   }
 
   void fault(String origin, String what) {

@@ -1,5 +1,7 @@
 package sandboxgc.cli.internal.config;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
@@ -33,17 +35,20 @@ final class Variables {
               } else if (key != null && key.equals(Keys.STATE_DIR) && value.isAbsolute()) {
                 settings.put(Keys.STATE_DIR, value, name);
               } else if (key != null && value.length() > 0) {
-                // Commas separate patterns, except within braces.
-                settings.parse(
-                    key,
-                    key.isList()
-                        ? Arrays.stream(value.text().split(",(?![^{}]*})", 0))
-                            .map(String::strip)
-                            .toList()
-                        : List.of(value.text()),
-                    name);
+                List<BytePath> items = key.isList() ? patterns(value) : List.of(value);
+                if (items.isEmpty() && key.equals(Keys.MATCH)) {
+                  settings.fault(name, "it has no pattern; unset it to match everything");
+                }
+                settings.parseBytes(key, items, name);
               }
             });
     return settings;
+  }
+
+  /** Commas separate patterns, except within braces. */
+  private static List<BytePath> patterns(BytePath value) {
+    return Arrays.stream(new String(value.bytes(), ISO_8859_1).split(",(?![^{}]*})", 0))
+        .map(pattern -> BytePath.of(pattern.strip().getBytes(ISO_8859_1)))
+        .toList();
   }
 }
