@@ -1,5 +1,6 @@
 package sandboxgc.cli.internal.metrics;
 
+import java.time.Duration;
 import java.time.Instant;
 import java.util.EnumMap;
 import java.util.HashMap;
@@ -37,6 +38,9 @@ public final class Metrics {
   private static final int LOCK_POLLS = 400;
   private static final long POLL_NANOS = 5_000_000;
 
+  /** A process that was told to stop has a few seconds left, and its report still to write. */
+  private static final Duration PATIENCE_WHEN_STOPPING = Duration.ofSeconds(1);
+
   private final Engine engine;
   private final @Nullable BytePath file;
   private final Options options;
@@ -68,6 +72,8 @@ public final class Metrics {
       written = earlier.written;
       gains.putAll(earlier.gains);
       earlier.gains.clear();
+      Series lastSuccess = Series.of(Metric.LAST_SUCCESS_TIMESTAMP_SECONDS);
+      set(earlier.gauges.get(lastSuccess), lastSuccess.metric());
     }
   }
 
@@ -90,7 +96,6 @@ public final class Metrics {
   }
 
   public synchronized void count(SweepReport sweep) {
-
     count(sweep.report());
     String root = sweep.root().path().toString();
     swept.add(root);
@@ -178,10 +183,12 @@ public final class Metrics {
       return;
     }
     boolean interrupted = Thread.interrupted();
+    Options how =
+        interrupted ? options.toBuilder().timeout(PATIENCE_WHEN_STOPPING).build() : options;
     synchronized (flushing) {
       String failure =
           engine
-              .crew(options)
+              .crew(how)
               .call(pulse -> write(target, pulse))
               .orElse(obstacle -> obstacle.reason() == Reason.INTERRUPTED ? "" : obstacle.detail());
       engine
