@@ -3,24 +3,24 @@ package sandboxgc.cli;
 import static java.util.Objects.requireNonNull;
 
 import java.io.UncheckedIOException;
-import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import java.util.Optional;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
-import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.config.Config;
 import sandboxgc.cli.internal.config.ConfigLoader;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.metrics.Endpoint;
 import sandboxgc.cli.internal.output.Console;
+import sandboxgc.cli.internal.output.Logging;
 import sandboxgc.internal.engine.Reports;
 import sandboxgc.internal.schedule.Selection;
 import sandboxgc.internal.sweep.Root;
@@ -40,8 +40,8 @@ final class Daemon implements AutoCloseable {
   private final Session session;
   private final Lanes lanes;
   private final Semaphore reloads = new Semaphore(0);
+  private final Endpoint endpoint = new Endpoint(this::metricsText, this::illness);
   private volatile @Nullable Workbench bench;
-  private @Nullable Endpoint endpoint;
   private volatile long lastRoundNanos = System.nanoTime();
 
   Daemon(Session session) {
@@ -57,14 +57,7 @@ final class Daemon implements AutoCloseable {
   void run() {
     try {
       load();
-    } catch (RefusedException bad) {
-      if (Thread.currentThread().isInterrupted()) {
-        return;
-      }
-      throw bad;
-    }
-    Self.leaveWorkingDirectory();
-    try {
+      Self.leaveWorkingDirectory();
       while (true) {
         Workbench current = requireNonNull(bench);
         startRound(current);
@@ -73,39 +66,45 @@ final class Daemon implements AutoCloseable {
           reload();
         }
       }
-    } catch (InterruptedException stop) {
-      LOG.info("stopping");
+    } catch (RefusedException | UncheckedIOException failure) {
+      if (!Thread.currentThread().isInterrupted()) {
+        throw failure;
+      }
+    } catch (InterruptedException | CancellationException stop) {
+      // The one way for it to end well.
     }
+    LOG.info("stopping");
   }
 
   private void reload() {
     try {
       load();
     } catch (RefusedException | UncheckedIOException bad) {
-      LOG.warn("{}\nthe configuration stays as it was", bad.getMessage());
+      if (!Thread.currentThread().isInterrupted()) {
+        LOG.warn("{}\nthe configuration stays as it was", bad.getMessage());
+      }
     }
   }
 
+  /** All that can refuse a configuration comes before all that it changes. */
   private void load() {
     Config config = session.config(ConfigLoader.Purpose.SWEEP, null);
-    Workbench next = session.openUnattended(config);
+    ProcessSettings settings = new ProcessSettings(session.engine(), config);
+    Workbench next = session.assemble(config, null);
     next.requireWholeView();
     next.refuseUnfitRootsQuickly();
     // A ledger that is damaged is refused here. One that cannot be made only costs the history.
     next.node().ledgers().existing();
-    if (!next.options().dryRun()) {
-      next.node().recorder().write(true, ledger -> {});
-    }
-    InetSocketAddress address = config.settings().get(Keys.LISTEN);
-    if (!Objects.equals(address, endpoint == null ? null : endpoint.address())) {
-      Endpoint opened =
-          address == null ? null : Endpoint.open(address, this::metricsText, this::illness);
-      Optional.ofNullable(endpoint).ifPresent(Endpoint::close);
-      endpoint = opened;
-    }
+    endpoint.moveTo(config.settings().get(Keys.LISTEN));
+
     // What is under way was decided by the old configuration, which may have been changed just to
     // stop it.
     lanes.interruptAll();
+    Logging.toConsoleAlone();
+    settings.apply();
+    if (!next.options().dryRun()) {
+      next.node().recorder().write(true, ledger -> {});
+    }
     Optional.ofNullable(bench).ifPresent(old -> next.metrics().takeOver(old.metrics()));
     bench = next;
     LOG.info(
@@ -118,34 +117,28 @@ final class Daemon implements AutoCloseable {
   private void startRound(Workbench current) {
     lastRoundNanos = System.nanoTime();
     Selection due = Selection.due(current.node());
-    start(current, "deadlines", MOST_BATCHES, () -> Reports.succeeded(current.collect(due, false)));
+    List<Lanes.Job> jobs = new ArrayList<>();
+    jobs.add(
+        new Lanes.Job(
+            "deadlines", MOST_BATCHES, () -> Reports.succeeded(current.collect(due, false))));
     for (Root root : current.config().roots()) {
-      start(current, "root " + root.path(), 1, () -> sweep(current, root));
+      jobs.add(new Lanes.Job("root " + root.path(), 1, () -> sweep(current, root)));
     }
-    start(
-        current,
-        "cgroups",
-        1,
+    jobs.add(new Lanes.Job("cgroups", 1, () -> sweepCgroups(current)));
+    List<BytePath> roots = current.config().roots().stream().map(Root::path).toList();
+    lanes.start(
+        jobs,
         () -> {
-          List<String> problems = new ArrayList<>();
-          boolean succeeded = Reports.succeeded(current.sweepCgroups(true, problems::add));
-          problems.forEach(problem -> session.engine().warnings().warn(problem, problem));
-          return succeeded && problems.isEmpty();
+          current.metrics().round(lanes.allSucceeded(), roots);
+          current.publish();
         });
   }
 
-  private void start(Workbench current, String lane, int width, BooleanSupplier work) {
-    lanes.start(
-        lane,
-        width,
-        work,
-        () -> {
-          current
-              .metrics()
-              .round(
-                  lanes.allSucceeded(), current.config().roots().stream().map(Root::path).toList());
-          current.publish();
-        });
+  private boolean sweepCgroups(Workbench current) {
+    List<String> problems = new ArrayList<>();
+    boolean succeeded = Reports.succeeded(current.sweepCgroups(true, problems::add));
+    problems.forEach(problem -> session.engine().warnings().warn(problem, problem));
+    return succeeded && problems.isEmpty();
   }
 
   private boolean sweep(Workbench current, Root root) {
@@ -190,6 +183,6 @@ final class Daemon implements AutoCloseable {
     Thread.interrupted();
     lanes.close();
     Optional.ofNullable(bench).ifPresent(Workbench::publish);
-    Optional.ofNullable(endpoint).ifPresent(Endpoint::close);
+    endpoint.close();
   }
 }

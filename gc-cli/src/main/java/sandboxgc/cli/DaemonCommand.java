@@ -27,9 +27,16 @@ final class DaemonCommand implements Action {
   @Override
   public int run() {
     Interruption.expect();
-    Logging.toConsole(session.console(), !session.quiet());
     try (Daemon daemon = new Daemon(session)) {
-      Interruption.onHangUp(daemon::requestReload);
+      if (!HangUp.handle(daemon::requestReload)) {
+        session
+            .engine()
+            .warnings()
+            .warn(
+                "hang-up",
+                "SIGHUP is ignored, as under nohup, so only a restart takes a new configuration");
+      }
+      Logging.toConsole(session.console(), !session.quiet());
       daemon.run();
     }
     return Exit.DONE;

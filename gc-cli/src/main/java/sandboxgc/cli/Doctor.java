@@ -91,12 +91,13 @@ final class Doctor {
         "pid space",
         !host.hasPartialView(),
         "sees the whole machine",
-        bench != null && bench.acceptsPartialView() ? Grade.WARN : Grade.FAIL,
+        bench != null && bench.config().acceptsPartialView() ? Grade.WARN : Grade.FAIL,
         "in a pid namespace, or root without CAP_SYS_PTRACE, where live jobs may be out of sight",
         "run in the host's pid namespace with that capability, or set partial-view if every job is in this one");
     if (bench != null) {
       checkRoots(bench);
       checkState(bench);
+      checkMetrics(bench);
     }
     return checks;
   }
@@ -222,16 +223,32 @@ final class Doctor {
               String.valueOf(unusable.getMessage()),
               "until it can be used, sweep and prune stop; rm still works"));
     }
-    BytePath metrics = bench.config().settings().get(Keys.METRICS_FILE);
-    if (metrics != null) {
-      check(
-          "metrics",
-          Self.mayWrite(metrics.parent()),
-          metrics + " can be written",
-          Grade.FAIL,
-          metrics.parent() + " is missing or cannot be written",
-          "create it, or correct metrics-file");
+  }
+
+  private void checkMetrics(Workbench bench) {
+    BytePath file = bench.config().settings().get(Keys.METRICS_FILE);
+    if (file == null) {
+      return;
     }
+    String trouble =
+        session
+            .engine()
+            .crew(bench.options())
+            .call(
+                pulse -> {
+                  pulse.inside("look into", file.parent());
+                  return Self.mayWrite(file.parent())
+                      ? ""
+                      : file.parent() + " is missing or cannot be written";
+                })
+            .orElse(Obstacle::detail);
+    check(
+        "metrics",
+        trouble.isEmpty(),
+        file + " can be written",
+        Grade.FAIL,
+        trouble,
+        "create it, or correct metrics-file");
   }
 
   private void ok(String name, String detail) {

@@ -1,9 +1,7 @@
 package sandboxgc.cli;
 
-import java.lang.reflect.Proxy;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
-import sandboxgc.RefusedException;
 
 /**
  * Turns Ctrl-C and SIGTERM into an interrupt of the main thread, and gives it time to write its
@@ -46,30 +44,5 @@ final class Interruption {
     code = exitCode;
     FINISHED.countDown();
     System.exit(exitCode);
-  }
-
-  /**
-   * Runs the action at each SIGHUP. The class is reached by reflection because javac warns of any
-   * mention of it.
-   */
-  static void onHangUp(Runnable action) {
-    try {
-      Class<?> signal = Class.forName("sun.misc.Signal");
-      Class<?> handler = Class.forName("sun.misc.SignalHandler");
-      Object proxy =
-          Proxy.newProxyInstance(
-              Interruption.class.getClassLoader(),
-              new Class<?>[] {handler},
-              (self, method, arguments) -> {
-                action.run();
-                return null;
-              });
-      signal
-          .getMethod("handle", signal, handler)
-          .invoke(null, signal.getConstructor(String.class).newInstance("HUP"), proxy);
-    } catch (ReflectiveOperationException missing) {
-      throw new RefusedException(
-          "this Java cannot catch SIGHUP; it needs the module jdk.unsupported", missing);
-    }
   }
 }

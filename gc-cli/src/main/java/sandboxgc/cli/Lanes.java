@@ -2,9 +2,9 @@ package sandboxgc.cli;
 
 import java.io.UncheckedIOException;
 import java.util.Collections;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
@@ -15,25 +15,34 @@ import sandboxgc.internal.engine.Engine;
 final class Lanes implements AutoCloseable {
   private static final long CLOSING_MILLIS = 2500;
 
+  /** Work for a lane that holds {@code width} jobs. It returns whether it succeeded. */
+  record Job(String lane, int width, BooleanSupplier work) {}
+
   private final Engine engine;
   private final Map<Thread, String> running = new ConcurrentHashMap<>();
-  private final Set<String> unsuccessful = ConcurrentHashMap.newKeySet();
+  private final Map<String, Boolean> succeeded = new ConcurrentHashMap<>();
   private final Map<String, String> errors = new ConcurrentHashMap<>();
 
   Lanes(Engine engine) {
     this.engine = engine;
   }
 
-  /** Does nothing if {@code width} jobs are in the lane. The work returns whether it succeeded. */
-  void start(String lane, int width, BooleanSupplier work, Runnable afterwards) {
-    if (Collections.frequency(running.values(), lane) >= width) {
-      return;
+  /** Starts each job whose lane has room. {@code afterwards} follows each one. */
+  void start(List<Job> jobs, Runnable afterwards) {
+    jobs.forEach(job -> succeeded.putIfAbsent(job.lane(), false));
+    for (Job job : jobs) {
+      if (Collections.frequency(running.values(), job.lane()) < job.width()) {
+        start(job, afterwards);
+      }
     }
+  }
+
+  private void start(Job job, Runnable afterwards) {
     Thread thread =
         new Thread(
             () -> {
               try {
-                perform(lane, work);
+                perform(job.lane(), job.work());
                 if (!Thread.currentThread().isInterrupted()) {
                   afterwards.run();
                 }
@@ -43,16 +52,16 @@ final class Lanes implements AutoCloseable {
             },
             "sandbox-gc-lane");
     thread.setDaemon(true);
-    running.put(thread, lane);
+    running.put(thread, job.lane());
     thread.start();
   }
 
   private void perform(String lane, BooleanSupplier work) {
-    boolean succeeded = false;
+    boolean success = false;
     String error = null;
     try {
-      succeeded = work.getAsBoolean();
-    } catch (RuntimeException failure) {
+      success = work.getAsBoolean();
+    } catch (RuntimeException | Error failure) {
       error =
           failure instanceof RefusedException || failure instanceof UncheckedIOException
               ? failure.getMessage()
@@ -64,15 +73,12 @@ final class Lanes implements AutoCloseable {
     engine.warnings().warnOfState("lane " + lane, String.valueOf(error), error);
     String last = error;
     errors.compute(lane, (same, before) -> last);
-    if (succeeded) {
-      unsuccessful.remove(lane);
-    } else {
-      unsuccessful.add(lane);
-    }
+    succeeded.put(lane, success);
   }
 
+  /** A lane in which no job has ended yet has not succeeded. */
   boolean allSucceeded() {
-    return unsuccessful.isEmpty();
+    return !succeeded.containsValue(false);
   }
 
   /** Returns why a lane could not do its work at all, if one could not. */
@@ -91,7 +97,7 @@ final class Lanes implements AutoCloseable {
     } catch (InterruptedException impatient) {
       Thread.currentThread().interrupt();
     }
-    unsuccessful.clear();
+    succeeded.clear();
     errors.clear();
   }
 

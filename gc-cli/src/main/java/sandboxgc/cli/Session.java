@@ -18,7 +18,6 @@ import sandboxgc.cli.internal.config.Config;
 import sandboxgc.cli.internal.config.ConfigLoader;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.config.Settings;
-import sandboxgc.cli.internal.config.TrustedFile;
 import sandboxgc.cli.internal.output.Console;
 import sandboxgc.cli.internal.output.DeferredLogback;
 import sandboxgc.cli.internal.output.Json;
@@ -50,8 +49,10 @@ import sandboxgc.linux.internal.sys.Self;
 final class Session implements AutoCloseable {
   private static final int AFTER_THE_COMMANDS_OWN = 1000;
 
+  // A switch without a default would be off again if given both before and after the command.
   @Option(
       names = "--json",
+      defaultValue = "false",
       scope = ScopeType.INHERIT,
       order = AFTER_THE_COMMANDS_OWN,
       description = "Print one JSON object.")
@@ -59,6 +60,7 @@ final class Session implements AutoCloseable {
 
   @Option(
       names = {"-q", "--quiet"},
+      defaultValue = "false",
       scope = ScopeType.INHERIT,
       order = AFTER_THE_COMMANDS_OWN + 1,
       description = "Print nothing on success.")
@@ -66,6 +68,7 @@ final class Session implements AutoCloseable {
 
   @Option(
       names = {"-v", "--verbose"},
+      defaultValue = "false",
       scope = ScopeType.INHERIT,
       order = AFTER_THE_COMMANDS_OWN + 2,
       description = "Log each step, and list every row.")
@@ -124,7 +127,12 @@ final class Session implements AutoCloseable {
       DeferredLogback.whenStarted(() -> Logging.toConsole(console, false));
     }
     // From here on they are absolute, so that they survive a change of directory.
-    configFile = configFile == null ? null : absolute(configFile);
+    BytePath variable = host.variable("SANDBOX_GC_CONFIG");
+    if (configFile != null) {
+      configFile = absolute(configFile);
+    } else if (variable != null && variable.length() > 0) {
+      configFile = absolute(variable);
+    }
     if (stateDirectory != null) {
       if (stateDirectory.length() == 0) {
         throw new RefusedException("--state-dir is empty");
@@ -141,21 +149,12 @@ final class Session implements AutoCloseable {
 
   /** Returns all that a configuration sets up, and applies what concerns the whole process. */
   Workbench open(Config config) {
-    return open(config, quiet ? null : console.progress());
+    new ProcessSettings(engine, config).apply();
+    return assemble(config, quiet ? null : console.progress());
   }
 
-  private Workbench open(Config config, @Nullable Progress progress) {
-    BytePath logConfig = config.settings().get(Keys.LOG_CONFIG);
-    if (logConfig != null) {
-      Logging.addFrom(logConfig, TrustedFile.read(logConfig, host.userId()));
-    }
-    try {
-      if (config.settings().isOn(Keys.IDLE_IO)) {
-        Self.useIdleIoPriority();
-      }
-    } catch (SystemException refused) {
-      engine.warnings().warn("idle-io", refused.getMessage());
-    }
+  /** Like {@link #open(Config)}, with no effect on the process. */
+  Workbench assemble(Config config, @Nullable Progress progress) {
     LedgerStore store =
         stores.computeIfAbsent(
             config.stateDirectory(),
@@ -167,11 +166,6 @@ final class Session implements AutoCloseable {
   /** For a command that takes no root. */
   Workbench open() {
     return open(config(ConfigLoader.Purpose.OTHER, null));
-  }
-
-  /** Like {@link #open(Config)}, with no progress line. */
-  Workbench openUnattended(Config config) {
-    return open(config, null);
   }
 
   @Override

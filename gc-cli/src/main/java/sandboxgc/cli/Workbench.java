@@ -147,18 +147,10 @@ final class Workbench {
    * Throws {@link RefusedException} if removing would be unsafe because jobs may be out of sight.
    */
   void requireWholeView() {
-    if (!acceptsPartialView() && node.engine().host().hasPartialView()) {
+    if (!config.acceptsPartialView() && node.engine().host().hasPartialView()) {
       throw new RefusedException(
           "refusing to sweep from inside a pid namespace or without CAP_SYS_PTRACE, where live jobs may be out of sight; run it on the host, or give --partial-view");
     }
-  }
-
-  /** Returns whether all that removes has leave to do so from inside a pid namespace. */
-  boolean acceptsPartialView() {
-    return config.chosen().isEmpty()
-        ? options.dryRun() || config.settings().isOn(Keys.PARTIAL_VIEW)
-        : config.chosen().stream()
-            .allMatch(root -> root.options().dryRun() || config.blind().contains(root.path()));
   }
 
   /** Returns the pause file that concerns a resolved root, or null if none can be found. */

@@ -49,8 +49,46 @@ class DaemonTest {
 
   private void start(String... roots) throws Exception {
     configure(roots);
-    daemon = rig.start(rig.command("daemon", "--config", "gc.toml"));
+    launch(rig.command("daemon", "--config", "gc.toml"));
+  }
+
+  private void launch(List<String> command) throws Exception {
+    daemon = rig.start(command);
     awaitLog("watching");
+  }
+
+  /** Sends SIGHUP, and returns whether the daemon took the configuration. */
+  private boolean reloads() throws Exception {
+    int before = log().length();
+    rig.sh("kill -HUP " + daemon.pid());
+    Rig.until(() -> log().substring(before).matches("(?s).*(watching|stays as it was).*"));
+    return log().substring(before).contains("watching");
+  }
+
+  private void edit(String file, String from, String to) throws IOException {
+    assertThat(rig.path(file)).content().contains(from);
+    rig.file(file, Files.readString(rig.path(file)).replace(from, to));
+  }
+
+  /** Writes NAME.xml, which logs to NAME.log, and returns its path. */
+  private String logConfig(String name) throws IOException {
+    String xml =
+        """
+        <configuration>
+          <appender name="file" class="ch.qos.logback.core.FileAppender">
+            <file>%s</file>
+            <encoder><pattern>%%msg%%n</pattern></encoder>
+          </appender>
+          <root><appender-ref ref="file"/></root>
+        </configuration>
+        """;
+    return rig.file(name + ".xml", xml.formatted(rig.path(name + ".log"))).toString();
+  }
+
+  /** Returns once a removal in the root "work" has been logged. */
+  private void awaitRemovalOf(String name) throws Exception {
+    Files.move(rig.age(rig.sandbox("staged"), ofDays(2)), rig.path("work/" + name));
+    awaitLog("work/" + name);
   }
 
   private String log() throws IOException {
@@ -125,14 +163,12 @@ class DaemonTest {
     rig.dir("second");
     start("first");
     rig.file("gc.toml", "intervall = \"1s\"\n");
-    rig.sh("kill -HUP " + daemon.pid());
-    awaitLog("stays as it was");
+    assertThat(reloads()).isFalse();
     assertThat(log()).contains("gc.toml:1:");
     awaitSweep("first");
 
     configure("second");
-    rig.sh("kill -HUP " + daemon.pid());
-    Rig.until(() -> log().lines().filter(line -> line.contains("watching")).count() == 2);
+    assertThat(reloads()).isTrue();
     rig.guard(rig.age(rig.sandbox("first/spared"), ofDays(2)));
     awaitSweep("second");
     assertThat(http("GET /healthz")).startsWith("HTTP/1.1 200");
@@ -150,6 +186,108 @@ class DaemonTest {
     rig.environment.remove("SANDBOX_GC_RATE");
     rig.gc("prune", "--within", "0s").exits(0);
     assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
+  void aTerminationEndsItWhileARootAndTheMetricsFileHang() throws Exception {
+    rig.dir("work");
+    rig.hungFuse("hung");
+    configure("hung", "work");
+    edit("gc.toml", "gc.prom", "hung/gc.prom");
+    launch(rig.command("daemon", "--config", "gc.toml", "--timeout", "1h"));
+    stop();
+  }
+
+  @Test
+  void aTerminationWhileItStartsIsCleanToo() throws Exception {
+    rig.sh("mkfifo -m 600 gc.toml");
+    daemon = rig.start(rig.command("daemon", "--config", "gc.toml"));
+    // This returns once the daemon has opened the FIFO too.
+    rig.holder("exec 3>gc.toml");
+    assertThat(stop()).contains("stopping").doesNotContain("warning");
+  }
+
+  @Test
+  void theLogChangesOnlyWithAConfigurationThatIsTaken() throws Exception {
+    rig.dir("work");
+    configure("work");
+    String first = "log-config = '" + logConfig("first") + "'\n";
+    String second = "log-config = '" + logConfig("second") + "'\n";
+    String rest = Files.readString(rig.path("gc.toml"));
+    rig.file("gc.toml", first + rest);
+    launch(rig.command("daemon", "--config", "gc.toml"));
+
+    edit("first.xml", "</configuration>", "");
+    assertThat(reloads()).isFalse();
+    awaitRemovalOf("a");
+    try (ServerSocket taken = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+      rig.file("gc.toml", second + rest.replace(":" + port, ":" + taken.getLocalPort()));
+      assertThat(reloads()).isFalse();
+    }
+    awaitRemovalOf("b");
+    rig.file("gc.toml", rest);
+    assertThat(reloads()).isTrue();
+    awaitRemovalOf("c");
+
+    assertThat(http("GET /healthz")).startsWith("HTTP/1.1 200");
+    stop();
+    assertThat(rig.path("first.log"))
+        .content()
+        .contains("work/a", "work/b")
+        .doesNotContain("work/c");
+    assertThat(rig.path("second.log")).doesNotExist();
+  }
+
+  @Test
+  void aHangUpFindsAFileThatTheVariableNamesByARelativePath() throws Exception {
+    configure();
+    rig.environment.put("SANDBOX_GC_CONFIG", "gc.toml");
+    launch(rig.command("daemon"));
+    assertThat(reloads()).isTrue();
+    stop();
+  }
+
+  @Test
+  void aHangUpCanChangeTheHostAndKeepThePort() throws Exception {
+    start();
+    edit("gc.toml", "127.0.0.1", "localhost");
+    assertThat(reloads()).isTrue();
+    assertThat(http("GET /healthz")).startsWith("HTTP/1.1 200");
+    stop();
+  }
+
+  @Test
+  void underNohupItSaysThatItCannotReload() throws Exception {
+    configure();
+    launch(
+        Stream.concat(Stream.of("nohup"), rig.command("daemon", "--config", "gc.toml").stream())
+            .toList());
+    assertThat(stop()).contains("SIGHUP is ignored");
+  }
+
+  @Test
+  void noRoundSucceedsBeforeEachRootHasBeenSwept() throws Exception {
+    rig.hungFuse("hung");
+    start("hung");
+    awaitLog("no progress");
+    assertThat(http("GET /metrics"))
+        .contains("sandbox_gc_pending")
+        .doesNotContain("\nsandbox_gc_last_success");
+    stop();
+  }
+
+  @Test
+  void aHangUpKeepsTheTimeOfTheLastSuccessWithoutAMetricsFile() throws Exception {
+    rig.dir("work");
+    configure("work");
+    edit("gc.toml", "metrics-file", "# metrics-file");
+    launch(rig.command("daemon", "--config", "gc.toml"));
+    Rig.until(() -> http("GET /metrics").contains("\nsandbox_gc_last_success"));
+    edit("gc.toml", "/work\"", "/missing\"");
+    edit("gc.toml", "50ms", "1h");
+    assertThat(reloads()).isTrue();
+    assertThat(http("GET /metrics")).contains("\nsandbox_gc_last_success");
+    stop();
   }
 
   @Test

@@ -2,7 +2,6 @@ package sandboxgc.cli.internal.config;
 
 import java.time.Duration;
 import java.util.List;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
@@ -16,7 +15,10 @@ import sandboxgc.internal.sweep.Root;
  * @param settings the top of the file, with the variables and flags over it
  * @param roots the file's roots
  * @param chosen what the command concerns: the ROOT that it was given, or else the file's roots
- * @param blind those of the chosen roots that may be swept with a partial view
+ * @param acceptsPartialView whether all that a sweep would remove may go from inside a pid
+ *     namespace
+ * @param hasOwnPolicy whether flags or variables set a limit. One at the top of the file is only a
+ *     default for its roots.
  */
 public record Config(
     @Nullable BytePath file,
@@ -25,7 +27,8 @@ public record Config(
     Options options,
     List<Root> roots,
     List<Root> chosen,
-    Set<BytePath> blind,
+    boolean acceptsPartialView,
+    boolean hasOwnPolicy,
     List<CgroupRoot> cgroupRoots) {
   public Duration interval() {
     return settings.get(Keys.INTERVAL, Duration.ofMinutes(1));
@@ -40,12 +43,8 @@ public record Config(
         options,
         roots,
         chosen,
-        blind,
+        acceptsPartialView,
+        hasOwnPolicy,
         cgroupRoots);
-  }
-
-  /** Returns whether a setting of the policy was given outside the file's roots. */
-  public boolean hasOwnPolicy() {
-    return Policies.policy(settings).removesAnything();
   }
 }

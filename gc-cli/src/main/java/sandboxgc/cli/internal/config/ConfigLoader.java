@@ -67,10 +67,10 @@ public final class ConfigLoader {
   public Config load(@Nullable BytePath named, @Nullable BytePath chosen) {
     BytePath path = named != null ? named : defaultFile();
     ConfigFile file = new ConfigFile(String.valueOf(path));
-    if (path != null) {
-      file.read(TrustedFile.read(path, host.userId()));
-    }
     Settings variables = Variables.read(environment);
+    if (path != null) {
+      file.read(TrustedFile.read(path, engine, Policies.options(flags.over(variables)).build()));
+    }
     Stream.of(flags, variables, file.top()).forEach(source -> faults.addAll(source.faults()));
     Settings node = flags.over(variables).over(file.top());
     BytePath state = node.get(Keys.STATE_DIR, defaultStateDirectory());
@@ -135,11 +135,24 @@ public final class ConfigLoader {
         options(node, guarded),
         drafts.stream().map(toRoot).toList(),
         concerned.stream().map(toRoot).toList(),
-        concerned.stream()
-            .filter(draft -> draft.settings().isOn(Keys.PARTIAL_VIEW))
-            .map(Draft::path)
-            .collect(Collectors.toSet()),
+        acceptsPartialView(concerned, target == null ? node : null),
+        Policies.hasLimit(flags.over(variables)),
         cgroupRoots);
+  }
+
+  /**
+   * A sweep of the whole {@code node} also collects deadlines and cgroups. One root's partial-view
+   * is leave for those too, but its dry-run does not hold them back.
+   */
+  private static boolean acceptsPartialView(List<Draft> roots, @Nullable Settings node) {
+    return roots.stream().map(Draft::settings).allMatch(ConfigLoader::acceptsPartialView)
+        && (node == null
+            || acceptsPartialView(node)
+            || roots.stream().anyMatch(root -> root.settings().isOn(Keys.PARTIAL_VIEW)));
+  }
+
+  private static boolean acceptsPartialView(Settings settings) {
+    return settings.isOn(Keys.DRY_RUN) || settings.isOn(Keys.PARTIAL_VIEW);
   }
 
   private RefusedException refusal() {
@@ -158,11 +171,8 @@ public final class ConfigLoader {
   }
 
   private @Nullable BytePath defaultFile() {
-    BytePath named = environment.get("SANDBOX_GC_CONFIG");
     try {
-      return named != null && named.length() > 0
-          ? new Resolver(host.files()).absolute(named)
-          : host.files().statusIfPresent(DEFAULT_FILE) == null ? null : DEFAULT_FILE;
+      return host.files().statusIfPresent(DEFAULT_FILE) == null ? null : DEFAULT_FILE;
     } catch (SystemException failure) {
       throw new RefusedException(failure.getMessage(), failure);
     }

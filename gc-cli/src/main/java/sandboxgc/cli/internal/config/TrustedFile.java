@@ -1,7 +1,9 @@
 package sandboxgc.cli.internal.config;
 
 import sandboxgc.BytePath;
+import sandboxgc.Options;
 import sandboxgc.RefusedException;
+import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.SystemException;
@@ -20,10 +22,22 @@ public final class TrustedFile {
   /**
    * Returns the content.
    *
-   * @throws RefusedException if it is unreadable or over 1 MiB, or if we are root and others can
-   *     write it
+   * @throws RefusedException if it is unreadable, hangs or is over 1 MiB, or if we are root and
+   *     others can write it
    */
-  public static byte[] read(BytePath path, int user) {
+  public static byte[] read(BytePath path, Engine engine, Options options) {
+    return engine
+        .crew(options)
+        .call(
+            pulse -> {
+              // Not "inside": a FIFO that nobody writes says nothing of its filesystem.
+              pulse.at("read", path);
+              return read(path, engine.host().userId());
+            })
+        .orRefuse();
+  }
+
+  private static byte[] read(BytePath path, int user) {
     try (Descriptor file = Descriptor.open(path, Flags.O_RDONLY)) {
       FileStatus status = file.status();
       if (user == 0

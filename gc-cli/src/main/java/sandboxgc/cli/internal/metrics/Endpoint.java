@@ -8,10 +8,12 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import sandboxgc.RefusedException;
 
 /** Serves {@code /metrics} and {@code /healthz}. Nothing can be changed through it. */
@@ -19,22 +21,54 @@ public final class Endpoint implements AutoCloseable {
   private static final int THREADS = 8;
   private static final String REQUEST_SECONDS = "5";
 
-  private final InetSocketAddress address;
-  private final HttpServer server;
+  private final Supplier<byte[]> metrics;
+  private final Supplier<Optional<String>> illness;
   private final ExecutorService threads = Executors.newFixedThreadPool(THREADS);
+  private @Nullable InetSocketAddress address;
+  private @Nullable HttpServer server;
 
-  private Endpoint(InetSocketAddress address, HttpServer server) {
-    this.address = address;
-    this.server = server;
+  /** Listens nowhere yet. {@code illness} gives why the daemon cannot work, if it cannot. */
+  public Endpoint(Supplier<byte[]> metrics, Supplier<Optional<String>> illness) {
+    this.metrics = metrics;
+    this.illness = illness;
   }
 
   /**
-   * Starts listening. {@code illness} gives why the daemon cannot work, if it cannot.
+   * Listens on this address alone, or with null on none.
    *
-   * @throws RefusedException if the address cannot be bound
+   * @throws RefusedException if it cannot be bound; the one before then stays
    */
-  public static Endpoint open(
-      InetSocketAddress address, Supplier<byte[]> metrics, Supplier<Optional<String>> illness) {
+  public void moveTo(@Nullable InetSocketAddress next) {
+    InetSocketAddress before = address;
+    if (Objects.equals(next, before)) {
+      return;
+    }
+    // The old socket goes first, because the new one may need its port.
+    stop();
+    try {
+      start(next);
+    } catch (RefusedException unusable) {
+      start(before);
+      throw unusable;
+    }
+  }
+
+  private void start(@Nullable InetSocketAddress wanted) {
+    if (wanted != null) {
+      server = serve(wanted);
+      address = wanted;
+    }
+  }
+
+  private void stop() {
+    if (server != null) {
+      server.stop(0);
+    }
+    server = null;
+    address = null;
+  }
+
+  private HttpServer serve(InetSocketAddress address) {
     // A client that stalls must not keep a thread for ever.
     System.setProperty("sun.net.httpserver.maxReqTime", REQUEST_SECONDS);
     System.setProperty("sun.net.httpserver.maxRspTime", REQUEST_SECONDS);
@@ -42,17 +76,17 @@ public final class Endpoint implements AutoCloseable {
       InetSocketAddress local =
           new InetSocketAddress(
               InetAddress.getAllByName(address.getHostString())[0], address.getPort());
-      Endpoint endpoint = new Endpoint(address, HttpServer.create(local, 0));
-      endpoint.server.setExecutor(endpoint.threads);
-      endpoint.server.createContext(
+      HttpServer bound = HttpServer.create(local, 0);
+      bound.setExecutor(threads);
+      bound.createContext(
           "/",
           exchange -> {
             try (exchange) {
-              answer(exchange, metrics, illness);
+              answer(exchange);
             }
           });
-      endpoint.server.start();
-      return endpoint;
+      bound.start();
+      return bound;
     } catch (IOException failure) {
       throw new RefusedException(
           "cannot listen on "
@@ -65,9 +99,7 @@ public final class Endpoint implements AutoCloseable {
     }
   }
 
-  private static void answer(
-      HttpExchange exchange, Supplier<byte[]> metrics, Supplier<Optional<String>> illness)
-      throws IOException {
+  private void answer(HttpExchange exchange) throws IOException {
     String path = exchange.getRequestURI().getPath();
     if (!List.of("GET", "HEAD").contains(exchange.getRequestMethod())) {
       exchange.getResponseHeaders().set("Allow", "GET, HEAD");
@@ -91,14 +123,9 @@ public final class Endpoint implements AutoCloseable {
     }
   }
 
-  /** Returns the address as it was configured. */
-  public InetSocketAddress address() {
-    return address;
-  }
-
   @Override
   public void close() {
-    server.stop(0);
+    stop();
     threads.shutdownNow();
   }
 }

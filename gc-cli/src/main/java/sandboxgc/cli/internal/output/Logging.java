@@ -2,21 +2,12 @@ package sandboxgc.cli.internal.output;
 
 import ch.qos.logback.classic.Level;
 import ch.qos.logback.classic.LoggerContext;
-import ch.qos.logback.classic.joran.JoranConfigurator;
 import ch.qos.logback.classic.spi.Configurator;
 import ch.qos.logback.classic.spi.ILoggingEvent;
 import ch.qos.logback.core.Appender;
 import ch.qos.logback.core.AppenderBase;
-import ch.qos.logback.core.joran.spi.JoranException;
 import ch.qos.logback.core.spi.ContextAwareBase;
-import ch.qos.logback.core.status.Status;
-import ch.qos.logback.core.status.StatusListener;
-import java.io.ByteArrayInputStream;
-import java.util.Objects;
-import java.util.concurrent.atomic.AtomicBoolean;
 import org.slf4j.Logger;
-import sandboxgc.BytePath;
-import sandboxgc.RefusedException;
 
 /** Sets Logback up in code, because its search for an XML file would double the start-up time. */
 public final class Logging extends ContextAwareBase implements Configurator {
@@ -53,8 +44,8 @@ public final class Logging extends ContextAwareBase implements Configurator {
     root.setLevel(root.getLevel().isGreaterOrEqual(threshold) ? threshold : root.getLevel());
   }
 
-  /** Replaces the appenders, but for the console's, with those of a Logback configuration file. */
-  public static void addFrom(BytePath file, byte[] xml) {
+  /** Closes every appender but the console's. */
+  public static void toConsoleAlone() {
     LoggerContext context = DeferredLogback.context();
     ch.qos.logback.classic.Logger root = context.getLogger(Logger.ROOT_LOGGER_NAME);
     Appender<ILoggingEvent> console = root.getAppender(CONSOLE);
@@ -63,29 +54,5 @@ public final class Logging extends ContextAwareBase implements Configurator {
     context.getStatusManager().clear();
     root.setLevel(Level.INFO);
     root.addAppender(console);
-    try {
-      JoranConfigurator configurator = new JoranConfigurator();
-      configurator.setContext(context);
-      configurator.doConfigure(new ByteArrayInputStream(xml));
-    } catch (JoranException malformed) {
-      throw new RefusedException(
-          file + ": " + Objects.requireNonNullElse(malformed.getCause(), malformed).getMessage(),
-          malformed);
-    }
-    // A log that cannot be opened or written, as on a full disk, must not stop the collector.
-    AtomicBoolean warned = new AtomicBoolean();
-    StatusListener warnOnce =
-        status -> {
-          if (status.getLevel() == Status.ERROR && !warned.getAndSet(true)) {
-            Throwable cause = status.getThrowable();
-            root.warn(
-                "{}: {}{}",
-                file,
-                status.getMessage(),
-                cause == null ? "" : ": " + cause.getMessage());
-          }
-        };
-    context.getStatusManager().getCopyOfStatusList().forEach(warnOnce::addStatusEvent);
-    context.getStatusManager().add(warnOnce);
   }
 }

@@ -1,0 +1,41 @@
+package sandboxgc.cli;
+
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.RefusedException;
+import sandboxgc.cli.internal.config.Config;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.config.TrustedFile;
+import sandboxgc.cli.internal.output.LogConfig;
+import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.linux.internal.sys.Self;
+
+/** What a configuration changes in the whole process: its logs and its I/O priority. */
+final class ProcessSettings {
+  private final Engine engine;
+  private final @Nullable LogConfig log;
+  private final boolean idleIo;
+
+  /** Changes nothing yet. Throws {@link RefusedException} if the Logback file is bad. */
+  ProcessSettings(Engine engine, Config config) {
+    this.engine = engine;
+    BytePath file = config.settings().get(Keys.LOG_CONFIG);
+    log =
+        file == null ? null : new LogConfig(file, TrustedFile.read(file, engine, config.options()));
+    idleIo = config.settings().isOn(Keys.IDLE_IO);
+  }
+
+  void apply() {
+    if (log != null) {
+      log.install();
+    }
+    try {
+      if (idleIo) {
+        Self.useIdleIoPriority();
+      }
+    } catch (SystemException refused) {
+      engine.warnings().warn("idle-io", refused.getMessage());
+    }
+  }
+}
