@@ -10,10 +10,10 @@ import picocli.CommandLine.Command;
 final class CgroupCommand {
   private CgroupCommand() {}
 
-  static CommandLine withSubcommands(Session session) {
+  static CommandLine withSubcommands() {
     return new CommandLine(new CgroupCommand())
-        .addSubcommand(Flags.addTo(new CgroupCreateCommand(session)))
-        .addSubcommand(Flags.addTo(new CgroupUsageCommand(session)))
-        .addSubcommand(Flags.addTo(new CgroupReapCommand(session)));
+        .addSubcommand(Flags.addTo(new CgroupCreateCommand()))
+        .addSubcommand(Flags.addTo(new CgroupUsageCommand()))
+        .addSubcommand(Flags.addTo(new CgroupReapCommand()));
   }
 }

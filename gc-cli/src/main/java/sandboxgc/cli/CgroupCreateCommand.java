@@ -20,22 +20,17 @@ final class CgroupCreateCommand implements Action {
   @Option(names = "--name", paramLabel = "N", required = true, description = "How its name starts.")
   private BytePath name;
 
-  private final Session session;
-
-  CgroupCreateCommand(Session session) {
-    this.session = session;
-  }
-
   @Override
-  public int run() {
+  public int run(Session session) {
     if (!name.isUtf8()) {
       throw new RefusedException("--name must be UTF-8");
     }
-    if (!session.absolute(parent).isUtf8() && !session.json()) {
+    if (!session.paths().absolute(parent).isUtf8() && !session.display().json()) {
       throw new RefusedException("a PARENT that is not UTF-8 needs --json, to print the result");
     }
-    BytePath made = session.open().node().cgroups().create(session.absolute(parent), name.text());
-    if (session.json()) {
+    BytePath made =
+        session.open().node().cgroups().create(session.paths().absolute(parent), name.text());
+    if (session.display().json()) {
       Json.write(session.console(), json -> json.path("path", made));
     } else {
       // Scripts use this line as a path, so it is not escaped, and not silenced: nothing else tells

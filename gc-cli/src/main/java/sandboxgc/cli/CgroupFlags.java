@@ -20,10 +20,10 @@ final class CgroupFlags {
 
   /** Returns null if no cgroup was given. */
   @Nullable CgroupBinding bind(
-      Session session, BiFunction<BytePath, Boolean, CgroupBinding> binder) {
+      GivenPaths paths, BiFunction<BytePath, Boolean, CgroupBinding> binder) {
     if (cgroup == null && kill) {
       throw new RefusedException("--kill goes with --cgroup DIR");
     }
-    return cgroup == null ? null : binder.apply(session.absolute(cgroup), kill);
+    return cgroup == null ? null : binder.apply(paths.absolute(cgroup), kill);
   }
 }

@@ -36,19 +36,13 @@ final class CgroupReapCommand implements Action {
   @Option(names = "--quarantined", description = "Try every quarantined cgroup now. Kills nothing.")
   private boolean quarantined;
 
-  private final Session session;
-
-  CgroupReapCommand(Session session) {
-    this.session = session;
-  }
-
   @Override
   public List<Key<?>> keys() {
     return List.of(Keys.DRY_RUN, Keys.TIMEOUT, Keys.THREADS);
   }
 
   @Override
-  public int run() {
+  public int run(Session session) {
     if (quarantined != directories.isEmpty()) {
       throw new RefusedException("cgroup reap needs either DIR or --quarantined");
     }
@@ -62,20 +56,24 @@ final class CgroupReapCommand implements Action {
         quarantined
             ? cgroups.reapQuarantined(bench.options())
             : cgroups.reap(
-                directories.stream().map(session::absolute).toList(), kill, bench.options());
+                directories.stream().map(session.paths()::absolute).toList(),
+                kill,
+                bench.options());
     bench.publish();
     List<Result> left = report.results().stream().filter(row -> row.outcome().stays()).toList();
-    ReportTable table = new ReportTable(session.console(), session.verbose());
-    session.show(
-        json -> {
-          json.flag("dry_run", report.dryRun());
-          ReportJson.cgroups(json, report);
-        },
-        console -> {
-          table.printRows(report.results());
-          console.out().println(ReportTable.outcomes(report));
-        });
-    if (session.quiet() && !session.json()) {
+    ReportTable table = session.display().table();
+    session
+        .display()
+        .show(
+            json -> {
+              json.flag("dry_run", report.dryRun());
+              ReportJson.cgroups(json, report);
+            },
+            console -> {
+              table.printRows(report.results());
+              console.out().println(ReportTable.outcomes(report));
+            });
+    if (session.display().onlyFaults()) {
       table.printRows(left);
     }
     return Exit.of(left.isEmpty());

@@ -28,31 +28,27 @@ final class CgroupUsageCommand implements Action {
   @Option(names = "--pid", paramLabel = "N", description = "Read the cgroups of this process.")
   private @Nullable Integer pid;
 
-  private final Session session;
-
-  CgroupUsageCommand(Session session) {
-    this.session = session;
-  }
-
   @Override
-  public int run() {
+  public int run(Session session) {
     if ((directory == null) == (pid == null)) {
       throw new RefusedException("cgroup usage needs either DIR or --pid N");
     }
     Cgroups cgroups = session.open().node().cgroups();
     CgroupReading reading =
         directory != null
-            ? cgroups.usage(session.absolute(directory))
+            ? cgroups.usage(session.paths().absolute(directory))
             : cgroups.usage(requireNonNull(pid));
     CgroupUsage usage = reading.usage();
-    session.show(
-        json -> {
-          json.text("state", reading.state());
-          ReportJson.usage(json, usage);
-        },
-        console ->
-            Optional.ofNullable(usage).ifPresent(figures -> UsageText.print(console, figures)));
-    if (usage == null && !session.json()) {
+    session
+        .display()
+        .show(
+            json -> {
+              json.text("state", reading.state());
+              ReportJson.usage(json, usage);
+            },
+            console ->
+                Optional.ofNullable(usage).ifPresent(figures -> UsageText.print(console, figures)));
+    if (usage == null && !session.display().json()) {
       String subject = directory != null ? directory.toString() : "pid " + pid;
       session
           .console()

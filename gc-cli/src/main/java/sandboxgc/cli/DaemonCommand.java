@@ -13,11 +13,6 @@ import sandboxgc.cli.internal.output.Logging;
         "SIGHUP reloads the configuration, and keeps the old one if the new one is bad. SIGTERM stops it with exit code 0.",
     footer = {"", "Example:", "  sandbox-gc daemon --config /etc/sandbox-gc/config.toml"})
 final class DaemonCommand implements Action {
-  private final Session session;
-
-  DaemonCommand(Session session) {
-    this.session = session;
-  }
 
   @Override
   public List<Key<?>> keys() {
@@ -25,7 +20,7 @@ final class DaemonCommand implements Action {
   }
 
   @Override
-  public int run() {
+  public int run(Session session) {
     Interruption.expect();
     try (Daemon daemon = new Daemon(session)) {
       if (!HangUp.handle(daemon::requestReload)) {
@@ -36,7 +31,7 @@ final class DaemonCommand implements Action {
                 "hang-up",
                 "SIGHUP is ignored, as under nohup, so only a restart takes a new configuration");
       }
-      Logging.toConsole(session.console(), !session.quiet());
+      Logging.toConsole(session.console(), !session.display().quiet());
       daemon.run();
     }
     return Exit.DONE;

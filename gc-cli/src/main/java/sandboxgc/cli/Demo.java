@@ -18,7 +18,7 @@ final class Demo {
   Demo(Session session) {
     this.session = session;
     console = session.console();
-    narrates = !session.json() && !session.quiet();
+    narrates = session.display().narrates();
   }
 
   /** Returns whether every check held. */
@@ -30,14 +30,15 @@ final class Demo {
         new MountListing(session.host().mountTable(), BytePath.of(scene.executors()))
             .print(console);
         console.heading("\nThe plan for " + doomed.size() + " doomed paths (rm --dry-run):");
-        session.show(
-            session.engine().collect(doomed, Options.builder().dryRun(true).build()), true);
+        session
+            .display()
+            .show(session.engine().collect(doomed, Options.builder().dryRun(true).build()), true);
         console.heading("\nThe real thing (rm):");
       }
       Report report = session.engine().collect(doomed, Options.builder().build());
       Map<String, Boolean> checks = scene.check(report, session.host().mountTable());
       boolean success = !checks.containsValue(false);
-      session.show(report, success);
+      session.display().show(report, success);
       if (narrates) {
         console.out().println();
       }

@@ -9,6 +9,7 @@ import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
+import sandboxgc.internal.host.Host;
 import sandboxgc.linux.internal.sys.Self;
 
 @Command(
@@ -21,19 +22,15 @@ final class DemoCommand implements Action {
   /** Holds the namespace that the demo was started from, and must have left. */
   private static final String STARTED_FROM = "sandboxgc.demo.from";
 
-  private final Session session;
-
-  DemoCommand(Session session) {
-    this.session = session;
-  }
-
   @Override
-  public int run() {
+  public int run(Session session) {
     try {
       String here =
           String.valueOf(session.host().files().readLink(BytePath.of("/proc/self/ns/mnt")));
       String from = System.getProperty(STARTED_FROM, here);
-      return from.equals(here) ? restartInNamespace(here) : Exit.of(new Demo(session).run());
+      return from.equals(here)
+          ? restartInNamespace(session.host(), here)
+          : Exit.of(new Demo(session).run());
     } catch (IOException failure) {
       throw new UncheckedIOException(failure.getMessage(), failure);
     } catch (InterruptedException stop) {
@@ -43,10 +40,11 @@ final class DemoCommand implements Action {
   }
 
   /** A JVM has threads, and so cannot move itself into a new namespace. */
-  private int restartInNamespace(String here) throws IOException, InterruptedException {
+  private static int restartInNamespace(Host host, String here)
+      throws IOException, InterruptedException {
     List<String> command =
         new ArrayList<>(List.of("unshare", "--mount", "--propagation", "private"));
-    if (!session.host().mayUnmount()) {
+    if (!host.mayUnmount()) {
       command.add("--map-root-user");
     }
     if (new ProcessBuilder(Stream.concat(command.stream(), Stream.of("true")).toList())

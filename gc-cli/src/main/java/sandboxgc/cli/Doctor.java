@@ -4,9 +4,12 @@ import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.Options;
 import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.config.ConfigLoader;
 import sandboxgc.cli.internal.config.Keys;
@@ -37,6 +40,10 @@ final class Doctor {
 
   /** The fix is empty if none is needed. */
   record Check(String name, Grade grade, String detail, String fix) {}
+
+  private interface PauseSearch {
+    @Nullable Obstacle find(Pulse pulse) throws SystemException;
+  }
 
   private final Session session;
   private final LinuxHost host;
@@ -83,9 +90,7 @@ final class Doctor {
               ? "none; sweeps need a ROOT and flags"
               : file + ", with " + Console.count(bench.config().roots().size(), "root", "roots"));
     } catch (RefusedException bad) {
-      checks.add(
-          new Check(
-              "config", Grade.FAIL, bad.getMessage(), "correct it; until then nothing is removed"));
+      fail("config", bad.getMessage(), "correct it; until then nothing is removed");
     }
     check(
         "pid space",
@@ -120,12 +125,10 @@ final class Doctor {
           "in a private mount namespace, where unmounts do not reach the host",
           "take PrivateTmp, ProtectSystem, ProtectHome and the like out of the unit, or run in the agent's namespace");
     } catch (SystemException hidden) {
-      checks.add(
-          new Check(
-              "mounts",
-              Grade.WARN,
-              "cannot tell whether this is the host's mount namespace: " + hidden.getMessage(),
-              "run as root"));
+      warn(
+          "mounts",
+          "cannot tell whether this is the host's mount namespace: " + hidden.getMessage(),
+          "run as root");
     }
   }
 
@@ -153,28 +156,24 @@ final class Doctor {
           String.valueOf(trouble),
           "correct the root's path or layout, or mount its filesystem");
       if (root.root().options().dryRun()) {
-        checks.add(
-            new Check(
-                "root",
-                Grade.WARN,
-                "dry-run is set, so nothing goes from " + root.root().path(),
-                "take it out once the reports look right"));
+        warn(
+            "root",
+            "dry-run is set, so nothing goes from " + root.root().path(),
+            "take it out once the reports look right");
       }
-      Obstacle pause = trouble != null ? null : bench.pauseOf(root.root());
-      if (pause != null) {
-        checks.add(
-            new Check(
-                "root", Grade.WARN, "paused: " + pause.detail(), "delete that file to resume"));
+      if (trouble == null) {
+        checkPause(
+            "root",
+            root.root().options(),
+            pulse -> bench.node().markers().pause(root.root().path(), pulse));
       }
       root.warnings()
           .forEach(
               warning ->
-                  checks.add(
-                      new Check(
-                          "root",
-                          Grade.WARN,
-                          warning,
-                          "check the root's path, unless its agent has not started yet")));
+                  warn(
+                      "root",
+                      warning,
+                      "check the root's path, unless its agent has not started yet"));
     }
   }
 
@@ -191,12 +190,10 @@ final class Doctor {
                   + " pending");
       int stuck = bench.node().cgroups().quarantined().size();
       if (stuck > 0) {
-        checks.add(
-            new Check(
-                "cgroups",
-                Grade.WARN,
-                stuck + " in quarantine",
-                "see status for the stuck processes, then run cgroup reap --quarantined"));
+        warn(
+            "cgroups",
+            stuck + " in quarantine",
+            "see status for the stuck processes, then run cgroup reap --quarantined");
       }
       BytePath existing = directory;
       while (host.files().statusIfPresent(existing) == null) {
@@ -209,20 +206,23 @@ final class Doctor {
           Grade.FAIL,
           existing + " cannot be written, so nothing can be scheduled",
           "correct its owner, or set state-dir");
-      Obstacle pause = bench.node().markers().pauseOfNode(Pulse.UNWATCHED);
-      if (pause != null) {
-        checks.add(
-            new Check(
-                "state", Grade.WARN, "paused: " + pause.detail(), "delete that file to resume"));
-      }
+      checkPause("state", bench.options(), bench.node().markers()::pauseOfNode);
     } catch (RefusedException | UncheckedIOException | SystemException unusable) {
-      checks.add(
-          new Check(
-              "ledger",
-              Grade.FAIL,
-              String.valueOf(unusable.getMessage()),
-              "until it can be used, sweep and prune stop; rm still works"));
+      fail(
+          "ledger",
+          String.valueOf(unusable.getMessage()),
+          "until it can be used, sweep and prune stop; rm still works");
     }
+  }
+
+  /** A place that cannot be looked into has failed a check of its own. */
+  private void checkPause(String name, Options options, PauseSearch search) {
+    session
+        .engine()
+        .crew(options)
+        .call(pulse -> Optional.ofNullable(search.find(pulse)))
+        .orElse(unknown -> Optional.empty())
+        .ifPresent(pause -> warn(name, "paused: " + pause.detail(), "delete that file to resume"));
   }
 
   private void checkMetrics(Workbench bench) {
@@ -249,6 +249,14 @@ final class Doctor {
         Grade.FAIL,
         trouble,
         "create it, or correct metrics-file");
+  }
+
+  private void warn(String name, String detail, String fix) {
+    checks.add(new Check(name, Grade.WARN, detail, fix));
+  }
+
+  private void fail(String name, String detail, String fix) {
+    checks.add(new Check(name, Grade.FAIL, detail, fix));
   }
 
   private void ok(String name, String detail) {

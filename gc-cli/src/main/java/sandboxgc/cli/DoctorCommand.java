@@ -15,42 +15,37 @@ import sandboxgc.cli.internal.output.Console;
 final class DoctorCommand implements Action {
   private static final int INDENT = 19;
 
-  private final Session session;
-
-  DoctorCommand(Session session) {
-    this.session = session;
-  }
-
   @Override
   public List<Key<?>> keys() {
     return List.of(Keys.TIMEOUT, Keys.PARTIAL_VIEW);
   }
 
   @Override
-  public int run() {
+  public int run(Session session) {
     List<Doctor.Check> checks = new Doctor(session).examine();
     List<Doctor.Check> failed =
         checks.stream().filter(check -> check.grade() == Doctor.Grade.FAIL).toList();
-    session.show(
-        json ->
-            json.rows(
-                "checks",
-                checks,
-                check -> {
-                  json.text("name", check.name());
-                  json.text("status", check.grade().word());
-                  json.text("detail", check.detail());
-                  json.text("fix", check.fix().isEmpty() ? null : check.fix());
-                }),
-        console -> checks.forEach(this::print));
-    if (session.quiet() && !session.json()) {
-      failed.forEach(this::print);
+    session
+        .display()
+        .show(
+            json ->
+                json.rows(
+                    "checks",
+                    checks,
+                    check -> {
+                      json.text("name", check.name());
+                      json.text("status", check.grade().word());
+                      json.text("detail", check.detail());
+                      json.text("fix", check.fix().isEmpty() ? null : check.fix());
+                    }),
+            console -> checks.forEach(check -> print(console, check)));
+    if (session.display().onlyFaults()) {
+      failed.forEach(check -> print(session.console(), check));
     }
     return Exit.of(failed.isEmpty());
   }
 
-  private void print(Doctor.Check check) {
-    Console console = session.console();
+  private static void print(Console console, Doctor.Check check) {
     Console.Color color =
         switch (check.grade()) {
           case OK -> Console.Color.GREEN;

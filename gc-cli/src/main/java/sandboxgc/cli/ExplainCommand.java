@@ -33,21 +33,15 @@ final class ExplainCommand implements Action {
       description = "The root to judge it under (the configured one, or else its parent).")
   private @Nullable BytePath root;
 
-  private final Session session;
-
-  ExplainCommand(Session session) {
-    this.session = session;
-  }
-
   @Override
   public List<Key<?>> keys() {
     return Keys.OF_INSPECTION;
   }
 
   @Override
-  public int run() {
+  public int run(Session session) {
     Workbench bench = session.open(session.config(ConfigLoader.Purpose.OTHER, null).withoutLog());
-    BytePath resolved = session.resolve(path, bench.options());
+    BytePath resolved = session.paths().resolve(path, bench.options());
     Root configured = bench.estate().rootAbove(resolved);
     BytePath chosen =
         root != null
@@ -62,8 +56,11 @@ final class ExplainCommand implements Action {
                     : session.open(session.config(ConfigLoader.Purpose.OTHER, chosen).withoutLog()),
                 resolved)
             .explain(chosen != null);
-    session.show(
-        explanation::write, console -> explanation.print(console, bench.node().clock().instant()));
+    session
+        .display()
+        .show(
+            explanation::write,
+            console -> explanation.print(console, bench.node().clock().instant()));
     return Exit.DONE;
   }
 }

@@ -8,7 +8,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.StringJoiner;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -26,17 +25,12 @@ import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Event;
 import sandboxgc.internal.ledger.Ledger;
-import sandboxgc.internal.policy.AgeLimit;
 import sandboxgc.internal.policy.Facts;
-import sandboxgc.internal.policy.Policy;
 import sandboxgc.internal.schedule.DueCollector;
 import sandboxgc.internal.schedule.Selection;
-import sandboxgc.internal.sweep.Root;
 import sandboxgc.internal.sweep.SweepReport;
 import sandboxgc.internal.sweep.Sweeper;
-import sandboxgc.internal.units.Durations;
 import sandboxgc.internal.units.Shares;
-import sandboxgc.internal.units.Sizes;
 
 /** Works out an {@link Explanation} by dry runs of whatever would remove the path. */
 final class Explainer {
@@ -56,22 +50,22 @@ final class Explainer {
   }
 
   Explanation explain(boolean underRoot) {
-    Result now = tryNow();
-    if (now.outcome() == Outcome.ABSENT) {
+    Result tried = tryNow();
+    if (tried.outcome() == Outcome.ABSENT) {
       return explanation(
-          Verdict.of(Outcome.ABSENT, "nothing is at this path").on(now.path()), "", null, "");
+          Verdict.of(Outcome.ABSENT, "nothing is at this path").on(tried.path()), "", null, "");
     }
-    if (now.reason() == Reason.EXCLUDED) {
-      return explanation(now, "protected paths are never removed", null, "never");
+    if (tried.reason() == Reason.EXCLUDED) {
+      return explanation(tried, "protected paths are never removed", null, "never");
     }
-    if (!now.unmounts().isEmpty()) {
+    if (!tried.unmounts().isEmpty()) {
       facts.put(
           "mounts",
-          now.unmounts().stream()
+          tried.unmounts().stream()
                   .limit(5)
                   .map(mount -> mount.target().toString())
                   .collect(Collectors.joining(", "))
-              + (now.unmounts().size() > 5 ? ", ..." : ""));
+              + (tried.unmounts().size() > 5 ? ", ..." : ""));
     }
     SweepReport sweep = underRoot ? trySweep() : null;
     if (sweep != null && sweep.rules() == null) {
@@ -79,7 +73,7 @@ final class Explainer {
     }
     for (Result row : sweep == null ? List.<Result>of() : sweep.report().results()) {
       if (path.startsWith(row.path())) {
-        return ofSandbox(row, requireNonNull(sweep), now);
+        return ofSandbox(row, requireNonNull(sweep), tried);
       }
     }
     Entry entry =
@@ -90,7 +84,7 @@ final class Explainer {
                     ledger.entries().above(path).stream())
                 .min(Comparator.comparing(Entry::due))
                 .orElse(null);
-    noteHolder(now);
+    noteHolder(tried);
     if (entry != null) {
       return ofDeadline(entry);
     }
@@ -99,7 +93,7 @@ final class Explainer {
             ? "it is under no configured root and has no deadline"
             : "it is not one of the sandboxes of " + sweep.root().path() + " and has no deadline";
     return explanation(
-        now.outcome().stays() ? now : Verdict.kept(Reason.EXCLUDED, why).on(path),
+        tried.outcome().stays() ? tried : Verdict.kept(Reason.EXCLUDED, why).on(path),
         "only rm removes it",
         null,
         "when somebody runs rm");
@@ -154,26 +148,16 @@ final class Explainer {
     if (row.reason() != tried.reason()) {
       noteHolder(tried);
     }
-    String sooner = demand(sweep.root().policy());
+    String sooner = PolicyText.demand(sweep.root().policy());
     String when =
         !waits
-            ? condition(row)
+            ? PolicyText.condition(row)
             : goesAt != null
                 ? "after "
                     + Times.both(goesAt, now)
                     + (sooner.isEmpty() ? "" : ", or sooner " + sooner)
                 : sooner.isEmpty() ? "never: no limit is set" : sooner;
-    return explanation(row, rule(sweep.root()), waits ? goesAt : null, when);
-  }
-
-  private static String demand(Policy policy) {
-    StringJoiner causes = new StringJoiner(" or ", "if ", "").setEmptyValue("");
-    Optional.ofNullable(policy.watermarks())
-        .ifPresent(marks -> causes.add("the disk passes " + Shares.format(marks.high())));
-    if (policy.maxSize() != null || policy.maxCount() != null) {
-      causes.add("the root exceeds its budget");
-    }
-    return causes.toString();
+    return explanation(row, PolicyText.rule(sweep.root()), waits ? goesAt : null, when);
   }
 
   private Explanation ofDeadline(Entry entry) {
@@ -192,49 +176,7 @@ final class Explainer {
                 new Selection("deadline", now, one -> one.id() == entry.id(), null), dry, true);
     Result row =
         due.results().isEmpty() ? Verdict.of(Outcome.ABSENT, "").on(path) : due.results().get(0);
-    return explanation(row, rule, null, condition(row));
-  }
-
-  private static String condition(Result row) {
-    Reason reason = row.reason();
-    if (reason == null) {
-      return row.outcome() == Outcome.WOULD_REMOVE ? "at the next sweep" : "";
-    }
-    return switch (reason) {
-      case PAUSED -> "not while the pause lasts";
-      case EXCLUDED -> "never, while it is excluded";
-      case PINNED -> "not while it has its .gc-keep";
-      case LIVE -> "not before its job has ended";
-      case LIMIT -> "at a later sweep";
-      default -> "at the first sweep after nothing holds it any more";
-    };
-  }
-
-  private static String rule(Root root) {
-    Policy policy = root.policy();
-    StringJoiner rule =
-        new StringJoiner(", ", root.path() + " (" + root.layout().name() + "): ", "")
-            .setEmptyValue(root.path() + " has no limit");
-    AgeLimit age = policy.age();
-    if (age != null) {
-      Double headroom = age.headroom();
-      rule.add(
-          "older-than "
-              + Durations.format(age.olderThan())
-              + (headroom == null ? "" : " with headroom " + Shares.format(headroom)));
-    }
-    Optional.ofNullable(policy.watermarks())
-        .ifPresent(
-            marks ->
-                rule.add(
-                    "high " + Shares.format(marks.high()) + ", low " + Shares.format(marks.low())));
-    Optional.ofNullable(policy.maxSize())
-        .ifPresent(size -> rule.add("max-size " + Sizes.format(size)));
-    Optional.ofNullable(policy.maxCount()).ifPresent(count -> rule.add("max-count " + count));
-    return (policy.comparesSandboxes()
-            ? rule.add("min-age " + Durations.format(policy.minAge()))
-            : rule)
-        .toString();
+    return explanation(row, rule, null, PolicyText.condition(row));
   }
 
   private Explanation explanation(

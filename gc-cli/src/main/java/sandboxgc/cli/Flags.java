@@ -39,11 +39,10 @@ final class Flags {
   }
 
   /**
-   * Returns the settings that the last of these commands was given. Their faults are reported with
-   * the configuration's.
+   * Returns the settings that the command was given. Their faults are reported with the
+   * configuration's.
    */
-  static Settings given(List<CommandLine> chain) {
-    CommandLine parser = chain.get(chain.size() - 1);
+  static Settings given(CommandLine parser) {
     Settings settings = new Settings();
     for (Key<?> key : keysOf(parser)) {
       OptionSpec option = parser.getParseResult().matchedOption("--" + key.name());

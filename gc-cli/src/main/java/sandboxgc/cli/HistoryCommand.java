@@ -29,34 +29,30 @@ final class HistoryCommand implements Action {
   @Option(names = "--limit", paramLabel = "N", description = "List only the newest N.")
   private int limit = History.MOST_EVENTS;
 
-  private final Session session;
-
-  HistoryCommand(Session session) {
-    this.session = session;
-  }
-
   @Override
-  public int run() {
+  public int run(Session session) {
     if (limit < 1) {
       throw new RefusedException("--limit must be at least 1");
     }
     Workbench bench = session.open();
-    BytePath top = session.resolve(path, bench.options());
+    BytePath top = session.paths().resolve(path, bench.options());
     Ledger ledger = bench.node().ledgers().existing();
     List<Event> events = ledger == null ? List.of() : ledger.history().below(top, limit);
-    session.show(
-        json -> json.rows("history", events, event -> ReportJson.event(json, event)),
-        console -> {
-          Table table = new Table("AT", "OUTCOME", "BY", "PATH");
-          events.forEach(
-              event ->
-                  table.add(
-                      Times.exact(event.at()),
-                      ReportTable.kind(event.result()),
-                      event.cause(),
-                      event.result().path().toString()));
-          table.print(console, "nothing is on record");
-        });
+    session
+        .display()
+        .show(
+            json -> json.rows("history", events, event -> ReportJson.event(json, event)),
+            console -> {
+              Table table = new Table("AT", "OUTCOME", "BY", "PATH");
+              events.forEach(
+                  event ->
+                      table.add(
+                          Times.exact(event.at()),
+                          ReportTable.kind(event.result()),
+                          event.cause(),
+                          event.result().path().toString()));
+              table.print(console, "nothing is on record");
+            });
     return Exit.DONE;
   }
 }

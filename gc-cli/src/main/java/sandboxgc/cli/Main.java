@@ -14,6 +14,7 @@ import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.output.Console;
 import sandboxgc.cli.internal.output.DeferredLogback;
+import sandboxgc.cli.internal.output.Logging;
 import sandboxgc.internal.units.Durations;
 import sandboxgc.linux.internal.LinuxHost;
 
@@ -44,7 +45,7 @@ public final class Main {
     int code = Exit.FAILED;
     try {
       LinuxHost host = WarmUp.during(LinuxHost::create);
-      code = run(new Session(host, Console.standard(host)), Arguments.exact(args));
+      code = run(host, Console.standard(host), Arguments.exact(args));
     } catch (RefusedException unsupported) {
       System.err.println("sandbox-gc: " + unsupported.getMessage());
       code = Exit.REFUSED;
@@ -69,11 +70,10 @@ public final class Main {
     Interruption.install();
   }
 
-  static int run(Session session, String... args) {
-    Console console = session.console();
+  static int run(LinuxHost host, Console console, String... args) {
     int code;
-    try (session) {
-      code = execute(parser(session, args), args, console);
+    try {
+      code = execute(host, console, args);
     } catch (ParameterException usage) {
       console.error(
           Arguments.path(String.valueOf(usage.getMessage())).toString().replace("\\\\", "\\"));
@@ -102,7 +102,8 @@ public final class Main {
     return code;
   }
 
-  private static int execute(CommandLine parser, String[] args, Console console) {
+  private static int execute(LinuxHost host, Console console, String[] args) {
+    CommandLine parser = parser(args).setOut(console.out()).setErr(console.err());
     ParseResult parsed = parser.parseArgs(args);
     if (CommandLine.printHelpIfRequested(parsed)) {
       return Exit.DONE;
@@ -110,46 +111,51 @@ public final class Main {
     List<CommandLine> chain = parsed.asCommandLineList();
     CommandLine last = chain.get(chain.size() - 1);
     if (last.getCommand() instanceof Action action) {
-      parser.<Session>getCommand().begin(Flags.given(chain));
-      return action.run();
+      CommonFlags common = parser.getCommand();
+      if (common.verbose) {
+        Logging.toConsole(console, true);
+      } else {
+        DeferredLogback.whenStarted(() -> Logging.toConsole(console, false));
+      }
+      try (Session session = new Session(host, console, common, Flags.given(last))) {
+        return action.run(session);
+      }
     }
     last.usage(console.err());
     return Exit.REFUSED;
   }
 
   /** Reading a command's annotations is slow, so only the one that is named is set up. */
-  static CommandLine parser(Session session, String... args) {
-    CommandLine parser = new CommandLine(session);
+  static CommandLine parser(String... args) {
+    CommandLine parser = new CommandLine(new CommonFlags());
     List<String> named =
         args.length > 0 && COMMANDS.contains(args[0]) ? List.of(args[0]) : COMMANDS;
     for (String name : named) {
-      parser.addSubcommand(Flags.addTo(command(name, session)));
+      parser.addSubcommand(Flags.addTo(command(name)));
     }
     return parser
         .registerConverter(BytePath.class, Arguments.converter(Arguments::path))
         .registerConverter(Duration.class, Arguments.converter(Durations::parse))
         .setExpandAtFiles(false)
-        .setOverwrittenOptionsAllowed(true)
-        .setOut(session.console().out())
-        .setErr(session.console().err());
+        .setOverwrittenOptionsAllowed(true);
   }
 
-  private static Object command(String name, Session session) {
+  private static Object command(String name) {
     return switch (name) {
-      case "rm" -> new RmCommand(session);
-      case "sweep" -> new SweepCommand(session);
-      case "status" -> new StatusCommand(session);
-      case "explain" -> new ExplainCommand(session);
-      case "schedule" -> new ScheduleCommand(session);
-      case "unschedule" -> new UnscheduleCommand(session);
-      case "prune" -> new PruneCommand(session);
-      case "pending" -> new PendingCommand(session);
-      case "history" -> new HistoryCommand(session);
-      case "daemon" -> new DaemonCommand(session);
-      case "cgroup" -> CgroupCommand.withSubcommands(session);
-      case "doctor" -> new DoctorCommand(session);
-      case "mounts" -> new MountsCommand(session);
-      case "demo" -> new DemoCommand(session);
+      case "rm" -> new RmCommand();
+      case "sweep" -> new SweepCommand();
+      case "status" -> new StatusCommand();
+      case "explain" -> new ExplainCommand();
+      case "schedule" -> new ScheduleCommand();
+      case "unschedule" -> new UnscheduleCommand();
+      case "prune" -> new PruneCommand();
+      case "pending" -> new PendingCommand();
+      case "history" -> new HistoryCommand();
+      case "daemon" -> new DaemonCommand();
+      case "cgroup" -> CgroupCommand.withSubcommands();
+      case "doctor" -> new DoctorCommand();
+      case "mounts" -> new MountsCommand();
+      case "demo" -> new DemoCommand();
       default -> throw new IllegalArgumentException(name);
     };
   }

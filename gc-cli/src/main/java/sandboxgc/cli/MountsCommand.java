@@ -6,7 +6,6 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
-import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.output.MountListing;
 import sandboxgc.internal.mount.MountInfo;
 import sandboxgc.internal.mount.MountTable;
@@ -28,23 +27,14 @@ final class MountsCommand implements Action {
       description = "Read a saved table, not this machine's.")
   private @Nullable BytePath saved;
 
-  private final Session session;
-
-  MountsCommand(Session session) {
-    this.session = session;
-  }
-
   @Override
-  public int run() {
-    if (path.length() == 0) {
-      throw new RefusedException("the path is empty");
-    }
+  public int run(Session session) {
+    BytePath given = session.paths().fromRoot(path);
     MountTable table =
         saved == null
             ? session.host().mountTable()
-            : MountInfo.parse(session.read(saved, MountInfo.MOST_BYTES), saved.toString());
+            : MountInfo.parse(session.paths().read(saved, MountInfo.MOST_BYTES), saved.toString());
     Resolver resolver = new Resolver(session.host().files());
-    BytePath given = resolver.absolute(session.absolute(path));
     BytePath top =
         saved != null
             ? given
@@ -54,7 +44,7 @@ final class MountsCommand implements Action {
                 .call(pulse -> resolver.resolveLocally(given, table, pulse))
                 .orRefuse();
     MountListing listing = new MountListing(table, top);
-    session.show(listing::write, listing::print);
+    session.display().show(listing::write, listing::print);
     return Exit.DONE;
   }
 }

@@ -24,24 +24,18 @@ final class PruneCommand implements Action {
       description = "The window, its end included. 0s takes what is due.")
   private Duration window;
 
-  private final Session session;
-
-  PruneCommand(Session session) {
-    this.session = session;
-  }
-
   @Override
   public List<Key<?>> keys() {
     return Keys.REMOVAL;
   }
 
   @Override
-  public int run() {
+  public int run(Session session) {
     Workbench bench = session.open();
     Self.leaveWorkingDirectory();
     Report report = bench.collect(Selection.within(bench.node(), window, "prune"), true);
     bench.publish();
-    session.show(report, Reports.succeeded(report));
+    session.display().show(report, Reports.succeeded(report));
     return Exit.of(Reports.succeeded(report));
   }
 }

@@ -3,12 +3,10 @@ package sandboxgc.cli;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import sandboxgc.cli.internal.output.Console;
 import sandboxgc.cli.internal.reference.Completion;
 import sandboxgc.cli.internal.reference.ManPage;
 import sandboxgc.cli.internal.reference.Markdown;
 import sandboxgc.cli.internal.reference.Page;
-import sandboxgc.linux.internal.LinuxHost;
 
 /**
  * Writes all that is generated from the commands. The build gives it a {@code share} directory and
@@ -29,10 +27,7 @@ final class Reference {
   }
 
   static Page topPage() {
-    LinuxHost host = LinuxHost.create();
-    try (Session session = new Session(host, Console.standard(host))) {
-      return Page.of(Main.parser(session).getCommandSpec());
-    }
+    return Page.of(Main.parser().getCommandSpec());
   }
 
   private static void write(Path directory, String name, String text) throws IOException {

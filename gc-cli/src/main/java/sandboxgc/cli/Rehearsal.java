@@ -65,7 +65,7 @@ final class Rehearsal {
       Stream<String> all =
           Stream.concat(
               command.stream(), Stream.of("--config", config.toString(), "--state-dir", state));
-      Main.run(new Session(host, nowhere), Arguments.exact(all.toArray(String[]::new)));
+      Main.run(host, nowhere, Arguments.exact(all.toArray(String[]::new)));
     }
     planUnmount();
     Interruption.exit(Exit.DONE);

@@ -13,6 +13,7 @@ import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.cli.internal.config.Key;
 import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.linux.internal.sys.Self;
@@ -51,19 +52,13 @@ final class RmCommand implements Action {
 
   @Mixin private CgroupFlags cgroup = new CgroupFlags();
 
-  private final Session session;
-
-  RmCommand(Session session) {
-    this.session = session;
-  }
-
   @Override
   public List<Key<?>> keys() {
     return Keys.REMOVAL;
   }
 
   @Override
-  public int run() {
+  public int run(Session session) {
     if (paths.isEmpty() && lists.isEmpty()) {
       throw new RefusedException("rm needs a PATH or --from FILE");
     }
@@ -72,13 +67,14 @@ final class RmCommand implements Action {
     }
     Workbench bench = session.open();
     Options options = bench.options().toBuilder().force(force).build();
-    CgroupBinding binding = cgroup.bind(session, bench.node().cgroups()::bind);
-    PathList doomed = new PathList(session::absolute, path -> exists(path, options));
+    CgroupBinding binding = cgroup.bind(session.paths(), bench.node().cgroups()::bind);
+    PathList doomed =
+        new PathList(session.paths()::absolute, path -> exists(session.engine(), path, options));
     paths.forEach(doomed::add);
     for (BytePath list : lists) {
       doomed.read(
           list.text().equals("-") ? "stdin" : list.toString(),
-          session.read(list, PathList.MOST_BYTES),
+          session.paths().read(list, PathList.MOST_BYTES),
           nulSeparated);
     }
     Self.leaveWorkingDirectory();
@@ -89,20 +85,19 @@ final class RmCommand implements Action {
       throw doomed.withLines(refusal);
     }
     boolean success = report.count(Outcome.KEPT) + report.count(Outcome.FAILED) == 0;
-    session.show(report, success);
+    session.display().show(report, success);
     return Exit.of(success);
   }
 
   /** What cannot be examined is taken to exist, so that the engine reports it. */
-  private boolean exists(BytePath path, Options options) {
-    return session
-        .engine()
+  private static boolean exists(Engine engine, BytePath path, Options options) {
+    return engine
         .crew(options)
         .call(
             pulse -> {
               pulse.inside("look up", path);
               try {
-                session.host().files().readLink(path);
+                engine.host().files().readLink(path);
                 return true;
               } catch (SystemException failure) {
                 return !failure.errno().isMissing();

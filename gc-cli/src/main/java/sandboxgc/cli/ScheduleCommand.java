@@ -39,24 +39,20 @@ final class ScheduleCommand implements Action {
 
   @Mixin private CgroupFlags cgroup = new CgroupFlags();
 
-  private final Session session;
-
-  ScheduleCommand(Session session) {
-    this.session = session;
-  }
-
   @Override
   public List<Key<?>> keys() {
     return List.of(Keys.TIMEOUT);
   }
 
   @Override
-  public int run() {
+  public int run(Session session) {
     Duration wait = parseDelay();
     Workbench bench = session.open();
-    CgroupBinding binding = cgroup.bind(session, bench.node().cgroups()::bindForLater);
+    CgroupBinding binding = cgroup.bind(session.paths(), bench.node().cgroups()::bindForLater);
     List<Schedule.Target> targets =
-        bench.schedule().identify(paths.stream().map(session::absolute).toList(), bench.options());
+        bench
+            .schedule()
+            .identify(paths.stream().map(session.paths()::absolute).toList(), bench.options());
     List<Pending> added =
         bench.schedule().add(targets, wait, binding).stream().map(Entry::toPending).toList();
     targets.stream()
@@ -70,14 +66,16 @@ final class ScheduleCommand implements Action {
                         "absent",
                         target.path() + " does not exist, so there is nothing to schedule"));
     Instant now = bench.node().clock().instant();
-    session.show(
-        json -> json.rows("pending", added, entry -> ReportJson.pending(json, entry)),
-        console ->
-            added.forEach(
-                entry ->
-                    console
-                        .out()
-                        .println(entry.path() + " is due at " + Times.both(entry.due(), now))));
+    session
+        .display()
+        .show(
+            json -> json.rows("pending", added, entry -> ReportJson.pending(json, entry)),
+            console ->
+                added.forEach(
+                    entry ->
+                        console
+                            .out()
+                            .println(entry.path() + " is due at " + Times.both(entry.due(), now))));
     return Exit.DONE;
   }
 

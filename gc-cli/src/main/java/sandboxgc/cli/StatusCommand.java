@@ -7,6 +7,7 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Parameters;
 import sandboxgc.BytePath;
+import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Result;
@@ -16,6 +17,7 @@ import sandboxgc.cli.internal.config.Key;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.output.Status;
 import sandboxgc.cli.internal.output.StatusView;
+import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.engine.Gate;
 import sandboxgc.internal.engine.Request;
 import sandboxgc.internal.mount.Atlas;
@@ -41,23 +43,17 @@ final class StatusCommand implements Action {
       description = "A work directory (each configured one).")
   private @Nullable BytePath root;
 
-  private final Session session;
-
-  StatusCommand(Session session) {
-    this.session = session;
-  }
-
   @Override
   public List<Key<?>> keys() {
     return Keys.OF_INSPECTION;
   }
 
   @Override
-  public int run() {
+  public int run(Session session) {
     Workbench bench = session.open(session.config(ConfigLoader.Purpose.OTHER, root).withoutLog());
     List<Sweeper.Checked> roots = bench.check();
     if (root != null) {
-      Session.requireUsable(roots.get(0));
+      Workbench.requireUsable(roots.get(0));
     }
     Instant now = bench.node().clock().instant();
     Status status =
@@ -66,24 +62,27 @@ final class StatusCommand implements Action {
             roots.stream().map(checked -> statusOf(bench, checked)).toList(),
             bench.schedule().pending(),
             bench.node().cgroups().quarantined());
-    session.show(
-        status::write, console -> new StatusView(console, session.verbose()).print(status));
+    session
+        .display()
+        .show(
+            status::write,
+            console -> new StatusView(console, session.display().verbose()).print(status));
     return Exit.of(status.roots().stream().allMatch(one -> one.sweep().rules() != null));
   }
 
-  private Status.OfRoot statusOf(Workbench bench, Sweeper.Checked checked) {
+  private static Status.OfRoot statusOf(Workbench bench, Sweeper.Checked checked) {
     SweepReport sweep = bench.plan(checked, new Sweeper.Scope(null, true, null));
     LastSweeps.Last last = bench.lastSweeps().read(sweep.root().path());
     return new Status.OfRoot(
         sweep,
-        danglingMounts(sweep),
+        danglingMounts(bench.node().engine(), sweep),
         last == null ? null : last.at(),
         last == null ? "" : last.summary());
   }
 
   /** A mount dangles if its sandbox is dead, however young. */
-  private List<Unmount> danglingMounts(SweepReport sweep) {
-    MountTable table = session.host().mountTable();
+  private static List<Unmount> danglingMounts(Engine engine, SweepReport sweep) {
+    MountTable table = engine.host().mountTable();
     List<BytePath> sandboxes =
         sweep.report().results().stream()
             .filter(row -> row.reason() != Reason.LIVE)
@@ -92,12 +91,10 @@ final class StatusCommand implements Action {
     Atlas atlas = new Atlas(table, List.of(), sandboxes);
     List<BytePath> mounted =
         sandboxes.stream().filter(sandbox -> !atlas.mountsOn(sandbox).isEmpty()).toList();
+    Options dry = sweep.root().options().toBuilder().dryRun(true).build();
     List<Unmount> dangling = new ArrayList<>();
     for (Result row :
-        session
-            .engine()
-            .run(new Request(mounted, sweep.root().options(), Gate.OPEN, Request.Mode.FOUND), table)
-            .results()) {
+        engine.run(new Request(mounted, dry, Gate.OPEN, Request.Mode.FOUND), table).results()) {
       if (row.outcome() != Outcome.KEPT || row.reason() == Reason.PROPAGATES) {
         atlas
             .mountsOn(row.path())

@@ -54,12 +54,7 @@ final class SweepCommand implements Action {
       description = "On a terminal, do not show the plan and ask first.")
   private boolean yes;
 
-  private final Session session;
   private boolean planShown;
-
-  SweepCommand(Session session) {
-    this.session = session;
-  }
 
   @Override
   public List<Key<?>> keys() {
@@ -67,7 +62,7 @@ final class SweepCommand implements Action {
   }
 
   @Override
-  public int run() {
+  public int run(Session session) {
     Workbench bench = session.open(session.config(ConfigLoader.Purpose.SWEEP, root));
     if (root == null
         && bench.config().file() == null
@@ -80,13 +75,14 @@ final class SweepCommand implements Action {
     bench.requireWholeView();
     Sweeper.Scope scope = Sweeper.Scope.ALL;
     if (root != null) {
-      Session.requireUsable(roots.get(0));
-      scope = asksFirst(roots.get(0)) ? confirm(bench, roots.get(0)) : scope;
+      Workbench.requireUsable(roots.get(0));
+      scope = asksFirst(roots.get(0)) ? confirm(session.display(), bench, roots.get(0)) : scope;
     }
-    return scope == null ? Exit.DONE : sweep(bench, roots, scope);
+    return scope == null ? Exit.DONE : sweep(session.display(), bench, roots, scope);
   }
 
-  private int sweep(Workbench bench, List<Sweeper.Checked> roots, Sweeper.Scope scope) {
+  private int sweep(
+      Display display, Workbench bench, List<Sweeper.Checked> roots, Sweeper.Scope scope) {
     List<Report> reports = new ArrayList<>();
     if (root == null) {
       reports.add(bench.collect(Selection.within(bench.node(), Duration.ZERO, "deadline"), true));
@@ -111,8 +107,8 @@ final class SweepCommand implements Action {
             success,
             root == null ? sweeps.stream().map(sweep -> sweep.root().path()).toList() : null);
     bench.publish();
-    if (!session.json() && (!session.quiet() || !Reports.succeeded(cgroups))) {
-      new ReportTable(session.console(), session.verbose()).printRows(cgroups.results());
+    if (!display.json() && (!display.quiet() || !Reports.succeeded(cgroups))) {
+      display.table().printRows(cgroups.results());
     }
     Json.Fields fields =
         json -> {
@@ -120,24 +116,20 @@ final class SweepCommand implements Action {
           json.rows("roots", sweeps, sweep -> ReportJson.root(json, sweep));
           ReportJson.cgroups(json, cgroups);
         };
-    if (planShown && !session.quiet()) {
+    if (planShown && !display.quiet()) {
       // What stays as planned is still on the screen.
-      session.show(
-          fields,
-          out ->
-              new ReportTable(out, session.verbose())
-                  .print(report, row -> !staysAsPlanned(row, scope)));
+      display.show(
+          fields, out -> display.table().print(report, row -> !staysAsPlanned(row, scope)));
     } else {
-      session.show(report, Reports.succeeded(report), fields);
+      display.show(report, Reports.succeeded(report), fields);
     }
     if (roots.isEmpty()
         && report.results().isEmpty()
         && bench.config().cgroupRoots().isEmpty()
-        && !session.quiet()
-        && !session.json()) {
-      session.console().out().println("No root is configured, and nothing is due.");
+        && display.narrates()) {
+      display.console().out().println("No root is configured, and nothing is due.");
     }
-    problems.forEach(session.console()::error);
+    problems.forEach(display.console()::error);
     return Exit.of(success);
   }
 
@@ -157,19 +149,20 @@ final class SweepCommand implements Action {
    * Returns what the person agreed to, or null for nothing. The plan goes to the terminal, even if
    * the result does not.
    */
-  private Sweeper.@Nullable Scope confirm(Workbench bench, Sweeper.Checked checked) {
+  private Sweeper.@Nullable Scope confirm(
+      Display display, Workbench bench, Sweeper.Checked checked) {
     Report plan = bench.plan(checked, Sweeper.Scope.ALL).report();
     long doomed = plan.count(Outcome.WOULD_REMOVE);
     if (doomed > 0) {
-      Console terminal = session.console().onStandardError();
-      new ReportTable(terminal, session.verbose()).print(plan, row -> true);
+      Console terminal = display.console().onStandardError();
+      new ReportTable(terminal, display.verbose()).print(plan, row -> true);
       terminal.out().print("Remove " + Console.count(doomed, "sandbox", "sandboxes") + "? [y/N] ");
       terminal.flush();
       if (!saysYes()) {
         terminal.out().println("Nothing was removed.");
         return null;
       }
-      planShown = session.console().isTerminal();
+      planShown = display.console().isTerminal();
     }
     return new Sweeper.Scope(
         null, false, plan.results().stream().collect(Collectors.toMap(Result::path, row -> row)));

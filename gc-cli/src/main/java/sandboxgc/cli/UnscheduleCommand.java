@@ -20,30 +20,26 @@ final class UnscheduleCommand implements Action {
   @Parameters(paramLabel = "PATH", description = "A scheduled tree.")
   private BytePath path;
 
-  private final Session session;
-
-  UnscheduleCommand(Session session) {
-    this.session = session;
-  }
-
   @Override
   public List<Key<?>> keys() {
     return List.of(Keys.TIMEOUT);
   }
 
   @Override
-  public int run() {
+  public int run(Session session) {
     Workbench bench = session.open();
-    BytePath resolved = session.resolve(path, bench.options());
+    BytePath resolved = session.paths().resolve(path, bench.options());
     List<Entry> deadlines = bench.schedule().bearingOn(resolved);
     List<Pending> cancelled =
         bench.schedule().cancel(deadlines, bench.options())
             ? deadlines.stream().map(Entry::toPending).toList()
             : List.of();
-    session.show(
-        json -> json.rows("unscheduled", cancelled, entry -> ReportJson.pending(json, entry)),
-        console ->
-            cancelled.forEach(entry -> console.out().println("unscheduled " + entry.path())));
+    session
+        .display()
+        .show(
+            json -> json.rows("unscheduled", cancelled, entry -> ReportJson.pending(json, entry)),
+            console ->
+                cancelled.forEach(entry -> console.out().println("unscheduled " + entry.path())));
     if (cancelled.isEmpty()) {
       session
           .console()

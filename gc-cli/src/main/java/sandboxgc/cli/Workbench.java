@@ -5,7 +5,6 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
@@ -13,6 +12,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Progress;
+import sandboxgc.Reason;
 import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.cli.internal.config.Config;
@@ -31,7 +31,6 @@ import sandboxgc.internal.schedule.Node;
 import sandboxgc.internal.schedule.Schedule;
 import sandboxgc.internal.schedule.Selection;
 import sandboxgc.internal.sweep.Estate;
-import sandboxgc.internal.sweep.Root;
 import sandboxgc.internal.sweep.SweepReport;
 import sandboxgc.internal.sweep.Sweeper;
 
@@ -144,6 +143,17 @@ final class Workbench {
   }
 
   /**
+   * A ROOT on the command line that is missing or unlike its layout is bad input. One that hangs is
+   * a failure.
+   */
+  static void requireUsable(Sweeper.Checked root) {
+    Obstacle fault = root.fault();
+    if (fault != null && fault.reason() != Reason.TIMEOUT) {
+      throw new RefusedException(fault.detail());
+    }
+  }
+
+  /**
    * Throws {@link RefusedException} if removing would be unsafe because jobs may be out of sight.
    */
   void requireWholeView() {
@@ -151,15 +161,6 @@ final class Workbench {
       throw new RefusedException(
           "refusing to sweep from inside a pid namespace or without CAP_SYS_PTRACE, where live jobs may be out of sight; run it on the host, or give --partial-view");
     }
-  }
-
-  /** Returns the pause file that concerns a resolved root, or null if none can be found. */
-  @Nullable Obstacle pauseOf(Root root) {
-    return node.engine()
-        .crew(root.options())
-        .call(pulse -> Optional.ofNullable(node.markers().pause(root.path(), pulse)))
-        .orElse(unknown -> Optional.empty())
-        .orElse(null);
   }
 
   /** Sweeps a root without removing or recording anything. */

@@ -123,7 +123,7 @@ public final class Keys {
   public static final List<Key<?>> REMOVAL =
       List.of(DRY_RUN, LAZY, CLEAR_IMMUTABLE, TIMEOUT, THREADS, RATE, BYTES, IDLE_IO);
 
-  public static final List<Key<?>> POLICY =
+  static final List<Key<?>> POLICY =
       List.of(
           LAYOUT,
           MATCH,

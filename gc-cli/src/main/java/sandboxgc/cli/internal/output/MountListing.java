@@ -45,7 +45,6 @@ public final class MountListing {
 
   public void print(Console console) {
     List<Line> lines = lines();
-
     Prefix prefix = new Prefix(lines.stream().map(line -> line.mount().target()).toList());
     prefix.announce(console);
     Table out = new Table("ID", "TARGET", "TYPE", "SOURCE", "NOTE");

@@ -117,7 +117,7 @@ public final class ReportTable {
     };
   }
 
-  static Console.Color colorOf(Outcome outcome) {
+  private static Console.Color colorOf(Outcome outcome) {
     return switch (outcome) {
       case REMOVED, WOULD_REMOVE -> Console.Color.GREEN;
       case ABSENT -> Console.Color.FAINT;
