@@ -33,10 +33,12 @@ exec_java() {
   # jna.platform.library.path: JNA would otherwise run ldconfig.
   # C1 and the serial collector start fastest and smallest; the time goes to the kernel anyway.
   # One compiler thread leaves the other core to the work; loops over many sandboxes compile early.
+  # To learn its cgroup's limits, the JVM would parse the whole mount table, and then poll them.
   set -f
   # shellcheck disable=SC2086 # The variable holds several options.
   exec "$java" -Xlog:disable -XX:-UsePerfData -XX:+UseSerialGC -XX:TieredStopAtLevel=1 \
     -XX:CICompilerCount=1 -XX:Tier3BackEdgeThreshold=5000 \
+    -XX:-UseContainerSupport -XX:-UseDynamicNumberOfCompilerThreads \
     -Xms40m -Xmn16m -XX:MaxRAMPercentage=50 --enable-native-access=ALL-UNNAMED \
     -Djna.nounpack=true -Djna.platform.library.path=/usr/lib \
     -Djna.boot.library.path="$jna/linux-x86-64:$jna/linux-aarch64" \
