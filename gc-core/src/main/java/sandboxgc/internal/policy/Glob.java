@@ -3,7 +3,9 @@ package sandboxgc.internal.policy;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 
@@ -26,8 +28,14 @@ public final class Glob {
           || text.chars().filter(c -> c == '{').count() > MOST_BRACES) {
         throw new IllegalArgumentException("is too long");
       }
-      for (String alternative : expandBraces(text)) {
-        alternatives.add(components(alternative));
+      Set<String> readings = new LinkedHashSet<>(List.of(text));
+      if (matchesHidden) {
+        readings.addAll(listed(text));
+      }
+      for (String reading : readings) {
+        for (String alternative : expandBraces(reading)) {
+          alternatives.add(components(alternative));
+        }
       }
     } catch (IllegalArgumentException bad) {
       throw new IllegalArgumentException(
@@ -49,10 +57,34 @@ public final class Glob {
 
   /**
    * Parses a pattern that spares. It matches leading dots too, and {@code **} stands for any number
-   * of directories.
+   * of directories. {@code a,b} may mean one name or two, so it spares all three.
    */
   public static Glob sparing(String text) {
     return new Glob(text, true);
+  }
+
+  /** Splits a list of patterns at its commas, except those that are escaped or in brackets. */
+  public static List<String> listed(String text) {
+    List<String> patterns = new ArrayList<>();
+    int from = 0;
+    int depth = 0;
+    for (int at = 0; at < text.length(); at++) {
+      switch (text.charAt(at)) {
+        case '\\' -> at++;
+        case '{', '[' -> depth++;
+        case '}', ']' -> depth = Math.max(0, depth - 1);
+        case ',' -> {
+          if (depth == 0) {
+            patterns.add(text.substring(from, at).strip());
+            from = at + 1;
+          }
+        }
+        default -> {}
+      }
+    }
+    patterns.add(from == 0 ? text : text.substring(from).strip());
+    patterns.removeIf(String::isEmpty);
+    return patterns;
   }
 
   private List<NamePattern> components(String pattern) {

@@ -83,4 +83,26 @@ class GlobTest {
     assertThatThrownBy(() -> Glob.sparing("**/".repeat(500) + "{a,b}".repeat(8)))
         .hasMessageContaining("more than 8 times");
   }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "a,b|a|c",
+        "a, b*,|b1|c",
+        "a,b|a,b|a,c",
+        "x{1,2},b|x2|2",
+        "a\\,b|a,b|a",
+        "a[,.]b|a.b|a"
+      })
+  void aCommaInAnExcludeSparesWhateverItMayMean(String pattern, String spared, String other) {
+    assertThat(matches(Glob.sparing(pattern), spared)).isTrue();
+    assertThat(matches(Glob.sparing(pattern), other)).isFalse();
+  }
+
+  @ParameterizedTest
+  @CsvSource({"a", "b"})
+  void aCommaNeverChoosesMore(String name) {
+    assertThat(matches(Glob.choosing("a,b"), name)).isFalse();
+  }
 }

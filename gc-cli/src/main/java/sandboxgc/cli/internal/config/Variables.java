@@ -2,7 +2,6 @@ package sandboxgc.cli.internal.config;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
-import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -10,6 +9,7 @@ import java.util.TreeMap;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import sandboxgc.BytePath;
+import sandboxgc.internal.policy.Glob;
 
 /** Reads the {@code SANDBOX_GC_} variables. */
 final class Variables {
@@ -45,10 +45,9 @@ final class Variables {
     return settings;
   }
 
-  /** Commas separate patterns, except within braces. */
   private static List<BytePath> patterns(BytePath value) {
-    return Arrays.stream(new String(value.bytes(), ISO_8859_1).split(",(?![^{}]*})", 0))
-        .map(pattern -> BytePath.of(pattern.strip().getBytes(ISO_8859_1)))
+    return Glob.listed(new String(value.bytes(), ISO_8859_1).strip()).stream()
+        .map(pattern -> BytePath.of(pattern.getBytes(ISO_8859_1)))
         .toList();
   }
 }
