@@ -44,7 +44,11 @@ public final class Durations {
     long unit = 0;
     while (part.find()) {
       if (part.group(2).isEmpty()) {
-        throw bad(text, "has a number without a unit");
+        throw bad(
+            text,
+            trimmed.matches("\\d+[-/:]\\d.*")
+                ? "is a date or a time of day, not a duration"
+                : "has a number without a unit");
       }
       // After hours, as in 1H30M, an M cannot mean months.
       unit = unit == HOUR && part.group(2).equals("M") ? 60 * SECOND : unit(part.group(2), text);

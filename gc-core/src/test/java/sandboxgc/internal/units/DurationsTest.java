@@ -35,6 +35,8 @@ class DurationsTest {
   @ParameterizedTest
   @CsvSource({
     "7,without a unit",
+    "2030-01-01,is a date",
+    "12:30,time of day",
     "1h30,without a unit",
     "'1,5h',without a unit",
     "6M,minutes or months",

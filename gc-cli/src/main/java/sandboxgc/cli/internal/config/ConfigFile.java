@@ -30,6 +30,7 @@ final class ConfigFile {
   private final Settings top = new Settings();
   private final List<Section> roots = new ArrayList<>();
   private final List<Section> cgroupRoots = new ArrayList<>();
+  private boolean whole = true;
 
   ConfigFile(String name) {
     this.name = name;
@@ -47,12 +48,18 @@ final class ConfigFile {
     return cgroupRoots;
   }
 
+  /** Returns false if a line could not be read, so that a key may only seem to be missing. */
+  boolean isWhole() {
+    return whole;
+  }
+
   void read(byte[] content) {
     String text = new String(TextFiles.withoutByteOrderMark(content), UTF_8);
     try {
       // Bytes that are not UTF-8 do no harm in a comment. In a value they are caught below.
       TomlParseResult toml = Toml.parse(text.indexOf('\n') < 0 ? text.replace('\r', '\n') : text);
-      List<String> lines = toml.hasErrors() ? text.lines().toList() : List.of();
+      whole = !toml.hasErrors();
+      List<String> lines = whole ? List.of() : text.lines().toList();
       toml.errors()
           .forEach(
               error ->
@@ -106,7 +113,11 @@ final class ConfigFile {
   }
 
   private static String unknown(String written, String spelled, List<String> known) {
-    String hint = "did you mean '" + Spelling.nearest(spelled, known) + "'?";
+    String nearest = Spelling.nearest(spelled, known);
+    String hint =
+        2 * Spelling.distance(spelled, nearest) < Math.max(spelled.length(), nearest.length())
+            ? "did you mean '" + nearest + "'?"
+            : "the keys here are " + String.join(", ", known);
     if (spelled.equals(Keys.PATH.name())) {
       hint = "it belongs below a line [[root]]";
     } else if (Keys.OF_NODE.stream().anyMatch(key -> key.name().equals(spelled))) {

@@ -31,6 +31,7 @@ import sandboxgc.internal.sweep.Sweeper;
 public final class ConfigLoader {
   private static final BytePath DEFAULT_FILE = BytePath.of("/etc/sandbox-gc/config.toml");
   private static final int MOST_FAULTS_SHOWN = 50;
+  private static final String ARGUMENT = "";
 
   /** What the configuration is for. */
   public enum Purpose {
@@ -48,6 +49,7 @@ public final class ConfigLoader {
   private final Settings flags;
   private final Purpose purpose;
   private final Set<String> faults = new LinkedHashSet<>();
+  private final Set<String> gaps = new LinkedHashSet<>();
 
   public ConfigLoader(
       Engine engine, Map<String, BytePath> environment, Settings flags, Purpose purpose) {
@@ -74,7 +76,7 @@ public final class ConfigLoader {
     Stream.of(flags, variables, file.top()).forEach(source -> faults.addAll(source.faults()));
     Settings node = flags.over(variables).over(file.top());
     BytePath state = node.get(Keys.STATE_DIR, defaultStateDirectory());
-    BytePath target = chosen == null ? null : resolve(chosen, "ROOT", node);
+    BytePath target = chosen == null ? null : resolve(chosen, ARGUMENT, node);
 
     List<Draft> drafts = new ArrayList<>();
     for (ConfigFile.Section section : file.roots()) {
@@ -88,8 +90,7 @@ public final class ConfigLoader {
             new Draft(
                 origin, resolved, given.over(variables).over(section.settings()).over(file.top())));
       } else {
-        faults.addAll(
-            Policies.conflicts(flags.over(variables).over(section.settings()).over(file.top())));
+        checkPairs(flags.over(variables).over(section.settings()).over(file.top()));
       }
     }
     checkOverlaps(drafts);
@@ -100,20 +101,23 @@ public final class ConfigLoader {
                 drafts.stream()
                     .filter(draft -> draft.path().equals(target))
                     .findAny()
-                    .orElse(new Draft("ROOT", target, node)));
+                    .orElse(new Draft(ARGUMENT, target, node)));
     Stream.concat(drafts.stream(), concerned.stream())
-        .forEach(draft -> faults.addAll(Policies.conflicts(draft.settings())));
+        .forEach(draft -> checkPairs(draft.settings()));
     for (Draft draft : concerned) {
       if (purpose == Purpose.SWEEP && !Policies.hasLimit(draft.settings())) {
-        faults.add(
-            draft.origin()
-                + ": nothing says what goes from "
+        gaps.add(
+            at(draft.origin())
+                + "nothing says what goes from "
                 + draft.path()
                 + "; give older-than, high and low, max-size or max-count");
       }
     }
     List<CgroupRoot> cgroupRoots =
         file.cgroupRoots().stream().map(this::cgroupRoot).filter(Objects::nonNull).toList();
+    if (file.isWhole()) {
+      faults.addAll(gaps);
+    }
     if (!faults.isEmpty()) {
       throw refusal();
     }
@@ -155,6 +159,15 @@ public final class ConfigLoader {
     return settings.isOn(Keys.DRY_RUN) || settings.isOn(Keys.PARTIAL_VIEW);
   }
 
+  private void checkPairs(Settings settings) {
+    faults.addAll(Policies.conflicts(settings));
+    gaps.addAll(Policies.gaps(settings));
+  }
+
+  private static String at(String origin) {
+    return origin.equals(ARGUMENT) ? "" : origin + ": ";
+  }
+
   private RefusedException refusal() {
     String more =
         faults.size() > MOST_FAULTS_SHOWN
@@ -193,7 +206,7 @@ public final class ConfigLoader {
   private @Nullable BytePath pathOf(ConfigFile.Section section) {
     faults.addAll(section.settings().faults());
     if (!section.settings().has(Keys.PATH)) {
-      faults.add(section.origin() + ": this table has no path");
+      gaps.add(section.origin() + ": this table has no path");
     }
     return section.settings().get(Keys.PATH);
   }
@@ -218,7 +231,7 @@ public final class ConfigLoader {
                 })
             .orElse(stuck -> new Resolved(resolver.absolute(root), null));
     if (resolved.objection() != null) {
-      faults.add(origin + ": " + resolved.objection());
+      faults.add(at(origin) + resolved.objection());
     }
     return resolved.path();
   }
@@ -247,7 +260,7 @@ public final class ConfigLoader {
     Settings settings = section.settings();
     Key<Duration> time = settings.has(Keys.EMPTY_FOR) ? Keys.EMPTY_FOR : Keys.OLDER_THAN;
     if (!settings.has(time) || !settings.has(Keys.MATCH)) {
-      faults.add(section.origin() + ": a cgroup-root needs match and empty-for");
+      gaps.add(section.origin() + ": a cgroup-root needs match and empty-for");
     }
     Duration emptyFor = settings.get(time);
     return path == null || emptyFor == null

@@ -53,15 +53,16 @@ final class Policies {
         settings.get(Keys.MAX_REMOVALS));
   }
 
-  static List<String> conflicts(Settings settings) {
-    List<String> conflicts = new ArrayList<>();
+  /** Returns a fault for each key that is set without its partner. */
+  static List<String> gaps(Settings settings) {
+    List<String> gaps = new ArrayList<>();
     for (List<Key<?>> pair :
         List.<List<Key<?>>>of(
             List.of(Keys.HIGH, Keys.LOW),
             List.of(Keys.LOW, Keys.HIGH),
             List.of(Keys.HEADROOM, Keys.OLDER_THAN))) {
       if (settings.has(pair.get(0)) && !settings.has(pair.get(1))) {
-        conflicts.add(
+        gaps.add(
             settings.origin(pair.get(0))
                 + ": "
                 + pair.get(0).name()
@@ -70,6 +71,12 @@ final class Policies {
                 + " too");
       }
     }
+    return gaps;
+  }
+
+  /** Returns a fault for each pair of values that contradict each other. */
+  static List<String> conflicts(Settings settings) {
+    List<String> conflicts = new ArrayList<>();
     Double high = settings.get(Keys.HIGH);
     Double low = settings.get(Keys.LOW);
     if (high != null && low != null && low > high) {

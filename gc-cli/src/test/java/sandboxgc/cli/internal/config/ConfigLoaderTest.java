@@ -20,6 +20,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
 import sandboxgc.internal.engine.Engine;
@@ -100,6 +101,7 @@ class ConfigLoaderTest {
         "headroom = 0.1|headroom needs older-than",
         "interval = \"1m\"|belongs at the top",
         "layout = \"k8s\"|plain, mesos, htcondor, nomad",
+        "bad = 1|the keys here are path, layout",
         "match = []|match is empty",
         "max-count = [1]|a single value",
         "PATH = \"/srv/b\"|set twice"
@@ -108,6 +110,26 @@ class ConfigLoaderTest {
     assertThatThrownBy(() -> load(ROOT + line + "\n"))
         .isInstanceOf(RefusedException.class)
         .hasMessageContainingAll("gc.toml:3: ", message);
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        ROOT + "older-than = 7d",
+        ROOT + "high = 0.9\nlow = 80%",
+        "[[root]]\nmax-count = 1\npath = /srv/gc/a",
+        "[[cgroup-root]]\npath = '/sys/fs/cgroup/a'\nmatch = '*'\nempty-for = 1h"
+      })
+  void aLineThatCannotBeReadIsNotAlsoCalledMissing(String text) {
+    assertThatThrownBy(() -> load(text + "\n"))
+        .hasMessageContaining("; write ")
+        .hasMessageNotContainingAny("nothing says", "needs", "has no path");
+  }
+
+  @Test
+  void aRootFromTheCommandLineHasNoLineToName() {
+    assertThatThrownBy(() -> load(new byte[0], "/srv/gc/a"))
+        .hasMessageStartingWith("nothing says what goes from /srv/gc/a");
   }
 
   @Test
