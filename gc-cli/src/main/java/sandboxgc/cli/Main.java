@@ -6,6 +6,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import picocli.CommandLine;
 import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.ParseResult;
@@ -73,11 +74,11 @@ public final class Main {
   static int run(LinuxHost host, Console console, String... args) {
     int code;
     try {
-      code = execute(host, console, args);
+      code = execute(host, console, withHelpAsFlag(args));
     } catch (ParameterException usage) {
       console.error(
           Arguments.path(String.valueOf(usage.getMessage())).toString().replace("\\\\", "\\"));
-      UnmatchedArgumentException.printSuggestions(usage, console.err());
+      suggest(usage, console);
       console
           .err()
           .println("Try '" + usage.getCommandLine().getCommandSpec().qualifiedName() + " --help'.");
@@ -100,6 +101,26 @@ public final class Main {
       return Math.max(code, Exit.FAILED);
     }
     return code;
+  }
+
+  private static void suggest(ParameterException usage, Console console) {
+    if (!(usage instanceof UnmatchedArgumentException extra)) {
+      return;
+    }
+    if (extra.getUnmatched().stream().anyMatch(word -> word.matches("-f?[rR]f?|--recursive"))) {
+      console.err().println("A tree is always removed with all that is in it.");
+    } else if (!extra.isUnknownOption() && extra.getCommandLine().getCommand() instanceof Action) {
+      console.err().println("Put quotes around a pattern, or a value with a space.");
+    } else {
+      extra.printSuggestions(console.err());
+    }
+  }
+
+  /** "help rm" is "rm --help". */
+  private static String[] withHelpAsFlag(String[] args) {
+    return args.length > 0 && args[0].equals("help")
+        ? Stream.concat(Arrays.stream(args).skip(1), Stream.of("--help")).toArray(String[]::new)
+        : args;
   }
 
   private static int execute(LinuxHost host, Console console, String[] args) {

@@ -11,6 +11,7 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
@@ -142,5 +143,24 @@ class CommandLineTest {
     run.destroy();
     assertThat(rig.finish(run).exits(143).verdict(rig.path("work/a")))
         .isEqualTo("failed/interrupted");
+  }
+
+  @Test
+  void helpIsAlsoAWord() throws Exception {
+    rig.guard(rig.sandbox("work/a"));
+    assertThat(rig.gc("help", "rm", "work/a").exits(0).out())
+        .isEqualTo(rig.gc("rm", "--help").out());
+    assertThat(rig.gc("help").exits(0).out()).contains("unschedule");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "rm -rf work/a, always removed with all",
+    "sweep work --older-than 1d --match a b, Put quotes",
+    "rm --dryrun work/a, --dry-run"
+  })
+  void aHabitGetsAHintThatFitsIt(String words, String hint) throws Exception {
+    rig.guard(rig.sandbox("work/a"));
+    assertThat(script("\"$@\" " + words).exits(2).err()).contains(hint);
   }
 }
