@@ -69,10 +69,7 @@ final class CgroupReapCommand implements Action {
               json.flag("dry_run", report.dryRun());
               ReportJson.cgroups(json, report);
             },
-            console -> {
-              table.printRows(report.results());
-              console.out().println(ReportTable.outcomes(report));
-            });
+            console -> table.printCgroups(report));
     if (session.display().onlyFaults()) {
       table.printRows(left);
     }

@@ -65,6 +65,13 @@ final class ScheduleCommand implements Action {
                     .warn(
                         "absent",
                         target.path() + " does not exist, so there is nothing to schedule"));
+    if (binding != null && binding.identity().isEmpty()) {
+      session
+          .engine()
+          .warnings()
+          .warn(
+              "cgroup", "the cgroup " + binding.path() + " does not exist, so none will be reaped");
+    }
     Instant now = bench.node().clock().instant();
     session
         .display()

@@ -107,8 +107,10 @@ final class SweepCommand implements Action {
             success,
             root == null ? sweeps.stream().map(sweep -> sweep.root().path()).toList() : null);
     bench.publish();
-    if (!display.json() && (!display.quiet() || !Reports.succeeded(cgroups))) {
-      display.table().printRows(cgroups.results());
+    if (!display.json()
+        && !cgroups.results().isEmpty()
+        && (!display.quiet() || !Reports.succeeded(cgroups))) {
+      display.table().printCgroups(cgroups);
     }
     Json.Fields fields =
         json -> {

@@ -200,10 +200,7 @@ final class Workbench {
    * with one is added to the problems.
    */
   Report sweepCgroups(boolean leaks, Consumer<String> problems) {
-    if (node.engine()
-        .crew(options)
-        .call(pulse -> node.markers().pauseOfNode(pulse) != null)
-        .orElse(unknown -> true)) {
+    if (node.isPaused(options)) {
       return new Report(options.dryRun(), List.of());
     }
     List<Report> reports = new ArrayList<>(List.of(node.cgroups().retryQuarantined(options)));

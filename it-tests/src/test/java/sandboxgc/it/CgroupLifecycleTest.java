@@ -209,4 +209,11 @@ class CgroupLifecycleTest {
     rig.gc("rm", "work/b", "--cgroup", job).exits(0);
     assertThat(rig.gc("pending", "--json").rows("pending")).isEmpty();
   }
+
+  @Test
+  void schedulingWithAMistypedCgroupWarns() throws Exception {
+    Path typo = job.resolveSibling("jbo");
+    assertThat(rig.gc("schedule", sandbox, "--in", "1h", "--cgroup", typo).exits(0).err())
+        .contains(typo + " does not exist");
+  }
 }

@@ -109,7 +109,9 @@ class CgroupSweepTest {
     rig.gc("sweep", "--config", config).exits(0);
     assertThat(leaked).exists();
     Files.delete(pause);
-    rig.gc("sweep", "--config", config).exits(0);
+    assertThat(rig.gc("cgroup", "reap", "-n", leaked).out())
+        .contains("cgroups: 1 to remove (dry run)");
+    assertThat(rig.gc("sweep", "--config", config).exits(0).out()).contains("cgroups: 1 removed");
     assertThat(leaked).doesNotExist();
   }
 }

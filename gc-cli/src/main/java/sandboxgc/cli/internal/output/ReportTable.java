@@ -152,6 +152,16 @@ public final class ReportTable {
         + Console.count(unmounts, "unmount", "unmounts")
         + (entries == null ? "" : ", " + Console.count(entries, "entry", "entries"))
         + (bytes == null ? "" : ", " + Sizes.format(bytes))
-        + (report.dryRun() ? " (dry run)" : "");
+        + dryRunNote(report);
+  }
+
+  /** Prints a report on cgroups, which have no mounts or entries to count. */
+  public void printCgroups(Report report) {
+    printRows(report.results());
+    console.out().println("cgroups: " + outcomes(report) + dryRunNote(report));
+  }
+
+  private static String dryRunNote(Report report) {
+    return report.dryRun() ? " (dry run)" : "";
   }
 }
