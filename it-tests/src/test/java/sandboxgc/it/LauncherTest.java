@@ -31,4 +31,11 @@ class LauncherTest {
         .contains("deleted");
     homeless.removes(sandbox.toString());
   }
+
+  @Test
+  void aClosedInputIsAnEmptyList() throws Exception {
+    Rm deaf = rm.under("sh", "-c", "exec \"$@\" <&-", "sh");
+    assertThat(deaf.with("--dry-run", "-0", "--from", "-").run().exits(0).rows("sandboxes"))
+        .isEmpty();
+  }
 }
