@@ -9,7 +9,7 @@ import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.TypeConversionException;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
-import sandboxgc.linux.internal.sys.Self;
+import sandboxgc.linux.internal.sys.Invocation;
 
 /**
  * Carries arguments through the parser without loss. The JVM decodes them by the locale, so they
@@ -22,7 +22,7 @@ final class Arguments {
   private Arguments() {}
 
   static String[] exact(String[] decoded) {
-    List<BytePath> all = Self.arguments();
+    List<BytePath> all = Invocation.arguments();
     String[] exact = decoded.clone();
     for (int i = 0; i < exact.length; i++) {
       if (!isAscii(exact[i])) {

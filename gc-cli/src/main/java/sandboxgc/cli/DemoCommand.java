@@ -10,7 +10,7 @@ import picocli.CommandLine.Command;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
 import sandboxgc.internal.host.Host;
-import sandboxgc.linux.internal.sys.Self;
+import sandboxgc.linux.internal.sys.Invocation;
 
 @Command(
     name = "demo",
@@ -57,7 +57,7 @@ final class DemoCommand implements Action {
     }
     command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
     command.add("-D" + STARTED_FROM + "=" + here);
-    Self.arguments().stream().skip(1).map(BytePath::text).forEach(command::add);
+    Invocation.arguments().stream().skip(1).map(BytePath::text).forEach(command::add);
     return new ProcessBuilder(command).inheritIO().start().waitFor();
   }
 }

@@ -7,7 +7,7 @@ import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.path.Resolver;
-import sandboxgc.linux.internal.sys.Self;
+import sandboxgc.linux.internal.sys.Invocation;
 
 /** Makes sense of the paths on a command line. */
 final class GivenPaths {
@@ -44,7 +44,7 @@ final class GivenPaths {
   byte[] read(BytePath file, int limit) {
     try {
       return file.text().equals("-")
-          ? Self.standardInput(limit)
+          ? Invocation.standardInput(limit)
           : files.read(absolute(file), limit);
     } catch (SystemException unreadable) {
       throw new RefusedException(unreadable.getMessage(), unreadable);

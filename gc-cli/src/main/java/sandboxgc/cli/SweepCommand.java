@@ -32,6 +32,7 @@ import sandboxgc.internal.engine.Reports;
 import sandboxgc.internal.schedule.Selection;
 import sandboxgc.internal.sweep.SweepReport;
 import sandboxgc.internal.sweep.Sweeper;
+import sandboxgc.linux.internal.sys.Invocation;
 import sandboxgc.linux.internal.sys.Self;
 
 @Command(
@@ -143,8 +144,8 @@ final class SweepCommand implements Action {
   private boolean asksFirst(Sweeper.Checked checked) {
     return !yes
         && !checked.root().options().dryRun()
-        && Self.terminalColumns(0) > 0
-        && Self.terminalColumns(2) > 0;
+        && Invocation.terminalColumns(0) > 0
+        && Invocation.terminalColumns(2) > 0;
   }
 
   /**

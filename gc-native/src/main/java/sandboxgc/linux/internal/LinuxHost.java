@@ -17,6 +17,7 @@ import sandboxgc.linux.internal.cgroupfs.LinuxControlFiles;
 import sandboxgc.linux.internal.proc.LinuxProcesses;
 import sandboxgc.linux.internal.proc.MountTables;
 import sandboxgc.linux.internal.sys.Abi;
+import sandboxgc.linux.internal.sys.Invocation;
 import sandboxgc.linux.internal.sys.Lookup;
 import sandboxgc.linux.internal.sys.Self;
 import sandboxgc.linux.internal.tree.LinuxFiles;
@@ -36,7 +37,8 @@ public final class LinuxHost implements Host {
   private final ControlFiles controls = new LinuxControlFiles(lookup);
   private final Processes processes = new LinuxProcesses();
 
-  private final Map<String, BytePath> environment = Collections.unmodifiableMap(Self.environment());
+  private final Map<String, BytePath> environment =
+      Collections.unmodifiableMap(Invocation.environment());
 
   private LinuxHost() {}
 

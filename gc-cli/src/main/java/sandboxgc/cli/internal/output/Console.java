@@ -12,7 +12,7 @@ import java.io.Writer;
 import sandboxgc.BytePath;
 import sandboxgc.Progress;
 import sandboxgc.internal.host.Host;
-import sandboxgc.linux.internal.sys.Self;
+import sandboxgc.linux.internal.sys.Invocation;
 
 /**
  * Standard output and error, always in UTF-8, with colour and a progress line only on a terminal.
@@ -53,7 +53,7 @@ public final class Console {
   }
 
   public static Console standard(Host host) {
-    int columns = Self.terminalColumns(1);
+    int columns = Invocation.terminalColumns(1);
     boolean dumb = BytePath.of("dumb").equals(host.variable("TERM"));
     BytePath noColor = host.variable("NO_COLOR");
     return new Console(
@@ -61,7 +61,7 @@ public final class Console {
         writer(new FileOutputStream(FileDescriptor.err)),
         columns,
         columns > 0 && !dumb && (noColor == null || noColor.length() == 0),
-        Self.terminalColumns(2) > 0 && !dumb);
+        Invocation.terminalColumns(2) > 0 && !dumb);
   }
 
   private static Writer writer(OutputStream stream) {
@@ -80,7 +80,7 @@ public final class Console {
 
   /** Returns a console that prints to standard error, which is a terminal. */
   public Console onStandardError() {
-    return new Console(err(), err, Self.terminalColumns(2), colorful, false);
+    return new Console(err(), err, Invocation.terminalColumns(2), colorful, false);
   }
 
   public boolean isTerminal() {
