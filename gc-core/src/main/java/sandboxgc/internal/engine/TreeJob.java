@@ -92,6 +92,12 @@ final class TreeJob {
         return Optional.of(Verdict.failed(((Ending.Stopped<Survey>) look).obstacle()));
       }
       return collect(claim, lock, done.value(), lookout, pulse);
+    } catch (SystemException failure) {
+      if (touched || !failure.errno().isMissing()) {
+        throw failure;
+      }
+      // Another collector may have taken the tree since it was claimed.
+      return surprise(Reason.IO, failure.getMessage());
     }
   }
 

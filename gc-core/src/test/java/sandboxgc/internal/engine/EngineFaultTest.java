@@ -178,4 +178,15 @@ class EngineFaultTest {
     assertThatThrownBy(this::collect).isInstanceOf(RefusedException.class);
     verifyNoInteractions(mounts, parent);
   }
+
+  @Test
+  void aTreeThatAnotherCollectorTakesWhileItIsJudgedIsAbsent() throws Exception {
+    when(parent.child(TREE.name())).thenReturn(top).thenThrow(error(Errno.ENOENT));
+    when(parent.status(any())).thenReturn(null);
+    Gate gate = mock();
+    when(gate.admit(any(), any())).thenThrow(error(Errno.ENOENT)).thenReturn(null);
+    assertThat(new Engine(host).collect(List.of(TREE), options.build(), gate).results())
+        .extracting(Result::outcome)
+        .containsExactly(Outcome.ABSENT);
+  }
 }

@@ -126,7 +126,7 @@ public final class ReportTable {
     };
   }
 
-  public static String outcomes(Report report) {
+  private static String outcomes(Report report) {
     StringJoiner line = new StringJoiner(", ");
     line.add(
         report.dryRun()
