@@ -43,6 +43,25 @@ public final class Crew {
   }
 
   /**
+   * Like {@link #map(List, Step)}, for a step that only looks. If a file vanishes under it, as when
+   * another collector takes the tree, it looks once more, and so sees that the tree is gone.
+   */
+  public <T, R> List<Ending<R>> inspect(List<T> items, Step<T, R> look) {
+    return map(
+        items,
+        (item, pulse) -> {
+          try {
+            return look.run(item, pulse);
+          } catch (SystemException failure) {
+            if (!failure.errno().isMissing()) {
+              throw failure;
+            }
+            return look.run(item, pulse);
+          }
+        });
+  }
+
+  /**
    * Like {@link #map(List, Step)}, with at most {@code width} items under way, started in order.
    * The other workers can be recruited. The calling thread runs {@code onTick} several times a
    * second.

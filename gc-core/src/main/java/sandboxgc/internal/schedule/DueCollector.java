@@ -100,7 +100,7 @@ public final class DueCollector {
     List<Ending<Optional<Verdict>>> verdicts =
         engine
             .crew(options)
-            .map(
+            .inspect(
                 batch,
                 (entry, pulse) -> {
                   try (Claim claim = node.claim(entry.path(), pulse)) {

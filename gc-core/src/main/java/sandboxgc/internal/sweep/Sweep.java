@@ -182,7 +182,7 @@ final class Sweep {
 
   private List<Finding> inspect(List<BytePath> paths, Urge urge, Inspector.Depth depth) {
     List<Ending<Finding>> endings =
-        crew.map(
+        crew.inspect(
             paths,
             (path, pulse) -> {
               try (Claim claim = Claim.open(engine.host().files(), path, pulse)) {

@@ -11,12 +11,17 @@ import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import sandboxgc.BytePath;
+import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.Tables;
 
 @Timeout(60)
@@ -134,5 +139,19 @@ class CrewTest {
                           return help.join();
                         })))
         .isEqualTo("helped");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"ENOENT, 1, seen", "ENOENT, 2, io: cannot list", "EIO, 1, io: cannot list"})
+  void aLookIsRepeatedOnceIfSomethingVanishedUnderIt(Errno errno, int failures, String ending) {
+    AtomicInteger looks = new AtomicInteger();
+    Crew.Step<String, String> look =
+        (path, pulse) -> {
+          if (looks.getAndIncrement() < failures) {
+            throw new SystemException("list", path, errno);
+          }
+          return "seen";
+        };
+    assertThat(told(crew(1, LONG).inspect(List.of("/a"), look).get(0))).startsWith(ending);
   }
 }
