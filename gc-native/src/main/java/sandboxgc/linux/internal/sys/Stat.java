@@ -95,7 +95,8 @@ public final class Stat {
    * 5.8 on.
    */
   public boolean knowsMount() {
-    return (fields.getInt(MASK) & HAS_MOUNT_ID) != 0;
+    // QEMU's user mode passes the bit on, but not the id.
+    return (fields.getInt(MASK) & HAS_MOUNT_ID) != 0 && mountId() != 0;
   }
 
   public int mountId() {
