@@ -63,6 +63,18 @@ class SweepTest {
   }
 
   @Test
+  void anExcludeThatFitsTheNameOfTrashDoesNotKeepIt() throws Exception {
+    String name = ".gc-trash-af63dc4c8601ec8c-5be1f0a27c93d846";
+    Path trash = aged("team/" + name, 0);
+    Path spared = rig.guard(aged("shared/" + name, 0));
+
+    Run run = sweep("--older-than 7d --match */* --exclude **/.* --exclude shared").exits(0);
+
+    assertThat(run.verdict(trash)).isEqualTo("removed");
+    assertThat(run.verdict(spared)).isEqualTo("kept/excluded");
+  }
+
+  @Test
   void ageByDirLooksAtTheTopAlone() throws Exception {
     Path sandbox = aged("a", 30);
     rig.file("work/a/d0/f1", "a new line");

@@ -141,8 +141,8 @@ final class Discovery {
       BytePath path = directory.path().resolve(name);
       Position below = position.down(name);
       if (Trash.isTrash(name)) {
-        found.add(below.candidate(path, Facts.Kind.TRASH));
-
+        // Its name is ours, so a pattern such as .* does not mean it.
+        found.add(new Candidate(path, Facts.Kind.TRASH, position.excludedBy(), below.excludes()));
       } else if (below.layout().matched() != null && root.layout().isSandbox(name)) {
         if (below.narrowing() == null) {
           found.add(below.candidate(path, Facts.Kind.SANDBOX));
