@@ -96,7 +96,7 @@ final class Doctor {
         "pid space",
         !host.hasPartialView(),
         "sees the whole machine",
-        bench != null && bench.config().acceptsPartialView() ? Grade.WARN : Grade.FAIL,
+        bench == null || bench.config().acceptsPartialView() ? Grade.WARN : Grade.FAIL,
         "in a pid namespace, or root without CAP_SYS_PTRACE, where live jobs may be out of sight",
         "run in the host's pid namespace with that capability, or set partial-view if every job is in this one");
     if (bench != null) {

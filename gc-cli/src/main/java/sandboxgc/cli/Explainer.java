@@ -20,8 +20,12 @@ import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.cli.internal.output.Explanation;
 import sandboxgc.cli.internal.output.Times;
+import sandboxgc.internal.engine.Claim;
+import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.engine.Trash;
 import sandboxgc.internal.engine.Verdict;
 import sandboxgc.internal.host.DiskUsage;
+import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Event;
 import sandboxgc.internal.ledger.Ledger;
@@ -67,12 +71,13 @@ final class Explainer {
                   .collect(Collectors.joining(", "))
               + (tried.unmounts().size() > 5 ? ", ..." : ""));
     }
-    SweepReport sweep = underRoot ? trySweep() : null;
+    BytePath subject = underRoot ? pathOrItsTrash() : path;
+    SweepReport sweep = underRoot ? trySweep(subject) : null;
     if (sweep != null && sweep.rules() == null) {
       facts.put("problem", String.valueOf(sweep.problem()));
     }
     for (Result row : sweep == null ? List.<Result>of() : sweep.report().results()) {
-      if (path.startsWith(row.path())) {
+      if (subject.startsWith(row.path())) {
         return ofSandbox(row, requireNonNull(sweep), tried);
       }
     }
@@ -111,13 +116,32 @@ final class Explainer {
     }
   }
 
-  private SweepReport trySweep() {
+  /** A removal that was cut short leaves only trash, which a sweep finds under that name. */
+  private BytePath pathOrItsTrash() {
+    Engine engine = bench.node().engine();
+    HostFiles files = engine.host().files();
+    return engine
+        .crew(dry)
+        .call(
+            pulse -> {
+              try (Claim claim = Claim.open(files, path, pulse)) {
+                return claim.isAbsent()
+                    ? Trash.find(files, List.of(path), pulse).keySet().stream()
+                        .findFirst()
+                        .orElse(path)
+                    : path;
+              }
+            })
+        .orElse(obstacle -> path);
+  }
+
+  private SweepReport trySweep(BytePath subject) {
     Sweeper.Checked checked = bench.check().get(0);
     BytePath root = checked.root().path();
     if (checked.fault() == null && (!path.startsWith(root) || path.equals(root))) {
       throw new RefusedException(path + " is not below the root " + root);
     }
-    return bench.plan(checked, new Sweeper.Scope(path, true, null));
+    return bench.plan(checked, new Sweeper.Scope(subject, true, null));
   }
 
   private void noteHolder(Result tried) {

@@ -4,6 +4,7 @@ import static java.time.Duration.ofDays;
 import static java.time.Duration.ofHours;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.nio.file.Path;
 import java.time.Instant;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
@@ -74,6 +75,28 @@ class InspectionTest {
     assertThat(rig.gc("explain", "work/busy").exits(0).out()).contains("in-use", "(sleep)");
     assertThat(rig.gc("explain", "work/old").exits(0).out()).contains("at the next sweep");
     assertThat(rig.path("work/old/data/db/table")).exists();
+  }
+
+  @Test
+  void explainKnowsThatASweepFinishesAHalfRemovedSandbox() throws Exception {
+    Path trash = rig.guard(rig.sandbox("work/.gc-trash-af63dc4c8601ec8c-5be1f0a27c93d846"));
+
+    Run run = rig.gc("explain", "--json", "work/a").exits(0);
+
+    assertThat(run.json("path")).isEqualTo(rig.path("work/a").toString());
+    assertThat(run.json("sandbox")).isEqualTo(trash.toString());
+    assertThat(run.json("outcome")).isEqualTo("would-remove");
+  }
+
+  @Test
+  void doctorDoesNotGuessThatABrokenConfigurationLacksPartialView() throws Exception {
+    rig.file("gc.toml", "partial-view = true\nexclde = 'a'\n");
+
+    assertThat(rig.gc("doctor", "--json", "--config", "gc.toml").exits(1).rows("checks"))
+        .filteredOn(check -> "fail".equals(check.get("status")))
+        .singleElement()
+        .asString()
+        .contains("name=config");
   }
 
   @Test
