@@ -113,12 +113,7 @@ final class SweepCommand implements Action {
         && (!display.quiet() || !Reports.succeeded(cgroups))) {
       display.table().printCgroups(cgroups);
     }
-    Json.Fields fields =
-        json -> {
-          ReportJson.write(json, report);
-          json.rows("roots", sweeps, sweep -> ReportJson.root(json, sweep));
-          ReportJson.cgroups(json, cgroups);
-        };
+    Json.Fields fields = fields(report, sweeps, cgroups);
     if (planShown && !display.quiet()) {
       // What stays as planned is still on the screen.
       display.show(
@@ -134,6 +129,14 @@ final class SweepCommand implements Action {
     }
     problems.forEach(display.console()::error);
     return Exit.of(success);
+  }
+
+  private static Json.Fields fields(Report report, List<SweepReport> sweeps, Report cgroups) {
+    return json -> {
+      ReportJson.write(json, report);
+      json.rows("roots", sweeps, sweep -> ReportJson.root(json, sweep));
+      ReportJson.cgroups(json, cgroups);
+    };
   }
 
   private static boolean staysAsPlanned(Result row, Sweeper.Scope scope) {
@@ -154,7 +157,8 @@ final class SweepCommand implements Action {
    */
   private Sweeper.@Nullable Scope confirm(
       Display display, Workbench bench, Sweeper.Checked checked) {
-    Report plan = bench.plan(checked, Sweeper.Scope.ALL).report();
+    SweepReport dryRun = bench.plan(checked, Sweeper.Scope.ALL);
+    Report plan = dryRun.report();
     long doomed = plan.count(Outcome.WOULD_REMOVE);
     if (doomed > 0) {
       Console terminal = display.console().onStandardError();
@@ -163,6 +167,7 @@ final class SweepCommand implements Action {
       terminal.flush();
       if (!saysYes()) {
         terminal.out().println("Nothing was removed.");
+        display.show(fields(plan, List.of(dryRun), new Report(true, List.of())), out -> {});
         return null;
       }
       planShown = display.console().isTerminal();

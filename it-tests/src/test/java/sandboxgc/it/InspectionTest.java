@@ -30,7 +30,7 @@ class InspectionTest {
     rig.environment.put("SANDBOX_GC_OLDER_THAN", "7d");
   }
 
-  private Process sweepOnTerminal() throws Exception {
+  private Process sweepOnTerminal(String more) throws Exception {
     Needs.program("script");
     rig.sh("rm -f keys; mkfifo keys");
     Process terminal =
@@ -38,7 +38,7 @@ class InspectionTest {
             List.of(
                 "sh",
                 "-c",
-                "script -qec \"stty cols 80; $0 sweep work\" /dev/null 0<>keys",
+                "script -qec \"stty cols 80; $0 sweep work " + more + "\" /dev/null 0<>keys",
                 Installation.launcher().toString()));
     Rig.until(() -> !terminal.isAlive() || rig.output(terminal, "out").contains("[y/N]"));
     assertThat(rig.output(terminal, "out")).contains("Remove 1 sandbox?");
@@ -121,13 +121,23 @@ class InspectionTest {
   }
 
   @Test
+  void aDeclinedSweepPrintsItsPlanAsTheJsonOfADryRun() throws Exception {
+    rig.guard(rig.path("work"));
+    Process declined = sweepOnTerminal("--json >result");
+    rig.sh("echo n >keys");
+    rig.finish(declined).exits(0);
+
+    assertThat(rig.path("result")).content().contains("\"dry_run\":true", "\"would_remove\":1");
+  }
+
+  @Test
   void onATerminalOnlyWhatWasShownAndConfirmedGoes() throws Exception {
-    Process declined = sweepOnTerminal();
+    Process declined = sweepOnTerminal("");
     rig.sh("echo >keys");
     rig.finish(declined).exits(0);
     assertThat(rig.names("work")).contains("old");
 
-    Process confirmed = sweepOnTerminal();
+    Process confirmed = sweepOnTerminal("");
     rig.age(rig.sandbox("work/unseen"), ofDays(8));
     rig.sh("echo y >keys");
     String screen = rig.finish(confirmed).exits(0).out();
