@@ -42,7 +42,7 @@ final class Flags {
    * Returns the settings that the command was given. Their faults are reported with the
    * configuration's.
    */
-  static Settings given(CommandLine parser) {
+  static Settings given(CommandLine parser, GivenPaths paths) {
     Settings settings = new Settings();
     for (Key<?> key : keysOf(parser)) {
       OptionSpec option = parser.getParseResult().matchedOption("--" + key.name());
@@ -51,7 +51,13 @@ final class Flags {
             key.isSwitch()
                 ? List.of(String.valueOf(option.<Boolean>getValue()))
                 : option.stringValues();
-        settings.parseBytes(key, values.stream().map(Arguments::path).toList(), "--" + key.name());
+        settings.parseBytes(
+            key,
+            values.stream()
+                .map(Arguments::path)
+                .map(value -> key.isPath() ? paths.absolute(value) : value)
+                .toList(),
+            "--" + key.name());
       }
     }
     return settings;

@@ -138,7 +138,7 @@ public final class Main {
       } else {
         DeferredLogback.whenStarted(() -> Logging.toConsole(console, false));
       }
-      try (Session session = new Session(host, console, common, Flags.given(last))) {
+      try (Session session = new Session(host, console, common, last)) {
         return action.run(session);
       }
     }

@@ -4,6 +4,7 @@ import java.time.InstantSource;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
 import sandboxgc.BytePath;
 import sandboxgc.Progress;
 import sandboxgc.RefusedException;
@@ -28,12 +29,12 @@ final class Session implements AutoCloseable {
   private final @Nullable BytePath configFile;
   private final Map<BytePath, LedgerStore> stores = new ConcurrentHashMap<>();
 
-  Session(LinuxHost host, Console console, CommonFlags common, Settings flags) {
+  Session(LinuxHost host, Console console, CommonFlags common, CommandLine command) {
     this.host = host;
-    this.flags = flags;
     engine = new Engine(host);
     display = new Display(console, common.json, common.quiet, common.verbose);
     paths = new GivenPaths(engine);
+    flags = Flags.given(command, paths);
     // These two are made absolute now, so that they survive a change of directory.
     BytePath named = common.configFile != null ? common.configFile : configVariable(host);
     configFile = named == null ? null : paths.absolute(named);

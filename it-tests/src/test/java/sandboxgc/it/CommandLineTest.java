@@ -163,4 +163,11 @@ class CommandLineTest {
     rig.guard(rig.sandbox("work/a"));
     assertThat(script("\"$@\" " + words).exits(2).err()).contains(hint);
   }
+
+  @Test
+  void aMetricsFileOnTheCommandLineMayBeRelative() throws Exception {
+    rig.dir("work");
+    rig.gc("sweep", "work", "--older-than", "1d", "--metrics-file", "gc.prom").exits(0);
+    assertThat(rig.path("gc.prom")).content().contains("last_success_timestamp_seconds");
+  }
 }

@@ -2,6 +2,7 @@ package sandboxgc.cli.internal.config;
 
 import java.util.Locale;
 import java.util.function.Function;
+import sandboxgc.BytePath;
 import sandboxgc.internal.policy.Glob;
 
 /**
@@ -39,6 +40,10 @@ public final class Key<T> {
 
   public String variable() {
     return "SANDBOX_GC_" + name.toUpperCase(Locale.ROOT).replace('-', '_');
+  }
+
+  public boolean isPath() {
+    return type == BytePath.class;
   }
 
   public boolean isSwitch() {
