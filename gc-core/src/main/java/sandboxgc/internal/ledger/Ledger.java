@@ -1,6 +1,7 @@
 package sandboxgc.internal.ledger;
 
 import java.io.UncheckedIOException;
+import java.time.Duration;
 import java.util.List;
 import java.util.function.Supplier;
 import sandboxgc.BytePath;
@@ -29,6 +30,9 @@ public interface Ledger {
   /**
    * Waits until it has locks on all the paths, and holds none meanwhile. They hold across processes
    * and need no disk space. Returns what releases them.
+   *
+   * @throws SystemException with EBUSY if one is still held after the timeout
    */
-  Runnable lock(List<BytePath> paths, boolean exclusive, Pulse pulse) throws SystemException;
+  Runnable lock(List<BytePath> paths, boolean exclusive, Duration timeout, Pulse pulse)
+      throws SystemException;
 }

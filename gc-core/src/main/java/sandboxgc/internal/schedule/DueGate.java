@@ -76,7 +76,7 @@ final class DueGate implements Gate {
       Obstacle pause = node.markers().pause(claim.path().parent(), pulse);
       return pause == null ? null : Verdict.kept(pause);
     }
-    claim.onClose(ledger.lock(List.of(claim.path()), false, pulse));
+    claim.onClose(ledger.lock(List.of(claim.path()), false, options.timeout(), pulse));
     if (!ledger.entries().contains(entry) || !isNeeded(claim, pulse)) {
       unwanted.add(claim.path());
       return Verdict.kept(Reason.SCHEDULED, "it is no longer due");

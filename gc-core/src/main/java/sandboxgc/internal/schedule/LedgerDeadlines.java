@@ -64,7 +64,7 @@ public record LedgerDeadlines(Node node, Options options) implements Deadlines {
     if (ledger == null) {
       return Bearing.NONE;
     }
-    claim.onClose(ledger.lock(List.of(claim.path()), false, pulse));
+    claim.onClose(ledger.lock(List.of(claim.path()), false, options.timeout(), pulse));
     Instant related = null;
     Obstacle marker = null;
     for (Entry entry : ledger.entries().above(claim.path())) {

@@ -17,6 +17,7 @@ import sandboxgc.internal.engine.Claim;
 import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.engine.Gate;
 import sandboxgc.internal.engine.Trash;
+import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
@@ -25,6 +26,7 @@ import sandboxgc.internal.ledger.Entries;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.path.Protection;
+import sandboxgc.internal.units.Durations;
 
 /** Sets and cancels deadlines. Each call returns once the ledger has the change. */
 public record Schedule(Node node, Gate gate) {
@@ -109,6 +111,9 @@ public record Schedule(Node node, Gate gate) {
    * Cancels what {@link #bearingOn} gave, after any removal of these trees that is under way. A
    * deadline that has been set since then stands. Returns false if the path has lost its deadline
    * meanwhile, or is gone.
+   *
+   * @throws UncheckedIOException if a removal has had the tree for the whole timeout, and it is
+   *     still there
    */
   public boolean cancel(List<Entry> deadlines, Options options) {
     Ledger ledger = node.ledgers().existing();
@@ -118,12 +123,25 @@ public record Schedule(Node node, Gate gate) {
     BytePath path = deadlines.get(0).path();
     Runnable unlock;
     try {
-      unlock = ledger.lock(lineage(path).toList(), true, Pulse.UNWATCHED);
+      unlock = ledger.lock(lineage(path).toList(), true, options.timeout(), Pulse.UNWATCHED);
     } catch (SystemException failure) {
-      throw new UncheckedIOException(failure.getMessage(), failure);
+      if (failure.errno() != Errno.EBUSY) {
+        throw new UncheckedIOException(failure.getMessage(), failure);
+      }
+      if (stateOf(path, options).orElse(unknown -> State.PRESENT) != State.PRESENT) {
+        return false;
+      }
+      // A worker that is stuck in a system call may yet finish it, so the tree is not safe.
+      throw new UncheckedIOException(
+          "cannot unschedule "
+              + path
+              + ": a removal of it, or of a directory above it, has not ended in "
+              + Durations.format(options.timeout())
+              + "; the deadline stands",
+          failure);
     }
     try {
-      State state = node.engine().crew(options).call(pulse -> stateOf(path, pulse)).orRefuse();
+      State state = stateOf(path, options).orRefuse();
       return ledger.atomically(() -> remove(ledger.entries(), deadlines, state));
     } finally {
       unlock.run();
@@ -134,6 +152,10 @@ public record Schedule(Node node, Gate gate) {
     PRESENT,
     IN_TRASH,
     GONE
+  }
+
+  private Ending<State> stateOf(BytePath path, Options options) {
+    return node.engine().crew(options).call(pulse -> stateOf(path, pulse));
   }
 
   private State stateOf(BytePath path, Pulse pulse) throws SystemException {

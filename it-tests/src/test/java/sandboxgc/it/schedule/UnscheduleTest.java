@@ -1,10 +1,15 @@
 package sandboxgc.it.schedule;
 
+import static java.nio.file.StandardOpenOption.WRITE;
 import static java.time.Duration.ZERO;
 import static java.time.Duration.ofHours;
+import static java.time.Duration.ofSeconds;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static sandboxgc.it.schedule.Schedulers.await;
 
+import java.io.UncheckedIOException;
+import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -17,6 +22,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
 import sandboxgc.GcScheduler;
+import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.it.rig.Rig;
 
@@ -172,6 +178,48 @@ class UnscheduleTest {
       Rig.until(own::isDone);
       assertThat(own.isCancelled()).isEqualTo(saved);
       assertThat(!saved || parent.isCancelled()).isTrue();
+    }
+  }
+
+  @Test
+  void itFailsWhileAWorkerThatWasGivenUpStillHasTheTree() throws Exception {
+    Checkpoint checkpoint = new Checkpoint(2);
+    rig.afterwards(checkpoint::open);
+    Options brief = Options.builder().timeout(ofSeconds(1)).build();
+    GcScheduler gc = time.open(builder -> builder.veto(checkpoint).options(brief));
+    Path sandbox = rig.guard(rig.sandbox("work/a"));
+    var future = gc.schedule(sandbox, ZERO);
+    checkpoint.awaitArrival();
+
+    assertThatThrownBy(() -> await(gc.unschedule(sandbox)))
+        .hasCauseInstanceOf(UncheckedIOException.class);
+    assertThat(rig.gc("unschedule", sandbox, "--timeout", "1s").exits(1).err())
+        .contains("the deadline stands");
+    assertThat(future).isNotDone();
+
+    checkpoint.open();
+    assertThat(await(gc.unschedule(sandbox))).isTrue();
+  }
+
+  @Test
+  void itSaysNoToARemovalThatOutlastsTheTimeout() throws Exception {
+    Options slow = Options.builder().timeout(ofSeconds(1)).rate(10).build();
+    GcScheduler gc = time.open(builder -> builder.options(slow));
+    Path sandbox = rig.sandbox("work/a", 1000);
+    var future = gc.schedule(sandbox, ZERO);
+    Rig.until(() -> !Files.exists(sandbox));
+    assertThat(await(gc.unschedule(sandbox))).isFalse();
+    assertThat(future).isNotDone();
+  }
+
+  @Test
+  void oneThatIsStuckWithItsLocksHangsNoCollector() throws Exception {
+    rig.gc("schedule", rig.guard(rig.sandbox("work/a")), "--in", "0s").exits(0);
+    try (FileChannel locks = FileChannel.open(rig.path("state/ledger.lock"), WRITE)) {
+      locks.lock();
+      assertThat(rig.gc("prune", "--within", "0s", "--timeout", "1s").exits(1).out())
+          .contains("busy");
+      rig.gc("sweep", "work", "--older-than", "0s", "--timeout", "1s").exits(1);
     }
   }
 }

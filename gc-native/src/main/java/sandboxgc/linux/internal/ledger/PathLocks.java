@@ -1,11 +1,13 @@
 package sandboxgc.linux.internal.ledger;
 
+import java.time.Duration;
 import java.util.List;
 import sandboxgc.BytePath;
 import sandboxgc.internal.engine.Trash;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.units.Durations;
 import sandboxgc.linux.internal.sys.Buffer;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.Descriptor;
@@ -23,7 +25,8 @@ record PathLocks(BytePath file) {
   private static final short F_UNLCK = 2;
   private static final long POLL_NANOS = 5_000_000;
 
-  Runnable take(List<BytePath> paths, boolean exclusive, Pulse pulse) throws SystemException {
+  Runnable take(List<BytePath> paths, boolean exclusive, Duration timeout, Pulse pulse)
+      throws SystemException {
     Descriptor lock;
     try {
       lock = Descriptor.open(file, (exclusive ? Flags.O_RDWR : Flags.O_RDONLY) | Flags.O_CREAT);
@@ -37,7 +40,14 @@ record PathLocks(BytePath file) {
     }
     boolean taken = false;
     try {
+      long start = System.nanoTime();
       while (!tryTake(lock, paths, exclusive ? F_WRLCK : F_RDLCK)) {
+        if (Duration.ofNanos(System.nanoTime() - start).compareTo(timeout) > 0) {
+          throw new SystemException(
+              "lock",
+              paths.get(0) + " in " + file + " within " + Durations.format(timeout),
+              Errno.EBUSY);
+        }
         pulse.sleep(POLL_NANOS);
       }
       taken = true;

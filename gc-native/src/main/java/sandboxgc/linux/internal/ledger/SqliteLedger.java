@@ -1,5 +1,6 @@
 package sandboxgc.linux.internal.ledger;
 
+import java.time.Duration;
 import java.util.List;
 import java.util.function.Supplier;
 import sandboxgc.BytePath;
@@ -38,8 +39,8 @@ record SqliteLedger(Database database, PathLocks locks) implements Ledger {
   }
 
   @Override
-  public Runnable lock(List<BytePath> paths, boolean exclusive, Pulse pulse)
+  public Runnable lock(List<BytePath> paths, boolean exclusive, Duration timeout, Pulse pulse)
       throws SystemException {
-    return locks.take(paths, exclusive, pulse);
+    return locks.take(paths, exclusive, timeout, pulse);
   }
 }

@@ -130,7 +130,7 @@ public final class StateDirectory implements LedgerStore {
     try {
       files.makePrivateDirectory(directory);
       requirePrivate(directory, files.status(directory));
-      Runnable release = locks.take(List.of(file), true, Pulse.UNWATCHED);
+      Runnable release = locks.take(List.of(file), true, options.timeout(), Pulse.UNWATCHED);
       try {
         if (files.statusIfPresent(file) == null) {
           build();
