@@ -95,8 +95,8 @@ public interface GcScheduler extends AutoCloseable {
 
     /**
      * Sets who hears the result of every attempt, on a thread of the scheduler. Like whatever is
-     * chained to a future, it holds its batch up, so it must not wait for {@link GcScheduler#prune}
-     * or {@link GcScheduler#collectDue}.
+     * chained to a future, it holds its batch up. So a {@link GcScheduler#prune} or {@link
+     * GcScheduler#collectDue} that it calls leaves out what a batch is working on.
      */
     Builder listener(Consumer<Result> listener);
 

@@ -5,7 +5,9 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.Semaphore;
@@ -62,6 +64,7 @@ final class Scheduler implements GcScheduler {
   private final Semaphore alarm = new Semaphore(0);
   private final AtomicBoolean batchQueued = new AtomicBoolean();
   private final ReentrantLock watching = new ReentrantLock();
+  private final Set<Thread> reporting = ConcurrentHashMap.newKeySet();
 
   private volatile boolean closed;
 
@@ -142,17 +145,27 @@ final class Scheduler implements GcScheduler {
     requireOpen();
     Selection selection =
         Selection.within(node, window, "prune").upTo(node.ledgers().create().entries().lastId());
-    return errands.answer(() -> collector.collect(selection, options, true));
+    boolean patient = mayWait();
+    return errands.answer(() -> collector.collect(selection, options, patient));
   }
 
   @Override
   public CompletableFuture<Report> collectDue() {
     requireOpen();
+    boolean patient = mayWait();
     return errands.answer(
         () ->
             Reports.join(
-                List.of(collector.collect(Selection.due(node), options, true), watch(true)),
+                List.of(collector.collect(Selection.due(node), options, patient), watch(patient)),
                 false));
+  }
+
+  /**
+   * A listener, or code that is chained to a future, holds up the batch or watch that called it.
+   * Work that it asks for must not wait for those in turn.
+   */
+  private boolean mayWait() {
+    return !reporting.contains(Thread.currentThread()) && !watching.isHeldByCurrentThread();
   }
 
   @Override
@@ -162,6 +175,7 @@ final class Scheduler implements GcScheduler {
   }
 
   private void attempted(Entry entry, Result result) {
+    reporting.add(Thread.currentThread());
     try {
       listener.accept(result);
     } catch (RuntimeException | Error failure) {
@@ -170,6 +184,7 @@ final class Scheduler implements GcScheduler {
     if (!result.outcome().stays()) {
       promises.end(entry, result);
     }
+    reporting.remove(Thread.currentThread());
   }
 
   /**

@@ -11,11 +11,15 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.GcScheduler;
 import sandboxgc.Outcome;
+import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.it.rig.Rig;
 
@@ -131,5 +135,38 @@ class FutureTest {
 
     assertThat(await(old).outcome()).isEqualTo(Outcome.REMOVED);
     assertThat(Schedulers.pendingNames(gc)).containsExactly("b");
+  }
+
+  @ParameterizedTest(name = "in a batch of the disk watch: {0}")
+  @ValueSource(booleans = {false, true})
+  void aListenerMayWaitForAPruneAndARound(boolean byHeadroom) throws Exception {
+    Path work = rig.dir("work");
+    CompletableFuture<GcScheduler> built = new CompletableFuture<>();
+    CompletableFuture<List<Report>> heard = new CompletableFuture<>();
+    GcScheduler gc =
+        time.open(
+            builder ->
+                (byHeadroom ? builder.headroom(work, ofDays(1), 1) : builder)
+                    .veto(path -> true)
+                    .listener(
+                        result ->
+                            heard.complete(
+                                List.of(
+                                    built.join().prune(ofDays(1)).join(),
+                                    built.join().collectDue().join()))));
+    built.complete(gc);
+    var unused = gc.schedule(rig.guard(rig.sandbox("work/a")), byHeadroom ? ofHours(1) : ZERO);
+    await(gc.collectDue());
+    assertThat(await(heard)).allMatch(report -> report.results().isEmpty());
+  }
+
+  @Test
+  void whatIsChainedToOneThatAnotherProcessEndsMayWaitForARound() throws Exception {
+    GcScheduler gc = time.open();
+    var chain =
+        gc.schedule(rig.sandbox("work/a"), ofHours(1)).thenApply(gone -> gc.collectDue().join());
+    rig.gc("rm", "work/a").exits(0);
+    await(gc.collectDue());
+    assertThat(await(chain).results()).isEmpty();
   }
 }
