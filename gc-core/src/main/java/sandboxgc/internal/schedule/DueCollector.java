@@ -106,7 +106,7 @@ public final class DueCollector {
                   try (Claim claim = node.claim(entry.path(), pulse)) {
                     return Optional.ofNullable(
                         claim == null
-                            ? Verdict.of(Outcome.ABSENT, "a link stands where its parent was")
+                            ? due.endBehindLink(entry, pulse)
                             : due.judge(entry, claim, pulse));
                   }
                 });

@@ -21,6 +21,7 @@ import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.path.Protection;
@@ -33,6 +34,8 @@ import sandboxgc.internal.sweep.DiskPressure;
 final class DueGate implements Gate {
   static final Verdict REPLACED =
       Verdict.of(Outcome.ABSENT, "another file has taken its name, and is left alone");
+  private static final Verdict BEHIND_LINK =
+      Verdict.of(Outcome.ABSENT, "a link stands where its parent was");
 
   private final Node node;
   private final Ledger ledger;
@@ -113,6 +116,38 @@ final class DueGate implements Gate {
       held = held != null ? held : holdWithin(inner, pulse);
     }
     return held;
+  }
+
+  /**
+   * Sees to the cgroup of an entry whose parent has become a link. The tree cannot be claimed, so
+   * the markers and the gate are asked about the link, which is too little to kill on.
+   */
+  Verdict endBehindLink(Entry entry, Pulse pulse) throws SystemException {
+    CgroupBinding cgroup = entry.cgroup();
+    if (cgroup == null || selection.pressure() != null) {
+      return BEHIND_LINK;
+    }
+    Verdict held = holdOnLink(entry.path().parent(), pulse);
+    if (held != null) {
+      return held;
+    }
+    Result reaped = node.cgroups().companion(cgroup.withoutKill(), options).reap(pulse);
+    return reaped.outcome().stays()
+        ? new Verdict(
+            reaped.outcome(),
+            reaped.reason(),
+            BEHIND_LINK.detail() + "; cgroup " + reaped.path() + ": " + reaped.detail(),
+            reaped.pids())
+        : BEHIND_LINK;
+  }
+
+  /** Judges the outermost link on the way to a path. */
+  private @Nullable Verdict holdOnLink(BytePath path, Pulse pulse) throws SystemException {
+    try (Claim link = node.claim(path, pulse)) {
+      return link == null
+          ? holdOnLink(path.parent(), pulse)
+          : holdOn(link, node.markers().pause(path.parent(), pulse), pulse);
+    }
   }
 
   private @Nullable Verdict holdOn(Claim claim, @Nullable Obstacle marker, Pulse pulse)

@@ -115,4 +115,27 @@ class ScheduledKillTest {
     await(gc.collectDue());
     assertThat(cgroup).doesNotExist();
   }
+
+  @Test
+  void behindALinkTheCgroupIsReapedOnceItIsEmpty() throws Exception {
+    GcScheduler gc = time.open();
+    BytePath run = BytePath.of(rig.sandbox("work/executor/runs/1"));
+    var done = gc.schedule(run, ofHours(1), BytePath.of(cgroup), true);
+    rig.sh("mv work/executor work/moved; ln -s moved work/executor");
+    rig.guard(rig.path("work/moved"));
+
+    time.pass(ofHours(1), gc);
+    assertThat(gc.pending()).extracting(Pending::reason).containsExactly(Reason.LIVE);
+    assertThat(job.isAlive()).isTrue();
+
+    job.destroyForcibly().waitFor();
+    Path pause = rig.file("work/.gc-pause", "");
+    time.pass(ofHours(1), gc);
+    assertThat(gc.pending()).extracting(Pending::reason).containsExactly(Reason.PAUSED);
+
+    Files.delete(pause);
+    time.pass(ofHours(1), gc);
+    assertThat(await(done).outcome()).isEqualTo(Outcome.ABSENT);
+    assertThat(cgroup).doesNotExist();
+  }
 }
