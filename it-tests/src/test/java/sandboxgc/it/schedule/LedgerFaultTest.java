@@ -11,6 +11,7 @@ import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.concurrent.FutureTask;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -142,5 +143,19 @@ class LedgerFaultTest {
           .hasMessageContaining("not safe");
       rig.sh("chmod g-w " + file);
     }
+  }
+
+  @Test
+  void anInterruptedThreadDoesNotHangOnAStateDirectoryThatDoes() throws Exception {
+    rig.hungFuse("hung");
+    var build =
+        new FutureTask<>(
+            () -> {
+              Thread.currentThread().interrupt();
+              return time.open();
+            });
+    Files.createSymbolicLink(rig.path("state"), rig.path("hung/state"));
+    new Thread(build).start();
+    assertThatThrownBy(() -> await(build)).hasCauseInstanceOf(UncheckedIOException.class);
   }
 }

@@ -27,6 +27,7 @@ import sandboxgc.linux.internal.sys.Scratch;
 /** The ledger of a state directory. SQLite is loaded only if there is one. */
 public final class StateDirectory implements LedgerStore {
   private static final int WRITABLE_BY_OTHERS = 022;
+  private static final Options BRIEF = Options.builder().timeout(Duration.ofSeconds(1)).build();
 
   private final Engine engine;
   private final HostFiles files;
@@ -70,27 +71,38 @@ public final class StateDirectory implements LedgerStore {
     return ledger;
   }
 
-  /** The first look is watched, in case the directory is on a hung mount. */
   private @Nullable FileStatus status(BytePath path) {
     try {
       if (!answered) {
-        Ending<Boolean> look =
-            engine
-                .crew(options)
-                .call(
-                    pulse -> {
-                      pulse.inside("look into", directory);
-                      return files.statusIfPresent(path) != null;
-                    });
-        if (look instanceof Ending.Stopped<Boolean> stopped
-            && stopped.obstacle().reason() == Reason.TIMEOUT) {
-          throw new IOException(stopped.obstacle().detail());
-        }
+        awaitAnswer(path);
         answered = true;
       }
       return files.statusIfPresent(path);
     } catch (IOException failure) {
       throw new UncheckedIOException(failure.getMessage(), failure);
+    }
+  }
+
+  /**
+   * The first look is watched, in case the directory is on a hung mount. A run that has been told
+   * to stop still gets a brief one, to record what it did.
+   */
+  private void awaitAnswer(BytePath path) throws IOException {
+    boolean stopping = Thread.interrupted();
+    Ending<Boolean> look =
+        engine
+            .crew(stopping ? BRIEF : options)
+            .call(
+                pulse -> {
+                  pulse.inside("look into", directory);
+                  return files.statusIfPresent(path) != null;
+                });
+    if (stopping) {
+      Thread.currentThread().interrupt();
+    }
+    if (look instanceof Ending.Stopped<Boolean> stopped
+        && List.of(Reason.TIMEOUT, Reason.INTERRUPTED).contains(stopped.obstacle().reason())) {
+      throw new IOException(stopped.obstacle().detail());
     }
   }
 
