@@ -8,6 +8,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -31,11 +32,12 @@ import sandboxgc.linux.internal.sys.Self;
 
 /**
  * Starts a round at each interval. Deadlines, cgroups and each root have a lane of their own, so a
- * slow one delays no other.
+ * slow one holds no other up.
  */
 final class Daemon implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Daemon.class);
   private static final int MOST_BATCHES = 4;
+  private static final long HEAD_START_MILLIS = 5000;
 
   private final Session session;
   private final Lanes lanes;
@@ -118,11 +120,10 @@ final class Daemon implements AutoCloseable {
     lastRoundNanos = System.nanoTime();
     Selection due = Selection.due(current.node());
     List<Lanes.Job> jobs = new ArrayList<>();
-    jobs.add(
-        new Lanes.Job(
-            "deadlines", MOST_BATCHES, () -> Reports.succeeded(current.collect(due, false))));
+    CountDownLatch collected = new CountDownLatch(1);
+    jobs.add(new Lanes.Job("deadlines", MOST_BATCHES, () -> collect(current, due, collected)));
     for (Root root : current.config().roots()) {
-      jobs.add(new Lanes.Job("root " + root.path(), 1, () -> sweep(current, root)));
+      jobs.add(new Lanes.Job("root " + root.path(), 1, () -> sweep(current, root, collected)));
     }
     jobs.add(new Lanes.Job("cgroups", 1, () -> sweepCgroups(current)));
     List<BytePath> roots = current.config().roots().stream().map(Root::path).toList();
@@ -134,6 +135,14 @@ final class Daemon implements AutoCloseable {
         });
   }
 
+  private static boolean collect(Workbench current, Selection due, CountDownLatch collected) {
+    try {
+      return Reports.succeeded(current.collect(due, false));
+    } finally {
+      collected.countDown();
+    }
+  }
+
   private boolean sweepCgroups(Workbench current) {
     List<String> problems = new ArrayList<>();
     boolean succeeded = Reports.succeeded(current.sweepCgroups(true, problems::add));
@@ -141,7 +150,16 @@ final class Daemon implements AutoCloseable {
     return succeeded && problems.isEmpty();
   }
 
-  private boolean sweep(Workbench current, Root root) {
+  private boolean sweep(Workbench current, Root root, CountDownLatch collected) {
+    // A sweep takes what is due too. Started together, each would find trees locked by the other.
+    try {
+      collected.await(
+          Math.min(HEAD_START_MILLIS, current.config().interval().toMillis()),
+          TimeUnit.MILLISECONDS);
+    } catch (InterruptedException stop) {
+      Thread.currentThread().interrupt();
+      return false;
+    }
     SweepReport sweep =
         current.sweep(current.sweeper().check(List.of(root)).get(0), Sweeper.Scope.ALL);
     String problem = sweep.problem();

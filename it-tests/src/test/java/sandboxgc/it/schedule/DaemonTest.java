@@ -10,6 +10,7 @@ import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Clock;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
@@ -321,5 +322,26 @@ class DaemonTest {
     assertThat(fewest("task")).isLessThanOrEqualTo(threads + 3);
     assertThat(fewest("fd")).isLessThanOrEqualTo(descriptors + 3);
     assertThat(stop().lines().filter(line -> !line.contains("work/old"))).hasSizeLessThan(10);
+  }
+
+  @Test
+  void itsSweepDoesNotRaceItForWhatIsDue() throws Exception {
+    try (GcScheduler gc =
+        new Schedulers(rig)
+            .open(builder -> builder.clock(Clock.offset(Clock.systemUTC(), ofDays(-2))))) {
+      for (int i = 0; i < 20; i++) {
+        var unused = gc.schedule(rig.sandbox("work/" + i), ofDays(1));
+      }
+    }
+    configure("work");
+    edit("gc.toml", "50ms", "1m");
+    launch(rig.command("daemon", "--config", "gc.toml"));
+    Rig.until(() -> http("GET /metrics").contains("\nsandbox_gc_last_success"));
+
+    assertThat(log()).doesNotContain("kept");
+    assertThat(rig.gc("history", "--json").rows("history"))
+        .extracting(row -> row.get("outcome") + " by " + row.get("cause"))
+        .hasSize(20)
+        .containsOnly("removed by deadline");
   }
 }
