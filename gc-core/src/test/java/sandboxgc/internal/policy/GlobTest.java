@@ -105,4 +105,10 @@ class GlobTest {
   void aCommaNeverChoosesMore(String name) {
     assertThat(matches(Glob.choosing("a,b"), name)).isFalse();
   }
+
+  @Test
+  void anExcludeThatMayListAnAbsolutePathIsRefusedUnlessItsCommaIsEscaped() {
+    assertThatThrownBy(() -> Glob.sparing("a,/work/b")).hasMessageContaining("absolute");
+    assertThat(matches(Glob.sparing("a\\,/work/b"), "a,/work/b")).isTrue();
+  }
 }

@@ -19,7 +19,9 @@ public final class GlobTarget {
     BytePath path = BytePath.of(lines[lines.length - 1]);
     Optional<Glob> choosing = Refusal.unless(() -> Glob.choosing(lines[0]));
     boolean chosen = matches(choosing, path);
-    boolean spared = matches(Refusal.unless(() -> Glob.sparing(lines[0])), path);
+    Optional<Glob> sparing = Refusal.unless(() -> Glob.sparing(lines[0]));
+    // An exclude is also read as a list. If an item of that is refused, nothing is swept at all.
+    boolean spared = matches(sparing, path) || (sparing.isEmpty() && lines[0].contains(","));
     assertThat(chosen && !spared).as("chosen, but not spared by the same pattern").isFalse();
     assertThat(matches(choosing, BytePath.ROOT)).as("the root is chosen").isFalse();
   }
