@@ -2,6 +2,7 @@ package sandboxgc.internal.crew;
 
 import java.time.Duration;
 import java.util.List;
+import java.util.function.Function;
 import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 
@@ -11,6 +12,9 @@ import sandboxgc.internal.host.SystemException;
  * place.
  */
 public final class Crew {
+  /** A process that was told to stop has a few seconds left, and its report still to write. */
+  private static final Duration PATIENCE_WHEN_STOPPING = Duration.ofSeconds(1);
+
   /** Work on one item. */
   @FunctionalInterface
   public interface Step<T, R> {
@@ -35,6 +39,21 @@ public final class Crew {
 
   public <R> Ending<R> call(Call<R> call) {
     return map(List.of(call), Call::run).get(0);
+  }
+
+  /**
+   * Does work that a run still owes after it was told to stop. The work gets this crew, or in that
+   * case one with a brief timeout; the interruption is put back afterwards.
+   */
+  public <R> R evenIfInterrupted(Function<Crew, R> work) {
+    if (!Thread.interrupted()) {
+      return work.apply(this);
+    }
+    try {
+      return work.apply(new Crew(stalls, threads, PATIENCE_WHEN_STOPPING));
+    } finally {
+      Thread.currentThread().interrupt();
+    }
   }
 
   /** Runs the step for each item, and returns the endings in the items' order. */

@@ -1,6 +1,5 @@
 package sandboxgc.cli.internal.metrics;
 
-import java.time.Duration;
 import java.time.Instant;
 import java.util.EnumMap;
 import java.util.HashMap;
@@ -20,6 +19,7 @@ import sandboxgc.Reason;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.Unmount;
+import sandboxgc.internal.crew.Crew;
 import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.engine.Reports;
 import sandboxgc.internal.host.Directory;
@@ -37,9 +37,6 @@ public final class Metrics {
   private static final int MOST_BYTES = 16 << 20;
   private static final int LOCK_POLLS = 400;
   private static final long POLL_NANOS = 5_000_000;
-
-  /** A process that was told to stop has a few seconds left, and its report still to write. */
-  private static final Duration PATIENCE_WHEN_STOPPING = Duration.ofSeconds(1);
 
   private final Engine engine;
   private final @Nullable BytePath file;
@@ -179,17 +176,21 @@ public final class Metrics {
    */
   public void flush() {
     BytePath target = file;
-    if (target == null) {
-      return;
+    if (target != null) {
+      engine
+          .crew(options)
+          .evenIfInterrupted(
+              crew -> {
+                flush(target, crew);
+                return true;
+              });
     }
-    boolean interrupted = Thread.interrupted();
-    Options how =
-        interrupted ? options.toBuilder().timeout(PATIENCE_WHEN_STOPPING).build() : options;
+  }
+
+  private void flush(BytePath target, Crew crew) {
     synchronized (flushing) {
       String failure =
-          engine
-              .crew(how)
-              .call(pulse -> write(target, pulse))
+          crew.call(pulse -> write(target, pulse))
               .orElse(obstacle -> obstacle.reason() == Reason.INTERRUPTED ? "" : obstacle.detail());
       engine
           .warnings()
@@ -197,9 +198,6 @@ public final class Metrics {
               "metrics",
               failure,
               failure.isEmpty() ? null : failure + "; the metrics are not up to date");
-    }
-    if (interrupted) {
-      Thread.currentThread().interrupt();
     }
   }
 

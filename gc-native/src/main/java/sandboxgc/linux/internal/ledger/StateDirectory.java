@@ -11,6 +11,7 @@ import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Reason;
 import sandboxgc.RefusedException;
+import sandboxgc.internal.crew.Crew;
 import sandboxgc.internal.crew.Ending;
 import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.host.FileStatus;
@@ -27,7 +28,6 @@ import sandboxgc.linux.internal.sys.Scratch;
 /** The ledger of a state directory. SQLite is loaded only if there is one. */
 public final class StateDirectory implements LedgerStore {
   private static final int WRITABLE_BY_OTHERS = 022;
-  private static final Options BRIEF = Options.builder().timeout(Duration.ofSeconds(1)).build();
 
   private final Engine engine;
   private final HostFiles files;
@@ -88,18 +88,12 @@ public final class StateDirectory implements LedgerStore {
    * to stop still gets a brief one, to record what it did.
    */
   private void awaitAnswer(BytePath path) throws IOException {
-    boolean stopping = Thread.interrupted();
-    Ending<Boolean> look =
-        engine
-            .crew(stopping ? BRIEF : options)
-            .call(
-                pulse -> {
-                  pulse.inside("look into", directory);
-                  return files.statusIfPresent(path) != null;
-                });
-    if (stopping) {
-      Thread.currentThread().interrupt();
-    }
+    Crew.Call<Boolean> stat =
+        pulse -> {
+          pulse.inside("look into", directory);
+          return files.statusIfPresent(path) != null;
+        };
+    Ending<Boolean> look = engine.crew(options).evenIfInterrupted(crew -> crew.call(stat));
     if (look instanceof Ending.Stopped<Boolean> stopped
         && List.of(Reason.TIMEOUT, Reason.INTERRUPTED).contains(stopped.obstacle().reason())) {
       throw new IOException(stopped.obstacle().detail());
