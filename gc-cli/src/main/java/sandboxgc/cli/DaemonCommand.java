@@ -13,7 +13,6 @@ import sandboxgc.cli.internal.output.Logging;
         "SIGHUP reloads the configuration, and keeps the old one if the new one is bad. SIGTERM stops it with exit code 0.",
     footer = {"", "Example:", "  sandbox-gc daemon --config /etc/sandbox-gc/config.toml"})
 final class DaemonCommand implements Action {
-
   @Override
   public List<Key<?>> keys() {
     return Keys.OF_DAEMON;

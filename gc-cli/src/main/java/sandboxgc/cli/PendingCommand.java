@@ -13,7 +13,6 @@ import sandboxgc.cli.internal.output.Times;
     header = "List the deadlines, soonest first.",
     footer = {"", "Example:", "  sandbox-gc pending --json"})
 final class PendingCommand implements Action {
-
   @Override
   public int run(Session session) {
     Workbench bench = session.open();

@@ -39,7 +39,6 @@ final class LeakSweep {
   private final Teardown teardown;
   private final Bindings bindings;
   private final Recorder recorder;
-
   private final CgroupRoot root;
   private final Options options;
   private final Instant now;
@@ -97,12 +96,10 @@ final class LeakSweep {
     Deque<Place> waiting =
         new ArrayDeque<>(
             List.of(new Place(top, Glob.start(root.match()), Glob.start(root.exclude()))));
-
     while (!waiting.isEmpty()) {
       Place place = waiting.remove();
       try (Cgroup cgroup =
           place.exclude().matched() != null ? null : bindings.hierarchies().open(place.path())) {
-
         if (cgroup != null && place.match().matched() != null) {
           judged.add(cgroup.path());
           try {

@@ -25,10 +25,6 @@ public record Policy(
     @Nullable Long maxCount,
     Duration minAge,
     @Nullable Long maxRemovals) {
-  /** Returns whether there is an age, a watermark or a budget. */
-  public boolean removesAnything() {
-    return age != null || comparesSandboxes();
-  }
 
   /** Returns whether one sandbox's fate can depend on the others. */
   public boolean comparesSandboxes() {
