@@ -21,9 +21,14 @@ public final class GlobTarget {
     boolean chosen = matches(choosing, path);
     Optional<Glob> sparing = Refusal.unless(() -> Glob.sparing(lines[0]));
     // An exclude is also read as a list. If an item of that is refused, nothing is swept at all.
-    boolean spared = matches(sparing, path) || (sparing.isEmpty() && lines[0].contains(","));
+    boolean spared = matches(sparing, path) || (sparing.isEmpty() && listsABadItem(lines[0]));
     assertThat(chosen && !spared).as("chosen, but not spared by the same pattern").isFalse();
     assertThat(matches(choosing, BytePath.ROOT)).as("the root is chosen").isFalse();
+  }
+
+  private static boolean listsABadItem(String text) {
+    return Glob.listed(text).stream()
+        .anyMatch(item -> !item.equals(text) && Refusal.unless(() -> Glob.sparing(item)).isEmpty());
   }
 
   private static boolean matches(Optional<Glob> glob, BytePath path) {
