@@ -34,6 +34,7 @@ exec_java() {
   # C1 and the serial collector start fastest and smallest; the time goes to the kernel anyway.
   # One compiler thread leaves the other core to the work; loops over many sandboxes compile early.
   # To learn its cgroup's limits, the JVM would parse the whole mount table, and then poll them.
+  # So the heap's limit is half of the machine's memory, whatever the cgroup allows.
   set -f
   # shellcheck disable=SC2086 # The variable holds several options.
   exec "$java" -Xlog:disable -XX:-UsePerfData -XX:+UseSerialGC -XX:TieredStopAtLevel=1 \
