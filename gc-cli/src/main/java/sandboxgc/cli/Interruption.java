@@ -11,6 +11,7 @@ final class Interruption {
   private static final long GRACE_MILLIS = 4000;
   private static final CountDownLatch FINISHED = new CountDownLatch(1);
   private static volatile boolean stoppingIsSuccess;
+  private static volatile boolean shuttingDown;
   private static volatile int code = Exit.DONE;
 
   private Interruption() {}
@@ -29,6 +30,7 @@ final class Interruption {
   }
 
   private static void onShutdown(Thread main) {
+    shuttingDown = true;
     main.interrupt();
     try {
       FINISHED.await(GRACE_MILLIS, TimeUnit.MILLISECONDS);
@@ -43,6 +45,9 @@ final class Interruption {
   static void exit(int exitCode) {
     code = exitCode;
     FINISHED.countDown();
-    System.exit(exitCode);
+    // Once the hooks have run, a second exit halts at once, and could beat the signal's own code.
+    if (!shuttingDown) {
+      System.exit(exitCode);
+    }
   }
 }
