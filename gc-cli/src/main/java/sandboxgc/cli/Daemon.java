@@ -22,12 +22,12 @@ import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.metrics.Endpoint;
 import sandboxgc.cli.internal.output.Console;
 import sandboxgc.cli.internal.output.Logging;
-import sandboxgc.internal.engine.Reports;
-import sandboxgc.internal.schedule.Selection;
-import sandboxgc.internal.sweep.Root;
-import sandboxgc.internal.sweep.SweepReport;
-import sandboxgc.internal.sweep.Sweeper;
-import sandboxgc.internal.units.Durations;
+import sandboxgc.internal.model.Durations;
+import sandboxgc.internal.model.Reports;
+import sandboxgc.internal.select.Root;
+import sandboxgc.internal.select.SweepReport;
+import sandboxgc.internal.select.Sweeper;
+import sandboxgc.internal.service.Selection;
 import sandboxgc.linux.internal.sys.Self;
 
 /**
@@ -40,15 +40,15 @@ final class Daemon implements AutoCloseable {
   private static final long HEAD_START_MILLIS = 5000;
 
   private final Session session;
-  private final Lanes lanes;
+  private final JobRunner lanes;
   private final Semaphore reloads = new Semaphore(0);
-  private final Endpoint endpoint = new Endpoint(this::metricsText, this::illness);
+  private final Endpoint endpoint = new Endpoint(this::metricsText, this::fault);
   private volatile @Nullable Workbench bench;
   private volatile long lastRoundNanos = System.nanoTime();
 
   Daemon(Session session) {
     this.session = session;
-    lanes = new Lanes(session.engine());
+    lanes = new JobRunner(session.engine());
   }
 
   void requestReload() {
@@ -119,13 +119,13 @@ final class Daemon implements AutoCloseable {
   private void startRound(Workbench current) {
     lastRoundNanos = System.nanoTime();
     Selection due = Selection.due(current.node());
-    List<Lanes.Job> jobs = new ArrayList<>();
+    List<JobRunner.Job> jobs = new ArrayList<>();
     CountDownLatch collected = new CountDownLatch(1);
-    jobs.add(new Lanes.Job("deadlines", MOST_BATCHES, () -> collect(current, due, collected)));
+    jobs.add(new JobRunner.Job("deadlines", MOST_BATCHES, () -> collect(current, due, collected)));
     for (Root root : current.config().roots()) {
-      jobs.add(new Lanes.Job("root " + root.path(), 1, () -> sweep(current, root, collected)));
+      jobs.add(new JobRunner.Job("root " + root.path(), 1, () -> sweep(current, root, collected)));
     }
-    jobs.add(new Lanes.Job("cgroups", 1, () -> sweepCgroups(current)));
+    jobs.add(new JobRunner.Job("cgroups", 1, () -> sweepCgroups(current)));
     List<BytePath> roots = current.config().roots().stream().map(Root::path).toList();
     lanes.start(
         jobs,
@@ -184,7 +184,7 @@ final class Daemon implements AutoCloseable {
    * Returns why the daemon cannot work, or nothing. A tree that fails is no illness: restarting
    * would not cure it.
    */
-  private Optional<String> illness() {
+  private Optional<String> fault() {
     Workbench current = bench;
     if (current == null) {
       return Optional.of("starting");

@@ -7,7 +7,7 @@ import sandboxgc.cli.internal.output.Console;
 import sandboxgc.cli.internal.output.Json;
 import sandboxgc.cli.internal.output.ReportJson;
 import sandboxgc.cli.internal.output.ReportTable;
-import sandboxgc.internal.engine.Reports;
+import sandboxgc.internal.model.Reports;
 
 /** Prints a command's result in the form that the flags ask for. */
 record Display(Console console, boolean json, boolean quiet, boolean verbose) {

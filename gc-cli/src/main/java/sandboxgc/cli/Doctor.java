@@ -14,13 +14,13 @@ import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.config.ConfigLoader;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.output.Console;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Obstacle;
-import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.mount.MountRow;
 import sandboxgc.internal.mount.MountTable;
-import sandboxgc.internal.sweep.Sweeper;
+import sandboxgc.internal.select.Sweeper;
 import sandboxgc.linux.internal.LinuxHost;
 import sandboxgc.linux.internal.proc.MountTables;
 import sandboxgc.linux.internal.sys.Self;
@@ -42,7 +42,7 @@ final class Doctor {
   record Check(String name, Grade grade, String detail, String fix) {}
 
   private interface PauseSearch {
-    @Nullable Obstacle find(Pulse pulse) throws SystemException;
+    @Nullable Obstacle find(Heartbeat heartbeat) throws SystemException;
   }
 
   private final Session session;
@@ -165,7 +165,7 @@ final class Doctor {
         checkPause(
             "root",
             root.root().options(),
-            pulse -> bench.node().markers().pause(root.root().path(), pulse));
+            heartbeat -> bench.node().markers().pause(root.root().path(), heartbeat));
       }
       root.warnings()
           .forEach(
@@ -219,8 +219,8 @@ final class Doctor {
   private void checkPause(String name, Options options, PauseSearch search) {
     session
         .engine()
-        .crew(options)
-        .call(pulse -> Optional.ofNullable(search.find(pulse)))
+        .workers(options)
+        .call(heartbeat -> Optional.ofNullable(search.find(heartbeat)))
         .orElse(unknown -> Optional.empty())
         .ifPresent(pause -> warn(name, "paused: " + pause.detail(), "delete that file to resume"));
   }
@@ -233,10 +233,10 @@ final class Doctor {
     String trouble =
         session
             .engine()
-            .crew(bench.options())
+            .workers(bench.options())
             .call(
-                pulse -> {
-                  pulse.inside("look into", file.parent());
+                heartbeat -> {
+                  heartbeat.inside("look into", file.parent());
                   return Self.mayWrite(file.parent())
                       ? ""
                       : file.parent() + " is missing or cannot be written";

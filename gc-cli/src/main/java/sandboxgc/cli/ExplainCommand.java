@@ -10,7 +10,7 @@ import sandboxgc.cli.internal.config.ConfigLoader;
 import sandboxgc.cli.internal.config.Key;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.output.Explanation;
-import sandboxgc.internal.sweep.Root;
+import sandboxgc.internal.select.Root;
 
 @Command(
     name = "explain",

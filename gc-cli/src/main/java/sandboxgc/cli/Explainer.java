@@ -20,21 +20,21 @@ import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.cli.internal.output.Explanation;
 import sandboxgc.cli.internal.output.Times;
-import sandboxgc.internal.engine.Claim;
-import sandboxgc.internal.engine.Engine;
-import sandboxgc.internal.engine.Trash;
-import sandboxgc.internal.engine.Verdict;
 import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Event;
 import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.model.Shares;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.Facts;
-import sandboxgc.internal.schedule.DueCollector;
-import sandboxgc.internal.schedule.Selection;
-import sandboxgc.internal.sweep.SweepReport;
-import sandboxgc.internal.sweep.Sweeper;
-import sandboxgc.internal.units.Shares;
+import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.select.SweepReport;
+import sandboxgc.internal.select.Sweeper;
+import sandboxgc.internal.service.DueCollector;
+import sandboxgc.internal.service.Selection;
 
 /** Works out an {@link Explanation} by dry runs of whatever would remove the path. */
 final class Explainer {
@@ -121,12 +121,12 @@ final class Explainer {
     Engine engine = bench.node().engine();
     HostFiles files = engine.host().files();
     return engine
-        .crew(dry)
+        .workers(dry)
         .call(
-            pulse -> {
-              try (Claim claim = Claim.open(files, path, pulse)) {
+            heartbeat -> {
+              try (OpenTree claim = OpenTree.open(files, path, heartbeat)) {
                 return claim.isAbsent()
-                    ? Trash.find(files, List.of(path), pulse).keySet().stream()
+                    ? Trash.find(files, List.of(path), heartbeat).keySet().stream()
                         .findFirst()
                         .orElse(path)
                     : path;

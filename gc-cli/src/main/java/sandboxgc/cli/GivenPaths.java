@@ -3,10 +3,10 @@ package sandboxgc.cli;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.RefusedException;
-import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.path.Resolver;
+import sandboxgc.internal.remove.Engine;
 import sandboxgc.linux.internal.sys.Invocation;
 
 /** Makes sense of the paths on a command line. */
@@ -56,12 +56,12 @@ final class GivenPaths {
     Resolver resolver = new Resolver(files);
     BytePath given = fromRoot(path);
     return engine
-        .crew(options)
+        .workers(options)
         .call(
-            pulse ->
+            heartbeat ->
                 Resolver.endsInDots(given)
-                    ? resolver.resolve(given, pulse)
-                    : resolver.resolve(given.parent(), pulse).resolve(given.name()))
+                    ? resolver.resolve(given, heartbeat)
+                    : resolver.resolve(given.parent(), heartbeat).resolve(given.name()))
         .orRefuse();
   }
 }

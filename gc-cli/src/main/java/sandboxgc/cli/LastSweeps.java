@@ -11,11 +11,11 @@ import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Reason;
 import sandboxgc.cli.internal.output.ReportTable;
-import sandboxgc.internal.crew.Ending;
-import sandboxgc.internal.engine.Engine;
-import sandboxgc.internal.engine.Trash;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.sweep.SweepReport;
+import sandboxgc.internal.host.Trash;
+import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.select.SweepReport;
+import sandboxgc.internal.watchdog.StepResult;
 
 /**
  * When each root was last swept, in a small file of the state directory, so that sweeping needs no
@@ -39,17 +39,17 @@ record LastSweeps(Engine engine, BytePath stateDirectory, Options options) {
             + "\n"
             + sweep.root().path()
             + "\n";
-    Ending<Boolean> written =
+    StepResult<Boolean> written =
         engine
-            .crew(options)
+            .workers(options)
             .call(
-                pulse -> {
-                  pulse.inside("write to", stateDirectory);
+                heartbeat -> {
+                  heartbeat.inside("write to", stateDirectory);
                   engine.host().files().makePrivateDirectory(stateDirectory);
                   engine.host().files().replace(fileOf(sweep.root().path()), text.getBytes(UTF_8));
                   return true;
                 });
-    if (written instanceof Ending.Stopped<Boolean> stopped
+    if (written instanceof StepResult.Stopped<Boolean> stopped
         && stopped.obstacle().reason() != Reason.INTERRUPTED) {
       engine
           .warnings()

@@ -16,7 +16,7 @@ import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.output.Console;
 import sandboxgc.cli.internal.output.DeferredLogback;
 import sandboxgc.cli.internal.output.Logging;
-import sandboxgc.internal.units.Durations;
+import sandboxgc.internal.model.Durations;
 import sandboxgc.linux.internal.LinuxHost;
 
 /** Starts {@code sandbox-gc}. */

@@ -7,9 +7,9 @@ import picocli.CommandLine.Parameters;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.cli.internal.output.MountListing;
+import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.mount.MountInfo;
 import sandboxgc.internal.mount.MountTable;
-import sandboxgc.internal.path.Resolver;
 
 @Command(
     name = "mounts",
@@ -40,8 +40,8 @@ final class MountsCommand implements Action {
             ? given
             : session
                 .engine()
-                .crew(Options.builder().build())
-                .call(pulse -> resolver.resolveLocally(given, table, pulse))
+                .workers(Options.builder().build())
+                .call(heartbeat -> resolver.resolveLocally(given, table, heartbeat))
                 .orRefuse();
     MountListing listing = new MountListing(table, top);
     session.display().show(listing::write, listing::print);

@@ -10,8 +10,8 @@ import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
-import sandboxgc.internal.engine.Engine;
-import sandboxgc.internal.units.TextFiles;
+import sandboxgc.internal.model.TextFiles;
+import sandboxgc.internal.remove.Engine;
 
 /**
  * The paths of one {@code rm}, from its arguments and from lists, with the line that each came

@@ -5,12 +5,12 @@ import java.util.StringJoiner;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Result;
+import sandboxgc.internal.model.Durations;
+import sandboxgc.internal.model.Shares;
+import sandboxgc.internal.model.Sizes;
 import sandboxgc.internal.policy.AgeLimit;
 import sandboxgc.internal.policy.Policy;
-import sandboxgc.internal.sweep.Root;
-import sandboxgc.internal.units.Durations;
-import sandboxgc.internal.units.Shares;
-import sandboxgc.internal.units.Sizes;
+import sandboxgc.internal.select.Root;
 
 /** A policy, and what it waits for, in words. */
 final class PolicyText {

@@ -7,8 +7,8 @@ import sandboxgc.cli.internal.config.Config;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.config.TrustedFile;
 import sandboxgc.cli.internal.output.LogConfig;
-import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.remove.Engine;
 import sandboxgc.linux.internal.sys.Self;
 
 /** What a configuration changes in the whole process: its logs and its I/O priority. */

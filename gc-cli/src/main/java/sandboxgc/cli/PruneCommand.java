@@ -7,8 +7,8 @@ import picocli.CommandLine.Option;
 import sandboxgc.Report;
 import sandboxgc.cli.internal.config.Key;
 import sandboxgc.cli.internal.config.Keys;
-import sandboxgc.internal.engine.Reports;
-import sandboxgc.internal.schedule.Selection;
+import sandboxgc.internal.model.Reports;
+import sandboxgc.internal.service.Selection;
 import sandboxgc.linux.internal.sys.Self;
 
 @Command(

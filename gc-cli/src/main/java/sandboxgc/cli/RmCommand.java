@@ -13,9 +13,9 @@ import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.cli.internal.config.Key;
 import sandboxgc.cli.internal.config.Keys;
-import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
+import sandboxgc.internal.remove.Engine;
 import sandboxgc.linux.internal.sys.Self;
 
 @Command(
@@ -92,10 +92,10 @@ final class RmCommand implements Action {
   /** What cannot be examined is taken to exist, so that the engine reports it. */
   private static boolean exists(Engine engine, BytePath path, Options options) {
     return engine
-        .crew(options)
+        .workers(options)
         .call(
-            pulse -> {
-              pulse.inside("look up", path);
+            heartbeat -> {
+              heartbeat.inside("look up", path);
               try {
                 engine.host().files().readLink(path);
                 return true;

@@ -17,8 +17,8 @@ import sandboxgc.cli.internal.output.ReportJson;
 import sandboxgc.cli.internal.output.Times;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entry;
-import sandboxgc.internal.schedule.Schedule;
-import sandboxgc.internal.units.Durations;
+import sandboxgc.internal.model.Durations;
+import sandboxgc.internal.service.Schedule;
 
 @Command(
     name = "schedule",

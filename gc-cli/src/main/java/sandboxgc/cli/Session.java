@@ -13,9 +13,9 @@ import sandboxgc.cli.internal.config.ConfigLoader;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.config.Settings;
 import sandboxgc.cli.internal.output.Console;
-import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.ledger.LedgerStore;
-import sandboxgc.internal.schedule.Node;
+import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.service.Node;
 import sandboxgc.linux.internal.LinuxHost;
 import sandboxgc.linux.internal.ledger.StateDirectory;
 

@@ -17,13 +17,13 @@ import sandboxgc.cli.internal.config.Key;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.output.Status;
 import sandboxgc.cli.internal.output.StatusView;
-import sandboxgc.internal.engine.Engine;
-import sandboxgc.internal.engine.Gate;
-import sandboxgc.internal.engine.Request;
-import sandboxgc.internal.mount.Atlas;
+import sandboxgc.internal.mount.MountIndex;
 import sandboxgc.internal.mount.MountTable;
-import sandboxgc.internal.sweep.SweepReport;
-import sandboxgc.internal.sweep.Sweeper;
+import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.remove.Gate;
+import sandboxgc.internal.remove.Request;
+import sandboxgc.internal.select.SweepReport;
+import sandboxgc.internal.select.Sweeper;
 
 @Command(
     name = "status",
@@ -88,15 +88,15 @@ final class StatusCommand implements Action {
             .filter(row -> row.reason() != Reason.LIVE)
             .map(Result::path)
             .toList();
-    Atlas atlas = new Atlas(table, List.of(), sandboxes);
+    MountIndex mountIndex = new MountIndex(table, List.of(), sandboxes);
     List<BytePath> mounted =
-        sandboxes.stream().filter(sandbox -> !atlas.mountsOn(sandbox).isEmpty()).toList();
+        sandboxes.stream().filter(sandbox -> !mountIndex.mountsOn(sandbox).isEmpty()).toList();
     Options dry = sweep.root().options().toBuilder().dryRun(true).build();
     List<Unmount> dangling = new ArrayList<>();
     for (Result row :
         engine.run(new Request(mounted, dry, Gate.OPEN, Request.Mode.FOUND), table).results()) {
       if (row.outcome() != Outcome.KEPT || row.reason() == Reason.PROPAGATES) {
-        atlas
+        mountIndex
             .mountsOn(row.path())
             .forEach(
                 top ->

@@ -28,10 +28,10 @@ import sandboxgc.cli.internal.output.Console;
 import sandboxgc.cli.internal.output.Json;
 import sandboxgc.cli.internal.output.ReportJson;
 import sandboxgc.cli.internal.output.ReportTable;
-import sandboxgc.internal.engine.Reports;
-import sandboxgc.internal.schedule.Selection;
-import sandboxgc.internal.sweep.SweepReport;
-import sandboxgc.internal.sweep.Sweeper;
+import sandboxgc.internal.model.Reports;
+import sandboxgc.internal.select.SweepReport;
+import sandboxgc.internal.select.Sweeper;
+import sandboxgc.internal.service.Selection;
 import sandboxgc.linux.internal.sys.Invocation;
 import sandboxgc.linux.internal.sys.Self;
 

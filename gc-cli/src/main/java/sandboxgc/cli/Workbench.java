@@ -19,20 +19,20 @@ import sandboxgc.cli.internal.config.Config;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.metrics.Metrics;
 import sandboxgc.internal.cgroup.CgroupRoot;
-import sandboxgc.internal.engine.Gate;
-import sandboxgc.internal.engine.Reports;
 import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entries;
 import sandboxgc.internal.ledger.Ledger;
-import sandboxgc.internal.schedule.DueCollector;
-import sandboxgc.internal.schedule.LedgerDeadlines;
-import sandboxgc.internal.schedule.Node;
-import sandboxgc.internal.schedule.Schedule;
-import sandboxgc.internal.schedule.Selection;
-import sandboxgc.internal.sweep.Estate;
-import sandboxgc.internal.sweep.SweepReport;
-import sandboxgc.internal.sweep.Sweeper;
+import sandboxgc.internal.model.Reports;
+import sandboxgc.internal.remove.Gate;
+import sandboxgc.internal.select.Roots;
+import sandboxgc.internal.select.SweepReport;
+import sandboxgc.internal.select.Sweeper;
+import sandboxgc.internal.service.DueCollector;
+import sandboxgc.internal.service.LedgerDeadlines;
+import sandboxgc.internal.service.Node;
+import sandboxgc.internal.service.Schedule;
+import sandboxgc.internal.service.Selection;
 
 /**
  * All that one configuration sets up, and the jobs that several commands share. Each job records
@@ -42,7 +42,7 @@ final class Workbench {
   private final Config config;
   private final Node node;
   private final Options options;
-  private final Estate estate;
+  private final Roots estate;
   private final Sweeper sweeper;
   private final DueCollector collector;
   private final Metrics metrics;
@@ -54,7 +54,7 @@ final class Workbench {
         progress == null
             ? config.options()
             : config.options().toBuilder().progress(progress).build();
-    estate = new Estate(node.engine().host(), config.roots());
+    estate = new Roots(node.engine().host(), config.roots());
     sweeper =
         new Sweeper(
             node.engine(),
@@ -82,7 +82,7 @@ final class Workbench {
     return options;
   }
 
-  Estate estate() {
+  Roots estate() {
     return estate;
   }
 

@@ -24,10 +24,10 @@ import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Result;
-import sandboxgc.internal.engine.Engine;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.Mounts;
-import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.remove.Engine;
 import sandboxgc.it.rig.Actor;
 import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Needs;
@@ -249,9 +249,9 @@ class InUseTest {
             call -> {
               job.add((int) rig.holder("cd work/a/d0").pid());
               // Longer than the look before it can serve.
-              Pulse pulse = call.getArgument(2);
-              pulse.sleep(2_000_000_000L + 4 * (System.nanoTime() - start));
-              return real.mounts().unmount(call.getArgument(0), false, pulse);
+              Heartbeat heartbeat = call.getArgument(2);
+              heartbeat.sleep(2_000_000_000L + 4 * (System.nanoTime() - start));
+              return real.mounts().unmount(call.getArgument(0), false, heartbeat);
             })
         .when(slow)
         .unmount(any(), anyBoolean(), any());

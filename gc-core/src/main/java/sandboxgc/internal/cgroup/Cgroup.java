@@ -9,7 +9,7 @@ import sandboxgc.BytePath;
 import sandboxgc.internal.host.ControlFiles;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
-import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
 
 /** An open cgroup. Its descriptor stays with this very cgroup, whatever becomes of the name. */
@@ -83,7 +83,7 @@ record Cgroup(ControlFiles files, Hierarchy hierarchy, Directory directory)
   }
 
   /** Returns this cgroup and all below it, parents first, as paths relative to it. */
-  List<BytePath> subtree(Pulse pulse) throws SystemException {
+  List<BytePath> subtree(Heartbeat heartbeat) throws SystemException {
     List<BytePath> all = new ArrayList<>(List.of(BytePath.of("")));
     for (int next = 0; next < all.size(); next++) {
       BytePath parent = all.get(next);
@@ -91,7 +91,7 @@ record Cgroup(ControlFiles files, Hierarchy hierarchy, Directory directory)
           parent,
           cgroup ->
               cgroup
-                  .list(true, name -> true, pulse)
+                  .list(true, name -> true, heartbeat)
                   .forEach(name -> all.add(parent.resolve(name))));
     }
     return all;

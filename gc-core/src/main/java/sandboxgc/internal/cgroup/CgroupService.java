@@ -13,16 +13,16 @@ import sandboxgc.Cgroups;
 import sandboxgc.Options;
 import sandboxgc.RefusedException;
 import sandboxgc.Report;
-import sandboxgc.internal.crew.Crew;
-import sandboxgc.internal.engine.Companion;
 import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
-import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.Backoff;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.CgroupNotes.Note;
 import sandboxgc.internal.ledger.Recorder;
+import sandboxgc.internal.remove.BoundCgroup;
+import sandboxgc.internal.watchdog.Workers;
 
 /** {@link Cgroups}, and what the engine, the schedule and sweeps need of cgroups. */
 public final class CgroupService implements Cgroups {
@@ -32,22 +32,22 @@ public final class CgroupService implements Cgroups {
   private final Recorder recorder;
   private final Host host;
   private final Hierarchies hierarchies;
-  private final Bindings bindings;
+  private final CgroupBindings bindings;
   private final Quarantine quarantine;
-  private final Teardown teardown;
+  private final RecordedReaping reaping;
 
   public CgroupService(Recorder recorder, Backoff backoff) {
     this.recorder = recorder;
     host = recorder.engine().host();
     hierarchies = new Hierarchies(host);
-    bindings = new Bindings(host, hierarchies);
+    bindings = new CgroupBindings(host, hierarchies);
     quarantine = new Quarantine(recorder, backoff);
-    teardown = new Teardown(bindings, recorder, quarantine);
+    reaping = new RecordedReaping(bindings, recorder, quarantine);
   }
 
-  private static <T> T unchecked(Crew.Call<T> call) {
+  private static <T> T unchecked(Workers.Call<T> call) {
     try {
-      return call.run(Pulse.UNWATCHED);
+      return call.run(Heartbeat.UNWATCHED);
     } catch (SystemException failure) {
       throw new UncheckedIOException(failure.getMessage(), failure);
     }
@@ -55,7 +55,7 @@ public final class CgroupService implements Cgroups {
 
   @Override
   public CgroupMonitor monitor(BytePath cgroup) {
-    return unchecked(pulse -> Monitor.on(hierarchies.open(hierarchies.resolve(cgroup))));
+    return unchecked(heartbeat -> OpenCgroups.on(hierarchies.open(hierarchies.resolve(cgroup))));
   }
 
   @Override
@@ -63,7 +63,7 @@ public final class CgroupService implements Cgroups {
     if (pid < 1 || pid > Integer.MAX_VALUE) {
       throw new RefusedException(pid + " is not a process id");
     }
-    return unchecked(pulse -> Monitor.on(host, hierarchies, (int) pid));
+    return unchecked(heartbeat -> OpenCgroups.on(host, hierarchies, (int) pid));
   }
 
   @Override
@@ -80,7 +80,7 @@ public final class CgroupService implements Cgroups {
         BytePath.of(
             name + "-" + HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong()));
     return unchecked(
-        pulse -> {
+        heartbeat -> {
           try (Cgroup above = hierarchies.open(hierarchies.resolve(parent))) {
             if (above == null) {
               throw new RefusedException("there is no cgroup " + parent);
@@ -103,7 +103,7 @@ public final class CgroupService implements Cgroups {
    * @throws RefusedException if that must never be reaped
    */
   public CgroupBinding bind(BytePath given, boolean kill) {
-    return unchecked(pulse -> bindings.bind(given, kill));
+    return unchecked(heartbeat -> bindings.bind(given, kill));
   }
 
   /**
@@ -112,7 +112,7 @@ public final class CgroupService implements Cgroups {
    */
   public CgroupBinding bindForLater(BytePath given, boolean kill) {
     CgroupBinding binding = bind(given, kill);
-    if (kill && !unchecked(pulse -> bindings.isOurs(binding))) {
+    if (kill && !unchecked(heartbeat -> bindings.isOurs(binding))) {
       throw new RefusedException(
           "refusing to schedule a kill of '"
               + binding.path()
@@ -123,7 +123,7 @@ public final class CgroupService implements Cgroups {
 
   @Override
   public Report reap(List<BytePath> cgroups, boolean kill, Options options) {
-    return teardown.reapAll(
+    return reaping.reapAll(
         cgroups.stream().map(path -> bind(path, kill)).distinct().toList(), options, "reap");
   }
 
@@ -144,7 +144,7 @@ public final class CgroupService implements Cgroups {
   }
 
   private Report retry(List<Note> notes, Options options) {
-    return teardown.reapAll(notes.stream().map(Note::binding).toList(), options, "quarantine");
+    return reaping.reapAll(notes.stream().map(Note::binding).toList(), options, "quarantine");
   }
 
   /** Returns the quarantined cgroups that still exist. */
@@ -153,19 +153,19 @@ public final class CgroupService implements Cgroups {
   }
 
   /** Returns the cgroup as something that goes before a sandbox does. */
-  public Companion companion(CgroupBinding binding, Options options) {
-    return new SandboxCgroup(teardown, binding, options);
+  public BoundCgroup companion(CgroupBinding binding, Options options) {
+    return new SandboxCgroup(reaping, binding, options);
   }
 
   /** Like {@link #companion}, for a deadline. Once a kill has failed, a retry only removes. */
-  public Companion scheduledCompanion(CgroupBinding binding, Options options) {
+  public BoundCgroup scheduledCompanion(CgroupBinding binding, Options options) {
     return companion(
         binding.kill() && quarantine.holds(binding) ? binding.withoutKill() : binding, options);
   }
 
   /** Removes the leaked cgroups under a root. */
   public Report sweep(CgroupRoot root, Options options) {
-    return new LeakSweep(teardown, root, options).run();
+    return new LeakSweep(reaping, root, options).run();
   }
 
   @Override

@@ -7,12 +7,12 @@ import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
-import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountTable;
-import sandboxgc.internal.path.Resolver;
 
 /**
  * Finds cgroups through the mount table, which is read once, and again only when it proves out of
@@ -66,7 +66,7 @@ final class Hierarchies {
       BytePath path = resolver.absolute(given);
       // A cgroup filesystem has no links, so only the way to it needs resolving.
       boolean plain = Hierarchy.of(table.visibleAt(path)) != null && !path.text().contains("/.");
-      path = plain ? path : resolver.resolveLocally(path, table, Pulse.UNWATCHED);
+      path = plain ? path : resolver.resolveLocally(path, table, Heartbeat.UNWATCHED);
       if (Hierarchy.of(table.visibleAt(path)) != null) {
         return path;
       }

@@ -18,26 +18,26 @@ import sandboxgc.Options;
 import sandboxgc.Reason;
 import sandboxgc.Report;
 import sandboxgc.Result;
-import sandboxgc.internal.engine.Reports;
-import sandboxgc.internal.engine.Verdict;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Obstacle;
-import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.CgroupNotes.Kind;
 import sandboxgc.internal.ledger.CgroupNotes.Note;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.ledger.Recorder;
+import sandboxgc.internal.model.Durations;
+import sandboxgc.internal.model.Reports;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.Glob;
-import sandboxgc.internal.units.Durations;
 
 /**
  * Removes the cgroups under a root that have stayed empty. The kernel keeps no such time, so the
  * ledger does. It kills nothing.
  */
 final class LeakSweep {
-  private final Teardown teardown;
-  private final Bindings bindings;
+  private final RecordedReaping reaping;
+  private final CgroupBindings bindings;
   private final Recorder recorder;
   private final CgroupRoot root;
   private final Options options;
@@ -48,12 +48,12 @@ final class LeakSweep {
   private final List<Result> kept = new ArrayList<>();
   private final List<CgroupBinding> doomed = new ArrayList<>();
 
-  LeakSweep(Teardown teardown, CgroupRoot root, Options options) {
-    this.teardown = teardown;
+  LeakSweep(RecordedReaping reaping, CgroupRoot root, Options options) {
+    this.reaping = reaping;
     this.root = root;
     this.options = options;
-    bindings = teardown.bindings();
-    recorder = teardown.recorder();
+    bindings = reaping.bindings();
+    recorder = reaping.recorder();
     now = recorder.clock().instant();
   }
 
@@ -67,10 +67,10 @@ final class LeakSweep {
     }
     recorder
         .engine()
-        .crew(options)
+        .workers(options)
         .call(
-            pulse -> {
-              search(top, pulse);
+            heartbeat -> {
+              search(top, heartbeat);
               return true;
             })
         .orRefuse();
@@ -85,14 +85,14 @@ final class LeakSweep {
           });
     }
     return Reports.join(
-        List.of(teardown.reapAll(doomed, options, "sweep"), new Report(options.dryRun(), kept)),
+        List.of(reaping.reapAll(doomed, options, "sweep"), new Report(options.dryRun(), kept)),
         options.dryRun());
   }
 
   private record Place(BytePath path, Glob.Cursor match, Glob.Cursor exclude) {}
 
   /** A missing root is no fault: an agent that has not started yet has not made it. */
-  private void search(BytePath top, Pulse pulse) throws SystemException {
+  private void search(BytePath top, Heartbeat heartbeat) throws SystemException {
     Deque<Place> waiting =
         new ArrayDeque<>(
             List.of(new Place(top, Glob.start(root.match()), Glob.start(root.exclude()))));
@@ -103,7 +103,7 @@ final class LeakSweep {
         if (cgroup != null && place.match().matched() != null) {
           judged.add(cgroup.path());
           try {
-            judge(cgroup, place.exclude(), pulse);
+            judge(cgroup, place.exclude(), heartbeat);
           } catch (SystemException failure) {
             kept.add(
                 Verdict.failed(new Obstacle(failure.reason(), failure.getMessage()))
@@ -113,7 +113,7 @@ final class LeakSweep {
           cgroup.visit(
               BytePath.of(""),
               directory -> {
-                for (BytePath name : directory.list(true, any -> true, pulse)) {
+                for (BytePath name : directory.list(true, any -> true, heartbeat)) {
                   Place below =
                       new Place(
                           place.path().resolve(name),
@@ -143,9 +143,10 @@ final class LeakSweep {
     return null;
   }
 
-  private void judge(Cgroup cgroup, Glob.Cursor exclude, Pulse pulse) throws SystemException {
-    Reaper reaper = new Reaper(bindings.host(), cgroup, options, pulse);
-    List<BytePath> subtree = cgroup.subtree(pulse);
+  private void judge(Cgroup cgroup, Glob.Cursor exclude, Heartbeat heartbeat)
+      throws SystemException {
+    CgroupReaper reaper = new CgroupReaper(bindings.host(), cgroup, options, heartbeat);
+    List<BytePath> subtree = cgroup.subtree(heartbeat);
     String objection = reaper.objection();
     objection = objection != null ? objection : exclusion(subtree, exclude);
     Verdict held =

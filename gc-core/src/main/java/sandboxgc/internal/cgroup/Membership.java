@@ -24,7 +24,9 @@ public record Membership(Set<String> controllers, BytePath path) {
     for (String line : text.isEmpty() ? new String[0] : text.split("\n", 0)) {
       // The path may hold colons.
       String[] fields = line.split(":", 3);
-      if (fields.length < 3 || Figures.number(fields[0]) == null || !fields[2].startsWith("/")) {
+      if (fields.length < 3
+          || CgroupFigures.number(fields[0]) == null
+          || !fields[2].startsWith("/")) {
         throw new IllegalArgumentException(
             "malformed line in /proc/PID/cgroup: " + BytePath.of(line.getBytes(ISO_8859_1)));
       }

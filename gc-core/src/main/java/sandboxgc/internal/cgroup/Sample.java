@@ -69,7 +69,7 @@ final class Sample {
               case CPU -> cgroup.isUnified() ? cpuV2(cgroup) : cpuV1(cgroup);
               case MEMORY -> memory(cgroup);
               case TASKS ->
-                  Collections.singletonList(Figures.number(always(cgroup, "pids.current")));
+                  Collections.singletonList(CgroupFigures.number(always(cgroup, "pids.current")));
               case IO -> io(cgroup);
             });
       }
@@ -103,16 +103,16 @@ final class Sample {
   private List<@Nullable Long> cpuV2(Cgroup cgroup) throws SystemException {
     String stat = always(cgroup, "cpu.stat");
     return Arrays.asList(
-        Figures.keyed(stat, "usage_usec"),
-        Figures.keyed(stat, "user_usec"),
-        Figures.keyed(stat, "system_usec"));
+        CgroupFigures.keyed(stat, "usage_usec"),
+        CgroupFigures.keyed(stat, "user_usec"),
+        CgroupFigures.keyed(stat, "system_usec"));
   }
 
   private List<@Nullable Long> cpuV1(Cgroup cgroup) throws SystemException {
     String ticks = optional(cgroup, "cpuacct.stat");
-    Long user = Figures.keyed(ticks, "user");
-    Long system = Figures.keyed(ticks, "system");
-    Long nanos = Figures.number(always(cgroup, "cpuacct.usage"));
+    Long user = CgroupFigures.keyed(ticks, "user");
+    Long system = CgroupFigures.keyed(ticks, "system");
+    Long nanos = CgroupFigures.number(always(cgroup, "cpuacct.usage"));
     return Arrays.asList(
         nanos == null ? null : nanos / 1000,
         user == null ? null : user * USEC_PER_TICK,
@@ -121,13 +121,16 @@ final class Sample {
 
   private List<@Nullable Long> memory(Cgroup cgroup) throws SystemException {
     boolean v2 = cgroup.isUnified();
-    Long peak = Figures.number(optional(cgroup, v2 ? "memory.peak" : "memory.max_usage_in_bytes"));
+    Long peak =
+        CgroupFigures.number(optional(cgroup, v2 ? "memory.peak" : "memory.max_usage_in_bytes"));
     Long inactive =
-        Figures.keyed(
+        CgroupFigures.keyed(
             optional(cgroup, "memory.stat"), v2 ? "inactive_file" : "total_inactive_file");
     Long kills =
-        Figures.keyed(optional(cgroup, v2 ? "memory.events" : "memory.oom_control"), "oom_kill");
-    Long usage = Figures.number(always(cgroup, v2 ? "memory.current" : "memory.usage_in_bytes"));
+        CgroupFigures.keyed(
+            optional(cgroup, v2 ? "memory.events" : "memory.oom_control"), "oom_kill");
+    Long usage =
+        CgroupFigures.number(always(cgroup, v2 ? "memory.current" : "memory.usage_in_bytes"));
     return Arrays.asList(
         usage,
         peak,
@@ -143,8 +146,8 @@ final class Sample {
             ? always(cgroup, "io.stat")
             : optional(cgroup, "blkio.throttle.io_service_bytes_recursive");
     return Arrays.asList(
-        Figures.sum(stat, v2 ? " rbytes=" : " Read "),
-        Figures.sum(stat, v2 ? " wbytes=" : " Write "));
+        CgroupFigures.sum(stat, v2 ? " rbytes=" : " Read "),
+        CgroupFigures.sum(stat, v2 ? " wbytes=" : " Write "));
   }
 
   private CgroupUsage usage() {

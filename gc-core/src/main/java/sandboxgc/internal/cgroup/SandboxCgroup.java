@@ -8,33 +8,33 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.Options;
 import sandboxgc.Result;
-import sandboxgc.internal.engine.Companion;
-import sandboxgc.internal.engine.Verdict;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
-import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
+import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.remove.BoundCgroup;
 
 /** The cgroup of a doomed sandbox. */
-record SandboxCgroup(Teardown teardown, CgroupBinding binding, Options options)
-    implements Companion {
+record SandboxCgroup(RecordedReaping reaping, CgroupBinding binding, Options options)
+    implements BoundCgroup {
   private Host host() {
-    return teardown.bindings().host();
+    return reaping.bindings().host();
   }
 
   @Override
-  public @Nullable Verdict veto(Pulse pulse) throws SystemException {
+  public @Nullable Verdict veto(Heartbeat heartbeat) throws SystemException {
     Optional<Verdict> veto =
         binding.kill()
             ? Optional.empty()
-            : teardown
+            : reaping
                 .bindings()
                 .with(
                     binding,
                     Optional.<Verdict>empty(),
                     cgroup ->
                         Optional.ofNullable(
-                            new Reaper(host(), cgroup, options, pulse).population()));
+                            new CgroupReaper(host(), cgroup, options, heartbeat).population()));
     return veto.map(
             kept ->
                 new Verdict(
@@ -47,15 +47,15 @@ record SandboxCgroup(Teardown teardown, CgroupBinding binding, Options options)
 
   /** A job's short-lived children may have exited between the survey and this reading. */
   @Override
-  public List<Integer> doomedAmong(List<Integer> pids, Pulse pulse) throws SystemException {
+  public List<Integer> doomedAmong(List<Integer> pids, Heartbeat heartbeat) throws SystemException {
     Set<Integer> members =
         binding.kill()
-            ? teardown
+            ? reaping
                 .bindings()
                 .with(
                     binding,
                     Set.<Integer>of(),
-                    cgroup -> new Occupants(host(), cgroup, pulse).pids())
+                    cgroup -> new CgroupProcesses(host(), cgroup, heartbeat).pids())
             : Set.of();
     List<Integer> doomed = new ArrayList<>();
     for (int pid : pids) {
@@ -69,11 +69,11 @@ record SandboxCgroup(Teardown teardown, CgroupBinding binding, Options options)
   }
 
   @Override
-  public Result reap(Pulse pulse) throws SystemException {
-    Result result = teardown.reap(binding, options, pulse);
-    return pulse.excused(
+  public Result reap(Heartbeat heartbeat) throws SystemException {
+    Result result = reaping.reap(binding, options, heartbeat);
+    return heartbeat.excused(
         () -> {
-          teardown.record(Map.of(binding, result), options, "reap");
+          reaping.record(Map.of(binding, result), options, "reap");
           return result;
         });
   }

@@ -8,8 +8,8 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.ControlFiles;
 import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
-import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 
 /**
@@ -89,24 +89,25 @@ record Task(ControlFiles files, Directory directory) implements AutoCloseable {
   }
 
   boolean isDying() throws SystemException {
-    Long flags = Figures.number(stat(FLAGS));
+    Long flags = CgroupFigures.number(stat(FLAGS));
     return flags == null || (flags & PF_EXITING) != 0;
   }
 
   int parent() throws SystemException {
-    return Objects.requireNonNullElse(Figures.number(stat(PARENT)), 0L).intValue();
+    return Objects.requireNonNullElse(CgroupFigures.number(stat(PARENT)), 0L).intValue();
   }
 
   /** Returns the process that a thread belongs to, or 0 if it is gone. */
   int process() throws SystemException {
-    return Objects.requireNonNullElse(Figures.keyed(read("status").replace(":\t", " "), "Tgid"), 0L)
+    return Objects.requireNonNullElse(
+            CgroupFigures.keyed(read("status").replace(":\t", " "), "Tgid"), 0L)
         .intValue();
   }
 
   /** Returns the threads of this process. A leader that has exited can have living ones. */
   List<Integer> threads() throws SystemException {
     try (Directory threads = directory.child(BytePath.of("task"))) {
-      return threads.list(true, name -> true, Pulse.UNWATCHED).stream()
+      return threads.list(true, name -> true, Heartbeat.UNWATCHED).stream()
           .map(name -> Integer.valueOf(name.text()))
           .toList();
     } catch (SystemException failure) {

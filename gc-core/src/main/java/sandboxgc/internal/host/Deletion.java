@@ -7,7 +7,7 @@ public interface Deletion {
   boolean countsBytes();
 
   /** Beats, and waits until the rate limit allows one more entry. */
-  void pace(Pulse pulse);
+  void pace(Heartbeat heartbeat);
 
   /** Counts one entry as gone. */
   void removed(long bytes);

@@ -35,11 +35,11 @@ public interface Directory extends AutoCloseable {
    * Returns the names that the filter accepts, among those that are or may be directories if so
    * asked.
    */
-  List<BytePath> list(boolean onlyDirectories, Predicate<BytePath> filter, Pulse pulse)
+  List<BytePath> list(boolean onlyDirectories, Predicate<BytePath> filter, Heartbeat heartbeat)
       throws SystemException;
 
   /** Shows the visitor everything below, skipping mounts, until it returns false. */
-  void walk(Predicate<FileStatus> visitor, Pulse pulse) throws SystemException;
+  void walk(Predicate<FileStatus> visitor, Heartbeat heartbeat) throws SystemException;
 
   /** Measures the filesystem. */
   DiskUsage usage() throws SystemException;
@@ -48,26 +48,26 @@ public interface Directory extends AutoCloseable {
    * Measures the filesystem once it has accounted for what was just deleted, which some do in the
    * background.
    */
-  DiskUsage settledUsage(Pulse pulse) throws SystemException;
+  DiskUsage settledUsage(Heartbeat heartbeat) throws SystemException;
 
   /** Takes flock(2) until {@link #close}. Returns false if somebody else holds it. */
   boolean tryLock() throws SystemException;
 
   /** Gives the owner every permission on this directory. */
-  void unseal() throws SystemException;
+  void grantOwnerAccess() throws SystemException;
 
   /** Renames an entry to a name that must be free. */
   void rename(BytePath from, BytePath to) throws SystemException;
 
   /** Unlinks an entry that is not a directory. Returns what stopped it, or null. */
-  @Nullable Obstacle unlink(BytePath name, Deletion deletion, Pulse pulse);
+  @Nullable Obstacle unlink(BytePath name, Deletion deletion, Heartbeat heartbeat);
 
   /**
    * Deletes all that is in {@code top}, and then its entry {@code name} in this directory. Goes on
    * after an error, unless that is a mount. Returns the first obstacle, or null once the tree is
    * gone.
    */
-  @Nullable Obstacle remove(BytePath name, Directory top, Deletion deletion, Pulse pulse)
+  @Nullable Obstacle remove(BytePath name, Directory top, Deletion deletion, Heartbeat heartbeat)
       throws SystemException;
 
   @Override

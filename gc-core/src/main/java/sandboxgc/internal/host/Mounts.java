@@ -9,7 +9,7 @@ import sandboxgc.internal.mount.Mount;
  */
 public interface Mounts {
   /** Makes the mount, and all that sit on it, slaves. */
-  boolean isolate(Mount mount, Pulse pulse) throws SystemException;
+  boolean isolate(Mount mount, Heartbeat heartbeat) throws SystemException;
 
-  boolean unmount(Mount mount, boolean detach, Pulse pulse) throws SystemException;
+  boolean unmount(Mount mount, boolean detach, Heartbeat heartbeat) throws SystemException;
 }

@@ -7,7 +7,7 @@ import sandboxgc.internal.mount.MountTable;
 /** The processes that the collector may see. */
 public interface Processes {
   /** Makes one pass over {@code /proc}. A process that exits meanwhile is left out. */
-  Census census(MountTable own, Pulse pulse) throws SystemException;
+  ProcessSnapshot snapshot(MountTable own, Heartbeat heartbeat) throws SystemException;
 
   /** Returns the command name of a process, or null if there is no such process. */
   @Nullable BytePath name(int pid) throws SystemException;

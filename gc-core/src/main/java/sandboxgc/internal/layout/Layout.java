@@ -3,8 +3,8 @@ package sandboxgc.internal.layout;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
-import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.policy.Glob;
 
@@ -43,7 +43,7 @@ public interface Layout {
   }
 
   /** Returns whether a root is surely of this layout, so that a plain sweep would destroy it. */
-  default boolean recognises(Host host, BytePath root, Pulse pulse) throws SystemException {
+  default boolean recognises(Host host, BytePath root, Heartbeat heartbeat) throws SystemException {
     return false;
   }
 

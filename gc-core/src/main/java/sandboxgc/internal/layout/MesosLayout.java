@@ -6,9 +6,9 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.HostFiles;
-import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.policy.Glob;
 
@@ -46,11 +46,13 @@ final class MesosLayout implements Layout {
   }
 
   @Override
-  public boolean recognises(Host host, BytePath root, Pulse pulse) throws SystemException {
+  public boolean recognises(Host host, BytePath root, Heartbeat heartbeat) throws SystemException {
     try (Directory top = host.files().open(root);
         Directory slaves = top.enter(BytePath.of("slaves"))) {
-      boolean found = !top.list(true, name -> neverOurs().contains(name.text()), pulse).isEmpty();
-      for (BytePath agent : found ? List.<BytePath>of() : slaves.list(true, name -> true, pulse)) {
+      boolean found =
+          !top.list(true, name -> neverOurs().contains(name.text()), heartbeat).isEmpty();
+      for (BytePath agent :
+          found ? List.<BytePath>of() : slaves.list(true, name -> true, heartbeat)) {
         found =
             found
                 || host.files().statusIfPresent(slaves.path().resolve(agent).resolve("frameworks"))

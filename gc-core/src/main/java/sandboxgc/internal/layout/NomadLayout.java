@@ -3,8 +3,8 @@ package sandboxgc.internal.layout;
 import java.util.List;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
-import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.policy.Glob;
 
@@ -41,11 +41,11 @@ final class NomadLayout implements Layout {
   }
 
   @Override
-  public boolean recognises(Host host, BytePath root, Pulse pulse) throws SystemException {
+  public boolean recognises(Host host, BytePath root, Heartbeat heartbeat) throws SystemException {
     try (Directory top = host.files().open(root);
         Directory alloc = top.enter(BytePath.of("alloc"))) {
-      return !top.list(true, BytePath.of("client")::equals, pulse).isEmpty()
-          || !alloc.list(true, this::isSandbox, pulse).isEmpty();
+      return !top.list(true, BytePath.of("client")::equals, heartbeat).isEmpty()
+          || !alloc.list(true, this::isSandbox, heartbeat).isEmpty();
     }
   }
 }

@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.function.Supplier;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
-import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
 
 /**
@@ -33,6 +33,6 @@ public interface Ledger {
    *
    * @throws SystemException with EBUSY if one is still held after the timeout
    */
-  Runnable lock(List<BytePath> paths, boolean exclusive, Duration timeout, Pulse pulse)
+  Runnable lock(List<BytePath> paths, boolean exclusive, Duration timeout, Heartbeat heartbeat)
       throws SystemException;
 }

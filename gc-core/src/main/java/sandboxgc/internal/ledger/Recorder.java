@@ -11,8 +11,8 @@ import sandboxgc.Outcome;
 import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Result;
-import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.remove.Engine;
 
 /**
  * Writes what runs did into the ledger. Collection goes on without it, so a failure is only a

@@ -62,7 +62,7 @@ public final class Mount {
   }
 
   /** Returns the directory or file that this mount covers, or null if the table does not tell. */
-  public @Nullable Location seat() {
+  public @Nullable Location coveredPlace() {
     return parent != null && target().startsWith(parent.target()) ? parent.locate(target()) : null;
   }
 

@@ -8,7 +8,7 @@ import java.util.List;
 import java.util.Map;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
-import sandboxgc.internal.units.TextFiles;
+import sandboxgc.internal.model.TextFiles;
 
 /**
  * Parses {@code /proc/PID/mountinfo}. A row that cannot be parsed is an error: it may hide a mount.

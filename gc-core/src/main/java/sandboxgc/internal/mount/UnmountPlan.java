@@ -11,18 +11,19 @@ public sealed interface UnmountPlan {
    * Plans one of the atlas's trees. With {@code lazy}, what sits in a mount that may hang goes with
    * it.
    */
-  static UnmountPlan of(Atlas atlas, BytePath tree, boolean lazy) {
-    return of(atlas, tree, lazy, other -> false);
+  static UnmountPlan of(MountIndex mountIndex, BytePath tree, boolean lazy) {
+    return of(mountIndex, tree, lazy, other -> false);
   }
 
   /**
    * Like {@link #of(Atlas, BytePath, boolean)}, as if the trees that {@code isGone} accepts had
    * been removed.
    */
-  static UnmountPlan of(Atlas atlas, BytePath tree, boolean lazy, Predicate<BytePath> isGone) {
-    return atlas.mountsOn(tree).isEmpty()
+  static UnmountPlan of(
+      MountIndex mountIndex, BytePath tree, boolean lazy, Predicate<BytePath> isGone) {
+    return mountIndex.mountsOn(tree).isEmpty()
         ? new Steps(List.of())
-        : Planner.plan(atlas, tree, lazy, isGone);
+        : UnmountPlanner.plan(mountIndex, tree, lazy, isGone);
   }
 
   /** Steps that, taken in order, leave no mount on the tree and change none outside it. */

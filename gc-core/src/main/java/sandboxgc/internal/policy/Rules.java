@@ -8,11 +8,11 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
-import sandboxgc.internal.engine.Verdict;
 import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.Obstacle;
-import sandboxgc.internal.units.Durations;
-import sandboxgc.internal.units.Shares;
+import sandboxgc.internal.model.Durations;
+import sandboxgc.internal.model.Shares;
+import sandboxgc.internal.model.Verdict;
 
 /** A {@link Policy} at one moment, on a disk that is so full. Any reason to keep wins. */
 public final class Rules {

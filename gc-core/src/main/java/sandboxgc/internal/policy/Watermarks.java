@@ -2,7 +2,7 @@ package sandboxgc.internal.policy;
 
 import org.jspecify.annotations.Nullable;
 import sandboxgc.internal.host.DiskUsage;
-import sandboxgc.internal.units.Shares;
+import sandboxgc.internal.model.Shares;
 
 /**
  * Once blocks or inodes pass {@code high}, removal goes on until both are at or under {@code low}.

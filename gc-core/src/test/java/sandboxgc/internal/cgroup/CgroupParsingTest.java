@@ -27,19 +27,19 @@ class CgroupParsingTest {
   @ParameterizedTest
   @ValueSource(strings = {"", "max", "-1", "1 2", "9223372036854775808"})
   void whatIsNoCountIsUnknown(String text) {
-    assertThat(Figures.number(text)).isNull();
+    assertThat(CgroupFigures.number(text)).isNull();
   }
 
   @Test
   void aKeyMatchesOnlyAWholeWordAtTheStartOfALine() {
     String text = "oom_kill_disable 1\ntotal_oom_kill 2\noom_kill 3\n";
-    assertThat(Figures.keyed(text, "oom_kill")).isEqualTo(3);
-    assertThat(Figures.keyed(text, "oom")).isNull();
+    assertThat(CgroupFigures.keyed(text, "oom_kill")).isEqualTo(3);
+    assertThat(CgroupFigures.keyed(text, "oom")).isNull();
   }
 
   @Test
   void aSumWithABadOrOverflowingPartIsUnknown() {
-    assertThat(Figures.sum("8:0 Read 1\n8:1 Read x\n", " Read ")).isNull();
-    assertThat(Figures.sum("8:0 Read 1\n8:1 Read " + Long.MAX_VALUE, " Read ")).isNull();
+    assertThat(CgroupFigures.sum("8:0 Read 1\n8:1 Read x\n", " Read ")).isNull();
+    assertThat(CgroupFigures.sum("8:0 Read 1\n8:1 Read " + Long.MAX_VALUE, " Read ")).isNull();
   }
 }

@@ -34,7 +34,7 @@ class RandomForestTest {
         for (BytePath tree : trees) {
           collect(
               kernel,
-              new Atlas(table(kernel, random), List.of(), trees),
+              new MountIndex(table(kernel, random), List.of(), trees),
               tree,
               "seed " + seed + ", tree " + tree + " in\n" + String.join("\n", kernel.rows()));
         }
@@ -46,8 +46,8 @@ class RandomForestTest {
         .isGreaterThan(Math.max(SEEDS, 3 * refusals));
   }
 
-  private void collect(ModelKernel kernel, Atlas atlas, BytePath tree, String scene) {
-    if (!(UnmountPlan.of(atlas, tree, false) instanceof UnmountPlan.Steps plan)) {
+  private void collect(ModelKernel kernel, MountIndex mountIndex, BytePath tree, String scene) {
+    if (!(UnmountPlan.of(mountIndex, tree, false) instanceof UnmountPlan.Steps plan)) {
       refusals++;
       return;
     }

@@ -12,7 +12,7 @@ class UnmountPlanTest {
 
   private static List<String> plan(boolean lazy, String... rows) {
     UnmountPlan plan =
-        UnmountPlan.of(new Atlas(Tables.of(rows), List.of(), List.of(TREE)), TREE, lazy);
+        UnmountPlan.of(new MountIndex(Tables.of(rows), List.of(), List.of(TREE)), TREE, lazy);
     return plan instanceof UnmountPlan.Steps steps
         ? steps.steps().stream().map(step -> step.action() + " " + step.mount().id()).toList()
         : List.of(((UnmountPlan.Unsafe) plan).reason().name());
@@ -75,13 +75,13 @@ class UnmountPlanTest {
   @Test
   void aMountOnTheWayToTheTreeIsNeverPlanned() {
     BytePath tree = BytePath.of("/w/w");
-    Atlas atlas =
-        new Atlas(
+    MountIndex mountIndex =
+        new MountIndex(
             Tables.parse(
                 "1 0 0:1 / / rw shared:1 - tmpfs t rw\n2 1 0:1 / /w rw shared:1 - tmpfs t rw"),
             List.of(),
             List.of(tree));
-    assertThat(UnmountPlan.of(atlas, tree, false)).isInstanceOf(UnmountPlan.Unsafe.class);
+    assertThat(UnmountPlan.of(mountIndex, tree, false)).isInstanceOf(UnmountPlan.Unsafe.class);
   }
 
   @Test

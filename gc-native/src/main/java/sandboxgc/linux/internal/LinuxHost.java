@@ -14,6 +14,7 @@ import sandboxgc.internal.host.Processes;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.linux.internal.cgroupfs.LinuxControlFiles;
+import sandboxgc.linux.internal.mount.LinuxMounts;
 import sandboxgc.linux.internal.proc.LinuxProcesses;
 import sandboxgc.linux.internal.proc.MountTables;
 import sandboxgc.linux.internal.sys.Abi;
@@ -21,7 +22,6 @@ import sandboxgc.linux.internal.sys.Invocation;
 import sandboxgc.linux.internal.sys.Lookup;
 import sandboxgc.linux.internal.sys.Self;
 import sandboxgc.linux.internal.tree.LinuxFiles;
-import sandboxgc.linux.internal.tree.LinuxMounts;
 
 /** The machine that this process runs on. */
 public final class LinuxHost implements Host {

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.time.Duration;
-import sandboxgc.internal.units.Durations;
+import sandboxgc.internal.model.Durations;
 
 /** A duration is in range, and what is written of it reads back as nearly the same. */
 public final class DurationsTarget {

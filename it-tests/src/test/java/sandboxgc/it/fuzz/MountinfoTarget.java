@@ -8,9 +8,9 @@ import java.util.List;
 import java.util.Set;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
-import sandboxgc.internal.mount.Atlas;
 import sandboxgc.internal.mount.Folding;
 import sandboxgc.internal.mount.Mount;
+import sandboxgc.internal.mount.MountIndex;
 import sandboxgc.internal.mount.MountInfo;
 import sandboxgc.internal.mount.MountRow;
 import sandboxgc.internal.mount.MountTable;
@@ -38,26 +38,26 @@ public final class MountinfoTarget {
           .isLessThanOrEqualTo(row.superOptions().length());
     }
     Set<BytePath> trees = Set.copyOf(Folding.fold(DOOMED, table).values());
-    Atlas atlas = new Atlas(table, List.of(), trees);
+    MountIndex mountIndex = new MountIndex(table, List.of(), trees);
     for (BytePath tree : trees) {
       for (boolean lazy : List.of(false, true)) {
-        if (UnmountPlan.of(atlas, tree, lazy) instanceof UnmountPlan.Steps plan) {
-          check(plan, atlas, tree);
+        if (UnmountPlan.of(mountIndex, tree, lazy) instanceof UnmountPlan.Steps plan) {
+          check(plan, mountIndex, tree);
         }
       }
     }
   }
 
   /** Each step is on a mount of the tree that is still there, and sits on one that is too. */
-  private static void check(UnmountPlan.Steps plan, Atlas atlas, BytePath tree) {
+  private static void check(UnmountPlan.Steps plan, MountIndex mountIndex, BytePath tree) {
     Set<Mount> gone = new HashSet<>();
     for (UnmountPlan.Step step : plan.steps()) {
-      assertThat(atlas.treesOver(step.mount())).contains(tree);
+      assertThat(mountIndex.treesOver(step.mount())).contains(tree);
       assertThat(gone).doesNotContain(step.mount(), step.mount().parent());
       if (step.action() != UnmountPlan.Action.ISOLATE) {
         gone.add(step.mount());
       }
     }
-    assertThat(plan.steps().isEmpty()).isEqualTo(atlas.mountsOn(tree).isEmpty());
+    assertThat(plan.steps().isEmpty()).isEqualTo(mountIndex.mountsOn(tree).isEmpty());
   }
 }

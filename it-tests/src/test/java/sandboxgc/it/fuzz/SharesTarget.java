@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
-import sandboxgc.internal.units.Shares;
+import sandboxgc.internal.model.Shares;
 
 /** A share is at most the whole, and what is written of it reads back as nearly the same. */
 public final class SharesTarget {

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.withinPercentage;
 
-import sandboxgc.internal.units.Sizes;
+import sandboxgc.internal.model.Sizes;
 
 /** A size does not overflow, and what is written of it reads back as nearly the same. */
 public final class SizesTarget {

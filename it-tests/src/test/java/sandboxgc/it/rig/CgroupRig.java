@@ -19,8 +19,8 @@ import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Result;
 import sandboxgc.internal.cgroup.CgroupService;
-import sandboxgc.internal.engine.Engine;
-import sandboxgc.internal.schedule.Node;
+import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.service.Node;
 import sandboxgc.linux.internal.LinuxHost;
 import sandboxgc.linux.internal.ledger.StateDirectory;
 

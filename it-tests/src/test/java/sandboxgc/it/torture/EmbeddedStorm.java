@@ -8,10 +8,10 @@ import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.RefusedException;
 import sandboxgc.Result;
-import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.remove.Engine;
 
 /** A collector in this JVM. The meddler moves between its calls, and some of the calls fail. */
 final class EmbeddedStorm implements Storm {

@@ -14,12 +14,12 @@ import sandboxgc.it.rig.Installation;
 @SuppressWarnings("ImmutableEnumChecker") // Map.of is immutable.
 enum Mutant {
   MOUNT_CHECK(
-      "gc-native/src/main/java/sandboxgc/linux/internal/tree/Erasure.java",
+      "gc-native/src/main/java/sandboxgc/linux/internal/tree/DeletingWalk.java",
       Map.of(
-          "lookup.within(parent.descriptor, scratch.path(name), READ_DIRECTORY)",
-          "Call.OPENAT.invoke(parent.descriptor, scratch.path(name), READ_DIRECTORY | Flags.O_NOFOLLOW)")),
+          "lookup.within(parent.descriptor, buffers.path(name), READ_DIRECTORY)",
+          "Call.OPENAT.invoke(parent.descriptor, buffers.path(name), READ_DIRECTORY | Flags.O_NOFOLLOW)")),
   PROPAGATION_GUARD(
-      "gc-core/src/main/java/sandboxgc/internal/mount/Planner.java",
+      "gc-core/src/main/java/sandboxgc/internal/mount/UnmountPlanner.java",
       Map.of(
           "steps.add(new Step(Action.ISOLATE, top));", "",
           "if (victim != null) {", "if (false) {"));

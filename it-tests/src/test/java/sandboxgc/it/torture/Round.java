@@ -14,8 +14,8 @@ import java.util.stream.Stream;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Result;
-import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.host.Host;
+import sandboxgc.internal.remove.Engine;
 
 /** One scene, one or two collectors in a storm, one calm run, and a look after each. */
 final class Round {

@@ -6,7 +6,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.internal.cgroup.CgroupRoot;
-import sandboxgc.internal.sweep.Root;
+import sandboxgc.internal.select.Root;
 
 /**
  * A checked configuration.

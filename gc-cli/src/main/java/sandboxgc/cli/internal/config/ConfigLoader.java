@@ -15,14 +15,14 @@ import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.RefusedException;
 import sandboxgc.internal.cgroup.CgroupRoot;
-import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.keep.ProtectedPaths;
 import sandboxgc.internal.mount.MountTable;
-import sandboxgc.internal.path.Protection;
-import sandboxgc.internal.path.Resolver;
-import sandboxgc.internal.sweep.Root;
-import sandboxgc.internal.sweep.Sweeper;
+import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.select.Root;
+import sandboxgc.internal.select.Sweeper;
 
 /**
  * Lays flags over variables over the file, and reports all their faults at once, before anything is
@@ -221,13 +221,15 @@ public final class ConfigLoader {
     record Resolved(BytePath path, @Nullable String objection) {}
     Resolved resolved =
         engine
-            .crew(Policies.options(node).build())
+            .workers(Policies.options(node).build())
             .call(
-                pulse -> {
-                  BytePath path = resolver.resolveLocally(resolver.absolute(root), table, pulse);
+                heartbeat -> {
+                  BytePath path =
+                      resolver.resolveLocally(resolver.absolute(root), table, heartbeat);
                   return new Resolved(
                       path,
-                      Sweeper.objectionToRoot(path, new Protection(host, table, List.of(), pulse)));
+                      Sweeper.objectionToRoot(
+                          path, new ProtectedPaths(host, table, List.of(), heartbeat)));
                 })
             .orElse(stuck -> new Resolved(resolver.absolute(root), null));
     if (resolved.objection() != null) {

@@ -5,10 +5,10 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import sandboxgc.BytePath;
+import sandboxgc.internal.model.Durations;
+import sandboxgc.internal.model.Shares;
+import sandboxgc.internal.model.Sizes;
 import sandboxgc.internal.policy.Glob;
-import sandboxgc.internal.units.Durations;
-import sandboxgc.internal.units.Shares;
-import sandboxgc.internal.units.Sizes;
 
 /** Every setting. */
 public final class Keys {

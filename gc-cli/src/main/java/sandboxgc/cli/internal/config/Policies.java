@@ -6,10 +6,10 @@ import java.util.List;
 import java.util.stream.Stream;
 import sandboxgc.Options;
 import sandboxgc.internal.layout.Layout;
+import sandboxgc.internal.model.Shares;
 import sandboxgc.internal.policy.AgeLimit;
 import sandboxgc.internal.policy.Policy;
 import sandboxgc.internal.policy.Watermarks;
-import sandboxgc.internal.units.Shares;
 
 /** Turns settings into gc-core's values, and finds the keys that do not go together. */
 final class Policies {

@@ -3,10 +3,10 @@ package sandboxgc.cli.internal.config;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.RefusedException;
-import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.remove.Engine;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
 
@@ -27,11 +27,11 @@ public final class TrustedFile {
    */
   public static byte[] read(BytePath path, Engine engine, Options options) {
     return engine
-        .crew(options)
+        .workers(options)
         .call(
-            pulse -> {
+            heartbeat -> {
               // Not "inside": a FIFO that nobody writes says nothing of its filesystem.
-              pulse.at("read", path);
+              heartbeat.at("read", path);
               return read(path, engine.host().userId());
             })
         .orRefuse();

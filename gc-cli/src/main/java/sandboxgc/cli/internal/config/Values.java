@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Locale;
 import sandboxgc.BytePath;
 import sandboxgc.internal.layout.Layout;
-import sandboxgc.internal.units.Durations;
+import sandboxgc.internal.model.Durations;
 
 /**
  * Parsers of the plainer kinds of value. Each throws {@link IllegalArgumentException} with a

@@ -22,15 +22,15 @@ public final class Endpoint implements AutoCloseable {
   private static final String REQUEST_SECONDS = "5";
 
   private final Supplier<byte[]> metrics;
-  private final Supplier<Optional<String>> illness;
+  private final Supplier<Optional<String>> fault;
   private final ExecutorService threads = Executors.newFixedThreadPool(THREADS);
   private @Nullable InetSocketAddress address;
   private @Nullable HttpServer server;
 
-  /** Listens nowhere yet. {@code illness} gives why the daemon cannot work, if it cannot. */
-  public Endpoint(Supplier<byte[]> metrics, Supplier<Optional<String>> illness) {
+  /** Listens nowhere yet. {@code fault} gives why the daemon cannot work, if it cannot. */
+  public Endpoint(Supplier<byte[]> metrics, Supplier<Optional<String>> fault) {
     this.metrics = metrics;
-    this.illness = illness;
+    this.fault = fault;
   }
 
   /**
@@ -107,8 +107,9 @@ public final class Endpoint implements AutoCloseable {
     } else if ("/metrics".equals(path)) {
       send(exchange, 200, metrics.get());
     } else if ("/healthz".equals(path)) {
-      Optional<String> ill = illness.get();
-      send(exchange, ill.isPresent() ? 503 : 200, (ill.orElse("ok") + "\n").getBytes(UTF_8));
+      Optional<String> problem = fault.get();
+      send(
+          exchange, problem.isPresent() ? 503 : 200, (problem.orElse("ok") + "\n").getBytes(UTF_8));
     } else {
       send(exchange, 404, "try /metrics or /healthz\n".getBytes(UTF_8));
     }

@@ -19,18 +19,18 @@ import sandboxgc.Reason;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.Unmount;
-import sandboxgc.internal.crew.Crew;
-import sandboxgc.internal.engine.Engine;
-import sandboxgc.internal.engine.Reports;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
-import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.Entries;
-import sandboxgc.internal.path.Resolver;
-import sandboxgc.internal.sweep.SweepReport;
+import sandboxgc.internal.model.Reports;
+import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.select.SweepReport;
+import sandboxgc.internal.watchdog.Workers;
 
 /** Counts what runs did, and adds it to what the textfile already has. Thread-safe. */
 public final class Metrics {
@@ -178,19 +178,20 @@ public final class Metrics {
     BytePath target = file;
     if (target != null) {
       engine
-          .crew(options)
+          .workers(options)
           .evenIfInterrupted(
-              crew -> {
-                flush(target, crew);
+              workers -> {
+                flush(target, workers);
                 return true;
               });
     }
   }
 
-  private void flush(BytePath target, Crew crew) {
+  private void flush(BytePath target, Workers workers) {
     synchronized (flushing) {
       String failure =
-          crew.call(pulse -> write(target, pulse))
+          workers
+              .call(heartbeat -> write(target, heartbeat))
               .orElse(obstacle -> obstacle.reason() == Reason.INTERRUPTED ? "" : obstacle.detail());
       engine
           .warnings()
@@ -201,14 +202,15 @@ public final class Metrics {
     }
   }
 
-  private String write(BytePath target, Pulse pulse) throws SystemException {
+  private String write(BytePath target, Heartbeat heartbeat) throws SystemException {
     HostFiles files = engine.host().files();
-    try (Directory directory = files.open(new Resolver(files).resolve(target.parent(), pulse))) {
-      pulse.inside("write to", directory.path());
+    try (Directory directory =
+        files.open(new Resolver(files).resolve(target.parent(), heartbeat))) {
+      heartbeat.inside("write to", directory.path());
       // Keeps overlapping runs from losing each other's counts. Anybody could hold it, so the wait
       // is bounded.
       for (int polls = 0; polls < LOCK_POLLS && !directory.tryLock(); polls++) {
-        pulse.sleep(POLL_NANOS);
+        heartbeat.sleep(POLL_NANOS);
       }
       FileStatus present = files.statusIfPresent(target);
       if (present != null && !present.isRegularFile()) {

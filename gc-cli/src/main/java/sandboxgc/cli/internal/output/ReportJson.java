@@ -11,7 +11,7 @@ import sandboxgc.Result;
 import sandboxgc.Unmount;
 import sandboxgc.internal.cgroup.UsageFields;
 import sandboxgc.internal.ledger.Event;
-import sandboxgc.internal.sweep.SweepReport;
+import sandboxgc.internal.select.SweepReport;
 
 /** A {@link Report} as JSON. */
 public final class ReportJson {

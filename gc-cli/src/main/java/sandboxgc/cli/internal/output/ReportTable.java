@@ -12,7 +12,7 @@ import sandboxgc.Outcome;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.Unmount;
-import sandboxgc.internal.units.Sizes;
+import sandboxgc.internal.model.Sizes;
 
 /** A {@link Report} for people: what goes, what stays and why, and a line of totals. */
 public final class ReportTable {

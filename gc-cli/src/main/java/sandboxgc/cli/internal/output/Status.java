@@ -12,13 +12,13 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.Pending;
 import sandboxgc.Result;
 import sandboxgc.Unmount;
-import sandboxgc.internal.engine.Reports;
-import sandboxgc.internal.engine.Trash;
+import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.ledger.CgroupNotes;
+import sandboxgc.internal.model.Durations;
+import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.policy.Facts;
-import sandboxgc.internal.sweep.Finding;
-import sandboxgc.internal.sweep.SweepReport;
-import sandboxgc.internal.units.Durations;
+import sandboxgc.internal.select.Finding;
+import sandboxgc.internal.select.SweepReport;
 
 /** What {@code status} has found. */
 public record Status(

@@ -10,9 +10,9 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Pending;
 import sandboxgc.internal.host.DiskUsage;
-import sandboxgc.internal.sweep.SweepReport;
-import sandboxgc.internal.units.Shares;
-import sandboxgc.internal.units.Sizes;
+import sandboxgc.internal.model.Shares;
+import sandboxgc.internal.model.Sizes;
+import sandboxgc.internal.select.SweepReport;
 
 /** A {@link Status} for people, within 80 columns. */
 public final class StatusView {

@@ -3,7 +3,7 @@ package sandboxgc.cli.internal.output;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
-import sandboxgc.internal.units.Durations;
+import sandboxgc.internal.model.Durations;
 
 /** Moments for people. */
 public final class Times {

@@ -7,7 +7,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.CgroupUsage;
 import sandboxgc.internal.cgroup.UsageFields;
-import sandboxgc.internal.units.Sizes;
+import sandboxgc.internal.model.Sizes;
 
 /** A cgroup's figures for people. */
 public final class UsageText {

@@ -23,9 +23,9 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
-import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.policy.AgeLimit;
-import sandboxgc.internal.sweep.Root;
+import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.select.Root;
 import sandboxgc.linux.internal.LinuxHost;
 
 /** Loading only reads, so the roots here need not exist. */

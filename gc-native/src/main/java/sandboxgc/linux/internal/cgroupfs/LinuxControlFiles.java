@@ -14,10 +14,10 @@ import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Lookup;
-import sandboxgc.linux.internal.sys.Scratch;
 import sandboxgc.linux.internal.tree.OpenDirectory;
 
 /** {@link ControlFiles} through system calls. */
@@ -36,7 +36,7 @@ public final class LinuxControlFiles implements ControlFiles {
 
   private Descriptor open(Directory directory, String name, int flags) throws SystemException {
     return new Descriptor(
-        lookup.within(OpenDirectory.descriptorOf(directory), Scratch.get().path(name), flags),
+        lookup.within(OpenDirectory.descriptorOf(directory), CallBuffers.get().path(name), flags),
         directory.path().resolve(name));
   }
 
@@ -57,7 +57,7 @@ public final class LinuxControlFiles implements ControlFiles {
   @Override
   public void makeDirectory(Directory parent, BytePath name) throws SystemException {
     Call.check(
-        Call.MKDIRAT.invoke(OpenDirectory.descriptorOf(parent), Scratch.get().path(name), 0755),
+        Call.MKDIRAT.invoke(OpenDirectory.descriptorOf(parent), CallBuffers.get().path(name), 0755),
         "create",
         parent.path().resolve(name));
   }
@@ -66,7 +66,7 @@ public final class LinuxControlFiles implements ControlFiles {
   public void removeDirectory(Directory parent, BytePath name) throws SystemException {
     Call.check(
         Call.UNLINKAT.invoke(
-            OpenDirectory.descriptorOf(parent), Scratch.get().path(name), Flags.AT_REMOVEDIR),
+            OpenDirectory.descriptorOf(parent), CallBuffers.get().path(name), Flags.AT_REMOVEDIR),
         "remove",
         parent.path().resolve(name));
   }
@@ -89,13 +89,13 @@ public final class LinuxControlFiles implements ControlFiles {
     if (opened < 0) {
       return false;
     }
-    Scratch scratch = Scratch.get();
+    CallBuffers buffers = CallBuffers.get();
     boolean done =
         MARKS.stream()
             .anyMatch(
                 name ->
                     call.invoke(
-                            opened, scratch.path(name), scratch.secondPath(BytePath.of("1")), 1, 0)
+                            opened, buffers.path(name), buffers.secondPath(BytePath.of("1")), 1, 0)
                         >= 0);
     Call.CLOSE.invoke(opened);
     return done;

@@ -7,8 +7,8 @@ import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.ledger.LedgerStore;
 import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
-import sandboxgc.linux.internal.sys.Scratch;
 
 /** A ledger that ends with its process. */
 public final class MemoryStore implements LedgerStore {
@@ -33,7 +33,7 @@ public final class MemoryStore implements LedgerStore {
       try {
         lockFile =
             new Descriptor(
-                Call.MEMFD_CREATE.invoke(Scratch.get().path("sandbox-gc locks"), MFD_CLOEXEC),
+                Call.MEMFD_CREATE.invoke(CallBuffers.get().path("sandbox-gc locks"), MFD_CLOEXEC),
                 BytePath.of("a file in memory"));
       } catch (SystemException failure) {
         throw new UncheckedIOException(failure.getMessage(), failure);

@@ -3,16 +3,16 @@ package sandboxgc.linux.internal.ledger;
 import java.time.Duration;
 import java.util.List;
 import sandboxgc.BytePath;
-import sandboxgc.internal.engine.Trash;
 import sandboxgc.internal.host.Errno;
-import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.units.Durations;
+import sandboxgc.internal.host.Trash;
+import sandboxgc.internal.model.Durations;
 import sandboxgc.linux.internal.sys.Buffer;
 import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
-import sandboxgc.linux.internal.sys.Scratch;
 
 /**
  * Locks on paths, as byte ranges of an empty file. They are open-file-description locks, so they
@@ -25,7 +25,7 @@ record PathLocks(BytePath file) {
   private static final short F_UNLCK = 2;
   private static final long POLL_NANOS = 5_000_000;
 
-  Runnable take(List<BytePath> paths, boolean exclusive, Duration timeout, Pulse pulse)
+  Runnable take(List<BytePath> paths, boolean exclusive, Duration timeout, Heartbeat heartbeat)
       throws SystemException {
     Descriptor lock;
     try {
@@ -48,7 +48,7 @@ record PathLocks(BytePath file) {
               paths.get(0) + " in " + file + " within " + Durations.format(timeout),
               Errno.EBUSY);
         }
-        pulse.sleep(POLL_NANOS);
+        heartbeat.sleep(POLL_NANOS);
       }
       taken = true;
       return lock::close;
@@ -73,7 +73,7 @@ record PathLocks(BytePath file) {
 
   private static boolean set(Descriptor lock, short type, long offset, long length)
       throws SystemException {
-    Buffer flock = Scratch.get().structure();
+    Buffer flock = CallBuffers.get().structure();
     flock.zeroed(4).putShort(0, type).putLong(8, offset).putLong(16, length);
     long result = Call.FCNTL.invoke(lock.number(), F_OFD_SETLK, flock.address());
     return !Call.is(result, Errno.EAGAIN) && Call.check(result, "lock", lock) == 0;

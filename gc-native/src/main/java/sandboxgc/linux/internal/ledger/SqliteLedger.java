@@ -4,7 +4,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.function.Supplier;
 import sandboxgc.BytePath;
-import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupNotes;
 import sandboxgc.internal.ledger.Entries;
@@ -39,8 +39,9 @@ record SqliteLedger(Database database, PathLocks locks) implements Ledger {
   }
 
   @Override
-  public Runnable lock(List<BytePath> paths, boolean exclusive, Duration timeout, Pulse pulse)
+  public Runnable lock(
+      List<BytePath> paths, boolean exclusive, Duration timeout, Heartbeat heartbeat)
       throws SystemException {
-    return locks.take(paths, exclusive, timeout, pulse);
+    return locks.take(paths, exclusive, timeout, heartbeat);
   }
 }

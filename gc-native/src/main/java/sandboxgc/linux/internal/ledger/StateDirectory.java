@@ -11,19 +11,19 @@ import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Reason;
 import sandboxgc.RefusedException;
-import sandboxgc.internal.crew.Crew;
-import sandboxgc.internal.crew.Ending;
-import sandboxgc.internal.engine.Engine;
 import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
-import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.ledger.LedgerStore;
+import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.watchdog.StepResult;
+import sandboxgc.internal.watchdog.Workers;
 import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
-import sandboxgc.linux.internal.sys.Scratch;
 
 /** The ledger of a state directory. SQLite is loaded only if there is one. */
 public final class StateDirectory implements LedgerStore {
@@ -88,13 +88,14 @@ public final class StateDirectory implements LedgerStore {
    * to stop still gets a brief one, to record what it did.
    */
   private void awaitAnswer(BytePath path) throws IOException {
-    Crew.Call<Boolean> stat =
-        pulse -> {
-          pulse.inside("look into", directory);
+    Workers.Call<Boolean> stat =
+        heartbeat -> {
+          heartbeat.inside("look into", directory);
           return files.statusIfPresent(path) != null;
         };
-    Ending<Boolean> look = engine.crew(options).evenIfInterrupted(crew -> crew.call(stat));
-    if (look instanceof Ending.Stopped<Boolean> stopped
+    StepResult<Boolean> look =
+        engine.workers(options).evenIfInterrupted(workers -> workers.call(stat));
+    if (look instanceof StepResult.Stopped<Boolean> stopped
         && List.of(Reason.TIMEOUT, Reason.INTERRUPTED).contains(stopped.obstacle().reason())) {
       throw new IOException(stopped.obstacle().detail());
     }
@@ -136,7 +137,7 @@ public final class StateDirectory implements LedgerStore {
     try {
       files.makePrivateDirectory(directory);
       requirePrivate(directory, files.status(directory));
-      Runnable release = locks.take(List.of(file), true, options.timeout(), Pulse.UNWATCHED);
+      Runnable release = locks.take(List.of(file), true, options.timeout(), Heartbeat.UNWATCHED);
       try {
         if (files.statusIfPresent(file) == null) {
           build();
@@ -152,10 +153,10 @@ public final class StateDirectory implements LedgerStore {
 
   /** The ledger gets its name only when it is complete, so an empty one is always a damaged one. */
   private void build() throws SystemException {
-    Scratch scratch = Scratch.get();
+    CallBuffers buffers = CallBuffers.get();
     BytePath draft = directory.resolve("ledger.new");
     for (String leftover : List.of("ledger.new", "ledger.new-journal", "ledger.db-journal")) {
-      Call.UNLINKAT.invoke(Flags.AT_FDCWD, scratch.path(directory.resolve(leftover)), 0);
+      Call.UNLINKAT.invoke(Flags.AT_FDCWD, buffers.path(directory.resolve(leftover)), 0);
     }
     Descriptor.open(draft, Flags.O_WRONLY | Flags.O_CREAT | Flags.O_EXCL).close();
     try (Database database = new Database(draft)) {
@@ -163,7 +164,7 @@ public final class StateDirectory implements LedgerStore {
     }
     Call.check(
         Call.RENAMEAT.invoke(
-            Flags.AT_FDCWD, scratch.path(draft), Flags.AT_FDCWD, scratch.secondPath(file)),
+            Flags.AT_FDCWD, buffers.path(draft), Flags.AT_FDCWD, buffers.secondPath(file)),
         "create",
         file);
     try (Descriptor parent = Descriptor.open(directory.parent(), Flags.O_RDONLY)) {

@@ -2,10 +2,10 @@ package sandboxgc.linux.internal.proc;
 
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
-import sandboxgc.internal.host.Census;
 import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.ProcessSnapshot;
 import sandboxgc.internal.host.Processes;
-import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.linux.internal.sys.Descriptor;
@@ -15,8 +15,8 @@ public final class LinuxProcesses implements Processes {
   private static final int MOST_NAME_BYTES = 4096;
 
   @Override
-  public Census census(MountTable own, Pulse pulse) throws SystemException {
-    return new ProcessScan(pulse).run(own);
+  public ProcessSnapshot snapshot(MountTable own, Heartbeat heartbeat) throws SystemException {
+    return new ProcessScan(heartbeat).run(own);
   }
 
   @Override

@@ -8,9 +8,9 @@ import sandboxgc.internal.mount.MountInfo;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.linux.internal.sys.Buffer;
 import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
-import sandboxgc.linux.internal.sys.Scratch;
 
 /** Reads mountinfo files. */
 public final class MountTables {
@@ -67,7 +67,7 @@ public final class MountTables {
   }
 
   private static boolean hasChanged(Descriptor file) {
-    Buffer poll = Scratch.get().structure();
+    Buffer poll = CallBuffers.get().structure();
     // A struct pollfd, and after it a timeout of zero.
     poll.zeroed(3).putInt(0, file.number()).putShort(4, POLLPRI);
     return Call.PPOLL.invoke(poll.address(), 1, poll.address() + 8) > 0;

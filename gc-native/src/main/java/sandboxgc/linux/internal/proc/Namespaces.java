@@ -9,16 +9,16 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
-import sandboxgc.internal.host.Census;
 import sandboxgc.internal.host.Errno;
-import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.ProcessSnapshot;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
-import sandboxgc.linux.internal.sys.Scratch;
 
 /**
  * Collects the mount namespaces that a {@link ProcessScan} meets, and reads the table of each once.
@@ -36,12 +36,12 @@ final class Namespaces {
     final List<BytePath> pins = new ArrayList<>();
   }
 
-  private final Pulse pulse;
+  private final Heartbeat heartbeat;
   private final String own;
   private final Map<String, Members> byName = new LinkedHashMap<>();
 
-  Namespaces(Pulse pulse) throws SystemException {
-    this.pulse = pulse;
+  Namespaces(Heartbeat heartbeat) throws SystemException {
+    this.heartbeat = heartbeat;
     own = Descriptor.readLink(BytePath.of("/proc/self/ns/mnt")).text();
   }
 
@@ -68,7 +68,7 @@ final class Namespaces {
     return byName.computeIfAbsent(name, any -> new Members());
   }
 
-  List<Census.Namespace> foreign(MountTable ownTable) throws SystemException {
+  List<ProcessSnapshot.Namespace> foreign(MountTable ownTable) throws SystemException {
     for (Mount mount : ownTable.root().subtree()) {
       if (mount.row().type().equals("nsfs")
           && ownTable.visibleAt(mount.target()).equals(mount)
@@ -77,9 +77,9 @@ final class Namespaces {
       }
     }
     byName.remove(own);
-    List<Census.Namespace> found = new ArrayList<>();
+    List<ProcessSnapshot.Namespace> found = new ArrayList<>();
     for (Map.Entry<String, Members> entry : byName.entrySet()) {
-      Census.Namespace namespace = read(entry.getKey(), entry.getValue());
+      ProcessSnapshot.Namespace namespace = read(entry.getKey(), entry.getValue());
       if (namespace != null) {
         found.add(namespace);
       }
@@ -91,27 +91,28 @@ final class Namespaces {
    * A process shows only the mounts below its root. Where all are in a chroot, or there is none, we
    * go in ourselves.
    */
-  private Census.@Nullable Namespace read(String name, Members members) throws SystemException {
+  private ProcessSnapshot.@Nullable Namespace read(String name, Members members)
+      throws SystemException {
     List<Integer> pids = List.copyOf(members.pids);
-    List<BytePath> doors = new ArrayList<>(members.pins);
+    List<BytePath> links = new ArrayList<>(members.pins);
     for (BytePath task : members.tasks) {
       MountTable table = hasWholeView(task) ? tableOf(task) : null;
       // A root in a detached mount reads as "/" too, and nothing is listed below it.
       if (table != null && table.root().id() != MountTable.UNLISTED) {
-        return new Census.Namespace(name, table, true, pids);
+        return new ProcessSnapshot.Namespace(name, table, true, pids);
       }
-      doors.add(task.resolve("ns/mnt"));
+      links.add(task.resolve("ns/mnt"));
     }
-    for (BytePath door : doors) {
-      MountTable table = ProcFiles.unlessGone(() -> readFromInside(name, door));
+    for (BytePath link : links) {
+      MountTable table = ProcFiles.unlessGone(() -> readFromInside(name, link));
       if (table != null) {
-        return new Census.Namespace(name, table, true, pids);
+        return new ProcessSnapshot.Namespace(name, table, true, pids);
       }
     }
     for (BytePath task : members.tasks) {
       MountTable table = tableOf(task);
       if (table != null) {
-        return new Census.Namespace(name, table, false, pids);
+        return new ProcessSnapshot.Namespace(name, table, false, pids);
       }
     }
     return null;
@@ -126,16 +127,16 @@ final class Namespaces {
   }
 
   private @Nullable MountTable tableOf(BytePath task) throws SystemException {
-    pulse.inside("read the mounts of", task);
+    heartbeat.inside("read the mounts of", task);
     return ProcFiles.unlessGone(() -> MountTables.read(task.resolve("mountinfo")));
   }
 
   /** A thread that lives for three system calls joins the namespace and opens its table. */
-  private MountTable readFromInside(String namespaceName, BytePath door) throws SystemException {
-    pulse.at("enter the namespace", door);
-    try (Descriptor namespace = open(namespaceName, door);
+  private MountTable readFromInside(String namespaceName, BytePath link) throws SystemException {
+    heartbeat.at("enter the namespace", link);
+    try (Descriptor namespace = open(namespaceName, link);
         Descriptor proc = Descriptor.open(BytePath.of("/proc"), Flags.O_PATH)) {
-      long name = Scratch.get().secondPath(BytePath.of("thread-self/mountinfo"));
+      long name = CallBuffers.get().secondPath(BytePath.of("thread-self/mountinfo"));
       int flags = Flags.O_RDONLY | Flags.O_CLOEXEC;
       long opened =
           CompletableFuture.supplyAsync(
@@ -147,7 +148,7 @@ final class Namespaces {
                   },
                   visit -> new Thread(visit, "sandbox-gc-visitor").start())
               .join();
-      try (Descriptor table = new Descriptor(opened, door)) {
+      try (Descriptor table = new Descriptor(opened, link)) {
         return MountTables.read(table);
       }
     }
@@ -156,14 +157,14 @@ final class Namespaces {
   /**
    * The door may be a descriptor whose number has been reused, and opening a device has effects.
    */
-  private static Descriptor open(String name, BytePath door) throws SystemException {
-    try (Descriptor pinned = Descriptor.open(door, Flags.O_PATH)) {
+  private static Descriptor open(String name, BytePath link) throws SystemException {
+    try (Descriptor pinned = Descriptor.open(link, Flags.O_PATH)) {
       BytePath target = Descriptor.readLink(BytePath.of(Descriptor.magicLink(pinned.number())));
-      if (!target.text().equals(name) && !target.equals(door)) {
-        throw new SystemException("enter", door, Errno.ENOENT);
+      if (!target.text().equals(name) && !target.equals(link)) {
+        throw new SystemException("enter", link, Errno.ENOENT);
       }
       return new Descriptor(
-          Descriptor.reopen(pinned.number(), Flags.O_RDONLY | Flags.O_NONBLOCK), door);
+          Descriptor.reopen(pinned.number(), Flags.O_RDONLY | Flags.O_NONBLOCK), link);
     }
   }
 }

@@ -4,11 +4,11 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Errno;
-import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
-import sandboxgc.linux.internal.sys.Scratch;
 
 /**
  * Reads from the directory of a process that may exit at any moment, or be none of our business.
@@ -42,16 +42,17 @@ final class ProcFiles {
   }
 
   /** Returns the entries whose names are numbers. */
-  static List<BytePath> numbered(BytePath directory, Pulse pulse) throws SystemException {
+  static List<BytePath> numbered(BytePath directory, Heartbeat heartbeat) throws SystemException {
     try (Descriptor open = Descriptor.open(directory, Flags.O_RDONLY | Flags.O_DIRECTORY)) {
-      return Scratch.get()
+      return CallBuffers.get()
           .dirents()
-          .list(open, false, name -> Character.isDigit(name.bytes()[0]), pulse::beat);
+          .list(open, false, name -> Character.isDigit(name.bytes()[0]), heartbeat::beat);
     }
   }
 
-  static List<BytePath> numberedUnlessGone(BytePath directory, Pulse pulse) throws SystemException {
-    List<BytePath> names = unlessGone(() -> numbered(directory, pulse));
+  static List<BytePath> numberedUnlessGone(BytePath directory, Heartbeat heartbeat)
+      throws SystemException {
+    List<BytePath> names = unlessGone(() -> numbered(directory, heartbeat));
     return names == null ? List.of() : names;
   }
 

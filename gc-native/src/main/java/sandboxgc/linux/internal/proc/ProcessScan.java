@@ -6,11 +6,11 @@ import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
-import sandboxgc.internal.host.Census;
-import sandboxgc.internal.host.Census.Reference;
-import sandboxgc.internal.host.Census.Use;
 import sandboxgc.internal.host.Errno;
-import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.ProcessSnapshot;
+import sandboxgc.internal.host.ProcessSnapshot.Reference;
+import sandboxgc.internal.host.ProcessSnapshot.Use;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.linux.internal.sys.Call;
@@ -27,30 +27,30 @@ final class ProcessScan {
   private static final int KCMP_FILES = 2;
   private static final int KCMP_FS = 3;
 
-  private final Pulse pulse;
+  private final Heartbeat heartbeat;
   private final Namespaces namespaces;
   private final Mappings mappings = new Mappings();
   private final List<Reference> references = new ArrayList<>();
 
-  ProcessScan(Pulse pulse) throws SystemException {
-    this.pulse = pulse;
-    namespaces = new Namespaces(pulse);
+  ProcessScan(Heartbeat heartbeat) throws SystemException {
+    this.heartbeat = heartbeat;
+    namespaces = new Namespaces(heartbeat);
   }
 
-  Census run(MountTable own) throws SystemException {
+  ProcessSnapshot run(MountTable own) throws SystemException {
     Set<BytePath> seen = new HashSet<>();
     // A holder can fork and exit during the pass, so newcomers are looked at too.
     boolean newcomers = true;
     for (int listing = 0; newcomers && listing < MOST_LISTINGS; listing++) {
       newcomers = false;
-      for (BytePath pid : ProcFiles.numbered(PROC, pulse)) {
+      for (BytePath pid : ProcFiles.numbered(PROC, heartbeat)) {
         if (seen.add(pid)) {
           newcomers = true;
           scanProcess(Integer.parseInt(pid.text()), PROC.resolve(pid));
         }
       }
     }
-    return new Census(namespaces.foreign(own), references);
+    return new ProcessSnapshot(namespaces.foreign(own), references);
   }
 
   /**
@@ -58,10 +58,10 @@ final class ProcessScan {
    * nothing.
    */
   private void scanProcess(int pid, BytePath process) throws SystemException {
-    pulse.inside("read", process);
+    heartbeat.inside("read", process);
     int first = 0;
     List<BytePath> firstDescriptors = List.of();
-    for (BytePath thread : ProcFiles.numberedUnlessGone(process.resolve("task"), pulse)) {
+    for (BytePath thread : ProcFiles.numberedUnlessGone(process.resolve("task"), heartbeat)) {
       int tid = Integer.parseInt(thread.text());
       long sameFiles = first == 0 ? 1 : Call.KCMP.invoke(first, tid, KCMP_FILES);
       if (sameFiles == 0 && Call.KCMP.invoke(first, tid, KCMP_FS) == 0) {
@@ -76,7 +76,7 @@ final class ProcessScan {
       addLink(pid, Use.WORKING_DIRECTORY, task.resolve("cwd"), namespace);
       addLink(pid, Use.ROOT, task.resolve("root"), namespace);
       List<BytePath> descriptors =
-          sameFiles == 0 ? List.of() : ProcFiles.numberedUnlessGone(task.resolve("fd"), pulse);
+          sameFiles == 0 ? List.of() : ProcFiles.numberedUnlessGone(task.resolve("fd"), heartbeat);
       // Without kcmp(2), tables with the same numbers are taken for one table.
       if (sameFiles > 0 || !descriptors.equals(firstDescriptors)) {
         for (BytePath descriptor : descriptors) {
@@ -102,7 +102,7 @@ final class ProcessScan {
 
   private void addDescriptor(int pid, BytePath task, BytePath descriptor, String namespace)
       throws SystemException {
-    pulse.beat();
+    heartbeat.beat();
     BytePath link = task.resolve("fd").resolve(descriptor);
     BytePath target = target(link);
     if (target == null) {

@@ -7,7 +7,7 @@ import sandboxgc.BytePath;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.units.Sizes;
+import sandboxgc.internal.model.Sizes;
 
 /** An open file, which knows its path for error messages. */
 public final class Descriptor implements AutoCloseable {
@@ -29,7 +29,7 @@ public final class Descriptor implements AutoCloseable {
     return new Descriptor(
         Call.OPENAT.invoke(
             Flags.AT_FDCWD,
-            Scratch.get().path(path),
+            CallBuffers.get().path(path),
             flags | Flags.O_CLOEXEC | Flags.O_NOCTTY,
             PRIVATE_MODE),
         path);
@@ -44,10 +44,10 @@ public final class Descriptor implements AutoCloseable {
 
   /** Returns the target of a link. */
   public static BytePath readLink(BytePath path) throws SystemException {
-    Scratch scratch = Scratch.get();
-    Buffer data = scratch.data();
+    CallBuffers buffers = CallBuffers.get();
+    Buffer data = buffers.data();
     long length =
-        Call.READLINKAT.invoke(Flags.AT_FDCWD, scratch.path(path), data.address(), data.size());
+        Call.READLINKAT.invoke(Flags.AT_FDCWD, buffers.path(path), data.address(), data.size());
     return BytePath.of(data.copy(0, Call.check(length, "look up", path)));
   }
 
@@ -69,7 +69,7 @@ public final class Descriptor implements AutoCloseable {
    * negated.
    */
   public static long reopen(long descriptor, int flags) {
-    long link = Scratch.get().path(magicLink(descriptor));
+    long link = CallBuffers.get().path(magicLink(descriptor));
     long opened = Call.OPENAT.invoke(Flags.AT_FDCWD, link, flags | Flags.O_CLOEXEC);
     // Only the owner may ask to leave the access time alone.
     return Call.is(opened, Errno.EPERM) && (flags & Flags.O_NOATIME) != 0
@@ -83,7 +83,8 @@ public final class Descriptor implements AutoCloseable {
    */
   public static long reopenDirectory(long descriptor, int flags) {
     int all = flags | Flags.O_RDONLY | Flags.O_DIRECTORY;
-    long opened = Call.OPENAT.invoke(descriptor, Scratch.get().path("."), all | Flags.O_CLOEXEC);
+    long opened =
+        Call.OPENAT.invoke(descriptor, CallBuffers.get().path("."), all | Flags.O_CLOEXEC);
     // That lookup takes a search permission, which reading does not.
     return Call.is(opened, Errno.EACCES) || Call.is(opened, Errno.EPERM)
         ? reopen(descriptor, all)
@@ -100,7 +101,7 @@ public final class Descriptor implements AutoCloseable {
    * Errno#EFBIG}.
    */
   public byte[] readAll(int limit) throws SystemException {
-    Buffer data = Scratch.get().data();
+    Buffer data = CallBuffers.get().data();
     ByteArrayOutputStream all = new ByteArrayOutputStream(256);
     int count;
     while ((count = Call.check(Call.READ.invoke(number, data.address(), data.size()), "read", path))
@@ -115,7 +116,7 @@ public final class Descriptor implements AutoCloseable {
   }
 
   public void write(byte[] content) throws SystemException {
-    Buffer data = Scratch.get().data();
+    Buffer data = CallBuffers.get().data();
     int written = 0;
     while (written < content.length) {
       int count = Math.min(data.size(), content.length - written);
@@ -125,7 +126,7 @@ public final class Descriptor implements AutoCloseable {
   }
 
   public FileStatus status() throws SystemException {
-    Stat stat = Scratch.get().stat();
+    Stat stat = CallBuffers.get().stat();
     Call.check(stat.load(number, 0), "examine", path);
     return stat.toStatus();
   }

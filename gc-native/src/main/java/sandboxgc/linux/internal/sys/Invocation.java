@@ -60,7 +60,7 @@ public final class Invocation {
 
   /** Returns the width of the terminal on this descriptor, or 0 if it is not a terminal. */
   public static int terminalColumns(int descriptor) {
-    Buffer size = Scratch.get().structure();
+    Buffer size = CallBuffers.get().structure();
     if (Call.IOCTL.invoke(descriptor, TIOCGWINSZ, size.address()) != 0) {
       return 0;
     }

@@ -21,7 +21,8 @@ public final class Lookup {
 
   /** Uses openat2(2) unless the kernel lacks it or a seccomp filter blocks it. */
   public static Lookup probe() {
-    long root = openat2(Flags.AT_FDCWD, Scratch.get().path("/"), PATH_ONLY, RESOLVE_NO_SYMLINKS);
+    long root =
+        openat2(Flags.AT_FDCWD, CallBuffers.get().path("/"), PATH_ONLY, RESOLVE_NO_SYMLINKS);
     if (root >= 0) {
       Call.CLOSE.invoke(root);
     }
@@ -33,14 +34,14 @@ public final class Lookup {
   }
 
   private static long openat2(int directory, long name, int flags, long resolve) {
-    Buffer how = Scratch.get().structure();
+    Buffer how = CallBuffers.get().structure();
     how.zeroed(OPEN_HOW_WORDS).putLong(0, flags).putLong(16, resolve);
     return Call.OPENAT2.invoke(directory, name, how.address(), (long) OPEN_HOW_WORDS * Long.BYTES);
   }
 
   /**
    * Opens one name in a directory. Returns a descriptor or the error number negated, which is EXDEV
-   * if something is mounted on the name. It may overwrite {@link Scratch#path}.
+   * if something is mounted on the name. It may overwrite {@link CallBuffers#path}.
    */
   public long within(int directory, long name, int flags) {
     if (openat2) {
@@ -84,7 +85,7 @@ public final class Lookup {
 
   /** Pins one name in a directory, or what is mounted on it, without following a link. */
   public static long pin(int directory, BytePath name, int flags) {
-    return Call.OPENAT.invoke(directory, Scratch.get().path(name), PATH_ONLY | flags);
+    return Call.OPENAT.invoke(directory, CallBuffers.get().path(name), PATH_ONLY | flags);
   }
 
   /** Pins a directory by its absolute path, across mounts but through no link. */
@@ -93,7 +94,7 @@ public final class Lookup {
       long opened =
           openat2(
               Flags.AT_FDCWD,
-              Scratch.get().path(path),
+              CallBuffers.get().path(path),
               Flags.O_PATH | Flags.O_DIRECTORY | Flags.O_CLOEXEC,
               RESOLVE_NO_SYMLINKS);
       if (!Call.is(opened, Errno.ENAMETOOLONG) && !Call.is(opened, Errno.ENOSYS)) {
@@ -113,7 +114,7 @@ public final class Lookup {
   }
 
   private static boolean isLink(int directory, BytePath name) {
-    Scratch scratch = Scratch.get();
-    return Call.READLINKAT.invoke(directory, scratch.path(name), scratch.data().address(), 1) >= 0;
+    CallBuffers buffers = CallBuffers.get();
+    return Call.READLINKAT.invoke(directory, buffers.path(name), buffers.data().address(), 1) >= 0;
   }
 }

@@ -23,21 +23,21 @@ public final class Self {
    * Takes one of the first 32 capabilities. Where the kernel will not say, the real call has to.
    */
   public static boolean hasCapability(int capability) {
-    Buffer sets = Scratch.get().structure();
+    Buffer sets = CallBuffers.get().structure();
     sets.zeroed(4).putInt(0, CAPABILITY_VERSION_3);
     return Call.CAPGET.invoke(sets.address(), sets.address() + 8) < 0
         || (sets.bytes().getInt(8) & (1 << capability)) != 0;
   }
 
   public static long descriptorLimit() {
-    Buffer limits = Scratch.get().structure();
+    Buffer limits = CallBuffers.get().structure();
     return Call.PRLIMIT64.invoke(0, RLIMIT_NOFILE, 0, limits.address()) < 0
         ? USUAL_DESCRIPTOR_LIMIT
         : limits.bytes().getLong(0);
   }
 
   public static BytePath workingDirectory() throws SystemException {
-    Buffer data = Scratch.get().data();
+    Buffer data = CallBuffers.get().data();
     int length =
         Call.check(
             Call.GETCWD.invoke(data.address(), data.size()), "find", "the working directory");
@@ -50,7 +50,7 @@ public final class Self {
 
   /** Moves to the root, so that this process keeps no sandbox in use and no mount busy. */
   public static void leaveWorkingDirectory() {
-    Call.CHDIR.invoke(Scratch.get().path("/"));
+    Call.CHDIR.invoke(CallBuffers.get().path("/"));
   }
 
   /**
@@ -62,6 +62,6 @@ public final class Self {
   }
 
   public static boolean mayWrite(BytePath path) {
-    return Call.FACCESSAT.invoke(Flags.AT_FDCWD, Scratch.get().path(path), W_OK) == 0;
+    return Call.FACCESSAT.invoke(Flags.AT_FDCWD, CallBuffers.get().path(path), W_OK) == 0;
   }
 }

@@ -42,12 +42,12 @@ public final class Stat {
 
   /** Fills the structure for an open file. */
   public long load(int descriptor, int flags) {
-    return load(descriptor, Scratch.get().path(""), flags | Flags.AT_EMPTY_PATH);
+    return load(descriptor, CallBuffers.get().path(""), flags | Flags.AT_EMPTY_PATH);
   }
 
   /** For seccomp filters that are older than statx(2). Converts a {@code struct stat}. */
   private long loadWithoutStatx(int directory, long name, int flags) {
-    Buffer structure = Scratch.get().structure();
+    Buffer structure = CallBuffers.get().structure();
     long result =
         Call.NEWFSTATAT.invoke(
             directory,

@@ -4,9 +4,9 @@ import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.linux.internal.sys.Buffer;
 import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
-import sandboxgc.linux.internal.sys.Scratch;
 
 /**
  * Lifts what a job can put in the way of a deletion: modes, inode flags and read-only subvolumes.
@@ -32,15 +32,15 @@ final class Barriers {
   private Barriers() {}
 
   /** Gives the owner every permission on a directory. Returns 0 only if that changed something. */
-  static long unseal(long directory) {
-    Scratch scratch = Scratch.get();
-    long result = scratch.stat().load((int) directory, 0);
-    int mode = scratch.stat().mode() & PERMISSION_BITS;
+  static long grantOwnerAccess(long directory) {
+    CallBuffers buffers = CallBuffers.get();
+    long result = buffers.stat().load((int) directory, 0);
+    int mode = buffers.stat().mode() & PERMISSION_BITS;
     if (result < 0 || (mode & OWNER_ALL) == OWNER_ALL) {
       return result < 0 ? result : -Errno.EACCES.number();
     }
     return Call.FCHMODAT.invoke(
-        Flags.AT_FDCWD, scratch.path(Descriptor.magicLink(directory)), mode | OWNER_ALL);
+        Flags.AT_FDCWD, buffers.path(Descriptor.magicLink(directory)), mode | OWNER_ALL);
   }
 
   /** Returns whether a pinned file is immutable or append-only. */
@@ -57,8 +57,8 @@ final class Barriers {
   }
 
   private static Flagged inspectFlags(long pinned, boolean clear) {
-    Scratch scratch = Scratch.get();
-    FileStatus file = scratch.stat().load((int) pinned, 0) == 0 ? scratch.stat().toStatus() : null;
+    CallBuffers buffers = CallBuffers.get();
+    FileStatus file = buffers.stat().load((int) pinned, 0) == 0 ? buffers.stat().toStatus() : null;
     // Opening a device or a FIFO has effects of its own.
     if (file == null || !(file.isDirectory() || file.isRegularFile())) {
       return Flagged.NO;
@@ -67,7 +67,7 @@ final class Barriers {
     if (opened < 0) {
       return Flagged.NO;
     }
-    Buffer flags = scratch.structure();
+    Buffer flags = buffers.structure();
     flags.zeroed(1);
     boolean set =
         Call.IOCTL.invoke(opened, FS_IOC_GETFLAGS, flags.address()) == 0
@@ -87,8 +87,8 @@ final class Barriers {
    * Makes an open directory writable if it is the top of a read-only btrfs snapshot. Returns
    * whether it was.
    */
-  static boolean thawSubvolume(long directory) {
-    Buffer flags = Scratch.get().structure();
+  static boolean makeSubvolumeWritable(long directory) {
+    Buffer flags = CallBuffers.get().structure();
     flags.zeroed(1);
     if (Call.IOCTL.invoke(directory, BTRFS_IOC_SUBVOL_GETFLAGS, flags.address()) != 0
         || (flags.bytes().getLong(0) & BTRFS_SUBVOL_RDONLY) == 0) {

@@ -9,10 +9,10 @@ import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.linux.internal.sys.Buffer;
 import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Lookup;
-import sandboxgc.linux.internal.sys.Scratch;
 import sandboxgc.linux.internal.sys.Stat;
 
 /** Takes a file's {@link Fingerprint}. */
@@ -26,7 +26,7 @@ final class Fingerprints {
 
   static Fingerprint of(Lookup lookup, Descriptor parent, BytePath name) throws SystemException {
     BytePath path = parent.path().resolve(name);
-    long opened = lookup.within(parent.number(), Scratch.get().path(name), Flags.O_PATH);
+    long opened = lookup.within(parent.number(), CallBuffers.get().path(name), Flags.O_PATH);
     if (!Call.is(opened, Errno.EXDEV)) {
       return of(opened, path, false);
     }
@@ -34,7 +34,7 @@ final class Fingerprints {
     long copy =
         Call.OPEN_TREE.invoke(
             parent.number(),
-            Scratch.get().path(""),
+            CallBuffers.get().path(""),
             OPEN_TREE_CLONE | Flags.AT_EMPTY_PATH | Flags.O_CLOEXEC);
     if (copy < 0) {
       return of(Lookup.pin(parent.number(), name, 0), path, true);
@@ -47,7 +47,7 @@ final class Fingerprints {
   private static Fingerprint of(long opened, BytePath path, boolean mounted)
       throws SystemException {
     try (Descriptor file = new Descriptor(opened, path)) {
-      Stat stat = Scratch.get().stat();
+      Stat stat = CallBuffers.get().stat();
       Call.check(stat.load(file.number(), mounted ? Flags.AT_STATX_DONT_SYNC : 0), "examine", path);
       FileStatus status = stat.toStatus();
       Instant born = status.born();
@@ -64,12 +64,12 @@ final class Fingerprints {
   }
 
   private static String handle(Descriptor file) {
-    Buffer handle = Scratch.get().structure();
+    Buffer handle = CallBuffers.get().structure();
     handle.zeroed(1).putInt(0, MOST_HANDLE_BYTES);
     long result =
         Call.NAME_TO_HANDLE_AT.invoke(
             file.number(),
-            Scratch.get().path(""),
+            CallBuffers.get().path(""),
             handle.address(),
             handle.address() + MOUNT_ID_OFFSET,
             Flags.AT_EMPTY_PATH);

@@ -4,7 +4,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import sandboxgc.internal.host.FileStatus;
-import sandboxgc.linux.internal.sys.Scratch;
+import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Stat;
 
 /** How many names each file with several has in one tree. An immutable file can gain no more. */
@@ -24,7 +24,7 @@ final class HardLinks {
   }
 
   synchronized boolean areAllInTree(long pinned) {
-    Stat stat = Scratch.get().stat();
+    Stat stat = CallBuffers.get().stat();
     return stat.load((int) pinned, 0) == 0
         && names.getOrDefault(List.of(stat.device(), stat.inode()), 0) == stat.toStatus().links();
   }

@@ -9,10 +9,10 @@ import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Lookup;
-import sandboxgc.linux.internal.sys.Scratch;
 import sandboxgc.linux.internal.sys.Self;
 
 /** {@link HostFiles} through system calls. */
@@ -56,9 +56,9 @@ public final class LinuxFiles implements HostFiles {
   }
 
   private static FileStatus status(BytePath path, int flags) throws SystemException {
-    Scratch scratch = Scratch.get();
-    Call.check(scratch.stat().load(Flags.AT_FDCWD, scratch.path(path), flags), "examine", path);
-    return scratch.stat().toStatus();
+    CallBuffers buffers = CallBuffers.get();
+    Call.check(buffers.stat().load(Flags.AT_FDCWD, buffers.path(path), flags), "examine", path);
+    return buffers.stat().toStatus();
   }
 
   @Override
@@ -72,10 +72,10 @@ public final class LinuxFiles implements HostFiles {
   }
 
   private static void makeDirectories(BytePath path, int mode) throws SystemException {
-    long result = Call.MKDIRAT.invoke(Flags.AT_FDCWD, Scratch.get().path(path), mode);
+    long result = Call.MKDIRAT.invoke(Flags.AT_FDCWD, CallBuffers.get().path(path), mode);
     if (Call.is(result, Errno.ENOENT) && !path.equals(BytePath.ROOT)) {
       makeDirectories(path.parent(), 0755);
-      result = Call.MKDIRAT.invoke(Flags.AT_FDCWD, Scratch.get().path(path), mode);
+      result = Call.MKDIRAT.invoke(Flags.AT_FDCWD, CallBuffers.get().path(path), mode);
     }
     if (!Call.is(result, Errno.EEXIST)) {
       Call.check(result, "create", path);
@@ -84,7 +84,7 @@ public final class LinuxFiles implements HostFiles {
 
   @Override
   public void replace(BytePath path, byte[] content) throws SystemException {
-    Scratch scratch = Scratch.get();
+    CallBuffers buffers = CallBuffers.get();
     BytePath draft =
         path.parent()
             .resolve(
@@ -93,16 +93,16 @@ public final class LinuxFiles implements HostFiles {
       file.write(content);
       Call.check(
           Call.FCHMODAT.invoke(
-              Flags.AT_FDCWD, scratch.path(Descriptor.magicLink(file.number())), 0644),
+              Flags.AT_FDCWD, buffers.path(Descriptor.magicLink(file.number())), 0644),
           "write",
           path);
       Call.check(
           Call.RENAMEAT.invoke(
-              Flags.AT_FDCWD, scratch.path(draft), Flags.AT_FDCWD, scratch.secondPath(path)),
+              Flags.AT_FDCWD, buffers.path(draft), Flags.AT_FDCWD, buffers.secondPath(path)),
           "write",
           path);
     } catch (SystemException failure) {
-      Call.UNLINKAT.invoke(Flags.AT_FDCWD, scratch.path(draft), 0);
+      Call.UNLINKAT.invoke(Flags.AT_FDCWD, buffers.path(draft), 0);
       throw new SystemException("write", path, failure.errno());
     }
   }

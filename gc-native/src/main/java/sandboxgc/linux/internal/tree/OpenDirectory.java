@@ -10,14 +10,14 @@ import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Fingerprint;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Obstacle;
-import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Lookup;
-import sandboxgc.linux.internal.sys.Scratch;
 import sandboxgc.linux.internal.sys.Stat;
 
 /**
@@ -44,7 +44,7 @@ public final class OpenDirectory implements Directory {
 
   @Override
   public int mountId() throws SystemException {
-    Stat stat = Scratch.get().stat();
+    Stat stat = CallBuffers.get().stat();
     return stat.load(pinned.number(), Flags.AT_STATX_DONT_SYNC) == 0 && stat.knowsMount()
         ? stat.mountId()
         : pinned.mountId();
@@ -57,7 +57,7 @@ public final class OpenDirectory implements Directory {
 
   @Override
   public @Nullable FileStatus status(BytePath name) throws SystemException {
-    long opened = lookup.within(pinned.number(), Scratch.get().path(name), Flags.O_PATH);
+    long opened = lookup.within(pinned.number(), CallBuffers.get().path(name), Flags.O_PATH);
     if (Call.is(opened, Errno.ENOENT)) {
       return null;
     }
@@ -79,7 +79,8 @@ public final class OpenDirectory implements Directory {
   @Override
   public Directory child(BytePath name) throws SystemException {
     return below(
-        lookup.within(pinned.number(), Scratch.get().path(name), Flags.O_PATH | Flags.O_DIRECTORY),
+        lookup.within(
+            pinned.number(), CallBuffers.get().path(name), Flags.O_PATH | Flags.O_DIRECTORY),
         name);
   }
 
@@ -97,29 +98,30 @@ public final class OpenDirectory implements Directory {
   }
 
   @Override
-  public List<BytePath> list(boolean onlyDirectories, Predicate<BytePath> filter, Pulse pulse)
+  public List<BytePath> list(
+      boolean onlyDirectories, Predicate<BytePath> filter, Heartbeat heartbeat)
       throws SystemException {
     try (Descriptor directory = openForReading()) {
-      return Scratch.get().dirents().list(directory, onlyDirectories, filter, pulse::beat);
+      return CallBuffers.get().dirents().list(directory, onlyDirectories, filter, heartbeat::beat);
     }
   }
 
   @Override
-  public void walk(Predicate<FileStatus> visitor, Pulse pulse) throws SystemException {
+  public void walk(Predicate<FileStatus> visitor, Heartbeat heartbeat) throws SystemException {
     try (Descriptor directory = openForReading()) {
-      new Inspection(lookup, visitor, pulse).run(directory);
+      new StatWalk(lookup, visitor, heartbeat).run(directory);
     }
   }
 
   @Override
   public DiskUsage usage() throws SystemException {
-    return DiskGauge.read(pinned);
+    return StatFs.read(pinned);
   }
 
   @Override
-  public DiskUsage settledUsage(Pulse pulse) throws SystemException {
+  public DiskUsage settledUsage(Heartbeat heartbeat) throws SystemException {
     try (Descriptor directory = openForReading()) {
-      return DiskGauge.readSettled(directory, pulse);
+      return StatFs.readSettled(directory, heartbeat);
     }
   }
 
@@ -142,35 +144,35 @@ public final class OpenDirectory implements Directory {
   }
 
   @Override
-  public void unseal() throws SystemException {
-    Call.check(Barriers.unseal(pinned.number()), "get access to", path());
+  public void grantOwnerAccess() throws SystemException {
+    Call.check(Barriers.grantOwnerAccess(pinned.number()), "get access to", path());
   }
 
   @Override
   public void rename(BytePath from, BytePath to) throws SystemException {
-    Scratch scratch = Scratch.get();
+    CallBuffers buffers = CallBuffers.get();
     int here = pinned.number();
     long result =
         Call.RENAMEAT2.invoke(
-            here, scratch.path(from), here, scratch.secondPath(to), RENAME_NOREPLACE);
+            here, buffers.path(from), here, buffers.secondPath(to), RENAME_NOREPLACE);
     if ((Call.is(result, Errno.EINVAL) || Call.is(result, Errno.ENOSYS)) && status(to) == null) {
       // NFS and some others do not know the flag.
-      result = Call.RENAMEAT.invoke(here, scratch.path(from), here, scratch.secondPath(to));
+      result = Call.RENAMEAT.invoke(here, buffers.path(from), here, buffers.secondPath(to));
     }
     Call.check(result, "rename", path().resolve(from));
   }
 
   @Override
-  public @Nullable Obstacle unlink(BytePath name, Deletion deletion, Pulse pulse) {
-    Unlinker unlinker = new Unlinker(lookup, deletion, pulse);
-    long result = unlinker.unlink(pinned.number(), Scratch.get().secondPath(name), 0, false);
+  public @Nullable Obstacle unlink(BytePath name, Deletion deletion, Heartbeat heartbeat) {
+    Unlinker unlinker = new Unlinker(lookup, deletion, heartbeat);
+    long result = unlinker.unlink(pinned.number(), CallBuffers.get().secondPath(name), 0, false);
     return Unlinker.isGone(result) ? null : unlinker.explain(result, pinned.number(), path(), name);
   }
 
   @Override
-  public @Nullable Obstacle remove(BytePath name, Directory top, Deletion deletion, Pulse pulse)
-      throws SystemException {
-    return new TreeRemoval(lookup, deletion, pinned, name, descriptorOf(top)).run(pulse);
+  public @Nullable Obstacle remove(
+      BytePath name, Directory top, Deletion deletion, Heartbeat heartbeat) throws SystemException {
+    return new TreeDeletion(lookup, deletion, pinned, name, descriptorOf(top)).run(heartbeat);
   }
 
   @Override

@@ -4,33 +4,33 @@ import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Deletion;
 import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Obstacle;
-import sandboxgc.internal.host.Pulse;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Lookup;
-import sandboxgc.linux.internal.sys.Scratch;
 import sandboxgc.linux.internal.sys.Stat;
 
 /** Removes single entries for one worker: counts them, lifts barriers, and explains what stays. */
 final class Unlinker {
   private final Lookup lookup;
   private final Deletion deletion;
-  private final Pulse pulse;
+  private final Heartbeat heartbeat;
   private final HardLinks links;
   private final boolean countsBytes;
-  private final Stat stat = Scratch.get().stat();
+  private final Stat stat = CallBuffers.get().stat();
 
-  Unlinker(Lookup lookup, Deletion deletion, Pulse pulse) {
-    this(lookup, deletion, new HardLinks(), pulse);
+  Unlinker(Lookup lookup, Deletion deletion, Heartbeat heartbeat) {
+    this(lookup, deletion, new HardLinks(), heartbeat);
   }
 
-  Unlinker(Lookup lookup, Deletion deletion, HardLinks links, Pulse pulse) {
+  Unlinker(Lookup lookup, Deletion deletion, HardLinks links, Heartbeat heartbeat) {
     this.links = links;
     this.lookup = lookup;
     this.deletion = deletion;
-    this.pulse = pulse;
+    this.heartbeat = heartbeat;
     countsBytes = deletion.countsBytes();
   }
 
@@ -41,11 +41,11 @@ final class Unlinker {
   /**
    * Calls unlinkat(2). Returns 0 or the error number negated.
    *
-   * @param name must not be in {@link Scratch#path}
+   * @param name must not be in {@link CallBuffers#path}
    * @param inTree whether the directory is doomed too, so that its mode and flags may be changed
    */
   long unlink(int directory, long name, int flags, boolean inTree) {
-    deletion.pace(pulse);
+    deletion.pace(heartbeat);
     long result = unlinkAndCount(directory, name, flags);
     // Each barrier can be lifted only once, so this ends.
     while (result < 0 && liftBarrier(result, directory, name, inTree)) {
@@ -70,7 +70,7 @@ final class Unlinker {
 
   private boolean liftBarrier(long error, int directory, long name, boolean inTree) {
     if (Call.is(error, Errno.EACCES)) {
-      return inTree && unseal(directory);
+      return inTree && grantOwnerAccess(directory);
     }
     if (!Call.is(error, Errno.EPERM) || !deletion.clearsImmutable()) {
       return false;
@@ -88,14 +88,15 @@ final class Unlinker {
   }
 
   /** Some filesystems accept chmod(2) and ignore it, so only a second look proves a change. */
-  private boolean unseal(int directory) {
-    return Barriers.unseal(directory) == 0 && Call.is(Barriers.unseal(directory), Errno.EACCES);
+  private boolean grantOwnerAccess(int directory) {
+    return Barriers.grantOwnerAccess(directory) == 0
+        && Call.is(Barriers.grantOwnerAccess(directory), Errno.EACCES);
   }
 
   /** Turns the error of {@link #unlink} into words that name the file or mount at fault. */
   Obstacle explain(long error, int directory, BytePath directoryPath, BytePath name) {
     BytePath path = directoryPath.resolve(name);
-    long pinned = lookup.within(directory, Scratch.get().path(name), Flags.O_PATH);
+    long pinned = lookup.within(directory, CallBuffers.get().path(name), Flags.O_PATH);
     Barriers.Flagged entry =
         pinned >= 0 && Call.is(error, Errno.EPERM) ? Barriers.flagged(pinned) : Barriers.Flagged.NO;
     if (pinned >= 0) {

@@ -4,13 +4,13 @@ import java.util.ArrayDeque;
 import java.util.Deque;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Errno;
-import sandboxgc.internal.host.Pulse;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Dirents;
 import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Lookup;
-import sandboxgc.linux.internal.sys.Scratch;
 import sandboxgc.linux.internal.sys.Stat;
 
 /**
@@ -22,16 +22,16 @@ abstract class Walk {
   private static final BytePath PARENT = BytePath.of("..");
 
   final Lookup lookup;
-  final Pulse pulse;
-  final Scratch scratch = Scratch.get();
-  final Dirents dirents = scratch.dirents();
+  final Heartbeat heartbeat;
+  final CallBuffers buffers = CallBuffers.get();
+  final Dirents dirents = buffers.dirents();
 
   /** The levels that have a descriptor, shallowest first. */
   final Deque<Level> open = new ArrayDeque<>();
 
-  Walk(Lookup lookup, Pulse pulse) {
+  Walk(Lookup lookup, Heartbeat heartbeat) {
     this.lookup = lookup;
-    this.pulse = pulse;
+    this.heartbeat = heartbeat;
   }
 
   /** Handles the records in {@link #dirents}, and postpones the directories among them. */
@@ -52,7 +52,7 @@ abstract class Walk {
     open.add(first);
     try {
       while (!open.isEmpty() && !isStopped()) {
-        pulse.beat();
+        heartbeat.beat();
         Level level = open.getLast();
         BytePath next = level.takePending();
         if (next != null) {
@@ -92,7 +92,7 @@ abstract class Walk {
     open.add(new Level(parent, name, (int) opened));
     if (open.size() > MOST_OPEN) {
       Level distant = open.getFirst();
-      Stat stat = scratch.stat();
+      Stat stat = buffers.stat();
       long result = stat.load(distant.descriptor, 0);
       if (result < 0) {
         throw new SystemException("examine", distant.path(), (int) -result);
@@ -118,9 +118,9 @@ abstract class Walk {
     long result =
         lookup.within(
             child.descriptor,
-            scratch.path(PARENT),
+            buffers.path(PARENT),
             Flags.O_RDONLY | Flags.O_DIRECTORY | Flags.O_NOATIME);
-    Stat stat = scratch.stat();
+    Stat stat = buffers.stat();
     if (result >= 0) {
       parent.descriptor = (int) result;
       open.addFirst(parent);

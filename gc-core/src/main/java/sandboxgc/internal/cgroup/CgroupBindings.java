@@ -1,0 +1,84 @@
+package sandboxgc.internal.cgroup;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.RefusedException;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Resolver;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.CgroupBinding;
+import sandboxgc.internal.ledger.CgroupNotes.Note;
+
+/** Ties a name to one particular cgroup, and later finds that very cgroup or none. */
+record CgroupBindings(Host host, Hierarchies hierarchies) {
+  private static final BytePath BOOT_ID = BytePath.of("/proc/sys/kernel/random/boot_id");
+
+  CgroupBinding bind(BytePath given, boolean kill) throws SystemException {
+    if (Resolver.endsInDots(given)) {
+      throw new RefusedException("refusing to reap '" + given + "': it ends in '.' or '..'");
+    }
+    BytePath path = hierarchies.resolve(given);
+    try (Cgroup cgroup = hierarchies.open(path)) {
+      if (cgroup == null) {
+        return new CgroupBinding(path, "", kill);
+      }
+      String objection =
+          new CgroupReaper(host, cgroup, Options.builder().build(), Heartbeat.UNWATCHED)
+              .objection();
+      if (objection != null) {
+        throw new RefusedException("refusing to reap '" + path + "': " + objection);
+      }
+      return new CgroupBinding(path, identity(cgroup), kill);
+    }
+  }
+
+  /** Returns whether {@code create} made the cgroup. */
+  boolean isOurs(CgroupBinding binding) throws SystemException {
+    return with(binding, false, cgroup -> host.controls().isMarked(cgroup.directory()));
+  }
+
+  /** Inode numbers start afresh at each boot. */
+  String identity(Cgroup cgroup) throws SystemException {
+    FileStatus status = cgroup.directory().status();
+    return boot() + "/" + status.device() + "/" + status.inode();
+  }
+
+  private String boot() throws SystemException {
+    return new String(host.files().read(BOOT_ID, 64), ISO_8859_1).strip();
+  }
+
+  /** Work on an open cgroup. */
+  @FunctionalInterface
+  interface Work<T> {
+    T on(Cgroup cgroup) throws SystemException;
+  }
+
+  /**
+   * Does the work on a bound cgroup. If that is gone, or its name is another's, returns {@code
+   * otherwise}.
+   */
+  <T> T with(CgroupBinding binding, T otherwise, Work<T> work) throws SystemException {
+    // After a reboot the path may lead anywhere.
+    if (!binding.identity().startsWith(boot() + "/")) {
+      return otherwise;
+    }
+    try (Cgroup cgroup = hierarchies.find(binding.path())) {
+      return cgroup != null && identity(cgroup).equals(binding.identity())
+          ? work.on(cgroup)
+          : otherwise;
+    }
+  }
+
+  /** Returns whether the noted cgroup is known to be gone. */
+  boolean isStale(Note note) {
+    try {
+      return with(note.binding(), true, cgroup -> false);
+    } catch (SystemException unknown) {
+      return false;
+    }
+  }
+}

@@ -1,0 +1,159 @@
+package sandboxgc.internal.cgroup;
+
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.CgroupUsage;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.Result;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Verdict;
+
+/** Takes one cgroup down: kill, wait, read its final usage, and remove it, deepest first. */
+record CgroupReaper(Host host, Cgroup cgroup, Options options, Heartbeat heartbeat) {
+  private static final long FIRST_POLL_NANOS = 1_000_000;
+  private static final long LAST_POLL_NANOS = 100_000_000;
+  // v1 no longer lists a process that is exiting, but still counts it.
+  private static final Duration EXIT_GRACE = Duration.ofMillis(500);
+
+  private CgroupProcesses processes() {
+    return new CgroupProcesses(host, cgroup, heartbeat);
+  }
+
+  /** Returns why this cgroup is never reaped, or null. */
+  @Nullable String objection() throws SystemException {
+    List<BytePath> names = cgroup.hierarchy().namesOf(cgroup.path());
+    if (names.isEmpty() || cgroup.path().equals(cgroup.hierarchy().mount().target())) {
+      return "it is the root of its hierarchy";
+    }
+    String top = names.get(0).text();
+    if (names.size() == 1 && (top.endsWith(".slice") || top.equals("init.scope"))) {
+      return "it is a top-level unit of systemd";
+    }
+    Set<Integer> pids = processes().pids();
+    if (pids.contains(1)) {
+      return "it holds pid 1";
+    }
+    return pids.contains((int) ProcessHandle.current().pid())
+        ? "it holds the collector itself"
+        : null;
+  }
+
+  /**
+   * Returns the verdict on a cgroup that has processes, when they may not be killed; or null if it
+   * has none.
+   */
+  @Nullable Verdict population() throws SystemException {
+    return processes().arePresent() ? populated() : null;
+  }
+
+  private Verdict populated() throws SystemException {
+    List<Integer> pids = processes().visiblePids();
+    String first = processes().describe(pids.stream().limit(1).toList());
+    return Verdict.kept(
+        new Obstacle(
+            Reason.LIVE,
+            "it holds " + first + (pids.size() > 1 ? "; and " + (pids.size() - 1) + " more" : ""),
+            pids));
+  }
+
+  Result reap(boolean kill) throws SystemException {
+    heartbeat.at("reap", cgroup.path());
+    Duration patience =
+        kill ? options.timeout() : Collections.min(List.of(EXIT_GRACE, options.timeout()));
+    long start = System.nanoTime();
+    for (long poll = FIRST_POLL_NANOS; ; poll = Math.min(2 * poll, LAST_POLL_NANOS)) {
+      String objection = objection();
+      if (objection != null) {
+        return result(Verdict.kept(Reason.LIVE, objection), null);
+      }
+      boolean populated = processes().arePresent();
+      if (populated && !kill) {
+        return result(populated(), Sample.of(cgroup).usage());
+      }
+      CgroupUsage usage = Sample.of(cgroup).usage();
+      if (usage == null) {
+        return result(Verdict.of(Outcome.ABSENT, ""), null);
+      }
+      if (options.dryRun()) {
+        return result(
+            Verdict.of(Outcome.WOULD_REMOVE, populated ? "after killing its processes" : ""),
+            usage);
+      }
+      Outcome outcome = populated ? null : remove();
+      if (outcome != null) {
+        // Only the collector that removed it gives the final usage, or a job would be billed twice.
+        return result(Verdict.of(outcome, ""), outcome == Outcome.REMOVED ? usage : null);
+      }
+      if (poll > FIRST_POLL_NANOS
+          && Duration.ofNanos(System.nanoTime() - start).compareTo(patience) > 0) {
+        return result(kill ? unkillable() : populated(), usage);
+      }
+      if (populated) {
+        processes().kill();
+      }
+      heartbeat.sleep(poll);
+    }
+  }
+
+  Verdict unkillable() throws SystemException {
+    List<Integer> pids = processes().visiblePids();
+    return Verdict.failed(
+        new Obstacle(
+            Reason.UNKILLABLE, "SIGKILL has not ended " + processes().describe(pids), pids));
+  }
+
+  /** Returns null if the kernel says that it is still busy, and absent if another was quicker. */
+  private @Nullable Outcome remove() throws SystemException {
+    List<BytePath> subtree = cgroup.subtree(heartbeat);
+    try {
+      for (int i = subtree.size() - 1; i > 0; i--) {
+        BytePath child = BytePath.ROOT.resolve(subtree.get(i));
+        cgroup.visit(
+            child.parent(), parent -> host.controls().removeDirectory(parent, child.name()));
+      }
+      try (Directory parent = host.files().open(cgroup.path().parent())) {
+        // If the name is another cgroup's by now, ours is gone.
+        if (cgroup.directory().status().isSameFile(parent.status(cgroup.path().name()))) {
+          host.controls().removeDirectory(parent, cgroup.path().name());
+          return Outcome.REMOVED;
+        }
+      }
+    } catch (SystemException failure) {
+      if (failure.errno() == Errno.EBUSY) {
+        return null;
+      }
+      if (!Cgroup.hasVanished(failure)) {
+        throw failure;
+      }
+    }
+    // A v1 cgroup can have been renamed.
+    if (cgroup.controllers() != null) {
+      throw new SystemException("remove", cgroup.path() + ", which has been renamed", Errno.EBUSY);
+    }
+    return Outcome.ABSENT;
+  }
+
+  private Result result(Verdict verdict, @Nullable CgroupUsage usage) {
+    return new Result(
+        cgroup.path(),
+        verdict.outcome(),
+        verdict.reason(),
+        verdict.detail(),
+        verdict.pids(),
+        List.of(),
+        null,
+        null,
+        usage);
+  }
+}

@@ -1,7 +1,0 @@
-/**
- * Runs steps that may block for ever, on workers that can be given up. Uses the host interfaces.
- */
-@NullMarked
-package sandboxgc.internal.crew;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,54 @@
+package sandboxgc.internal.host;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.mount.MountTable;
+
+/**
+ * What processes hold at one moment.
+ *
+ * @param namespaces the mount namespaces other than the collector's
+ */
+public record ProcessSnapshot(List<Namespace> namespaces, List<Reference> references) {
+  /**
+   * A mount namespace.
+   *
+   * @param whole false if the table was seen from inside a chroot, so that its paths mean little
+   * @param pids its processes; none, if only a mount or a descriptor keeps it
+   */
+  public record Namespace(String name, MountTable table, boolean whole, List<Integer> pids) {}
+
+  /**
+   * A file or directory that a process holds.
+   *
+   * @param path as the kernel prints it, for the mount it is held through; null if too long to
+   *     print
+   * @param mountId that mount, or {@link MountTable#UNLISTED} if the kernel does not tell
+   * @param namespace the name of the holder's mount namespace
+   * @param link the link in {@code /proc} that leads to the file
+   */
+  public record Reference(
+      int pid, Use use, @Nullable BytePath path, int mountId, String namespace, BytePath link) {}
+
+  /** How a process holds a file. */
+  public enum Use {
+    WORKING_DIRECTORY("as its working directory"),
+    ROOT("as its root"),
+    EXECUTABLE("as its executable"),
+    DESCRIPTOR("open"),
+    LOCK("locked"),
+    MAPPING("mapped");
+
+    private final String phrase;
+
+    Use(String phrase) {
+      this.phrase = phrase;
+    }
+
+    /** Ends the sentence "pid 42 has /path ...". */
+    public String phrase() {
+      return phrase;
+    }
+  }
+}

@@ -1,0 +1,152 @@
+package sandboxgc.internal.host;
+
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.RefusedException;
+import sandboxgc.internal.mount.MountTable;
+
+/**
+ * Resolves links one component at a time, so that a timeout can name the place that hangs.
+ * Thread-safe.
+ */
+public final class Resolver {
+  private static final BytePath DOT = BytePath.of(".");
+  private static final BytePath DOT_DOT = BytePath.of("..");
+  private static final BytePath PROC = BytePath.of("/proc");
+  private static final int MOST_LINKS = 40;
+
+  private final HostFiles files;
+  private final Set<BytePath> knownNotLinks = ConcurrentHashMap.newKeySet();
+
+  public Resolver(HostFiles files) {
+    this.files = files;
+  }
+
+  /**
+   * Returns the path from the root, without extra slashes.
+   *
+   * @throws RefusedException if it is relative and the working directory is unknown
+   */
+  public BytePath absolute(BytePath path) {
+    BytePath absolute = BytePath.ROOT;
+    try {
+      absolute = path.isAbsolute() ? absolute : files.workingDirectory();
+    } catch (SystemException gone) {
+      throw new RefusedException(path + " is relative, and " + gone.getMessage(), gone);
+    }
+    for (BytePath name : path.components()) {
+      absolute = absolute.resolve(name);
+    }
+    return absolute;
+  }
+
+  /** Returns whether the last component is "." or "..". */
+  public static boolean endsInDots(BytePath path) {
+    List<BytePath> names = path.components();
+    return !names.isEmpty() && List.of(DOT, DOT_DOT).contains(names.get(names.size() - 1));
+  }
+
+  /** Resolves every component of an absolute path. What does not exist is kept as written. */
+  public BytePath resolve(BytePath path, Heartbeat heartbeat) throws SystemException {
+    BytePath resolved =
+        follow(
+            path,
+            place -> {
+              heartbeat.inside("look up", place);
+              return true;
+            });
+    if (!resolved.equals(path) && !resolved.startsWith(PROC)) {
+      confirm(path, resolved);
+    }
+    return resolved;
+  }
+
+  /**
+   * Resolves as far as that takes no look into a mount that may hang. Never fails: at worst the
+   * path stays as it is.
+   */
+  public BytePath resolveLocally(BytePath path, MountTable table, Heartbeat heartbeat) {
+    try {
+      return follow(
+          path,
+          place -> {
+            // Not "inside": a protected path on a filesystem that hangs must not stop the work on
+            // others.
+            heartbeat.at("look up", place);
+            return !table.visibleAt(place).row().mayHang();
+          });
+    } catch (SystemException unreadable) {
+      return path;
+    }
+  }
+
+  private BytePath follow(BytePath path, Predicate<BytePath> mayLook) throws SystemException {
+    Deque<BytePath> names = new ArrayDeque<>(path.components());
+    BytePath resolved = BytePath.ROOT;
+    int links = 0;
+    while (!names.isEmpty()) {
+      BytePath name = names.pop();
+      if (name.equals(DOT) || name.equals(DOT_DOT)) {
+        resolved = name.equals(DOT) ? resolved : resolved.parent();
+        continue;
+      }
+      BytePath next = resolved.resolve(name);
+      // The text of a link such as /proc/PID/root names another namespace's directory, not ours.
+      BytePath target = !next.startsWith(PROC) && mayLook.test(next) ? linkAt(next) : null;
+      if (target == null) {
+        resolved = next;
+      } else if (++links > MOST_LINKS) {
+        throw new SystemException("resolve", path, Errno.ELOOP);
+      } else {
+        resolved = target.isAbsolute() ? BytePath.ROOT : resolved;
+        List<BytePath> inserted = target.components();
+        for (int i = inserted.size() - 1; i >= 0; i--) {
+          names.push(inserted.get(i));
+        }
+      }
+    }
+    return resolved;
+  }
+
+  private @Nullable BytePath linkAt(BytePath path) throws SystemException {
+    if (knownNotLinks.contains(path)) {
+      return null;
+    }
+    try {
+      BytePath target = files.readLink(path);
+      if (target == null) {
+        knownNotLinks.add(path);
+      }
+      return target;
+    } catch (SystemException failure) {
+      if (failure.errno().isMissing()) {
+        return null;
+      }
+      throw failure;
+    }
+  }
+
+  /**
+   * The kernel has the last word: it refuses "missing/..", and links that others planted in /tmp.
+   */
+  private void confirm(BytePath given, BytePath resolved) throws SystemException {
+    FileStatus meant;
+    try {
+      meant = files.status(resolved);
+    } catch (SystemException failure) {
+      if (failure.errno().isMissing()) {
+        return;
+      }
+      throw failure;
+    }
+    if (!meant.isSameFile(files.status(given))) {
+      throw new SystemException("resolve", given, Errno.ELOOP);
+    }
+  }
+}

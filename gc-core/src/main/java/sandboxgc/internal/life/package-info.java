@@ -1,8 +1,0 @@
-/**
- * Whether a tree is live: who uses it, and what is built on it. Uses the host, the mounts and the
- * crew.
- */
-@NullMarked
-package sandboxgc.internal.life;
-
-import org.jspecify.annotations.NullMarked;

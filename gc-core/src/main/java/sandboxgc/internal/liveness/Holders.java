@@ -1,0 +1,176 @@
+package sandboxgc.internal.liveness;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.BiConsumer;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.ProcessSnapshot;
+import sandboxgc.internal.host.ProcessSnapshot.Reference;
+import sandboxgc.internal.host.ProcessSnapshot.Use;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.Location;
+import sandboxgc.internal.mount.Mount;
+import sandboxgc.internal.mount.MountIndex;
+import sandboxgc.internal.mount.MountTable;
+
+/** Works out in which trees lie the files that processes hold, whatever paths they know them by. */
+final class Holders {
+  /** Filesystems that belong to whoever mounted them, unlike a volume that outlives its users. */
+  private static final Set<String> THROWAWAY_TYPES = Set.of("tmpfs", "ramfs", "overlay");
+
+  /**
+   * A file that no mount table explains, such as one in a detached mount. Only its inode can place
+   * it.
+   */
+  record UnplacedFile(FileStatus file, SignOfLife sign) {}
+
+  private final Host host;
+  private final MountIndex mountIndex;
+  private final BiConsumer<BytePath, SignOfLife> signs;
+  private final Map<String, MountTable> tables = new HashMap<>();
+  private final Set<Integer> seenFromChroot = new HashSet<>();
+  private final Map<String, BytePath> soleOwnerOfDevice = new HashMap<>();
+  private final List<UnplacedFile> unplaced = new ArrayList<>();
+
+  Holders(
+      Host host,
+      MountIndex mountIndex,
+      List<ProcessSnapshot.Namespace> namespaces,
+      BiConsumer<BytePath, SignOfLife> signs) {
+    this.host = host;
+    this.mountIndex = mountIndex;
+    this.signs = signs;
+    for (ProcessSnapshot.Namespace namespace : namespaces) {
+      if (namespace.whole()) {
+        tables.put(namespace.name(), namespace.table());
+      } else {
+        namespace.table().rows().forEach(row -> seenFromChroot.add(row.id()));
+      }
+    }
+    findSoleOwners();
+  }
+
+  /**
+   * A container that has pivoted into a tree's own tmpfs or overlay no longer shows where that was
+   * mounted.
+   */
+  private void findSoleOwners() {
+    Set<String> alsoElsewhere = new HashSet<>();
+    for (Mount mount : mountIndex.table().root().subtree()) {
+      if (THROWAWAY_TYPES.contains(mount.row().type())) {
+        String device = mount.row().source().device();
+        List<BytePath> trees = mountIndex.treesOver(mount);
+        if (trees.isEmpty()
+            || !mount.row().source().path().equals(BytePath.ROOT)
+            || !soleOwnerOfDevice
+                .computeIfAbsent(device, any -> trees.get(0))
+                .equals(trees.get(0))) {
+          alsoElsewhere.add(device);
+        }
+      }
+    }
+    soleOwnerOfDevice.keySet().removeAll(alsoElsewhere);
+  }
+
+  List<UnplacedFile> unplaced() {
+    return unplaced;
+  }
+
+  void place(Reference reference, Heartbeat heartbeat) throws SystemException {
+    BytePath path = reference.path();
+    Mount mount =
+        seenFromChroot.contains(reference.mountId()) ? null : mountIndex.mount(reference.mountId());
+    if (path != null && mount != null && path.startsWith(mount.target())) {
+      place(reference, mount, path);
+      return;
+    }
+    if (path == null && mount != null) {
+      // The path is too long to print, but whatever it is, it lies in this mount.
+      mountIndex.treesOver(mount).forEach(tree -> signs.accept(tree, sign(reference, false)));
+    }
+    if (path != null
+        && (reference.mountId() == MountTable.UNLISTED
+            || mountIndex.table().root().id() == MountTable.UNLISTED)) {
+      // The path may be from the holder's namespace or, if inherited, from ours.
+      place(reference, mountIndex.table().visibleAt(path), path);
+      MountTable table = tables.get(reference.namespace());
+      if (table != null) {
+        place(reference, table.visibleAt(path), path);
+      }
+    }
+    if (reference.mountId() != MountTable.UNLISTED) {
+      addUnplaced(reference, heartbeat);
+    }
+  }
+
+  private void place(Reference reference, Mount mount, BytePath path) {
+    Location location = mount.locate(path);
+    List<BytePath> trees = mountIndex.treesAt(mount, location);
+    for (BytePath tree : trees) {
+      signs.accept(tree, sign(reference, isTop(tree, mount, location)));
+    }
+    BytePath owner = soleOwnerOfDevice.get(location.device());
+    if (owner != null && !trees.contains(owner)) {
+      signs.accept(owner, sign(reference, false));
+    }
+  }
+
+  private boolean isTop(BytePath tree, Mount mount, Location location) {
+    Location top = mountIndex.table().locate(tree);
+    if (!location.equals(mount.row().source()) || location.equals(top)) {
+      return location.equals(top);
+    }
+    Mount lowest = mount;
+    while (lowest.coversParent()) {
+      lowest = requireNonNull(lowest.parent());
+    }
+    return top.equals(lowest.coveredPlace());
+  }
+
+  private void addUnplaced(Reference reference, Heartbeat heartbeat) throws SystemException {
+    heartbeat.inside("examine", reference.link());
+    try {
+      FileStatus file = host.files().cachedStatus(reference.link());
+      if (file.links() > 0) {
+        unplaced.add(new UnplacedFile(file, sign(reference, false)));
+      }
+    } catch (SystemException failure) {
+      // Otherwise it was closed meanwhile, or it is on a filesystem that no longer serves anybody.
+      if (failure.errno() == Errno.ENOMEM) {
+        throw failure;
+      }
+    }
+  }
+
+  private SignOfLife sign(Reference reference, boolean atTop) {
+    boolean lock = atTop && reference.use() == Use.LOCK;
+    boolean onTop = lock || (atTop && reference.use() == Use.DESCRIPTOR);
+    return new SignOfLife(
+        lock ? Reason.LOCKED : Reason.IN_USE,
+        () -> describe(reference),
+        List.of(reference.pid()),
+        !lock,
+        onTop,
+        null);
+  }
+
+  private String describe(Reference reference) {
+    Object file = reference.path() == null ? "a file deep in the tree" : reference.path();
+    return host.processes().describe(reference.pid())
+        + " has "
+        + file
+        + " "
+        + reference.use().phrase();
+  }
+}

@@ -1,0 +1,178 @@
+package sandboxgc.internal.liveness;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.ProcessSnapshot;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.LocationIndex;
+import sandboxgc.internal.mount.MountIndex;
+import sandboxgc.internal.mount.MountTable;
+
+/**
+ * One look at the machine, as it concerns a set of trees: every mount, and every sign of life.
+ * Immutable.
+ */
+public final class MachineSnapshot {
+  /**
+   * What a caller does not count as life.
+   *
+   * @param force what {@code --force} overlooks
+   * @param pids processes that are about to be killed
+   * @param treeIsGone accepts the trees that this run has removed, or would have
+   */
+  public record Ignored(boolean force, Set<Integer> pids, Predicate<BytePath> treeIsGone) {
+    boolean covers(SignOfLife sign) {
+      BytePath via = sign.via();
+      return (force && sign.forcible())
+          || (!sign.pids().isEmpty() && pids.containsAll(sign.pids()))
+          || (via != null && treeIsGone.test(via));
+    }
+  }
+
+  private final MountIndex mountIndex;
+  private final Map<BytePath, List<SignOfLife>> signs = new HashMap<>();
+  private final List<Holders.UnplacedFile> unplaced;
+
+  /** {@code trees} indexes the trees for the table that it is given. */
+  MachineSnapshot(Host host, Function<MountTable, LocationIndex> trees, Heartbeat heartbeat)
+      throws SystemException {
+    MountTable own = host.mountTable();
+    ProcessSnapshot snapshot = host.processes().snapshot(own, heartbeat);
+    List<MountTable> foreign = new ArrayList<>();
+    for (ProcessSnapshot.Namespace namespace : snapshot.namespaces()) {
+      foreign.add(namespace.table());
+    }
+    mountIndex = heartbeat.excused(() -> new MountIndex(own, foreign, trees.apply(own)));
+    BiConsumer<BytePath, SignOfLife> add =
+        (tree, sign) -> signs.computeIfAbsent(tree, any -> new ArrayList<>()).add(sign);
+    Holders holders = new Holders(host, mountIndex, snapshot.namespaces(), add);
+    for (ProcessSnapshot.Reference reference : snapshot.references()) {
+      heartbeat.beat();
+      holders.place(reference, heartbeat);
+    }
+    unplaced = holders.unplaced();
+    Exports exports = new Exports(host, mountIndex, add);
+    exports.find(own, null, heartbeat);
+    for (ProcessSnapshot.Namespace namespace : snapshot.namespaces()) {
+      exports.find(namespace.table(), namespace, heartbeat);
+    }
+  }
+
+  public MountIndex mountIndex() {
+    return mountIndex;
+  }
+
+  /** Returns the processes that were seen holding the lock on the tree's top. */
+  public @Nullable Obstacle lockHolders(BytePath tree) {
+    return summarize(
+        signsOf(tree).stream().filter(sign -> sign.reason() == Reason.LOCKED).toList());
+  }
+
+  /**
+   * Returns the processes that have the top itself open, which is life if a file is mounted there.
+   */
+  public @Nullable Obstacle descriptorsOnTop(BytePath tree, Ignored ignored) {
+    return summarize(
+        signsOf(tree).stream().filter(sign -> sign.onTop() && !ignored.covers(sign)).toList());
+  }
+
+  /**
+   * Returns why the tree is live, locks apart, or null.
+   *
+   * @param top its status; null if it is a mount point
+   * @param directory its top, if that is a directory
+   */
+  public @Nullable Obstacle life(
+      BytePath tree,
+      @Nullable FileStatus top,
+      @Nullable Directory directory,
+      Ignored ignored,
+      Heartbeat heartbeat)
+      throws SystemException {
+    boolean plainFile = top != null && !top.isDirectory();
+    List<SignOfLife> found = new ArrayList<>();
+    for (SignOfLife sign : signsOf(tree)) {
+      if ((plainFile || !sign.onTop()) && !ignored.covers(sign)) {
+        found.add(sign);
+      }
+    }
+    if (top != null && !unplaced.isEmpty()) {
+      found.addAll(searchForUnplaced(tree, top, directory, ignored, heartbeat));
+    }
+    return summarize(found);
+  }
+
+  /** Returns the other doomed trees in which something is mounted from this one. */
+  public List<BytePath> importers(BytePath tree) {
+    return signsOf(tree).stream().map(SignOfLife::via).filter(Objects::nonNull).distinct().toList();
+  }
+
+  private List<SignOfLife> signsOf(BytePath tree) {
+    return signs.getOrDefault(tree, List.of());
+  }
+
+  private List<SignOfLife> searchForUnplaced(
+      BytePath tree,
+      FileStatus top,
+      @Nullable Directory directory,
+      Ignored ignored,
+      Heartbeat heartbeat)
+      throws SystemException {
+    // Each btrfs subvolume has a device number of its own, with the major number 0.
+    boolean subvolumes = mountIndex.table().holding(tree).row().type().equals("btrfs");
+    Map<List<Long>, SignOfLife> wanted = new HashMap<>();
+    for (Holders.UnplacedFile held : unplaced) {
+      long device = held.file().device();
+      if ((device == top.device() || (subvolumes && device >>> 32 == 0))
+          && !ignored.covers(held.sign())) {
+        wanted.put(List.of(device, held.file().inode()), held.sign());
+      }
+    }
+    List<SignOfLife> found = new ArrayList<>();
+    Predicate<FileStatus> search =
+        file -> {
+          SignOfLife sign = wanted.get(List.of(file.device(), file.inode()));
+          if (sign != null) {
+            found.add(sign);
+          }
+          return found.isEmpty();
+        };
+    if (!wanted.isEmpty() && search.test(top) && directory != null) {
+      directory.walk(search, heartbeat);
+    }
+    return found;
+  }
+
+  /** Gives the first reason that applies, with every pid that shares it. */
+  private static @Nullable Obstacle summarize(List<SignOfLife> signs) {
+    if (signs.isEmpty()) {
+      return null;
+    }
+    SignOfLife first = Collections.min(signs, Comparator.comparing(SignOfLife::reason));
+    Set<Integer> pids = new TreeSet<>();
+    for (SignOfLife sign : signs) {
+      if (sign.reason() == first.reason()) {
+        pids.addAll(sign.pids());
+      }
+    }
+    return new Obstacle(first.reason(), first.detail().get(), List.copyOf(pids));
+  }
+}

@@ -1,0 +1,65 @@
+package sandboxgc.internal.liveness;
+
+import java.util.Collection;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.mount.LocationIndex;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.watchdog.StepResult;
+import sandboxgc.internal.watchdog.Workers;
+
+/**
+ * Shares one {@link MachineSnapshot} among the workers of a batch, and looks again once it has
+ * aged.
+ */
+public final class SnapshotCache {
+  /** For this long, a look counts as just taken. */
+  public static final long SHORTEST_LIFE_NANOS = 250_000_000;
+
+  private static final long LONGEST_LIFE_NANOS = 2_000_000_000;
+  // A survey lives for a multiple of its cost, which bounds the share of a run spent looking.
+  private static final int USUAL_MULTIPLE = 25;
+  private static final int LEAST_MULTIPLE = 4;
+
+  private final Host host;
+  private final Workers workers;
+  private final Collection<BytePath> trees;
+  private @Nullable StepResult<MachineSnapshot> latest;
+  private volatile @Nullable LocationIndex index;
+  private long expiry;
+
+  public SnapshotCache(Host host, Workers workers, Collection<BytePath> trees) {
+    this.host = host;
+    this.workers = workers;
+    this.trees = trees;
+  }
+
+  /** Returns a recent survey, or why there is none. */
+  public StepResult<MachineSnapshot> look(Heartbeat heartbeat) {
+    return heartbeat.excused(this::recent);
+  }
+
+  private synchronized StepResult<MachineSnapshot> recent() {
+    long start = System.nanoTime();
+    if (latest == null || start - expiry > 0) {
+      // Dropped first, so that two large surveys are not in memory at once.
+      latest = null;
+      latest = workers.call(heartbeat -> new MachineSnapshot(host, this::index, heartbeat));
+      long end = System.nanoTime();
+      long cost = end - start;
+      long usual =
+          Math.max(SHORTEST_LIFE_NANOS, Math.min(LONGEST_LIFE_NANOS, USUAL_MULTIPLE * cost));
+      expiry = end + Math.max(usual, LEAST_MULTIPLE * cost);
+    }
+    return latest;
+  }
+
+  private LocationIndex index(MountTable table) {
+    LocationIndex last = index;
+    LocationIndex current = last == null ? new LocationIndex(table, trees) : last.updatedFor(table);
+    index = current;
+    return current;
+  }
+}

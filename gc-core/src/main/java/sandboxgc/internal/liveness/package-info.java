@@ -1,0 +1,8 @@
+/**
+ * Whether a tree is live: who uses it, and what is built on it. Uses the host, the mounts and the
+ * crew.
+ */
+@NullMarked
+package sandboxgc.internal.liveness;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,316 @@
+package sandboxgc.internal.mount;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.internal.mount.UnmountPlan.Action;
+import sandboxgc.internal.mount.UnmountPlan.Step;
+
+/**
+ * Makes one tree's {@link UnmountPlan} by playing the kernel's part: what each step uncovers and
+ * takes along.
+ */
+final class UnmountPlanner {
+  /** Of two mounts on one parent, the shallower hides the deeper, so it goes first. */
+  private static final Comparator<Mount> UNCOVERING_ORDER =
+      Comparator.comparingInt(mount -> mount.target().length());
+
+  private enum Stage {
+    UNCOVER,
+    EMPTY,
+    UNMOUNT
+  }
+
+  private record Visit(Stage stage, Mount mount) {}
+
+  private final MountIndex mountIndex;
+  private final BytePath tree;
+  private final boolean lazy;
+  private final Mount base;
+  private final List<Mount> direct = new ArrayList<>();
+  private final List<Mount> throughOtherViews = new ArrayList<>();
+  private final Map<Location, List<Mount>> byCoveredPlace = new HashMap<>();
+  private final Set<Mount> gone = new HashSet<>();
+  private final Set<Mount> isolated = new HashSet<>();
+  // When an unmount takes a copy from under its cover, the cover drops into the copy's place.
+  // A place is named by the mount that had it at first.
+  private final Map<Mount, Mount> occupants = new HashMap<>();
+  private final Map<Mount, Mount> places = new HashMap<>();
+  private final List<Step> steps = new ArrayList<>();
+  private final List<Mount> oneWayCopies = new ArrayList<>();
+
+  private UnmountPlanner(
+      MountIndex mountIndex, BytePath tree, boolean lazy, Predicate<BytePath> isGone) {
+    this.mountIndex = mountIndex;
+    this.tree = tree;
+    this.lazy = lazy;
+    base = mountIndex.table().holding(tree);
+    for (Mount top : inOrder(mountIndex.mountsOn(tree))) {
+      if (mountIndex.treesOver(top).stream().anyMatch(isGone)) {
+        continue;
+      }
+      (base.equals(top.parent()) ? direct : throughOtherViews).add(top);
+      for (Mount mount : top.subtree()) {
+        byCoveredPlace.computeIfAbsent(mount.coveredPlace(), any -> new ArrayList<>(1)).add(mount);
+      }
+    }
+  }
+
+  /**
+   * A copy in a one-way view is known to be ours only while its original exists. If it needs steps
+   * of its own, these come first, so that a run that is cut short can be finished.
+   */
+  static UnmountPlan plan(
+      MountIndex mountIndex, BytePath tree, boolean lazy, Predicate<BytePath> isGone) {
+    UnmountPlanner trial = new UnmountPlanner(mountIndex, tree, lazy, isGone);
+    if (mountIndex.treesOver(trial.base).contains(tree)) {
+      return new UnmountPlan.Unsafe(
+          Reason.EXPORTED,
+          trial.base + " leads to the tree, and also sits in it through another view");
+    }
+    UnmountPlan plan = trial.plan(List.of());
+    if (plan instanceof UnmountPlan.Unsafe || trial.oneWayCopies.isEmpty()) {
+      return plan;
+    }
+    UnmountPlan reordered =
+        new UnmountPlanner(mountIndex, tree, lazy, isGone).plan(trial.oneWayCopies);
+    return reordered instanceof UnmountPlan.Steps ? reordered : plan;
+  }
+
+  private UnmountPlan plan(List<Mount> first) {
+    for (Mount top : direct) {
+      // A straggler can be hidden until the copy of an earlier mount has gone.
+      UnmountPlan.Unsafe unsafe = null;
+      for (int i = 0; unsafe == null && i < first.size(); i++) {
+        Mount copy = first.get(i);
+        unsafe = isVacant(copy) || !isReachable(copy) ? null : takeDownLeftOver(copy);
+      }
+      unsafe = unsafe != null ? unsafe : takeDown(top);
+      if (unsafe != null) {
+        return unsafe;
+      }
+    }
+    for (Mount top : throughOtherViews) {
+      UnmountPlan.Unsafe unsafe = isVacant(top) ? null : takeDownLeftOver(top);
+      if (unsafe != null) {
+        return unsafe;
+      }
+    }
+    return new UnmountPlan.Steps(steps);
+  }
+
+  /**
+   * A mount that another view has on the tree would make rmdir(2) fail, so it goes too, if it is
+   * ours.
+   */
+  private UnmountPlan.@Nullable Unsafe takeDownLeftOver(Mount top) {
+    Mount view = requireNonNull(top.parent());
+    boolean sends = mountIndex.receives(base, view);
+    boolean receives = mountIndex.receives(view, base);
+    boolean propagated =
+        (sends && receives)
+            || ((sends || receives) && top.subtree().stream().allMatch(this::hasOriginal));
+    if (!propagated) {
+      return new UnmountPlan.Unsafe(
+          Reason.EXPORTED, top + " sits on a directory of the tree through another view of it");
+    }
+    if (!isReachable(top)) {
+      return new UnmountPlan.Unsafe(
+          Reason.PROPAGATES,
+          top + " is a hidden copy that cannot be unmounted without reaching outside");
+    }
+    if (sends != receives) {
+      oneWayCopies.add(top);
+    }
+    return takeDown(top);
+  }
+
+  private boolean hasOriginal(Mount copy) {
+    return onSamePlace(copy).stream()
+        .anyMatch(mount -> !mount.equals(copy) && mount.row().source().equals(copy.row().source()));
+  }
+
+  private boolean isReachable(Mount top) {
+    Mount visible = mountIndex.table().holding(top.target());
+    while (gone.contains(visible)) {
+      visible = requireNonNull(visible.parent());
+    }
+    return visible.equals(top.parent());
+  }
+
+  /** Iterative, because mounts can be stacked many thousands deep. */
+  private UnmountPlan.@Nullable Unsafe takeDown(Mount top) {
+    Deque<Visit> visits = new ArrayDeque<>(List.of(new Visit(Stage.UNCOVER, top)));
+    while (!visits.isEmpty()) {
+      Visit visit = visits.pop();
+      Mount mount = visit.stage() == Stage.UNCOVER ? occupant(visit.mount()) : visit.mount();
+      if (gone.contains(mount)) {
+        continue;
+      }
+      switch (visit.stage()) {
+        case UNCOVER -> {
+          visits.push(new Visit(Stage.EMPTY, mount));
+          pushAll(visits, remainingOn(mount).stream().filter(Mount::coversParent).toList());
+        }
+        case EMPTY -> empty(mount, visits);
+        case UNMOUNT -> {
+          Mount victim = victimOf(mount);
+          if (victim != null) {
+            return new UnmountPlan.Unsafe(
+                Reason.PROPAGATES, "unmounting " + mount + " would also unmount " + victim);
+          }
+          unmount(mount);
+        }
+      }
+    }
+    return null;
+  }
+
+  private void empty(Mount mount, Deque<Visit> visits) {
+    List<Mount> children = remainingOn(mount);
+    visits.push(new Visit(Stage.UNMOUNT, mount));
+    if (children.isEmpty()) {
+      return;
+    }
+    boolean detach = lazy && mount.row().mayHang();
+    if (!isolated.contains(mount)) {
+      isolateIfWise(mount, detach);
+    }
+    if (!detach) {
+      pushAll(visits, children);
+    }
+  }
+
+  /**
+   * Isolating also guards peers in namespaces that are out of sight, so it is the rule. The
+   * exception is where no stranger would be hit and the tree's own copies need the unmounts to
+   * spread.
+   */
+  private void isolateIfWise(Mount top, boolean always) {
+    List<Mount> subtree = top.subtree();
+    boolean spreads = false;
+    boolean harms = false;
+    boolean helps = false;
+    for (Mount mount : subtree.subList(1, subtree.size())) {
+      if (!gone.contains(mount) && parentOf(mount).row().peerGroup() != 0) {
+        spreads = true;
+        harms = harms || victimOf(mount) != null;
+        helps = helps || !twinsOf(mount).isEmpty();
+      }
+    }
+    if (spreads && (always || harms || !helps)) {
+      steps.add(new Step(Action.ISOLATE, top));
+      isolated.addAll(subtree);
+    }
+  }
+
+  private void unmount(Mount mount) {
+    boolean bare = remainingOn(mount).isEmpty();
+    List<Mount> twins = twinsOf(mount);
+    steps.add(new Step(bare ? Action.UNMOUNT : Action.DETACH, mount));
+    gone.addAll(bare ? List.of(mount) : mount.subtree());
+    // One twin can sit on another.
+    for (int left = -1; left != twins.size(); ) {
+      left = twins.size();
+      twins.removeIf(this::takeAlong);
+    }
+  }
+
+  /** The kernel spares a copy that has a mount in it, but not one that is merely covered. */
+  private boolean takeAlong(Mount twin) {
+    List<Mount> remaining = remainingOn(twin);
+    if (!remaining.stream().allMatch(Mount::coversParent)) {
+      return false;
+    }
+    gone.add(twin);
+    for (Mount above : remaining) {
+      Mount cover = occupant(above);
+      Mount place = placeOf(twin);
+      occupants.put(above, twin);
+      occupants.put(place, cover);
+      places.put(cover, place);
+    }
+    return true;
+  }
+
+  private Mount occupant(Mount place) {
+    return occupants.getOrDefault(place, place);
+  }
+
+  private Mount placeOf(Mount mount) {
+    return places.getOrDefault(mount, mount);
+  }
+
+  private Mount parentOf(Mount mount) {
+    return requireNonNull(placeOf(mount).parent());
+  }
+
+  private boolean isVacant(Mount place) {
+    return gone.contains(occupant(place));
+  }
+
+  private boolean spreads(Mount mount) {
+    Mount parent = parentOf(mount);
+    return parent.row().peerGroup() != 0 && !isolated.contains(parent);
+  }
+
+  /** Returns a mount outside the tree that unmounting this one would take along, or null. */
+  private @Nullable Mount victimOf(Mount mount) {
+    return spreads(mount)
+        ? mountIndex.firstReached(
+            placeOf(mount), other -> !mountIndex.treesOver(other).contains(tree))
+        : null;
+  }
+
+  /** Returns the tree's other mounts that an unmount of this one spreads to. */
+  private List<Mount> twinsOf(Mount mount) {
+    List<Mount> twins = new ArrayList<>(0);
+    if (spreads(mount)) {
+      Mount place = placeOf(mount);
+      for (Mount other : onSamePlace(place)) {
+        if (!isVacant(other) && mountIndex.spreads(place, other)) {
+          twins.add(occupant(other));
+        }
+      }
+    }
+    return twins;
+  }
+
+  private List<Mount> onSamePlace(Mount mount) {
+    return byCoveredPlace.getOrDefault(mount.coveredPlace(), List.of());
+  }
+
+  /** Returns the places on a mount that are still taken. */
+  private List<Mount> remainingOn(Mount mount) {
+    List<Mount> remaining = inOrder(mount.children());
+    remaining.removeIf(this::isVacant);
+    return remaining;
+  }
+
+  private static void pushAll(Deque<Visit> visits, List<Mount> mounts) {
+    for (int i = mounts.size() - 1; i >= 0; i--) {
+      visits.push(new Visit(Stage.UNCOVER, mounts.get(i)));
+    }
+  }
+
+  /** Among equals, the later row lies on top. */
+  private static List<Mount> inOrder(List<Mount> mounts) {
+    List<Mount> ordered = new ArrayList<>(mounts);
+    Collections.reverse(ordered);
+    ordered.sort(UNCOVERING_ORDER);
+    return ordered;
+  }
+}

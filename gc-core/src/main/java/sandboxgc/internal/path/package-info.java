@@ -1,7 +1,0 @@
-/**
- * From a path as typed to a resolved one that may be removed. Uses the host and the mount table.
- */
-@NullMarked
-package sandboxgc.internal.path;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,138 @@
+package sandboxgc.internal.remove;
+
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.liveness.MachineSnapshot;
+import sandboxgc.internal.mount.Location;
+import sandboxgc.internal.mount.MountTable;
+
+/**
+ * The flock(2) on a tree's top directory: a job's way to say "mine", and what keeps two collectors
+ * apart.
+ */
+enum TopLock {
+  /** We hold it, or the top is not a directory. */
+  OURS,
+  /** Somebody else holds it. */
+  THEIRS,
+  /** It cannot be tried without changing the top's mode or looking into a mount. */
+  UNTRIED;
+
+  private static final Set<Location> PROBING = ConcurrentHashMap.newKeySet();
+  private static final long PROBE_NANOS = 50_000;
+
+  static TopLock take(OpenTree claim) throws SystemException {
+    Directory top = claim.top();
+    if (top == null) {
+      return claim.isMountPoint() ? UNTRIED : OURS;
+    }
+    return tryOn(top);
+  }
+
+  private static TopLock tryOn(Directory top) throws SystemException {
+    try {
+      return top.tryLock() ? OURS : THEIRS;
+    } catch (SystemException failure) {
+      if (failure.errno() == Errno.EACCES) {
+        return UNTRIED;
+      }
+      throw failure;
+    }
+  }
+
+  /**
+   * Two sandboxes can be binds of one volume, and our workers must not find each other's lock on
+   * it.
+   */
+  private static TopLock probe(Directory mounted, Location volume, Heartbeat heartbeat)
+      throws SystemException {
+    while (!PROBING.add(volume)) {
+      heartbeat.sleep(PROBE_NANOS);
+    }
+    try (mounted) {
+      return tryOn(mounted);
+    } finally {
+      PROBING.remove(volume);
+    }
+  }
+
+  /** Returns who holds the lock, or null if nobody else does. */
+  @Nullable Obstacle obstacle(
+      OpenTree claim,
+      MachineSnapshot snapshot,
+      MachineSnapshot.Ignored ignored,
+      Heartbeat heartbeat)
+      throws SystemException {
+    BytePath path = claim.path();
+    TopLock lock = this;
+    if (claim.isMountPoint() && !snapshot.mountIndex().table().visibleAt(path).row().mayHang()) {
+      heartbeat.inside("test the lock on", path);
+      // Closed at once: our own descriptor would make the mount busy.
+      try (Directory mounted = claim.parent().enter(path.name())) {
+        lock =
+            probe(mounted, snapshot.mountIndex().table().visibleAt(path).row().source(), heartbeat);
+      } catch (SystemException failure) {
+        if (!failure.errno().isMissing()) {
+          throw failure;
+        }
+        return snapshot.descriptorsOnTop(path, ignored);
+      }
+    }
+    return switch (lock) {
+      case OURS -> null;
+      case THEIRS -> Objects.requireNonNullElse(snapshot.lockHolders(path), heldByUnknown(path));
+      case UNTRIED -> snapshot.lockHolders(path);
+    };
+  }
+
+  /**
+   * Tests the lock of a doomed path that was folded into a tree, unless a mount lies between them.
+   */
+  static @Nullable Obstacle testNested(
+      HostFiles files, BytePath tree, BytePath inner, MachineSnapshot snapshot, Heartbeat heartbeat)
+      throws SystemException {
+    MountTable table = snapshot.mountIndex().table();
+    if (!inner.startsWith(tree) || !table.visibleAt(inner).equals(table.holding(tree))) {
+      return null;
+    }
+    heartbeat.inside("test the lock on", inner);
+    try (Directory directory = files.open(inner)) {
+      return tryOn(directory) == THEIRS ? heldByUnknown(inner) : null;
+    } catch (SystemException failure) {
+      Errno errno = failure.errno();
+      if (errno.isMissing() || errno == Errno.ELOOP || errno == Errno.EACCES) {
+        return null;
+      }
+      throw failure;
+    }
+  }
+
+  /**
+   * Takes the lock for good, once the tree is known to be dead. Returns false if somebody else has
+   * it.
+   */
+  static boolean seize(OpenTree claim) throws SystemException {
+    Directory top = claim.top();
+    TopLock lock = take(claim);
+    if (top != null && lock == UNTRIED) {
+      top.grantOwnerAccess();
+      return top.tryLock();
+    }
+    return lock == OURS;
+  }
+
+  static Obstacle heldByUnknown(BytePath path) {
+    return new Obstacle(Reason.LOCKED, "another process holds flock(2) on " + path);
+  }
+}

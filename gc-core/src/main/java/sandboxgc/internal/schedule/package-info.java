@@ -1,8 +1,0 @@
-/**
- * Deadlines: setting them, cancelling them, and collecting what is due. Uses the engine, the ledger
- * and cgroups.
- */
-@NullMarked
-package sandboxgc.internal.schedule;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,57 @@
+package sandboxgc.internal.select;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.policy.Glob;
+
+/** What exclude patterns keep. */
+final class Excludes {
+  private static final int DEEPEST = 32;
+
+  private Excludes() {}
+
+  static @Nullable Obstacle matching(@Nullable Glob pattern) {
+    return pattern == null
+        ? null
+        : new Obstacle(Reason.EXCLUDED, "it matches the exclude pattern '" + pattern + "'");
+  }
+
+  /** A sandbox goes as one unit, so an excluded entry in it keeps all of it. */
+  static @Nullable Obstacle within(Directory top, Glob.Cursor excludes, Heartbeat heartbeat)
+      throws SystemException {
+    return matching(search(top, excludes, 0, heartbeat));
+  }
+
+  private static @Nullable Glob search(
+      Directory directory, Glob.Cursor excludes, int depth, Heartbeat heartbeat)
+      throws SystemException {
+    if (!excludes.goesOn() || depth == DEEPEST) {
+      return null;
+    }
+    List<BytePath> matches =
+        directory.list(false, name -> excludes.down(name).matched() != null, heartbeat);
+    if (!matches.isEmpty()) {
+      return excludes.down(matches.get(0)).matched();
+    }
+    for (BytePath name : directory.list(true, next -> excludes.down(next).goesOn(), heartbeat)) {
+      try (Directory child = directory.child(name)) {
+        Glob deeper = search(child, excludes.down(name), depth + 1, heartbeat);
+        if (deeper != null) {
+          return deeper;
+        }
+      } catch (SystemException failure) {
+        if (failure.errno() != Errno.EXDEV && !failure.errno().isMissing()) {
+          throw failure;
+        }
+      }
+    }
+    return null;
+  }
+}

@@ -1,0 +1,71 @@
+package sandboxgc.internal.select;
+
+import org.jspecify.annotations.Nullable;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.watchdog.StepResult;
+
+/**
+ * Has sweeps of one root take turns, by flock(2) on it. Two at once would each make up the same
+ * shortfall of a budget or a disk, and together remove too much.
+ */
+final class RootLock implements AutoCloseable {
+  private static final long POLL_NANOS = 20_000_000;
+
+  private final Engine engine;
+  private final Root root;
+  private @Nullable Directory held;
+  private boolean closed;
+
+  RootLock(Engine engine, Root root) {
+    this.engine = engine;
+    this.root = root;
+  }
+
+  /** Returns what makes the root unusable, or null once the sweep may start. */
+  @Nullable Obstacle await() {
+    if (root.options().dryRun() || !root.policy().comparesSandboxes()) {
+      return null;
+    }
+    return engine.workers(root.options()).call(this::lock)
+            instanceof StepResult.Stopped<Boolean> stopped
+        ? stopped.obstacle()
+        : null;
+  }
+
+  /** Anybody could hold the lock and let the disk fill, so the wait ends after the timeout. */
+  private boolean lock(Heartbeat heartbeat) throws SystemException {
+    heartbeat.inside("look into", root.path());
+    Directory top = engine.host().files().open(root.path());
+    boolean kept = false;
+    try {
+      long polls = root.options().timeout().toNanos() / POLL_NANOS;
+      while (!top.tryLock() && polls-- > 0) {
+        heartbeat.sleep(POLL_NANOS);
+      }
+      kept = keep(top);
+      return kept;
+    } finally {
+      if (!kept) {
+        top.close();
+      }
+    }
+  }
+
+  /** A worker that was given up on may wake after the sweep has ended. */
+  private synchronized boolean keep(Directory top) {
+    held = closed ? null : top;
+    return !closed;
+  }
+
+  @Override
+  public synchronized void close() {
+    closed = true;
+    if (held != null) {
+      held.close();
+    }
+  }
+}

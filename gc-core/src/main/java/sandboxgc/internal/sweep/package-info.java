@@ -1,8 +1,0 @@
-/**
- * Finds the sandboxes under a root, gathers their facts, and hands what the policy dooms to the
- * engine.
- */
-@NullMarked
-package sandboxgc.internal.sweep;
-
-import org.jspecify.annotations.NullMarked;

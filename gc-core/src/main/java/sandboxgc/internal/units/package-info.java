@@ -1,8 +1,0 @@
-/**
- * Durations, sizes and shares as people write them. Pure; a bad value is an
- * IllegalArgumentException.
- */
-@NullMarked
-package sandboxgc.internal.units;
-
-import org.jspecify.annotations.NullMarked;

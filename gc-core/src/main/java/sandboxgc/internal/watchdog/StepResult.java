@@ -1,0 +1,29 @@
+package sandboxgc.internal.watchdog;
+
+import java.util.function.Function;
+import sandboxgc.RefusedException;
+import sandboxgc.internal.host.Obstacle;
+
+/** How a step ended: with its value, or with what stopped it. */
+public sealed interface StepResult<R> {
+  /** The step returned. */
+  record Done<R>(R value) implements StepResult<R> {}
+
+  /** The step failed, timed out or was interrupted. */
+  record Stopped<R>(Obstacle obstacle) implements StepResult<R> {}
+
+  /** Returns the value, or what the function makes of the obstacle. */
+  default R orElse(Function<Obstacle, R> fallback) {
+    return this instanceof Done<R> done
+        ? done.value()
+        : fallback.apply(((Stopped<R>) this).obstacle());
+  }
+
+  /** Returns the value, or throws {@link RefusedException} with the obstacle's detail. */
+  default R orRefuse() {
+    return orElse(
+        obstacle -> {
+          throw new RefusedException(obstacle.detail());
+        });
+  }
+}

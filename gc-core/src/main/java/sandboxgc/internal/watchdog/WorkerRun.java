@@ -1,0 +1,323 @@
+package sandboxgc.internal.watchdog;
+
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.List;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReferenceArray;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.RefusedException;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Durations;
+import sandboxgc.internal.mount.Mount;
+
+/** One call of {@link Workers#map}: the queue, its workers and the watch over them. */
+final class WorkerRun<T, R> {
+  private static final Logger LOG = LoggerFactory.getLogger(WorkerRun.class);
+  private static final long TICK_MILLIS = 50;
+  private static final long TICK_NANOS = TICK_MILLIS * 1_000_000;
+  private static final Duration GRACE_ON_INTERRUPT = Duration.ofSeconds(1);
+  private static final Obstacle INTERRUPTED =
+      new Obstacle(Reason.INTERRUPTED, "the run was told to stop");
+
+  /** An item's own step, or help that was recruited for it. */
+  private record Job(int item, @Nullable Consumer<Heartbeat> help) {}
+
+  private final List<T> items;
+  private final Workers.Step<T, R> step;
+  private final HungMounts hungMounts;
+  private final int threads;
+  private final int width;
+  private final Duration timeout;
+  private final AtomicReferenceArray<StepResult<R>> stepResults;
+  private final List<Worker> workers = new ArrayList<>();
+  private final Deque<Job> helpWanted = new ArrayDeque<>();
+  private int started;
+  private int ended;
+  private int idle;
+  private volatile boolean spare;
+  private volatile boolean interrupted;
+
+  WorkerRun(
+      List<T> items,
+      Workers.Step<T, R> step,
+      HungMounts hungMounts,
+      int threads,
+      int width,
+      Duration timeout) {
+    this.items = items;
+    this.step = step;
+    this.hungMounts = hungMounts;
+    this.threads = threads;
+    this.width = Math.min(width, threads);
+    this.timeout = timeout;
+    stepResults = new AtomicReferenceArray<>(items.size());
+  }
+
+  List<StepResult<R>> run(Runnable onTick) {
+    begin();
+    try {
+      while (!awaitTick()) {
+        onTick.run();
+      }
+    } catch (RuntimeException | Error fromListener) {
+      interrupt();
+      throw fromListener;
+    }
+    if (interrupted) {
+      Thread.currentThread().interrupt();
+    }
+    List<StepResult<R>> all = new ArrayList<>(items.size());
+    for (int item = 0; item < items.size(); item++) {
+      all.add(stepResults.get(item));
+    }
+    return all;
+  }
+
+  private synchronized void begin() {
+    if (Thread.interrupted()) {
+      interrupt();
+    }
+    for (int wanted = Math.min(width, items.size() - started); wanted > 0; wanted--) {
+      startWorker();
+    }
+  }
+
+  /** Returns whether every item has ended. */
+  private synchronized boolean awaitTick() {
+    long from = System.nanoTime();
+    long waited = 0;
+    while (ended < items.size() && waited < TICK_NANOS) {
+      try {
+        TimeUnit.NANOSECONDS.timedWait(this, TICK_NANOS - waited);
+      } catch (InterruptedException stop) {
+        interrupt();
+      }
+      waited = System.nanoTime() - from;
+    }
+    // Time during which the whole process was suspended is nobody's stall.
+    Duration elapsed = Duration.ofNanos(Math.min(waited, 4 * TICK_NANOS));
+    Duration patience = interrupted ? GRACE_ON_INTERRUPT : timeout;
+    for (Worker worker : List.copyOf(workers)) {
+      if (worker.stalledFor(elapsed).compareTo(patience) >= 0) {
+        abandon(worker);
+      }
+    }
+    return ended == items.size();
+  }
+
+  private synchronized void interrupt() {
+    interrupted = true;
+    while (started < items.size()) {
+      end(started++, new StepResult.Stopped<>(INTERRUPTED));
+    }
+  }
+
+  private void abandon(Worker worker) {
+    workers.remove(worker);
+    BytePath place = worker.place;
+    if (place != null && worker.isInside && !interrupted) {
+      hungMounts.add(worker.thread, place);
+    }
+    String detail =
+        "no progress for "
+            + Durations.format(timeout)
+            + (place == null ? "" : " while trying to " + worker.activity + " " + place);
+    end(
+        worker.item,
+        new StepResult.Stopped<>(interrupted ? INTERRUPTED : new Obstacle(Reason.TIMEOUT, detail)));
+    if (started < items.size()) {
+      startWorker();
+    }
+  }
+
+  private void startWorker() {
+    Worker worker = new Worker();
+    workers.add(worker);
+    worker.thread.start();
+  }
+
+  private synchronized void end(int item, StepResult<R> stepResult) {
+    if (stepResults.compareAndSet(item, null, stepResult)
+        && (++ended == items.size() || idle > 0)) {
+      notifyAll();
+    }
+  }
+
+  private synchronized void askForHelp(Job job) {
+    helpWanted.add(job);
+    reviewSpare();
+    if (idle == 0 && workers.size() < threads) {
+      startWorker();
+    }
+    notifyAll();
+  }
+
+  /** Returns null when the worker is no longer wanted. */
+  private synchronized @Nullable Job next(Worker worker) throws InterruptedException {
+    worker.item = -1;
+    while (ended < items.size() && workers.contains(worker)) {
+      Job job =
+          started < items.size() && started - ended < width
+              ? new Job(started++, null)
+              : helpWanted.poll();
+      if (job != null) {
+        worker.item = job.item();
+        worker.place = null;
+        worker.beats.incrementAndGet();
+        reviewSpare();
+        return job;
+      }
+      idle++;
+      wait();
+      idle--;
+    }
+    return null;
+  }
+
+  /**
+   * Help is queued ahead of need, so that a worker that comes free does not wait for the next
+   * offer.
+   */
+  private void reviewSpare() {
+    spare = (started == items.size() || width < threads) && helpWanted.size() < threads - 1;
+  }
+
+  private final class Worker implements Heartbeat {
+    private final Thread thread = new Thread(this::work, "sandbox-gc-worker");
+    private final AtomicLong beats = new AtomicLong();
+    private volatile int item = -1;
+    private volatile boolean excused;
+    private volatile boolean isInside;
+    private volatile String activity = "";
+    private volatile @Nullable BytePath place;
+    private long beatsSeen;
+    private Duration stalled = Duration.ZERO;
+
+    Worker() {
+      thread.setDaemon(true);
+    }
+
+    private void work() {
+      try {
+        for (Job job = next(this); job != null; job = next(this)) {
+          perform(job);
+        }
+      } catch (InterruptedException unexpected) {
+        Thread.currentThread().interrupt();
+      }
+    }
+
+    private void perform(Job job) {
+      try {
+        Consumer<Heartbeat> help = job.help();
+        if (help == null) {
+          end(item, new StepResult.Done<>(step.run(items.get(item), this)));
+        } else {
+          help.accept(this);
+        }
+      } catch (SystemException failure) {
+        stop(new Obstacle(failure));
+      } catch (RefusedException refusal) {
+        stop(new Obstacle(Reason.IO, refusal.getMessage()));
+      } catch (CancellationException cancelled) {
+        stop(INTERRUPTED);
+      } catch (RuntimeException | Error bug) {
+        LOG.debug("internal error", bug);
+        stop(new Obstacle(Reason.IO, "internal error: " + bug));
+      }
+    }
+
+    private void stop(Obstacle obstacle) {
+      end(item, new StepResult.Stopped<>(obstacle));
+    }
+
+    Duration stalledFor(Duration sinceLastTick) {
+      long now = beats.get();
+      boolean fine = item < 0 || (!interrupted && (excused || now != beatsSeen));
+      beatsSeen = now;
+      stalled = fine ? Duration.ZERO : stalled.plus(sinceLastTick);
+      return stalled;
+    }
+
+    @Override
+    public void beat() {
+      beats.lazySet(beats.get() + 1);
+      if (interrupted || stepResults.get(item) != null) {
+        throw new CancellationException();
+      }
+    }
+
+    @Override
+    public void at(String activity, BytePath path) {
+      beat();
+      this.activity = activity;
+      place = path;
+      isInside = false;
+    }
+
+    @Override
+    public void inside(String activity, BytePath path) {
+      Mount hung = hungMounts.hungMountAt(path);
+      if (hung != null) {
+        stop(
+            new Obstacle(
+                Reason.TIMEOUT,
+                "did not try to "
+                    + activity
+                    + " "
+                    + path
+                    + ": "
+                    + hung
+                    + " has stopped answering"));
+      }
+      at(activity, path);
+      isInside = true;
+    }
+
+    @Override
+    public void sleep(long nanos) {
+      long until = System.nanoTime() + nanos;
+      for (long left = nanos; left > 0; left = until - System.nanoTime()) {
+        LockSupport.parkNanos(Math.min(left, TICK_NANOS / 2));
+        beat();
+      }
+    }
+
+    @Override
+    public <V> V excused(Supplier<V> wait) {
+      excused = true;
+      V value;
+      try {
+        value = wait.get();
+      } finally {
+        excused = false;
+      }
+      beat();
+      return value;
+    }
+
+    @Override
+    public boolean hasSpareWorker() {
+      return spare;
+    }
+
+    @Override
+    public void askForHelp(Consumer<Heartbeat> help) {
+      WorkerRun.this.askForHelp(new Job(item, help));
+    }
+  }
+}

@@ -1,0 +1,114 @@
+package sandboxgc.linux.internal.mount;
+
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Mounts;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.Mount;
+import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.CallBuffers;
+import sandboxgc.linux.internal.sys.Descriptor;
+import sandboxgc.linux.internal.sys.Flags;
+import sandboxgc.linux.internal.sys.Lookup;
+import sandboxgc.linux.internal.sys.Stat;
+
+/**
+ * {@link Mounts} through mount(2) and umount2(2), by way of descriptors that no swapped link can
+ * mislead.
+ */
+public final class LinuxMounts implements Mounts {
+  private static final int MNT_DETACH = 2;
+  private static final int UMOUNT_NOFOLLOW = 8;
+  private static final int MS_REC = 1 << 14;
+  private static final int MS_SLAVE = 1 << 19;
+
+  private final Lookup lookup;
+
+  public LinuxMounts(Lookup lookup) {
+    this.lookup = lookup;
+  }
+
+  @Override
+  public boolean isolate(Mount mount, Heartbeat heartbeat) throws SystemException {
+    try (Descriptor parent = lookup.directory(mount.target().parent());
+        Descriptor top = pinTarget(parent, mount)) {
+      if (top.mountId() != mount.id()) {
+        return false;
+      }
+      heartbeat.beat();
+      long link = CallBuffers.get().path(Descriptor.magicLink(top.number()));
+      Call.check(
+          Call.MOUNT.invoke(0, link, 0, MS_SLAVE | MS_REC, 0),
+          "stop the propagation of",
+          mount.target());
+      return true;
+    } catch (SystemException failure) {
+      return hasMoved(failure);
+    }
+  }
+
+  @Override
+  public boolean unmount(Mount mount, boolean detach, Heartbeat heartbeat) throws SystemException {
+    try (Descriptor parent = lookup.directory(mount.target().parent())) {
+      if (!isOnTop(parent, mount)) {
+        return false;
+      }
+      // The lookup may have blocked for so long that this step has been given up.
+      heartbeat.beat();
+      // The parent is pinned and the last name is not followed. The mount itself must not be
+      // pinned: that makes it busy.
+      BytePath path =
+          BytePath.of(Descriptor.magicLink(parent.number())).resolve(mount.target().name());
+      long result =
+          Call.UMOUNT2.invoke(
+              CallBuffers.get().path(path), UMOUNT_NOFOLLOW | (detach ? MNT_DETACH : 0));
+      if (Call.is(result, Errno.EINVAL)) {
+        if (!isOnTop(parent, mount)) {
+          return false;
+        }
+        throw new SystemException(
+            "unmount",
+            mount.target() + ", which a more privileged namespace has locked",
+            Errno.EPERM);
+      }
+      Call.check(result, "unmount", mount.target());
+      return true;
+    } catch (SystemException failure) {
+      return hasMoved(failure);
+    }
+  }
+
+  private static boolean isOnTop(Descriptor parent, Mount mount) throws SystemException {
+    CallBuffers buffers = CallBuffers.get();
+    Stat stat = buffers.stat();
+    // One call instead of six, where a look at the mount cannot block.
+    if (!mount.row().mayHang()
+        && stat.load(
+                parent.number(),
+                buffers.path(mount.target().name()),
+                Flags.AT_SYMLINK_NOFOLLOW | Flags.AT_STATX_DONT_SYNC)
+            == 0
+        && stat.knowsMount()) {
+      return stat.mountId() == mount.id();
+    }
+    try (Descriptor top = pinTarget(parent, mount)) {
+      return top.mountId() == mount.id();
+    }
+  }
+
+  private static Descriptor pinTarget(Descriptor parent, Mount mount) throws SystemException {
+    return new Descriptor(Lookup.pin(parent.number(), mount.target().name(), 0), mount.target());
+  }
+
+  /**
+   * Returns false for the errors which mean that the path leads elsewhere now, and throws the
+   * others.
+   */
+  private static boolean hasMoved(SystemException failure) throws SystemException {
+    if (failure.errno().isMissing() || failure.errno() == Errno.ELOOP) {
+      return false;
+    }
+    throw failure;
+  }
+}

@@ -1,0 +1,190 @@
+package sandboxgc.linux.internal.tree;
+
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Deletion;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.Descriptor;
+import sandboxgc.linux.internal.sys.Flags;
+import sandboxgc.linux.internal.sys.Lookup;
+
+/**
+ * One worker's walk through a tree, deleting as it goes. Files are unlinked straight from the
+ * kernel's buffer.
+ */
+final class DeletingWalk extends Walk {
+  // Less than this is unlinked sooner than it is handed over.
+  private static final int WORTHWHILE_RECORD_BYTES = 16 << 10;
+  private static final int READ_DIRECTORY = Flags.O_RDONLY | Flags.O_DIRECTORY;
+
+  private final TreeDeletion removal;
+  private final Unlinker unlinker;
+
+  DeletingWalk(TreeDeletion removal, Lookup lookup, Deletion deletion, Heartbeat heartbeat) {
+    super(lookup, heartbeat);
+    this.removal = removal;
+    unlinker = new Unlinker(lookup, deletion, removal.links(), heartbeat);
+  }
+
+  void run(WorkShare work) {
+    Level level = work.level();
+    try {
+      unlinkFiles(level, dirents.load(work.records()));
+      walk(level);
+    } catch (SystemException failure) {
+      // Busy means that a directory was moved under us. The next pass starts from the top.
+      if (failure.errno() != Errno.EBUSY) {
+        removal.fail(new Obstacle(failure));
+      }
+    } finally {
+      level.close();
+    }
+  }
+
+  @Override
+  void visit(Level level, int end) {
+    if (end < WORTHWHILE_RECORD_BYTES
+        || !removal.wantsShare(heartbeat)
+        || !handOver(level, null, dirents.copy(0, end))) {
+      unlinkFiles(level, end);
+    }
+  }
+
+  private void unlinkFiles(Level level, int end) {
+    for (int record = 0; record < end && !removal.isStopped(); record = dirents.next(record)) {
+      if (dirents.isDots(record)) {
+        continue;
+      }
+      long result =
+          dirents.isDirectory(record)
+              ? -Errno.EISDIR.number()
+              : unlink(level, dirents.nameAddress(record), 0);
+      if (Call.is(result, Errno.EISDIR)) {
+        level.postpone(dirents.name(record));
+      } else if (!Unlinker.isGone(result)) {
+        fail(result, level, dirents.name(record));
+      }
+    }
+  }
+
+  private long unlink(Level level, long name, int flags) {
+    long result = unlinker.unlink(level.descriptor, name, flags, true);
+    if (Call.is(result, Errno.EROFS) && makeEnclosingSubvolumeWritable(level)) {
+      result = unlinker.unlink(level.descriptor, name, flags, true);
+    }
+    return result;
+  }
+
+  /**
+   * The snapshot's top may be far above, or in another worker's hands, so from now on each
+   * directory is tried on entry.
+   */
+  private boolean makeEnclosingSubvolumeWritable(Level level) {
+    removal.expectSnapshots();
+    return Barriers.makeSubvolumeWritable(level.descriptor);
+  }
+
+  @Override
+  long enter(Level parent, BytePath name) {
+    if (removal.wantsShare(heartbeat)) {
+      handOverSubdirectories();
+    }
+    long opened = lookup.within(parent.descriptor, buffers.path(name), READ_DIRECTORY);
+    if (Call.is(opened, Errno.EACCES)) {
+      opened = grantAccessAndOpen(parent, name);
+    }
+    if (opened >= 0) {
+      if (removal.expectsSnapshots()) {
+        Barriers.makeSubvolumeWritable(opened);
+      }
+    } else if (Call.is(opened, Errno.ENOTDIR) || Call.is(opened, Errno.ELOOP)) {
+      // It was swapped for a file or a link. If it changes again, the next pass finds it.
+      unlink(parent, buffers.secondPath(name), 0);
+    } else if (Call.is(opened, Errno.EXDEV)
+        || !Unlinker.isGone(unlink(parent, buffers.secondPath(name), Flags.AT_REMOVEDIR))) {
+      // A directory that cannot be read can still be removed, if it is empty.
+      if (!Call.is(opened, Errno.ENOENT)) {
+        fail(opened, parent, name);
+      }
+    }
+    return opened;
+  }
+
+  private long grantAccessAndOpen(Level parent, BytePath name) {
+    Barriers.grantOwnerAccess(parent.descriptor);
+    long pinned =
+        lookup.within(parent.descriptor, buffers.path(name), Flags.O_PATH | Flags.O_DIRECTORY);
+    if (pinned < 0) {
+      return pinned;
+    }
+    Barriers.grantOwnerAccess(pinned);
+    long opened = Descriptor.reopen(pinned, READ_DIRECTORY);
+    Call.CLOSE.invoke(pinned);
+    return opened;
+  }
+
+  @Override
+  void leave(Level parent, BytePath name) {
+    long result = unlink(parent, buffers.secondPath(name), Flags.AT_REMOVEDIR);
+    // What is left in it has been reported, is in another worker's hands, or is new. A later pass
+    // sees to it.
+    if (!Unlinker.isGone(result)
+        && !TreeDeletion.isNotEmpty(result)
+        && !Call.is(result, Errno.ENOTDIR)) {
+      fail(result, parent, name);
+    }
+  }
+
+  /** Gives away half of what waits nearest the top, which is likely the most work. */
+  private void handOverSubdirectories() {
+    for (Level level : open) {
+      List<BytePath> pending = level.pending;
+      if (pending != null) {
+        int half = (pending.size() + 1) / 2;
+        if (handOver(level, new ArrayList<>(pending.subList(0, half)), new byte[0])) {
+          level.pending =
+              half == pending.size()
+                  ? null
+                  : new ArrayList<>(pending.subList(half, pending.size()));
+        }
+        return;
+      }
+    }
+  }
+
+  private boolean handOver(Level level, @Nullable List<BytePath> subdirectories, byte[] records) {
+    // Building the path costs a step per level.
+    long duplicate = level.depth > MOST_OPEN ? -1 : Descriptor.duplicate(level.descriptor);
+    if (duplicate < 0) {
+      return false;
+    }
+    Level share = new Level(null, level.path(), (int) duplicate);
+    share.pending = subdirectories;
+    share.exhausted = true;
+    removal.offer(new WorkShare(share, records), heartbeat);
+    return true;
+  }
+
+  /** Explaining costs system calls and a path, so only what can change the report is explained. */
+  private void fail(long error, Level level, BytePath name) {
+    if (!removal.hasFailed() || Call.is(error, Errno.EXDEV) || Call.is(error, Errno.EBUSY)) {
+      removal.fail(unlinker.explain(error, level.descriptor, level.path(), name));
+    }
+  }
+
+  @Override
+  void unreadable(Level level, int error) {
+    removal.fail(new Obstacle(new SystemException("list", level.path(), -error)));
+  }
+
+  @Override
+  boolean isStopped() {
+    return removal.isStopped();
+  }
+}

@@ -1,0 +1,219 @@
+package sandboxgc.linux.internal.tree;
+
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.concurrent.CancellationException;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.internal.host.Deletion;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.CallBuffers;
+import sandboxgc.linux.internal.sys.Descriptor;
+import sandboxgc.linux.internal.sys.Flags;
+import sandboxgc.linux.internal.sys.Lookup;
+import sandboxgc.linux.internal.sys.Stat;
+
+/**
+ * The deletion of one tree, by its owner and any workers that have nothing else to do.
+ *
+ * <p>Nobody waits in the middle of the tree. A directory whose content is still in other hands is
+ * left standing, and the owner clears such leftovers in a further pass, as it does what was created
+ * meanwhile.
+ */
+final class TreeDeletion {
+  private static final int SHARED_PASSES = 2;
+  private static final int MOST_PASSES = 32;
+  private static final long WAIT_MILLIS = 20;
+
+  private final Lookup lookup;
+  private final Deletion deletion;
+  private final Descriptor parent;
+  private final BytePath name;
+  private final BytePath path;
+  private final int top;
+  private final Deque<WorkShare> shares = new ArrayDeque<>();
+  private final HardLinks links = new HardLinks();
+  private boolean linksCounted;
+  private int helpers;
+  private boolean wasShared;
+  private volatile boolean sharing;
+  private volatile boolean snapshots;
+  private volatile boolean stopped;
+  private volatile @Nullable Obstacle obstacle;
+
+  TreeDeletion(Lookup lookup, Deletion deletion, Descriptor parent, BytePath name, int top) {
+    this.lookup = lookup;
+    this.deletion = deletion;
+    this.parent = parent;
+    this.name = name;
+    this.top = top;
+    path = parent.path().resolve(name);
+  }
+
+  @Nullable Obstacle run(Heartbeat heartbeat) throws SystemException {
+    Unlinker unlinker = new Unlinker(lookup, deletion, heartbeat);
+    try {
+      for (int pass = 1; pass <= MOST_PASSES; pass++) {
+        boolean knewOfSnapshots = snapshots;
+        boolean leftovers = pass(pass <= SHARED_PASSES, heartbeat);
+        boolean stuck = obstacle != null && !leftovers && snapshots == knewOfSnapshots;
+        if (stopped || (stuck && !findHardLinks(heartbeat))) {
+          return obstacle;
+        }
+        long result =
+            unlinker.unlink(
+                parent.number(), CallBuffers.get().secondPath(name), Flags.AT_REMOVEDIR, false);
+        if (!isNotEmpty(result)) {
+          return Unlinker.isGone(result)
+              ? confirmGone(result)
+              : unlinker.explain(result, parent.number(), parent.path(), name);
+        }
+        // If the cause lasts, the next pass meets it again.
+        obstacle = null;
+      }
+      return new Obstacle(Reason.BUSY, "new entries keep appearing in " + path);
+    } finally {
+      abandonShares();
+    }
+  }
+
+  /** Counts the hard links in what is left, once. Returns whether more flags may now be cleared. */
+  private boolean findHardLinks(Heartbeat heartbeat) {
+    if (linksCounted || !deletion.clearsImmutable()) {
+      return false;
+    }
+    linksCounted = true;
+    try (Descriptor directory =
+        new Descriptor(Descriptor.reopen(top, Flags.O_RDONLY | Flags.O_DIRECTORY), path)) {
+      new StatWalk(lookup, links::count, heartbeat).run(directory);
+    } catch (SystemException incomplete) {
+      // Too low a count clears nothing, and the obstacle that was met first is the one to report.
+    }
+    return !links.isEmpty();
+  }
+
+  HardLinks links() {
+    return links;
+  }
+
+  /** The name can be gone because somebody moved the directory. */
+  private @Nullable Obstacle confirmGone(long rmdirResult) {
+    Stat stat = CallBuffers.get().stat();
+    boolean moved = rmdirResult != 0 && stat.load(top, 0) == 0 && stat.toStatus().links() > 0;
+    return moved ? new Obstacle(Reason.BUSY, path + " was moved while it was being deleted") : null;
+  }
+
+  static boolean isNotEmpty(long result) {
+    return Call.is(result, Errno.ENOTEMPTY) || Call.is(result, Errno.EEXIST);
+  }
+
+  /** Returns whether work was handed over, so that empty directories may be left. */
+  private boolean pass(boolean share, Heartbeat heartbeat) throws SystemException {
+    sharing = share;
+    int descriptor = Call.check(Descriptor.reopenDirectory(top, Flags.O_NOATIME), "open", path);
+    if (snapshots) {
+      Barriers.makeSubvolumeWritable(descriptor);
+    }
+    DeletingWalk walk = new DeletingWalk(this, lookup, deletion, heartbeat);
+    for (WorkShare work = new WorkShare(new Level(null, path, descriptor), new byte[0]);
+        work != null;
+        work = awaitShare(heartbeat)) {
+      walk.run(work);
+    }
+    synchronized (this) {
+      boolean shared = wasShared;
+      wasShared = false;
+      return shared;
+    }
+  }
+
+  /** Returns null once no parcel is left and no helper can make another. */
+  private synchronized @Nullable WorkShare awaitShare(Heartbeat heartbeat) {
+    while (shares.isEmpty() && helpers > 0) {
+      heartbeat.beat();
+      try {
+        wait(WAIT_MILLIS);
+      } catch (InterruptedException interrupted) {
+        Thread.currentThread().interrupt();
+        throw new CancellationException();
+      }
+    }
+    return shares.poll();
+  }
+
+  boolean wantsShare(Heartbeat heartbeat) {
+    return sharing && heartbeat.hasSpareWorker();
+  }
+
+  void offer(WorkShare work, Heartbeat heartbeat) {
+    synchronized (this) {
+      if (stopped) {
+        work.level().close();
+        return;
+      }
+      shares.add(work);
+      wasShared = true;
+      notifyAll();
+    }
+    heartbeat.askForHelp(this::help);
+  }
+
+  private void help(Heartbeat heartbeat) {
+    WorkShare work;
+    synchronized (this) {
+      work = shares.poll();
+      if (work == null) {
+        return;
+      }
+      helpers++;
+    }
+    try {
+      heartbeat.inside("delete", path);
+      new DeletingWalk(this, lookup, deletion, heartbeat).run(work);
+    } finally {
+      work.level().close();
+      synchronized (this) {
+        helpers--;
+        notifyAll();
+      }
+    }
+  }
+
+  private synchronized void abandonShares() {
+    stopped = true;
+    shares.forEach(work -> work.level().close());
+    shares.clear();
+  }
+
+  /** Keeps the first obstacle, except that a mount outranks all else and ends the deletion. */
+  synchronized void fail(Obstacle met) {
+    boolean mount = met.reason() == Reason.MOUNT_APPEARED;
+    if (obstacle == null || (mount && !stopped)) {
+      obstacle = met;
+    }
+    if (mount) {
+      stopped = true;
+    }
+  }
+
+  boolean hasFailed() {
+    return obstacle != null;
+  }
+
+  boolean isStopped() {
+    return stopped;
+  }
+
+  void expectSnapshots() {
+    snapshots = true;
+  }
+
+  boolean expectsSnapshots() {
+    return snapshots;
+  }
+}
