@@ -48,7 +48,7 @@ final class Daemon implements AutoCloseable {
 
   Daemon(Session session) {
     this.session = session;
-    lanes = new JobRunner(session.engine());
+    lanes = new JobRunner(session.engine().watchdog());
   }
 
   void requestReload() {
@@ -91,7 +91,7 @@ final class Daemon implements AutoCloseable {
   /** All that can refuse a configuration comes before all that it changes. */
   private void load() {
     Config config = session.config(ConfigLoader.Purpose.SWEEP, null);
-    ProcessSettings settings = new ProcessSettings(session.engine(), config);
+    ProcessSettings settings = new ProcessSettings(session.engine().watchdog(), config);
     Workbench next = session.assemble(config, null);
     next.requireWholeView();
     next.refuseUnfitRootsQuickly();

@@ -15,9 +15,9 @@ import sandboxgc.cli.internal.config.ConfigLoader;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.output.Console;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.MountRow;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.select.Sweeper;
@@ -42,7 +42,7 @@ final class Doctor {
   record Check(String name, Grade grade, String detail, String fix) {}
 
   private interface PauseSearch {
-    @Nullable Obstacle find(Heartbeat heartbeat) throws SystemException;
+    @Nullable Verdict find(Heartbeat heartbeat) throws SystemException;
   }
 
   private final Session session;
@@ -146,7 +146,7 @@ final class Doctor {
 
   private void checkRoots(Workbench bench) {
     for (Sweeper.Checked root : bench.sweeper().check(bench.config().roots())) {
-      Obstacle fault = root.fault();
+      Verdict fault = root.fault();
       String trouble = fault != null ? fault.detail() : root.refusal();
       check(
           "root",
@@ -241,7 +241,7 @@ final class Doctor {
                       ? ""
                       : file.parent() + " is missing or cannot be written";
                 })
-            .orElse(Obstacle::detail);
+            .orElse(Verdict::detail);
     check(
         "metrics",
         trouble.isEmpty(),

@@ -198,8 +198,7 @@ final class Explainer {
         new DueCollector(bench.node(), bench.estate().unattended(true), (one, result) -> {})
             .collect(
                 new Selection("deadline", now, one -> one.id() == entry.id(), null), dry, true);
-    Result row =
-        due.results().isEmpty() ? Verdict.of(Outcome.ABSENT, "").on(path) : due.results().get(0);
+    Result row = due.results().isEmpty() ? Verdict.ABSENT.on(path) : due.results().get(0);
     return explanation(row, rule, null, PolicyText.condition(row));
   }
 

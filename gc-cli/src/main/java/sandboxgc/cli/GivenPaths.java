@@ -6,17 +6,17 @@ import sandboxgc.RefusedException;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.watchdog.Watchdog;
 import sandboxgc.linux.internal.sys.Invocation;
 
 /** Makes sense of the paths on a command line. */
 final class GivenPaths {
-  private final Engine engine;
+  private final Watchdog watchdog;
   private final HostFiles files;
 
-  GivenPaths(Engine engine) {
-    this.engine = engine;
-    files = engine.host().files();
+  GivenPaths(Watchdog watchdog) {
+    this.watchdog = watchdog;
+    files = watchdog.host().files();
   }
 
   /**
@@ -55,7 +55,7 @@ final class GivenPaths {
   BytePath resolve(BytePath path, Options options) {
     Resolver resolver = new Resolver(files);
     BytePath given = fromRoot(path);
-    return engine
+    return watchdog
         .workers(options)
         .call(
             heartbeat ->

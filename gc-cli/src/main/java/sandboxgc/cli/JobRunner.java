@@ -9,7 +9,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import sandboxgc.RefusedException;
-import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.watchdog.Watchdog;
 
 /** Named jobs, each on its own thread, of which only so many per name run at a time. */
 final class JobRunner implements AutoCloseable {
@@ -18,13 +18,13 @@ final class JobRunner implements AutoCloseable {
   /** Work for a lane that holds {@code width} jobs. It returns whether it succeeded. */
   record Job(String lane, int width, BooleanSupplier work) {}
 
-  private final Engine engine;
+  private final Watchdog watchdog;
   private final Map<Thread, String> running = new ConcurrentHashMap<>();
   private final Map<String, Boolean> succeeded = new ConcurrentHashMap<>();
   private final Map<String, String> errors = new ConcurrentHashMap<>();
 
-  JobRunner(Engine engine) {
-    this.engine = engine;
+  JobRunner(Watchdog watchdog) {
+    this.watchdog = watchdog;
   }
 
   /** Starts each job whose lane has room. {@code afterwards} follows each one. */
@@ -70,7 +70,7 @@ final class JobRunner implements AutoCloseable {
     if (Thread.currentThread().isInterrupted()) {
       return;
     }
-    engine.warnings().warnOfState("lane " + lane, String.valueOf(error), error);
+    watchdog.warnings().warnOfState("lane " + lane, String.valueOf(error), error);
     String last = error;
     errors.compute(lane, (same, before) -> last);
     succeeded.put(lane, success);

@@ -13,15 +13,15 @@ import sandboxgc.Reason;
 import sandboxgc.cli.internal.output.ReportTable;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
-import sandboxgc.internal.remove.Engine;
 import sandboxgc.internal.select.SweepReport;
 import sandboxgc.internal.watchdog.StepResult;
+import sandboxgc.internal.watchdog.Watchdog;
 
 /**
  * When each root was last swept, in a small file of the state directory, so that sweeping needs no
  * ledger.
  */
-record LastSweeps(Engine engine, BytePath stateDirectory, Options options) {
+record LastSweeps(Watchdog watchdog, BytePath stateDirectory, Options options) {
   private static final int MOST_BYTES = 64 << 10;
 
   /** A sweep that has ended, and how. */
@@ -40,18 +40,21 @@ record LastSweeps(Engine engine, BytePath stateDirectory, Options options) {
             + sweep.root().path()
             + "\n";
     StepResult<Boolean> written =
-        engine
+        watchdog
             .workers(options)
             .call(
                 heartbeat -> {
                   heartbeat.inside("write to", stateDirectory);
-                  engine.host().files().makePrivateDirectory(stateDirectory);
-                  engine.host().files().replace(fileOf(sweep.root().path()), text.getBytes(UTF_8));
+                  watchdog.host().files().makePrivateDirectory(stateDirectory);
+                  watchdog
+                      .host()
+                      .files()
+                      .replace(fileOf(sweep.root().path()), text.getBytes(UTF_8));
                   return true;
                 });
     if (written instanceof StepResult.Stopped<Boolean> stopped
         && stopped.obstacle().reason() != Reason.INTERRUPTED) {
-      engine
+      watchdog
           .warnings()
           .warn("state", stopped.obstacle().detail() + "; the time of this sweep is not recorded");
     }
@@ -60,7 +63,9 @@ record LastSweeps(Engine engine, BytePath stateDirectory, Options options) {
   @Nullable Last read(BytePath root) {
     try {
       List<String> lines =
-          new String(engine.host().files().read(fileOf(root), MOST_BYTES), UTF_8).lines().toList();
+          new String(watchdog.host().files().read(fileOf(root), MOST_BYTES), UTF_8)
+              .lines()
+              .toList();
       return lines.size() < 2
           ? null
           : new Last(Instant.ofEpochMilli(Long.parseLong(lines.get(0))), lines.get(1));

@@ -8,21 +8,23 @@ import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.config.TrustedFile;
 import sandboxgc.cli.internal.output.LogConfig;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.watchdog.Watchdog;
 import sandboxgc.linux.internal.sys.Self;
 
 /** What a configuration changes in the whole process: its logs and its I/O priority. */
 final class ProcessSettings {
-  private final Engine engine;
+  private final Watchdog watchdog;
   private final @Nullable LogConfig log;
   private final boolean idleIo;
 
   /** Changes nothing yet. Throws {@link RefusedException} if the Logback file is bad. */
-  ProcessSettings(Engine engine, Config config) {
-    this.engine = engine;
+  ProcessSettings(Watchdog watchdog, Config config) {
+    this.watchdog = watchdog;
     BytePath file = config.settings().get(Keys.LOG_CONFIG);
     log =
-        file == null ? null : new LogConfig(file, TrustedFile.read(file, engine, config.options()));
+        file == null
+            ? null
+            : new LogConfig(file, TrustedFile.read(file, watchdog, config.options()));
     idleIo = config.settings().isOn(Keys.IDLE_IO);
   }
 
@@ -35,7 +37,7 @@ final class ProcessSettings {
         Self.useIdleIoPriority();
       }
     } catch (SystemException refused) {
-      engine.warnings().warn("idle-io", refused.getMessage());
+      watchdog.warnings().warn("idle-io", refused.getMessage());
     }
   }
 }

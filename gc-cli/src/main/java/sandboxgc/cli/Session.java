@@ -33,7 +33,7 @@ final class Session implements AutoCloseable {
     this.host = host;
     engine = new Engine(host);
     display = new Display(console, common.json, common.quiet, common.verbose);
-    paths = new GivenPaths(engine);
+    paths = new GivenPaths(engine.watchdog());
     flags = Flags.given(command, paths);
     // These two are made absolute now, so that they survive a change of directory.
     BytePath named = common.configFile != null ? common.configFile : configVariable(host);
@@ -54,13 +54,13 @@ final class Session implements AutoCloseable {
 
   /** Reads the configuration as a command needs it, with the flags and variables over it. */
   Config config(ConfigLoader.Purpose purpose, @Nullable BytePath root) {
-    return new ConfigLoader(engine, host.environment(), flags, purpose)
+    return new ConfigLoader(engine.watchdog(), host.environment(), flags, purpose)
         .load(configFile, root == null ? null : paths.absolute(root));
   }
 
   /** Returns all that a configuration sets up, and applies what concerns the whole process. */
   Workbench open(Config config) {
-    new ProcessSettings(engine, config).apply();
+    new ProcessSettings(engine.watchdog(), config).apply();
     return assemble(config, display.quiet() ? null : console().progress());
   }
 
@@ -69,7 +69,8 @@ final class Session implements AutoCloseable {
     LedgerStore store =
         stores.computeIfAbsent(
             config.stateDirectory(),
-            directory -> new StateDirectory(engine, directory, config.options().timeout()));
+            directory ->
+                new StateDirectory(engine.watchdog(), directory, config.options().timeout()));
     return new Workbench(
         config, Node.of(engine, store, InstantSource.system(), config.interval()), progress);
   }

@@ -19,11 +19,11 @@ import sandboxgc.cli.internal.config.Config;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.metrics.Metrics;
 import sandboxgc.internal.cgroup.CgroupRoot;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entries;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.model.Reports;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.remove.Gate;
 import sandboxgc.internal.select.Roots;
 import sandboxgc.internal.select.SweepReport;
@@ -65,7 +65,7 @@ final class Workbench {
     collector = new DueCollector(node, estate.unattended(options.dryRun()), (entry, result) -> {});
     metrics =
         new Metrics(
-            node.engine(),
+            node.engine().watchdog(),
             options.dryRun() ? null : config.settings().get(Keys.METRICS_FILE),
             options);
   }
@@ -99,7 +99,7 @@ final class Workbench {
   }
 
   LastSweeps lastSweeps() {
-    return new LastSweeps(node.engine(), config.stateDirectory(), options);
+    return new LastSweeps(node.engine().watchdog(), config.stateDirectory(), options);
   }
 
   Report remove(List<BytePath> paths, Options how, @Nullable CgroupBinding cgroup) {
@@ -147,7 +147,7 @@ final class Workbench {
    * a failure.
    */
   static void requireUsable(Sweeper.Checked root) {
-    Obstacle fault = root.fault();
+    Verdict fault = root.fault();
     if (fault != null && fault.reason() != Reason.TIMEOUT) {
       throw new RefusedException(fault.detail());
     }

@@ -73,7 +73,8 @@ public final class SandboxGc {
 
   private static LedgerStore store(Engine engine, Optional<BytePath> directory) {
     return directory.isPresent()
-        ? new StateDirectory(engine, directory.get(), Options.builder().build().timeout())
+        ? new StateDirectory(
+            engine.watchdog(), directory.get(), Options.builder().build().timeout())
         : new MemoryStore();
   }
 }

@@ -15,7 +15,6 @@ import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Verdict;
 
@@ -61,10 +60,9 @@ record CgroupReaper(Host host, Cgroup cgroup, Options options, Heartbeat heartbe
     List<Integer> pids = processes().visiblePids();
     String first = processes().describe(pids.stream().limit(1).toList());
     return Verdict.kept(
-        new Obstacle(
-            Reason.LIVE,
-            "it holds " + first + (pids.size() > 1 ? "; and " + (pids.size() - 1) + " more" : ""),
-            pids));
+        Reason.LIVE,
+        "it holds " + first + (pids.size() > 1 ? "; and " + (pids.size() - 1) + " more" : ""),
+        pids);
   }
 
   Result reap(boolean kill) throws SystemException {
@@ -83,7 +81,7 @@ record CgroupReaper(Host host, Cgroup cgroup, Options options, Heartbeat heartbe
       }
       CgroupUsage usage = Sample.of(cgroup).usage();
       if (usage == null) {
-        return result(Verdict.of(Outcome.ABSENT, ""), null);
+        return result(Verdict.ABSENT, null);
       }
       if (options.dryRun()) {
         return result(
@@ -109,8 +107,7 @@ record CgroupReaper(Host host, Cgroup cgroup, Options options, Heartbeat heartbe
   Verdict unkillable() throws SystemException {
     List<Integer> pids = processes().visiblePids();
     return Verdict.failed(
-        new Obstacle(
-            Reason.UNKILLABLE, "SIGKILL has not ended " + processes().describe(pids), pids));
+        Reason.UNKILLABLE, "SIGKILL has not ended " + processes().describe(pids), pids);
   }
 
   /** Returns null if the kernel says that it is still busy, and absent if another was quicker. */

@@ -21,10 +21,9 @@ import sandboxgc.internal.ledger.Backoff;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.CgroupNotes.Note;
 import sandboxgc.internal.ledger.Recorder;
-import sandboxgc.internal.remove.BoundCgroup;
 import sandboxgc.internal.watchdog.Workers;
 
-/** {@link Cgroups}, and what the engine, the schedule and sweeps need of cgroups. */
+/** {@link Cgroups}, and what removals, the schedule and sweeps need of cgroups. */
 public final class CgroupService implements Cgroups {
   private static final Logger LOG = LoggerFactory.getLogger(CgroupService.class);
   private static final int MOST_NAME_BYTES = 200;
@@ -38,7 +37,7 @@ public final class CgroupService implements Cgroups {
 
   public CgroupService(Recorder recorder, Backoff backoff) {
     this.recorder = recorder;
-    host = recorder.engine().host();
+    host = recorder.watchdog().host();
     hierarchies = new Hierarchies(host);
     bindings = new CgroupBindings(host, hierarchies);
     quarantine = new Quarantine(recorder, backoff);

@@ -19,7 +19,6 @@ import sandboxgc.Reason;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.CgroupNotes.Kind;
@@ -66,7 +65,7 @@ final class LeakSweep {
       }
     }
     recorder
-        .engine()
+        .watchdog()
         .workers(options)
         .call(
             heartbeat -> {
@@ -105,9 +104,7 @@ final class LeakSweep {
           try {
             judge(cgroup, place.exclude(), heartbeat);
           } catch (SystemException failure) {
-            kept.add(
-                Verdict.failed(new Obstacle(failure.reason(), failure.getMessage()))
-                    .on(cgroup.path()));
+            kept.add(failure.verdict().on(cgroup.path()));
           }
         } else if (cgroup != null) {
           cgroup.visit(

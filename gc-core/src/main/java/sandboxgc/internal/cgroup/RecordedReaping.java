@@ -42,13 +42,12 @@ record RecordedReaping(CgroupBindings bindings, Recorder recorder, Quarantine qu
     for (List<CgroupBinding> wave : waves.values()) {
       List<StepResult<Result>> stepResults =
           recorder
-              .engine()
+              .watchdog()
               .workers(options)
               .map(wave, (binding, heartbeat) -> reap(binding, options, heartbeat));
       for (int i = 0; i < wave.size(); i++) {
         BytePath path = wave.get(i).path();
-        results.put(
-            wave.get(i), stepResults.get(i).orElse(obstacle -> Verdict.stopped(obstacle).on(path)));
+        results.put(wave.get(i), stepResults.get(i).orElse(obstacle -> obstacle.on(path)));
       }
     }
     record(results, options, cause);
@@ -61,7 +60,7 @@ record RecordedReaping(CgroupBindings bindings, Recorder recorder, Quarantine qu
     Result result =
         bindings.with(
             binding,
-            Verdict.of(Outcome.ABSENT, "").on(binding.path()),
+            Verdict.ABSENT.on(binding.path()),
             cgroup ->
                 new CgroupReaper(bindings.host(), cgroup, options, heartbeat).reap(binding.kill()));
     if (result.outcome() == Outcome.REMOVED) {

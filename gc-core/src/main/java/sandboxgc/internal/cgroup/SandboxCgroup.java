@@ -13,7 +13,6 @@ import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.model.Verdict;
-import sandboxgc.internal.remove.BoundCgroup;
 
 /** The cgroup of a doomed sandbox. */
 record SandboxCgroup(RecordedReaping reaping, CgroupBinding binding, Options options)
@@ -35,14 +34,7 @@ record SandboxCgroup(RecordedReaping reaping, CgroupBinding binding, Options opt
                     cgroup ->
                         Optional.ofNullable(
                             new CgroupReaper(host(), cgroup, options, heartbeat).population()));
-    return veto.map(
-            kept ->
-                new Verdict(
-                    kept.outcome(),
-                    kept.reason(),
-                    "cgroup " + binding.path() + ": " + kept.detail(),
-                    kept.pids()))
-        .orElse(null);
+    return veto.map(kept -> kept.about("cgroup " + binding.path())).orElse(null);
   }
 
   /** A job's short-lived children may have exited between the survey and this reading. */

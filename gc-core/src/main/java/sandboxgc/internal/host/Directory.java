@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.model.Verdict;
 
 /**
  * An open directory. Names are looked up relative to it and never followed, and every method but
@@ -60,14 +61,14 @@ public interface Directory extends AutoCloseable {
   void rename(BytePath from, BytePath to) throws SystemException;
 
   /** Unlinks an entry that is not a directory. Returns what stopped it, or null. */
-  @Nullable Obstacle unlink(BytePath name, Deletion deletion, Heartbeat heartbeat);
+  @Nullable Verdict unlink(BytePath name, Deletion deletion, Heartbeat heartbeat);
 
   /**
    * Deletes all that is in {@code top}, and then its entry {@code name} in this directory. Goes on
    * after an error, unless that is a mount. Returns the first obstacle, or null once the tree is
    * gone.
    */
-  @Nullable Obstacle remove(BytePath name, Directory top, Deletion deletion, Heartbeat heartbeat)
+  @Nullable Verdict remove(BytePath name, Directory top, Deletion deletion, Heartbeat heartbeat)
       throws SystemException;
 
   @Override

@@ -2,6 +2,7 @@ package sandboxgc.internal.host;
 
 import java.io.IOException;
 import sandboxgc.Reason;
+import sandboxgc.internal.model.Verdict;
 
 /** A failed system call, with what it was meant to do and to what. */
 public final class SystemException extends IOException {
@@ -34,7 +35,11 @@ public final class SystemException extends IOException {
   }
 
   /** Returns how a removal that ends in this error is reported. */
-  public Reason reason() {
+  public Verdict verdict() {
+    return Verdict.failed(reason(), getMessage());
+  }
+
+  private Reason reason() {
     return switch (errno) {
       case EPERM, EACCES -> Reason.PERMISSION;
       case EROFS -> Reason.READ_ONLY;

@@ -7,7 +7,7 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Fingerprint;
-import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.model.Verdict;
 
 /** The deadlines. */
 public interface Entries {
@@ -61,7 +61,7 @@ public interface Entries {
   Map<Long, BytePath> pathsById();
 
   /** Counts an attempt that left the tree there. */
-  void postpone(Entry entry, Instant retry, Obstacle obstacle);
+  void postpone(Entry entry, Instant retry, Verdict obstacle);
 
   void remove(Entry entry);
 }

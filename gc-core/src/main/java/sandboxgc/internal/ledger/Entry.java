@@ -5,7 +5,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Pending;
 import sandboxgc.internal.host.Fingerprint;
-import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.model.Verdict;
 
 /**
  * A deadline.
@@ -23,7 +23,7 @@ public record Entry(
     @Nullable CgroupBinding cgroup,
     int attempts,
     @Nullable Instant retry,
-    @Nullable Obstacle obstacle) {
+    @Nullable Verdict obstacle) {
   public Pending toPending() {
     return new Pending(
         path,

@@ -12,13 +12,13 @@ import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.watchdog.Watchdog;
 
 /**
  * Writes what runs did into the ledger. Collection goes on without it, so a failure is only a
  * warning.
  */
-public record Recorder(Engine engine, LedgerStore store, InstantSource clock) {
+public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock) {
   /** Applies changes to the ledger, if there is one or {@code create} is set. */
   public void write(boolean create, Consumer<Ledger> changes) {
     try {
@@ -36,7 +36,7 @@ public record Recorder(Engine engine, LedgerStore store, InstantSource clock) {
   }
 
   private void warn(RuntimeException failure) {
-    engine.warnings().warn("ledger", failure.getMessage() + "; this run is not recorded");
+    watchdog.warnings().warn("ledger", failure.getMessage() + "; this run is not recorded");
   }
 
   /** Returns the newest deadline's id, to be taken before a run and given to {@link #record}. */
@@ -106,7 +106,7 @@ public record Recorder(Engine engine, LedgerStore store, InstantSource clock) {
 
   private boolean stillExists(@Nullable CgroupBinding cgroup) {
     try {
-      return cgroup != null && engine.host().files().statusIfPresent(cgroup.path()) != null;
+      return cgroup != null && watchdog.host().files().statusIfPresent(cgroup.path()) != null;
     } catch (SystemException unknown) {
       return true;
     }

@@ -19,9 +19,9 @@ import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.ProcessSnapshot;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.LocationIndex;
 import sandboxgc.internal.mount.MountIndex;
 import sandboxgc.internal.mount.MountTable;
@@ -81,7 +81,7 @@ public final class MachineSnapshot {
   }
 
   /** Returns the processes that were seen holding the lock on the tree's top. */
-  public @Nullable Obstacle lockHolders(BytePath tree) {
+  public @Nullable Verdict lockHolders(BytePath tree) {
     return summarize(
         signsOf(tree).stream().filter(sign -> sign.reason() == Reason.LOCKED).toList());
   }
@@ -89,7 +89,7 @@ public final class MachineSnapshot {
   /**
    * Returns the processes that have the top itself open, which is life if a file is mounted there.
    */
-  public @Nullable Obstacle descriptorsOnTop(BytePath tree, Ignored ignored) {
+  public @Nullable Verdict descriptorsOnTop(BytePath tree, Ignored ignored) {
     return summarize(
         signsOf(tree).stream().filter(sign -> sign.onTop() && !ignored.covers(sign)).toList());
   }
@@ -100,7 +100,7 @@ public final class MachineSnapshot {
    * @param top its status; null if it is a mount point
    * @param directory its top, if that is a directory
    */
-  public @Nullable Obstacle life(
+  public @Nullable Verdict life(
       BytePath tree,
       @Nullable FileStatus top,
       @Nullable Directory directory,
@@ -162,7 +162,7 @@ public final class MachineSnapshot {
   }
 
   /** Gives the first reason that applies, with every pid that shares it. */
-  private static @Nullable Obstacle summarize(List<SignOfLife> signs) {
+  private static @Nullable Verdict summarize(List<SignOfLife> signs) {
     if (signs.isEmpty()) {
       return null;
     }
@@ -173,6 +173,6 @@ public final class MachineSnapshot {
         pids.addAll(sign.pids());
       }
     }
-    return new Obstacle(first.reason(), first.detail().get(), List.copyOf(pids));
+    return Verdict.kept(first.reason(), first.detail().get(), List.copyOf(pids));
   }
 }

@@ -23,10 +23,14 @@ public final class Reports {
     return true;
   }
 
-  /** Returns whether the tree was doomed and the engine found it held. */
+  /** Returns whether the tree was doomed, and then something held it or its removal failed. */
   public static boolean isOverdue(Result result) {
     Reason reason = result.reason();
-    return reason != null && reason.compareTo(Reason.LIMIT) >= 0;
+    return reason != null
+        && switch (reason) {
+          case PAUSED, EXCLUDED, PINNED, SCHEDULED, LIVE, YOUNG -> false;
+          default -> true;
+        };
   }
 
   /**

@@ -7,31 +7,45 @@ import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Result;
-import sandboxgc.internal.host.Obstacle;
 
-/** An outcome with its reason, before it has a path and figures. */
+/**
+ * What became of something, or must become of it, before it has a path and figures.
+ *
+ * @param reason why it stays; null if it does not
+ * @param detail a sentence for people
+ * @param pids the processes that hold it, where known
+ */
 public record Verdict(Outcome outcome, @Nullable Reason reason, String detail, List<Integer> pids) {
+  public static final Verdict ABSENT = of(Outcome.ABSENT, "");
+
   public static Verdict of(Outcome outcome, String detail) {
     return new Verdict(outcome, null, detail, List.of());
   }
 
+  /** Returns a row's verdict. */
+  public static Verdict of(Result row) {
+    return new Verdict(row.outcome(), row.reason(), row.detail(), row.pids());
+  }
+
   public static Verdict kept(Reason reason, String detail) {
-    return new Verdict(Outcome.KEPT, reason, detail, List.of());
+    return kept(reason, detail, List.of());
   }
 
-  public static Verdict kept(Obstacle why) {
-    return new Verdict(Outcome.KEPT, why.reason(), why.detail(), why.pids());
+  public static Verdict kept(Reason reason, String detail, List<Integer> pids) {
+    return new Verdict(Outcome.KEPT, reason, detail, pids);
   }
 
-  public static Verdict failed(Obstacle why) {
-    return new Verdict(Outcome.FAILED, why.reason(), why.detail(), why.pids());
+  public static Verdict failed(Reason reason, String detail) {
+    return failed(reason, detail, List.of());
   }
 
-  /**
-   * For a step that was stopped. An interruption counts as kept, unless the caller knows better.
-   */
-  public static Verdict stopped(Obstacle why) {
-    return why.reason() == Reason.INTERRUPTED ? kept(why) : failed(why);
+  public static Verdict failed(Reason reason, String detail, List<Integer> pids) {
+    return new Verdict(Outcome.FAILED, reason, detail, pids);
+  }
+
+  /** Returns this verdict with its detail after "subject: ". */
+  public Verdict about(Object subject) {
+    return new Verdict(outcome, reason, subject + ": " + detail, pids);
   }
 
   /** Returns the row of a path of which nothing was unmounted or deleted. */

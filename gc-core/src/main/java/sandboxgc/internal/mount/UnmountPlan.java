@@ -3,7 +3,7 @@ package sandboxgc.internal.mount;
 import java.util.List;
 import java.util.function.Predicate;
 import sandboxgc.BytePath;
-import sandboxgc.Reason;
+import sandboxgc.internal.model.Verdict;
 
 /** How the mounts of one tree come down, or why they must not. */
 public sealed interface UnmountPlan {
@@ -30,7 +30,7 @@ public sealed interface UnmountPlan {
   record Steps(List<Step> steps) implements UnmountPlan {}
 
   /** There are no such steps. */
-  record Unsafe(Reason reason, String detail) implements UnmountPlan {}
+  record Unsafe(Verdict verdict) implements UnmountPlan {}
 
   /** One system call on a mount that a path reaches once the earlier steps are done. */
   record Step(Action action, Mount mount) {}

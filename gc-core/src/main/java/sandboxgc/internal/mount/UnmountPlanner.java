@@ -16,6 +16,7 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.UnmountPlan.Action;
 import sandboxgc.internal.mount.UnmountPlan.Step;
 
@@ -78,8 +79,9 @@ final class UnmountPlanner {
     UnmountPlanner trial = new UnmountPlanner(mountIndex, tree, lazy, isGone);
     if (mountIndex.treesOver(trial.base).contains(tree)) {
       return new UnmountPlan.Unsafe(
-          Reason.EXPORTED,
-          trial.base + " leads to the tree, and also sits in it through another view");
+          Verdict.kept(
+              Reason.EXPORTED,
+              trial.base + " leads to the tree, and also sits in it through another view"));
     }
     UnmountPlan plan = trial.plan(List.of());
     if (plan instanceof UnmountPlan.Unsafe || trial.oneWayCopies.isEmpty()) {
@@ -125,12 +127,15 @@ final class UnmountPlanner {
             || ((sends || receives) && top.subtree().stream().allMatch(this::hasOriginal));
     if (!propagated) {
       return new UnmountPlan.Unsafe(
-          Reason.EXPORTED, top + " sits on a directory of the tree through another view of it");
+          Verdict.kept(
+              Reason.EXPORTED,
+              top + " sits on a directory of the tree through another view of it"));
     }
     if (!isReachable(top)) {
       return new UnmountPlan.Unsafe(
-          Reason.PROPAGATES,
-          top + " is a hidden copy that cannot be unmounted without reaching outside");
+          Verdict.kept(
+              Reason.PROPAGATES,
+              top + " is a hidden copy that cannot be unmounted without reaching outside"));
     }
     if (sends != receives) {
       oneWayCopies.add(top);
@@ -170,7 +175,8 @@ final class UnmountPlanner {
           Mount victim = victimOf(mount);
           if (victim != null) {
             return new UnmountPlan.Unsafe(
-                Reason.PROPAGATES, "unmounting " + mount + " would also unmount " + victim);
+                Verdict.kept(
+                    Reason.PROPAGATES, "unmounting " + mount + " would also unmount " + victim));
           }
           unmount(mount);
         }

@@ -2,7 +2,7 @@ package sandboxgc.internal.policy;
 
 import java.time.Instant;
 import org.jspecify.annotations.Nullable;
-import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.model.Verdict;
 
 /**
  * What is known of a directory that a sweep has found.
@@ -15,7 +15,7 @@ import sandboxgc.internal.host.Obstacle;
  */
 public record Facts(
     Kind kind,
-    @Nullable Obstacle spared,
+    @Nullable Verdict spared,
     @Nullable Instant deadline,
     @Nullable Instant heldUntil,
     @Nullable String live,

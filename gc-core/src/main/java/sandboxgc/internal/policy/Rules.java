@@ -9,7 +9,6 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.DiskUsage;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.model.Durations;
 import sandboxgc.internal.model.Shares;
 import sandboxgc.internal.model.Verdict;
@@ -67,9 +66,9 @@ public final class Rules {
    * detail.
    */
   public Verdict judge(Facts facts, Urge urge) {
-    Obstacle spared = facts.spared();
+    Verdict spared = facts.spared();
     if (spared != null) {
-      return Verdict.kept(spared);
+      return spared;
     }
     if (facts.kind() == Facts.Kind.TRASH) {
       return doomed("trash that an earlier run left");

@@ -26,8 +26,8 @@ import sandboxgc.internal.keep.ProtectedPaths;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.model.Warnings;
 import sandboxgc.internal.mount.MountTable;
-import sandboxgc.internal.watchdog.HungMounts;
 import sandboxgc.internal.watchdog.StepResult;
+import sandboxgc.internal.watchdog.Watchdog;
 import sandboxgc.internal.watchdog.Workers;
 
 /** The {@link Collector}, and the door through which sweeps and schedules remove. */
@@ -35,32 +35,29 @@ public final class Engine implements Collector {
   /** The most paths that one run takes. */
   public static final int MOST_PATHS = 1_000_000;
 
-  private static final int DESCRIPTORS_RESERVED = 64;
-  private static final int DESCRIPTORS_PER_WORKER = 20;
   private static final int MOST_REFUSALS_SHOWN = 20;
 
   /** A path as asked for: resolved, or with the verdict that it cannot be. */
   private record Asked(BytePath path, @Nullable Verdict unresolved) {}
 
   private final Host host;
-  private final HungMounts hungMounts;
-  private final Warnings warnings = new Warnings();
+  private final Watchdog watchdog;
 
   public Engine(Host host) {
     this.host = host;
-    hungMounts = new HungMounts(host);
+    watchdog = new Watchdog(host);
+  }
+
+  public Watchdog watchdog() {
+    return watchdog;
+  }
+
+  public Workers workers(Options options) {
+    return watchdog.workers(options);
   }
 
   public Host host() {
     return host;
-  }
-
-  /** Returns workers for steps that may block; no more than the descriptor limit can serve. */
-  public Workers workers(Options options) {
-    long affordable =
-        Math.max(1, (host.descriptorLimit() - DESCRIPTORS_RESERVED) / DESCRIPTORS_PER_WORKER);
-    return new Workers(
-        hungMounts, (int) Math.min(options.threads(), affordable), options.timeout());
   }
 
   public ProtectedPaths protection(MountTable table, Options options) {
@@ -89,7 +86,7 @@ public final class Engine implements Collector {
     Map<BytePath, Result> results = new HashMap<>();
     StepResult<ProtectedPaths> protection = lookUpProtection(table, options);
     if (protection instanceof StepResult.Stopped<ProtectedPaths> stopped) {
-      doomed.forEach(path -> results.put(path, Verdict.stopped(stopped.obstacle()).on(path)));
+      doomed.forEach(path -> results.put(path, stopped.obstacle().on(path)));
     } else {
       ProtectedPaths guard = protection.orRefuse();
       Iterator<Asked> inStep = asked.iterator();
@@ -112,11 +109,11 @@ public final class Engine implements Collector {
 
   /** Removes paths that the caller has resolved and checked. */
   public Report run(Request request, MountTable table) {
-    return new RemovalBatch(host, workers(request.options()), request, warnings).run(table);
+    return new RemovalBatch(host, workers(request.options()), request, warnings()).run(table);
   }
 
   public Warnings warnings() {
-    return warnings;
+    return watchdog.warnings();
   }
 
   /**
@@ -147,9 +144,7 @@ public final class Engine implements Collector {
     Map<BytePath, Asked> resolved = new HashMap<>();
     for (int i = 0; i < parents.size(); i++) {
       BytePath parent = parents.get(i);
-      resolved.put(
-          parent,
-          stepResults.get(i).orElse(obstacle -> new Asked(parent, Verdict.stopped(obstacle))));
+      resolved.put(parent, stepResults.get(i).orElse(obstacle -> new Asked(parent, obstacle)));
     }
     List<Asked> asked = new ArrayList<>(absolute.size());
     for (BytePath path : absolute) {

@@ -7,10 +7,10 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.liveness.MachineSnapshot;
+import sandboxgc.internal.model.Verdict;
 
 /**
  * Asks one survey whether a claimed tree is live, overlooking what this run is about to remove or
@@ -57,8 +57,8 @@ final class LifeCheck {
   }
 
   /** Returns why the tree is live, or null. */
-  @Nullable Obstacle find(TopLock lock, TreeCgroups reaping) throws SystemException {
-    Obstacle life;
+  @Nullable Verdict find(TopLock lock, TreeCgroups reaping) throws SystemException {
+    Verdict life;
     do {
       life = lock.obstacle(claim, snapshot, ignored, heartbeat);
       if (life == null || (!life.pids().isEmpty() && dying.containsAll(life.pids()))) {
@@ -69,13 +69,13 @@ final class LifeCheck {
   }
 
   /** Returns who uses or exports what the claim holds now, or null. */
-  @Nullable Obstacle use() throws SystemException {
+  @Nullable Verdict use() throws SystemException {
     return snapshot.life(claim.path(), claim.status(), claim.top(), ignored, heartbeat);
   }
 
   /** Returns the lock on a doomed path that was folded into the tree, or null. */
-  @Nullable Obstacle nestedLock(HostFiles files, List<BytePath> nested) throws SystemException {
-    Obstacle locked = null;
+  @Nullable Verdict nestedLock(HostFiles files, List<BytePath> nested) throws SystemException {
+    Verdict locked = null;
     // Its holder is not known, and may be about to die. The look after the reaping settles that.
     for (int i = 0; locked == null && dying.isEmpty() && i < nested.size(); i++) {
       locked = TopLock.testNested(files, claim.path(), nested.get(i), snapshot, heartbeat);

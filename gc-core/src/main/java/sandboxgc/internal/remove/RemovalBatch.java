@@ -24,7 +24,6 @@ import sandboxgc.Reason;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.internal.host.Host;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.liveness.SnapshotCache;
 import sandboxgc.internal.model.Reports;
@@ -50,7 +49,7 @@ final class RemovalBatch {
   private final AtomicInteger settled = new AtomicInteger();
   private final Set<BytePath> gone = ConcurrentHashMap.newKeySet();
   private final Set<BytePath> unlistable = new HashSet<>();
-  private final Map<BytePath, Obstacle> trashUnknown = new HashMap<>();
+  private final Map<BytePath, Verdict> trashUnknown = new HashMap<>();
   private final Map<BytePath, List<BytePath>> trashOf = new HashMap<>();
   private final Map<BytePath, TreeJob> jobs = new LinkedHashMap<>();
 
@@ -183,9 +182,9 @@ final class RemovalBatch {
   }
 
   private Result resultOf(BytePath tree) {
-    Obstacle unknown = trashUnknown.get(tree.parent());
+    Verdict unknown = trashUnknown.get(tree.parent());
     if (unknown != null) {
-      return Verdict.stopped(unknown).on(tree);
+      return unknown.on(tree);
     }
     Result result = requireNonNull(jobs.get(tree)).result();
     for (BytePath trash : trashOf.getOrDefault(tree, List.of())) {

@@ -10,10 +10,10 @@ import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.liveness.MachineSnapshot;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.MountTable;
 
@@ -68,7 +68,7 @@ enum TopLock {
   }
 
   /** Returns who holds the lock, or null if nobody else does. */
-  @Nullable Obstacle obstacle(
+  @Nullable Verdict obstacle(
       OpenTree claim,
       MachineSnapshot snapshot,
       MachineSnapshot.Ignored ignored,
@@ -99,7 +99,7 @@ enum TopLock {
   /**
    * Tests the lock of a doomed path that was folded into a tree, unless a mount lies between them.
    */
-  static @Nullable Obstacle testNested(
+  static @Nullable Verdict testNested(
       HostFiles files, BytePath tree, BytePath inner, MachineSnapshot snapshot, Heartbeat heartbeat)
       throws SystemException {
     MountTable table = snapshot.mountIndex().table();
@@ -132,7 +132,7 @@ enum TopLock {
     return lock == OURS;
   }
 
-  static Obstacle heldByUnknown(BytePath path) {
-    return new Obstacle(Reason.LOCKED, "another process holds flock(2) on " + path);
+  static Verdict heldByUnknown(BytePath path) {
+    return Verdict.kept(Reason.LOCKED, "another process holds flock(2) on " + path);
   }
 }

@@ -10,10 +10,10 @@ import sandboxgc.internal.host.Deletion;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
+import sandboxgc.internal.model.Verdict;
 
 /** Deletes a claimed tree that has no mounts left: renames it to trash, and empties that. */
 final class TrashAndDelete {
@@ -22,7 +22,7 @@ final class TrashAndDelete {
   private TrashAndDelete() {}
 
   /** Returns what stopped it, or null once the tree is gone. */
-  static @Nullable Obstacle delete(
+  static @Nullable Verdict delete(
       OpenTree claim, boolean useTrash, Deletion deletion, Heartbeat heartbeat)
       throws SystemException {
     heartbeat.inside("delete", claim.path());

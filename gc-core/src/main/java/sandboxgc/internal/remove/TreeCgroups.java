@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.CgroupUsage;
 import sandboxgc.Result;
+import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Verdict;
@@ -67,11 +68,7 @@ final class TreeCgroups {
         usages.put(bound.sandbox(), usage);
       }
       if (result.outcome().stays()) {
-        return new Verdict(
-            result.outcome(),
-            result.reason(),
-            "cgroup " + result.path() + ": " + result.detail(),
-            result.pids());
+        return Verdict.of(result).about("cgroup " + result.path());
       }
     }
     return null;

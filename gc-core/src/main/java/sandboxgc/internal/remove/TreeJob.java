@@ -17,7 +17,6 @@ import sandboxgc.Reason;
 import sandboxgc.Result;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.TreeSize;
@@ -86,13 +85,12 @@ final class TreeJob {
       }
       if (spared != null || claim.isAbsent()) {
         Verdict unreaped = reaping.reap(heartbeat);
-        return Optional.of(
-            unreaped != null ? unreaped : spared != null ? spared : Verdict.of(Outcome.ABSENT, ""));
+        return Optional.of(unreaped != null ? unreaped : spared != null ? spared : Verdict.ABSENT);
       }
       TopLock lock = TopLock.take(claim);
       StepResult<MachineSnapshot> look = snapshots.look(heartbeat);
       if (!(look instanceof StepResult.Done<MachineSnapshot> done)) {
-        return Optional.of(Verdict.failed(((StepResult.Stopped<MachineSnapshot>) look).obstacle()));
+        return Optional.of(((StepResult.Stopped<MachineSnapshot>) look).obstacle());
       }
       return collect(claim, lock, done.value(), snapshots, heartbeat);
     } catch (SystemException failure) {
@@ -123,21 +121,21 @@ final class TreeJob {
     }
     LifeCheck check = new LifeCheck(claim, snapshot, batch, heartbeat);
     importers = check.importers();
-    Obstacle life = check.find(lock, reaping);
-    Obstacle nestedLock = check.nestedLock(batch.host().files(), nested);
+    Verdict life = check.find(lock, reaping);
+    Verdict nestedLock = check.nestedLock(batch.host().files(), nested);
     life =
         nestedLock != null && (life == null || life.reason() != Reason.LOCKED) ? nestedLock : life;
     if (life != null) {
-      return Optional.of(Verdict.kept(life));
+      return Optional.of(life);
     }
     UnmountPlan plan = UnmountPlan.of(snapshot.mountIndex(), path, options.lazy(), check::isGone);
     if (plan instanceof UnmountPlan.Unsafe unsafe) {
-      return Optional.of(Verdict.kept(unsafe.reason(), unsafe.detail()));
+      return Optional.of(unsafe.verdict());
     }
     List<UnmountPlan.Step> steps = ((UnmountPlan.Steps) plan).steps();
-    Obstacle hopeless = foreseeFailure(base, steps);
+    Verdict hopeless = foreseeFailure(base, steps);
     if (hopeless != null) {
-      return Optional.of(Verdict.failed(hopeless));
+      return Optional.of(hopeless);
     }
     if (reaping.isPending()) {
       long start = System.nanoTime();
@@ -166,12 +164,12 @@ final class TreeJob {
         : deleteIfStillDead(claim, snapshot, snapshots, heartbeat);
   }
 
-  private @Nullable Obstacle foreseeFailure(Mount base, List<UnmountPlan.Step> steps) {
+  private @Nullable Verdict foreseeFailure(Mount base, List<UnmountPlan.Step> steps) {
     if (base.row().readOnly()) {
-      return new Obstacle(Reason.READ_ONLY, base + " is read-only");
+      return Verdict.failed(Reason.READ_ONLY, base + " is read-only");
     }
     if (!steps.isEmpty() && !batch.mayUnmount()) {
-      return new Obstacle(
+      return Verdict.failed(
           Reason.PERMISSION,
           "no privilege to unmount "
               + steps.get(0).mount().target()
@@ -187,7 +185,7 @@ final class TreeJob {
       throw failure;
     }
     MachineSnapshot.Ignored nothing = new MachineSnapshot.Ignored(false, Set.of(), other -> false);
-    Obstacle holder = snapshot.life(path, claim.status(), null, nothing, heartbeat);
+    Verdict holder = snapshot.life(path, claim.status(), null, nothing, heartbeat);
     if (holder == null && surprises == 0) {
       // The holder, or a mount on top, is newer than the survey.
       return surprise(Reason.BUSY, failure.getMessage());
@@ -195,10 +193,9 @@ final class TreeJob {
     String who = holder == null ? "no process in sight holds it" : holder.detail();
     return Optional.of(
         Verdict.failed(
-            new Obstacle(
-                Reason.BUSY,
-                failure.getMessage() + "; " + who,
-                holder == null ? List.of() : holder.pids())));
+            Reason.BUSY,
+            failure.getMessage() + "; " + who,
+            holder == null ? List.of() : holder.pids()));
   }
 
   private Optional<Verdict> rehearse(OpenTree claim, Heartbeat heartbeat) throws SystemException {
@@ -224,10 +221,10 @@ final class TreeJob {
     }
     StepResult<MachineSnapshot> look = snapshots.look(heartbeat);
     if (!(look instanceof StepResult.Done<MachineSnapshot> done)) {
-      return Optional.of(Verdict.failed(((StepResult.Stopped<MachineSnapshot>) look).obstacle()));
+      return Optional.of(((StepResult.Stopped<MachineSnapshot>) look).obstacle());
     }
     MachineSnapshot snapshot = done.value();
-    Obstacle life =
+    Verdict life =
         bared || !snapshot.equals(before)
             ? new LifeCheck(claim, snapshot, batch, heartbeat).use()
             : null;
@@ -237,15 +234,15 @@ final class TreeJob {
 
   private Optional<Verdict> delete(OpenTree claim, Heartbeat heartbeat) throws SystemException {
     if (!TopLock.seize(claim)) {
-      return Optional.of(Verdict.kept(TopLock.heldByUnknown(path)));
+      return Optional.of(TopLock.heldByUnknown(path));
     }
     if (!claim.isCurrent()) {
       return surprise(Reason.BUSY, path + " keeps being replaced");
     }
     touched = true;
-    Obstacle obstacle =
+    Verdict obstacle =
         TrashAndDelete.delete(claim, batch.usesTrashIn(path.parent()), tally, heartbeat);
-    return obstacle == null ? gone(Outcome.REMOVED) : Optional.of(Verdict.failed(obstacle));
+    return obstacle == null ? gone(Outcome.REMOVED) : Optional.of(obstacle);
   }
 
   private Optional<Verdict> gone(Outcome outcome) {
@@ -261,13 +258,12 @@ final class TreeJob {
     LOG.debug("looking again: {}", detail);
     return ++surprises < MOST_SURPRISES
         ? Optional.empty()
-        : Optional.of(Verdict.failed(new Obstacle(reason, detail)));
+        : Optional.of(Verdict.failed(reason, detail));
   }
 
   /** Takes the ending of an attempt. */
   void settle(StepResult<Optional<Verdict>> stepResult) {
-    Verdict last =
-        stepResult.orElse(obstacle -> Optional.of(Verdict.stopped(obstacle))).orElse(null);
+    Verdict last = stepResult.orElse(obstacle -> Optional.of(obstacle)).orElse(null);
     if (last != null && last.outcome() == Outcome.KEPT && touched) {
       // "Kept" promises that nothing was touched.
       boolean interrupted = last.reason() == Reason.INTERRUPTED;

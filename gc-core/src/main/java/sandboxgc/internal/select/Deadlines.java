@@ -4,11 +4,11 @@ import java.time.Instant;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.remove.BoundCgroup;
+import sandboxgc.internal.model.Verdict;
 
 /** What a sweep needs to know of the schedule. */
 public interface Deadlines {
@@ -19,7 +19,7 @@ public interface Deadlines {
    * @param latest the latest deadline of it, of anything in it, or of a directory above it
    * @param marker the pin or pause of a scheduled directory in it
    */
-  record Bearing(@Nullable Instant own, @Nullable Instant latest, @Nullable Obstacle marker) {
+  record Bearing(@Nullable Instant own, @Nullable Instant latest, @Nullable Verdict marker) {
     public static final Bearing NONE = new Bearing(null, null, null);
   }
 

@@ -14,6 +14,7 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
+import sandboxgc.internal.layout.LayoutCheck;
 import sandboxgc.internal.policy.Facts;
 import sandboxgc.internal.policy.Glob;
 
@@ -22,7 +23,6 @@ import sandboxgc.internal.policy.Glob;
  * a sandbox.
  */
 final class Discovery {
-  static final BytePath LOST_AND_FOUND = BytePath.of("lost+found");
 
   /** Where a directory stands in the layout's pattern, in the operator's, and in the excludes. */
   private record Position(
@@ -162,7 +162,8 @@ final class Discovery {
       return only.relativeTo(directory.path()).components().subList(0, 1);
     }
     List<BytePath> names =
-        new ArrayList<>(directory.list(true, name -> !name.equals(LOST_AND_FOUND), heartbeat));
+        new ArrayList<>(
+            directory.list(true, name -> !name.equals(LayoutCheck.LOST_AND_FOUND), heartbeat));
     Collections.sort(names);
     return names;
   }

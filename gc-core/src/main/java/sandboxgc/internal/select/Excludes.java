@@ -7,8 +7,8 @@ import sandboxgc.Reason;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.Glob;
 
 /** What exclude patterns keep. */
@@ -17,14 +17,14 @@ final class Excludes {
 
   private Excludes() {}
 
-  static @Nullable Obstacle matching(@Nullable Glob pattern) {
+  static @Nullable Verdict matching(@Nullable Glob pattern) {
     return pattern == null
         ? null
-        : new Obstacle(Reason.EXCLUDED, "it matches the exclude pattern '" + pattern + "'");
+        : Verdict.kept(Reason.EXCLUDED, "it matches the exclude pattern '" + pattern + "'");
   }
 
   /** A sandbox goes as one unit, so an excluded entry in it keeps all of it. */
-  static @Nullable Obstacle within(Directory top, Glob.Cursor excludes, Heartbeat heartbeat)
+  static @Nullable Verdict within(Directory top, Glob.Cursor excludes, Heartbeat heartbeat)
       throws SystemException {
     return matching(search(top, excludes, 0, heartbeat));
   }

@@ -11,7 +11,6 @@ import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Verdict;
@@ -49,24 +48,24 @@ final class Inspector {
   Finding inspect(
       Candidate candidate,
       OpenTree claim,
-      @Nullable Obstacle spared,
+      @Nullable Verdict spared,
       Deadlines.Bearing deadlines,
       Rules.Urge urge,
       Depth depth,
       Heartbeat heartbeat)
       throws SystemException {
-    Finding absent = new Finding(candidate.path(), null, Verdict.of(Outcome.ABSENT, ""));
+    Finding absent = new Finding(candidate.path(), null, Verdict.ABSENT);
     if (candidate.kind() == Facts.Kind.SCHEDULED && deadlines.own() == null) {
       return absent;
     }
-    Obstacle known = spared != null ? spared : Excludes.matching(candidate.excludedBy());
+    Verdict known = spared != null ? spared : Excludes.matching(candidate.excludedBy());
     if (known != null && claim.isMountPoint()) {
       // No need to look into the mount.
-      return new Finding(candidate.path(), null, Verdict.kept(known));
+      return new Finding(candidate.path(), null, known);
     }
     return claim.look(
         top -> {
-          Obstacle kept =
+          Verdict kept =
               known != null ? known : Excludes.within(top, candidate.excludes(), heartbeat);
           kept = kept != null ? kept : deadlines.marker();
           String live =

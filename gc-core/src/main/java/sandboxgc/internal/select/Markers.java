@@ -9,9 +9,9 @@ import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.HostFiles;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Verdict;
 
 /**
  * The files by which people stop removals. A job's own do not count: they must belong to root or to
@@ -32,20 +32,20 @@ public final class Markers {
   }
 
   /** Returns the pin at a sandbox's top, or null. */
-  @Nullable Obstacle pin(Directory top) throws SystemException {
+  @Nullable Verdict pin(Directory top) throws SystemException {
     return has(top, KEEP)
-        ? new Obstacle(Reason.PINNED, top.path().resolve(KEEP) + " pins it")
+        ? Verdict.kept(Reason.PINNED, top.path().resolve(KEEP) + " pins it")
         : null;
   }
 
   /** Returns the pin of a claimed tree, or null. */
-  public @Nullable Obstacle pin(OpenTree claim, Heartbeat heartbeat) throws SystemException {
+  public @Nullable Verdict pin(OpenTree claim, Heartbeat heartbeat) throws SystemException {
     return Keep.find(claim, this::pin, heartbeat);
   }
 
   /** Returns the pause or pin that holds a claimed tree, or null. */
-  public @Nullable Obstacle on(OpenTree claim, Heartbeat heartbeat) throws SystemException {
-    Obstacle pause = pause(claim.path().parent(), heartbeat);
+  public @Nullable Verdict on(OpenTree claim, Heartbeat heartbeat) throws SystemException {
+    Verdict pause = pause(claim.path().parent(), heartbeat);
     return pause != null ? pause : pin(claim, heartbeat);
   }
 
@@ -53,8 +53,8 @@ public final class Markers {
    * Returns the pause file of the state directory, of this resolved directory or of one above it;
    * or null.
    */
-  public @Nullable Obstacle pause(BytePath directory, Heartbeat heartbeat) throws SystemException {
-    Obstacle pause = pauseOfNode(heartbeat);
+  public @Nullable Verdict pause(BytePath directory, Heartbeat heartbeat) throws SystemException {
+    Verdict pause = pauseOfNode(heartbeat);
     for (BytePath above = directory;
         pause == null && !above.equals(BytePath.ROOT);
         above = above.parent()) {
@@ -71,7 +71,7 @@ public final class Markers {
   }
 
   /** Returns the pause file of the state directory, or null. */
-  public @Nullable Obstacle pauseOfNode(Heartbeat heartbeat) throws SystemException {
+  public @Nullable Verdict pauseOfNode(Heartbeat heartbeat) throws SystemException {
     if (stateDirectory == null) {
       return null;
     }
@@ -81,8 +81,8 @@ public final class Markers {
         : null;
   }
 
-  private static Obstacle paused(BytePath directory) {
-    return new Obstacle(Reason.PAUSED, directory.resolve(PAUSE) + " exists");
+  private static Verdict paused(BytePath directory) {
+    return Verdict.kept(Reason.PAUSED, directory.resolve(PAUSE) + " exists");
   }
 
   private boolean has(Directory directory, BytePath marker) throws SystemException {

@@ -3,8 +3,8 @@ package sandboxgc.internal.select;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.remove.Engine;
 import sandboxgc.internal.watchdog.StepResult;
 
@@ -26,7 +26,7 @@ final class RootLock implements AutoCloseable {
   }
 
   /** Returns what makes the root unusable, or null once the sweep may start. */
-  @Nullable Obstacle await() {
+  @Nullable Verdict await() {
     if (root.options().dryRun() || !root.policy().comparesSandboxes()) {
       return null;
     }

@@ -4,15 +4,14 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
+import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.Facts;
-import sandboxgc.internal.remove.BoundCgroup;
 import sandboxgc.internal.remove.Gate;
 
 /**
@@ -120,18 +119,18 @@ public final class Roots implements Gate {
         if (root.options().dryRun() && !dryRun) {
           return Verdict.kept(Reason.PAUSED, "dry-run is set for the root " + root.path());
         }
-        Obstacle excluded = exclusion(root, claim, heartbeat);
+        Verdict excluded = exclusion(root, claim, heartbeat);
         if (excluded != null || claim.isAbsent()) {
-          return excluded == null ? null : Verdict.kept(excluded);
+          return excluded == null ? null : excluded;
         }
         List<BytePath> sandboxes = sandboxesAround(root, claim, heartbeat);
-        Obstacle pin = pinOfAnother(claim, sandboxes, heartbeat);
-        return pin != null ? Verdict.kept(pin) : life(root, claim, sandboxes);
+        Verdict pin = pinOfAnother(claim, sandboxes, heartbeat);
+        return pin != null ? pin : life(root, claim, sandboxes);
       }
     };
   }
 
-  private static @Nullable Obstacle exclusion(Root root, OpenTree claim, Heartbeat heartbeat)
+  private static @Nullable Verdict exclusion(Root root, OpenTree claim, Heartbeat heartbeat)
       throws SystemException {
     Candidate tree = new Discovery(root, claim.path(), heartbeat).scheduled(claim.path());
     return tree.excludedBy() != null || !tree.excludes().goesOn()
@@ -140,12 +139,12 @@ public final class Roots implements Gate {
   }
 
   /** Sweeps and deadlines read the tree's own pin themselves, also outside a root. */
-  private @Nullable Obstacle pinOfAnother(
+  private @Nullable Verdict pinOfAnother(
       OpenTree claim, List<BytePath> sandboxes, Heartbeat heartbeat) throws SystemException {
     for (BytePath sandbox : sandboxes) {
       if (!sandbox.equals(claim.path())) {
         try (OpenTree other = OpenTree.open(host.files(), sandbox, heartbeat)) {
-          Obstacle pin = pins.pin(other, heartbeat);
+          Verdict pin = pins.pin(other, heartbeat);
           if (pin != null) {
             return pin;
           }

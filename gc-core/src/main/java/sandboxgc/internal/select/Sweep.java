@@ -19,7 +19,6 @@ import sandboxgc.Result;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.TreeSize;
@@ -56,7 +55,7 @@ final class Sweep {
   private final Rules rules;
   private final Inspector inspector;
   private final RemovalQuota demand;
-  private final @Nullable Obstacle pause;
+  private final @Nullable Verdict pause;
 
   /** Measures and lists the root. Throws {@link RefusedException} if it cannot. */
   Sweep(Sweeper sweeper, Root root, Sweeper.Scope scope, Deadlines.View deadlines) {
@@ -78,7 +77,7 @@ final class Sweep {
   }
 
   private record Discovered(
-      List<Candidate> candidates, List<String> warnings, @Nullable Obstacle pause) {}
+      List<Candidate> candidates, List<String> warnings, @Nullable Verdict pause) {}
 
   private DiskUsage measure(Heartbeat heartbeat) throws SystemException {
     heartbeat.inside("measure", root.path());
@@ -194,10 +193,7 @@ final class Sweep {
     List<Finding> inspected = new ArrayList<>(paths.size());
     for (int i = 0; i < paths.size(); i++) {
       BytePath path = paths.get(i);
-      inspected.add(
-          stepResults
-              .get(i)
-              .orElse(obstacle -> new Finding(path, null, Verdict.stopped(obstacle))));
+      inspected.add(stepResults.get(i).orElse(obstacle -> new Finding(path, null, obstacle)));
     }
     return inspected;
   }

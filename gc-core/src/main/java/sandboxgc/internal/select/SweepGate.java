@@ -10,14 +10,13 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.Result;
+import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.keep.ProtectedPaths;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.Rules.Urge;
-import sandboxgc.internal.remove.BoundCgroup;
 import sandboxgc.internal.remove.Engine;
 import sandboxgc.internal.remove.Gate;
 import sandboxgc.internal.watchdog.Workers;
@@ -135,12 +134,12 @@ final class SweepGate implements Gate {
     return null;
   }
 
-  private @Nullable Obstacle spared(BytePath path, Heartbeat heartbeat) throws SystemException {
-    Obstacle pause = sweeper.markers().pause(path.parent(), heartbeat);
+  private @Nullable Verdict spared(BytePath path, Heartbeat heartbeat) throws SystemException {
+    Verdict pause = sweeper.markers().pause(path.parent(), heartbeat);
     String objection = Engine.objection(path, protection, sweeper.estate());
     return pause != null || objection == null
         ? pause
-        : new Obstacle(Reason.EXCLUDED, "it is protected: " + objection);
+        : Verdict.kept(Reason.EXCLUDED, "it is protected: " + objection);
   }
 
   @Override

@@ -14,7 +14,6 @@ import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.RefusedException;
 import sandboxgc.Result;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.keep.ProtectedPaths;
 import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Verdict;
@@ -57,7 +56,7 @@ public record Sweeper(
    * @param refusal why it must never be swept as it is configured
    */
   public record Checked(
-      Root root, @Nullable Obstacle fault, @Nullable String refusal, List<String> warnings) {}
+      Root root, @Nullable Verdict fault, @Nullable String refusal, List<String> warnings) {}
 
   /** Returns why a resolved directory cannot be a root, or null. */
   public static @Nullable String objectionToRoot(BytePath root, ProtectedPaths protection) {
@@ -89,14 +88,14 @@ public record Sweeper(
   /** Sweeps a root. One that cannot be swept gives a report with a problem. */
   public SweepReport sweep(Checked checked, Scope scope) {
     Root root = checked.root();
-    Obstacle fault = checked.fault();
+    Verdict fault = checked.fault();
     String refusal = checked.refusal();
     if (fault != null || refusal != null) {
       return SweepReport.failed(root, fault != null ? fault.detail() : requireNonNull(refusal));
     }
     long start = System.nanoTime();
     try (RootLock turn = new RootLock(engine, root)) {
-      Obstacle stopped = turn.await();
+      Verdict stopped = turn.await();
       if (stopped != null) {
         return SweepReport.failed(root, stopped.detail());
       }

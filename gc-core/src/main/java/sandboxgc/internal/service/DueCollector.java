@@ -15,7 +15,6 @@ import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Report;
 import sandboxgc.Result;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
@@ -115,8 +114,7 @@ public final class DueCollector {
     List<BytePath> stale = new ArrayList<>();
     for (int i = 0; i < batch.size(); i++) {
       BytePath path = batch.get(i).path();
-      Verdict verdict =
-          verdicts.get(i).orElse(obstacle -> Optional.of(Verdict.stopped(obstacle))).orElse(null);
+      Verdict verdict = verdicts.get(i).orElse(obstacle -> Optional.of(obstacle)).orElse(null);
       if (verdict == null) {
         ready.add(path);
       } else if (verdict.equals(DueGate.REPLACED)
@@ -157,7 +155,7 @@ public final class DueCollector {
           reason == Reason.SCHEDULED ? ledger.entries().below(entry.path()) : List.<Entry>of()) {
         retry = inner.due().isAfter(now) && inner.due().isBefore(retry) ? inner.due() : retry;
       }
-      ledger.entries().postpone(entry, retry, new Obstacle(reason, result.detail()));
+      ledger.entries().postpone(entry, retry, Verdict.of(result));
     }
   }
 }

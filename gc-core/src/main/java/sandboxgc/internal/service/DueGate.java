@@ -12,9 +12,9 @@ import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Result;
+import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.keep.ProtectedPaths;
@@ -22,7 +22,6 @@ import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.model.Verdict;
-import sandboxgc.internal.remove.BoundCgroup;
 import sandboxgc.internal.remove.Engine;
 import sandboxgc.internal.remove.Gate;
 import sandboxgc.internal.select.DiskPressure;
@@ -76,8 +75,8 @@ final class DueGate implements Gate {
     Entry entry = entries.get(claim.path());
     if (entry == null) {
       // It is the trash of an earlier attempt.
-      Obstacle pause = node.markers().pause(claim.path().parent(), heartbeat);
-      return pause == null ? null : Verdict.kept(pause);
+      Verdict pause = node.markers().pause(claim.path().parent(), heartbeat);
+      return pause == null ? null : pause;
     }
     claim.onClose(ledger.lock(List.of(claim.path()), false, options.timeout(), heartbeat));
     if (!ledger.entries().contains(entry) || !isNeeded(claim, heartbeat)) {
@@ -98,14 +97,14 @@ final class DueGate implements Gate {
 
   /** Returns null if the entry may go. */
   @Nullable Verdict judge(Entry entry, OpenTree claim, Heartbeat heartbeat) throws SystemException {
-    Obstacle pause = node.markers().pause(claim.path().parent(), heartbeat);
+    Verdict pause = node.markers().pause(claim.path().parent(), heartbeat);
     if (pause != null) {
-      return Verdict.kept(pause);
+      return pause;
     }
     if (!Node.isScheduled(entry, claim)) {
       // A job can outlive its directory, and its cgroup is still to be reaped.
       Verdict held = entry.cgroup() == null ? null : outer.admit(claim, heartbeat);
-      return held != null ? held : claim.isAbsent() ? Verdict.of(Outcome.ABSENT, "") : REPLACED;
+      return held != null ? held : claim.isAbsent() ? Verdict.ABSENT : REPLACED;
     }
     String objection = Engine.objection(claim.path(), protection, outer);
     if (objection != null) {
@@ -150,9 +149,9 @@ final class DueGate implements Gate {
     }
   }
 
-  private @Nullable Verdict holdOn(OpenTree claim, @Nullable Obstacle marker, Heartbeat heartbeat)
+  private @Nullable Verdict holdOn(OpenTree claim, @Nullable Verdict marker, Heartbeat heartbeat)
       throws SystemException {
-    return marker != null ? Verdict.kept(marker) : outer.admit(claim, heartbeat);
+    return marker != null ? marker : outer.admit(claim, heartbeat);
   }
 
   private @Nullable Verdict holdWithin(Entry inner, Heartbeat heartbeat) throws SystemException {

@@ -6,7 +6,6 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
-import sandboxgc.Outcome;
 import sandboxgc.Result;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.ledger.Entry;
@@ -93,6 +92,6 @@ final class FutureReconciler {
                   }
                 })
             .orElse(obstacle -> false);
-    return gone ? Verdict.of(Outcome.ABSENT, "").on(path) : null;
+    return gone ? Verdict.ABSENT.on(path) : null;
   }
 }

@@ -11,13 +11,13 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
+import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
-import sandboxgc.internal.remove.BoundCgroup;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.select.Deadlines;
 
 /** Shows a sweep the ledger's deadlines. */
@@ -66,7 +66,7 @@ public record LedgerDeadlines(Node node, Options options) implements Deadlines {
     }
     claim.onClose(ledger.lock(List.of(claim.path()), false, options.timeout(), heartbeat));
     Instant related = null;
-    Obstacle marker = null;
+    Verdict marker = null;
     for (Entry entry : ledger.entries().above(claim.path())) {
       related = latest(related, entry.due());
     }
@@ -82,7 +82,7 @@ public record LedgerDeadlines(Node node, Options options) implements Deadlines {
   }
 
   private static Bearing bearing(
-      @Nullable Entry own, OpenTree claim, @Nullable Instant related, @Nullable Obstacle marker)
+      @Nullable Entry own, OpenTree claim, @Nullable Instant related, @Nullable Verdict marker)
       throws SystemException {
     return own != null && Node.isScheduled(own, claim)
         ? new Bearing(own.due(), latest(related, own.due()), marker)

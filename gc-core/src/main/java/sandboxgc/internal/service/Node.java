@@ -7,6 +7,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
+import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.cgroup.CgroupService;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
@@ -18,7 +19,6 @@ import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.LedgerStore;
 import sandboxgc.internal.ledger.Recorder;
-import sandboxgc.internal.remove.BoundCgroup;
 import sandboxgc.internal.remove.Engine;
 import sandboxgc.internal.select.Markers;
 
@@ -38,7 +38,7 @@ public record Node(
   public static Node of(
       Engine engine, LedgerStore ledgers, InstantSource clock, Duration interval) {
     Backoff backoff = new Backoff(interval);
-    Recorder recorder = new Recorder(engine, ledgers, clock);
+    Recorder recorder = new Recorder(engine.watchdog(), ledgers, clock);
     return new Node(
         engine,
         ledgers,

@@ -109,8 +109,7 @@ final class Scheduler implements GcScheduler {
       BytePath path, Duration delay, @Nullable CgroupBinding cgroup) {
     List<Schedule.Target> target = schedule.identify(List.of(path), options);
     if (cgroup == null && target.get(0).isAbsent()) {
-      return CompletableFuture.completedFuture(
-          Verdict.of(Outcome.ABSENT, "").on(target.get(0).path()));
+      return CompletableFuture.completedFuture(Verdict.ABSENT.on(target.get(0).path()));
     }
     CompletableFuture<Result> future =
         promises.make(() -> schedule.add(target, delay, cgroup).get(0));

@@ -2,7 +2,7 @@ package sandboxgc.internal.watchdog;
 
 import java.util.function.Function;
 import sandboxgc.RefusedException;
-import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.model.Verdict;
 
 /** How a step ended: with its value, or with what stopped it. */
 public sealed interface StepResult<R> {
@@ -10,10 +10,10 @@ public sealed interface StepResult<R> {
   record Done<R>(R value) implements StepResult<R> {}
 
   /** The step failed, timed out or was interrupted. */
-  record Stopped<R>(Obstacle obstacle) implements StepResult<R> {}
+  record Stopped<R>(Verdict obstacle) implements StepResult<R> {}
 
   /** Returns the value, or what the function makes of the obstacle. */
-  default R orElse(Function<Obstacle, R> fallback) {
+  default R orElse(Function<Verdict, R> fallback) {
     return this instanceof Done<R> done
         ? done.value()
         : fallback.apply(((Stopped<R>) this).obstacle());

@@ -19,9 +19,9 @@ import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.RefusedException;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Durations;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.Mount;
 
 /** One call of {@link Workers#map}: the queue, its workers and the watch over them. */
@@ -30,8 +30,8 @@ final class WorkerRun<T, R> {
   private static final long TICK_MILLIS = 50;
   private static final long TICK_NANOS = TICK_MILLIS * 1_000_000;
   private static final Duration GRACE_ON_INTERRUPT = Duration.ofSeconds(1);
-  private static final Obstacle INTERRUPTED =
-      new Obstacle(Reason.INTERRUPTED, "the run was told to stop");
+  private static final Verdict INTERRUPTED =
+      Verdict.kept(Reason.INTERRUPTED, "the run was told to stop");
 
   /** An item's own step, or help that was recruited for it. */
   private record Job(int item, @Nullable Consumer<Heartbeat> help) {}
@@ -138,7 +138,8 @@ final class WorkerRun<T, R> {
             + (place == null ? "" : " while trying to " + worker.activity + " " + place);
     end(
         worker.item,
-        new StepResult.Stopped<>(interrupted ? INTERRUPTED : new Obstacle(Reason.TIMEOUT, detail)));
+        new StepResult.Stopped<>(
+            interrupted ? INTERRUPTED : Verdict.failed(Reason.TIMEOUT, detail)));
     if (started < items.size()) {
       startWorker();
     }
@@ -230,18 +231,18 @@ final class WorkerRun<T, R> {
           help.accept(this);
         }
       } catch (SystemException failure) {
-        stop(new Obstacle(failure));
+        stop(failure.verdict());
       } catch (RefusedException refusal) {
-        stop(new Obstacle(Reason.IO, refusal.getMessage()));
+        stop(Verdict.failed(Reason.IO, refusal.getMessage()));
       } catch (CancellationException cancelled) {
         stop(INTERRUPTED);
       } catch (RuntimeException | Error bug) {
         LOG.debug("internal error", bug);
-        stop(new Obstacle(Reason.IO, "internal error: " + bug));
+        stop(Verdict.failed(Reason.IO, "internal error: " + bug));
       }
     }
 
-    private void stop(Obstacle obstacle) {
+    private void stop(Verdict obstacle) {
       end(item, new StepResult.Stopped<>(obstacle));
     }
 
@@ -274,7 +275,7 @@ final class WorkerRun<T, R> {
       Mount hung = hungMounts.hungMountAt(path);
       if (hung != null) {
         stop(
-            new Obstacle(
+            Verdict.failed(
                 Reason.TIMEOUT,
                 "did not try to "
                     + activity

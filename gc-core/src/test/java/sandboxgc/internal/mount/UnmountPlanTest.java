@@ -15,7 +15,7 @@ class UnmountPlanTest {
         UnmountPlan.of(new MountIndex(Tables.of(rows), List.of(), List.of(TREE)), TREE, lazy);
     return plan instanceof UnmountPlan.Steps steps
         ? steps.steps().stream().map(step -> step.action() + " " + step.mount().id()).toList()
-        : List.of(((UnmountPlan.Unsafe) plan).reason().name());
+        : List.of(((UnmountPlan.Unsafe) plan).verdict().reason().name());
   }
 
   private static List<String> plan(String... rows) {

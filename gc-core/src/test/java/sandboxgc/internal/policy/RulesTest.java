@@ -16,7 +16,7 @@ import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.FileStatus;
-import sandboxgc.internal.host.Obstacle;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.Rules.Urge;
 
 class RulesTest {
@@ -66,7 +66,7 @@ class RulesTest {
   @ValueSource(strings = {"AGE", "BUDGET", "PRESSURE"})
   void aPinAndALiveJobOutrankAgeAndAPassedDeadline(Urge urge) {
     Instant past = NOW.minus(ofDays(900));
-    Obstacle pin = new Obstacle(Reason.PINNED, "pin");
+    Verdict pin = Verdict.kept(Reason.PINNED, "pin");
 
     assertThat(reasonToKeep(new Facts(Facts.Kind.SANDBOX, pin, past, past, "runs", past), urge))
         .isEqualTo(Reason.PINNED);

@@ -139,7 +139,8 @@ public final class CgroupRig implements AfterEachCallback {
     if (node == null) {
       Engine engine = new Engine(LinuxHost.create());
       StateDirectory state =
-          new StateDirectory(engine, BytePath.of(rig.path("state")), Duration.ofSeconds(30));
+          new StateDirectory(
+              engine.watchdog(), BytePath.of(rig.path("state")), Duration.ofSeconds(30));
       node = Node.of(engine, state, () -> now, Duration.ofMinutes(1));
     }
     return node;

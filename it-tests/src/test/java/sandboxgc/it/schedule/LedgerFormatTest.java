@@ -22,7 +22,6 @@ import sandboxgc.Reason;
 import sandboxgc.Result;
 import sandboxgc.Unmount;
 import sandboxgc.internal.host.Fingerprint;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.CgroupNotes;
 import sandboxgc.internal.ledger.Entry;
@@ -30,7 +29,7 @@ import sandboxgc.internal.ledger.Event;
 import sandboxgc.internal.ledger.History;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.model.Verdict;
-import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.watchdog.Watchdog;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.linux.internal.LinuxHost;
 import sandboxgc.linux.internal.ledger.StateDirectory;
@@ -46,7 +45,7 @@ class LedgerFormatTest {
   private Ledger open(String directory) {
     StateDirectory store =
         new StateDirectory(
-            new Engine(LinuxHost.create()), BytePath.of(rig.path(directory)), ofMinutes(1));
+            new Watchdog(LinuxHost.create()), BytePath.of(rig.path(directory)), ofMinutes(1));
     rig.afterwards(store);
     return store.create();
   }
@@ -79,7 +78,7 @@ class LedgerFormatTest {
                 new CgroupBinding(CGROUP, "boot 99", true),
                 2,
                 START.plusSeconds(240),
-                new Obstacle(Reason.IN_USE, "pid 42 has it open")),
+                Verdict.kept(Reason.IN_USE, "pid 42 has it open")),
             new Entry(
                 8,
                 BytePath.of(new byte[] {'/', 'w', '/', (byte) 0xff}),

@@ -20,9 +20,9 @@ import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.keep.ProtectedPaths;
 import sandboxgc.internal.mount.MountTable;
-import sandboxgc.internal.remove.Engine;
 import sandboxgc.internal.select.Root;
 import sandboxgc.internal.select.Sweeper;
+import sandboxgc.internal.watchdog.Watchdog;
 
 /**
  * Lays flags over variables over the file, and reports all their faults at once, before anything is
@@ -43,7 +43,7 @@ public final class ConfigLoader {
   /** A root with its settings. The origin is where its path was written. */
   private record Draft(String origin, BytePath path, Settings settings) {}
 
-  private final Engine engine;
+  private final Watchdog watchdog;
   private final Host host;
   private final Map<String, BytePath> environment;
   private final Settings flags;
@@ -52,12 +52,12 @@ public final class ConfigLoader {
   private final Set<String> gaps = new LinkedHashSet<>();
 
   public ConfigLoader(
-      Engine engine, Map<String, BytePath> environment, Settings flags, Purpose purpose) {
-    this.engine = engine;
+      Watchdog watchdog, Map<String, BytePath> environment, Settings flags, Purpose purpose) {
+    this.watchdog = watchdog;
     this.environment = environment;
     this.flags = flags;
     this.purpose = purpose;
-    host = engine.host();
+    host = watchdog.host();
   }
 
   /**
@@ -71,7 +71,7 @@ public final class ConfigLoader {
     ConfigFile file = new ConfigFile(String.valueOf(path));
     Settings variables = Variables.read(environment);
     if (path != null) {
-      file.read(TrustedFile.read(path, engine, Policies.options(flags.over(variables)).build()));
+      file.read(TrustedFile.read(path, watchdog, Policies.options(flags.over(variables)).build()));
     }
     Stream.of(flags, variables, file.top()).forEach(source -> faults.addAll(source.faults()));
     Settings node = flags.over(variables).over(file.top());
@@ -220,7 +220,7 @@ public final class ConfigLoader {
     MountTable table = host.mountTable();
     record Resolved(BytePath path, @Nullable String objection) {}
     Resolved resolved =
-        engine
+        watchdog
             .workers(Policies.options(node).build())
             .call(
                 heartbeat -> {

@@ -6,7 +6,7 @@ import sandboxgc.RefusedException;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.watchdog.Watchdog;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
 
@@ -25,14 +25,14 @@ public final class TrustedFile {
    * @throws RefusedException if it is unreadable, hangs or is over 1 MiB, or if we are root and
    *     others can write it
    */
-  public static byte[] read(BytePath path, Engine engine, Options options) {
-    return engine
+  public static byte[] read(BytePath path, Watchdog watchdog, Options options) {
+    return watchdog
         .workers(options)
         .call(
             heartbeat -> {
               // Not "inside": a FIFO that nobody writes says nothing of its filesystem.
               heartbeat.at("read", path);
-              return read(path, engine.host().userId());
+              return read(path, watchdog.host().userId());
             })
         .orRefuse();
   }

@@ -28,8 +28,8 @@ import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.Entries;
 import sandboxgc.internal.model.Reports;
-import sandboxgc.internal.remove.Engine;
 import sandboxgc.internal.select.SweepReport;
+import sandboxgc.internal.watchdog.Watchdog;
 import sandboxgc.internal.watchdog.Workers;
 
 /** Counts what runs did, and adds it to what the textfile already has. Thread-safe. */
@@ -38,7 +38,7 @@ public final class Metrics {
   private static final int LOCK_POLLS = 400;
   private static final long POLL_NANOS = 5_000_000;
 
-  private final Engine engine;
+  private final Watchdog watchdog;
   private final @Nullable BytePath file;
   private final Options options;
   private final Object flushing = new Object();
@@ -57,8 +57,8 @@ public final class Metrics {
   private @Nullable Set<String> configured;
 
   /** Without a file, the counts live in memory alone. */
-  public Metrics(Engine engine, @Nullable BytePath file, Options options) {
-    this.engine = engine;
+  public Metrics(Watchdog watchdog, @Nullable BytePath file, Options options) {
+    this.watchdog = watchdog;
     this.file = file;
     this.options = options;
   }
@@ -177,7 +177,7 @@ public final class Metrics {
   public void flush() {
     BytePath target = file;
     if (target != null) {
-      engine
+      watchdog
           .workers(options)
           .evenIfInterrupted(
               workers -> {
@@ -193,7 +193,7 @@ public final class Metrics {
           workers
               .call(heartbeat -> write(target, heartbeat))
               .orElse(obstacle -> obstacle.reason() == Reason.INTERRUPTED ? "" : obstacle.detail());
-      engine
+      watchdog
           .warnings()
           .warnOfState(
               "metrics",
@@ -203,7 +203,7 @@ public final class Metrics {
   }
 
   private String write(BytePath target, Heartbeat heartbeat) throws SystemException {
-    HostFiles files = engine.host().files();
+    HostFiles files = watchdog.host().files();
     try (Directory directory =
         files.open(new Resolver(files).resolve(target.parent(), heartbeat))) {
       heartbeat.inside("write to", directory.path());

@@ -24,8 +24,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
 import sandboxgc.internal.policy.AgeLimit;
-import sandboxgc.internal.remove.Engine;
 import sandboxgc.internal.select.Root;
+import sandboxgc.internal.watchdog.Watchdog;
 import sandboxgc.linux.internal.LinuxHost;
 
 /** Loading only reads, so the roots here need not exist. */
@@ -41,7 +41,7 @@ class ConfigLoaderTest {
     Path file = Files.write(directory.resolve("gc.toml"), content);
     Files.setPosixFilePermissions(file, PosixFilePermissions.fromString("rw-------"));
     return new ConfigLoader(
-            new Engine(LinuxHost.create()), variables, flags, ConfigLoader.Purpose.SWEEP)
+            new Watchdog(LinuxHost.create()), variables, flags, ConfigLoader.Purpose.SWEEP)
         .load(BytePath.of(file), chosen == null ? null : BytePath.of(chosen));
   }
 

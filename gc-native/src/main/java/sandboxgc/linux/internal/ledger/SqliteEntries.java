@@ -10,10 +10,10 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Fingerprint;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entries;
 import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.model.Verdict;
 
 /** The table of deadlines. */
 record SqliteEntries(Database database) implements Entries {
@@ -104,7 +104,7 @@ record SqliteEntries(Database database) implements Entries {
   }
 
   @Override
-  public void postpone(Entry entry, Instant retry, Obstacle obstacle) {
+  public void postpone(Entry entry, Instant retry, Verdict obstacle) {
     database.update(
         "UPDATE entries SET attempts = attempts + 1, retry = ?, reason = ?, detail = ?"
             + THIS_ENTRY,
@@ -137,6 +137,6 @@ record SqliteEntries(Database database) implements Entries {
                 Database.path(row, "cgroup"), identity, row.getBoolean("cgroup_kill")),
         row.getInt("attempts"),
         reason == null ? null : Database.time(row, "retry"),
-        reason == null ? null : new Obstacle(Reason.valueOf(reason), row.getString("detail")));
+        reason == null ? null : Verdict.kept(Reason.valueOf(reason), row.getString("detail")));
   }
 }

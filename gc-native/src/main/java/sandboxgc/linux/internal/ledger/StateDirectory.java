@@ -17,8 +17,8 @@ import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.ledger.LedgerStore;
-import sandboxgc.internal.remove.Engine;
 import sandboxgc.internal.watchdog.StepResult;
+import sandboxgc.internal.watchdog.Watchdog;
 import sandboxgc.internal.watchdog.Workers;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.CallBuffers;
@@ -29,7 +29,7 @@ import sandboxgc.linux.internal.sys.Flags;
 public final class StateDirectory implements LedgerStore {
   private static final int WRITABLE_BY_OTHERS = 022;
 
-  private final Engine engine;
+  private final Watchdog watchdog;
   private final HostFiles files;
   private final BytePath directory;
   private final BytePath file;
@@ -39,10 +39,10 @@ public final class StateDirectory implements LedgerStore {
   private @Nullable FileStatus opened;
   private boolean answered;
 
-  public StateDirectory(Engine engine, BytePath directory, Duration timeout) {
-    this.engine = engine;
+  public StateDirectory(Watchdog watchdog, BytePath directory, Duration timeout) {
+    this.watchdog = watchdog;
     this.directory = directory;
-    files = engine.host().files();
+    files = watchdog.host().files();
     file = directory.resolve("ledger.db");
     locks = new PathLocks(directory.resolve("ledger.lock"));
     options = Options.builder().timeout(timeout).build();
@@ -94,7 +94,7 @@ public final class StateDirectory implements LedgerStore {
           return files.statusIfPresent(path) != null;
         };
     StepResult<Boolean> look =
-        engine.workers(options).evenIfInterrupted(workers -> workers.call(stat));
+        watchdog.workers(options).evenIfInterrupted(workers -> workers.call(stat));
     if (look instanceof StepResult.Stopped<Boolean> stopped
         && List.of(Reason.TIMEOUT, Reason.INTERRUPTED).contains(stopped.obstacle().reason())) {
       throw new IOException(stopped.obstacle().detail());
@@ -105,12 +105,12 @@ public final class StateDirectory implements LedgerStore {
    * Whoever can write the ledger, or put a journal beside it, can have its owner delete anything.
    */
   private void requirePrivate(BytePath path, FileStatus status) {
-    if (status.owner() != engine.host().userId() || (status.mode() & WRITABLE_BY_OTHERS) != 0) {
+    if (status.owner() != watchdog.host().userId() || (status.mode() & WRITABLE_BY_OTHERS) != 0) {
       throw new RefusedException(
           "the ledger is not safe to use: "
               + path
               + " must belong to uid "
-              + engine.host().userId()
+              + watchdog.host().userId()
               + " and be writable by nobody else");
     }
   }

@@ -7,7 +7,6 @@ import sandboxgc.BytePath;
 import sandboxgc.internal.host.Deletion;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.Descriptor;
@@ -40,7 +39,7 @@ final class DeletingWalk extends Walk {
     } catch (SystemException failure) {
       // Busy means that a directory was moved under us. The next pass starts from the top.
       if (failure.errno() != Errno.EBUSY) {
-        removal.fail(new Obstacle(failure));
+        removal.fail(failure.verdict());
       }
     } finally {
       level.close();
@@ -180,7 +179,7 @@ final class DeletingWalk extends Walk {
 
   @Override
   void unreadable(Level level, int error) {
-    removal.fail(new Obstacle(new SystemException("list", level.path(), -error)));
+    removal.fail(new SystemException("list", level.path(), -error).verdict());
   }
 
   @Override

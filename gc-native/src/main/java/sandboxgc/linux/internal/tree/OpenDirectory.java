@@ -11,8 +11,8 @@ import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
@@ -163,14 +163,14 @@ public final class OpenDirectory implements Directory {
   }
 
   @Override
-  public @Nullable Obstacle unlink(BytePath name, Deletion deletion, Heartbeat heartbeat) {
+  public @Nullable Verdict unlink(BytePath name, Deletion deletion, Heartbeat heartbeat) {
     Unlinker unlinker = new Unlinker(lookup, deletion, heartbeat);
     long result = unlinker.unlink(pinned.number(), CallBuffers.get().secondPath(name), 0, false);
     return Unlinker.isGone(result) ? null : unlinker.explain(result, pinned.number(), path(), name);
   }
 
   @Override
-  public @Nullable Obstacle remove(
+  public @Nullable Verdict remove(
       BytePath name, Directory top, Deletion deletion, Heartbeat heartbeat) throws SystemException {
     return new TreeDeletion(lookup, deletion, pinned, name, descriptorOf(top)).run(heartbeat);
   }

@@ -9,8 +9,8 @@ import sandboxgc.Reason;
 import sandboxgc.internal.host.Deletion;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
@@ -44,7 +44,7 @@ final class TreeDeletion {
   private volatile boolean sharing;
   private volatile boolean snapshots;
   private volatile boolean stopped;
-  private volatile @Nullable Obstacle obstacle;
+  private volatile @Nullable Verdict obstacle;
 
   TreeDeletion(Lookup lookup, Deletion deletion, Descriptor parent, BytePath name, int top) {
     this.lookup = lookup;
@@ -55,7 +55,7 @@ final class TreeDeletion {
     path = parent.path().resolve(name);
   }
 
-  @Nullable Obstacle run(Heartbeat heartbeat) throws SystemException {
+  @Nullable Verdict run(Heartbeat heartbeat) throws SystemException {
     Unlinker unlinker = new Unlinker(lookup, deletion, heartbeat);
     try {
       for (int pass = 1; pass <= MOST_PASSES; pass++) {
@@ -76,7 +76,7 @@ final class TreeDeletion {
         // If the cause lasts, the next pass meets it again.
         obstacle = null;
       }
-      return new Obstacle(Reason.BUSY, "new entries keep appearing in " + path);
+      return Verdict.failed(Reason.BUSY, "new entries keep appearing in " + path);
     } finally {
       abandonShares();
     }
@@ -102,10 +102,12 @@ final class TreeDeletion {
   }
 
   /** The name can be gone because somebody moved the directory. */
-  private @Nullable Obstacle confirmGone(long rmdirResult) {
+  private @Nullable Verdict confirmGone(long rmdirResult) {
     Stat stat = CallBuffers.get().stat();
     boolean moved = rmdirResult != 0 && stat.load(top, 0) == 0 && stat.toStatus().links() > 0;
-    return moved ? new Obstacle(Reason.BUSY, path + " was moved while it was being deleted") : null;
+    return moved
+        ? Verdict.failed(Reason.BUSY, path + " was moved while it was being deleted")
+        : null;
   }
 
   static boolean isNotEmpty(long result) {
@@ -191,7 +193,7 @@ final class TreeDeletion {
   }
 
   /** Keeps the first obstacle, except that a mount outranks all else and ends the deletion. */
-  synchronized void fail(Obstacle met) {
+  synchronized void fail(Verdict met) {
     boolean mount = met.reason() == Reason.MOUNT_APPEARED;
     if (obstacle == null || (mount && !stopped)) {
       obstacle = met;

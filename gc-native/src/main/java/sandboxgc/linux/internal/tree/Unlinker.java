@@ -5,8 +5,8 @@ import sandboxgc.Reason;
 import sandboxgc.internal.host.Deletion;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Obstacle;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Flags;
@@ -94,7 +94,7 @@ final class Unlinker {
   }
 
   /** Turns the error of {@link #unlink} into words that name the file or mount at fault. */
-  Obstacle explain(long error, int directory, BytePath directoryPath, BytePath name) {
+  Verdict explain(long error, int directory, BytePath directoryPath, BytePath name) {
     BytePath path = directoryPath.resolve(name);
     long pinned = lookup.within(directory, CallBuffers.get().path(name), Flags.O_PATH);
     Barriers.Flagged entry =
@@ -103,22 +103,22 @@ final class Unlinker {
       Call.CLOSE.invoke(pinned);
     }
     if (Call.is(pinned, Errno.EXDEV) || Call.is(error, Errno.EXDEV)) {
-      return new Obstacle(
+      return Verdict.failed(
           Reason.MOUNT_APPEARED, "a mount appeared at " + path + "; run again to unmount it");
     }
     if (entry == Barriers.Flagged.YES_AND_LINKED) {
-      return new Obstacle(
+      return Verdict.failed(
           Reason.IMMUTABLE,
           path + " is immutable or append-only, and its other hard links share that flag");
     }
     if (entry == Barriers.Flagged.YES
         || (Call.is(error, Errno.EPERM) && Barriers.flagged(directory) == Barriers.Flagged.YES)) {
-      return new Obstacle(
+      return Verdict.failed(
           Reason.IMMUTABLE,
           (entry == Barriers.Flagged.YES ? path : directoryPath)
               + " is immutable or append-only"
               + (deletion.clearsImmutable() ? "" : "; see --clear-immutable"));
     }
-    return new Obstacle(new SystemException("remove", path, (int) -error));
+    return new SystemException("remove", path, (int) -error).verdict();
   }
 }

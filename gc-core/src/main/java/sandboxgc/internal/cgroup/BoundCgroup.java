@@ -1,4 +1,4 @@
-package sandboxgc.internal.remove;
+package sandboxgc.internal.cgroup;
 
 import java.util.List;
 import org.jspecify.annotations.Nullable;
