@@ -46,13 +46,13 @@ class BytePathTest {
   }
 
   @Test
-  void aJdkPathGivesUpItsBytes() {
+  void aJdkPathIsConvertedByteForByte() {
     assertThat(BytePath.of(Path.of(URI.create("file:///no/%ff%20%25"))))
         .isEqualTo(raw("/no/\377 %"));
   }
 
   @Test
-  void whatCouldMisleadAReaderIsEscaped() {
+  void charactersThatCouldMisleadAReaderAreEscaped() {
     assertThat(raw("a\n\033\\\377\303")).hasToString("a\\x0a\\x1b\\\\\\xff\\xc3");
     assertThat(BytePath.of("é日" + (char) 0x202e)).hasToString("é日\\xe2\\x80\\xae");
   }

@@ -26,7 +26,7 @@ class ApiTest {
   private final Collector collector = SandboxGc.collector();
 
   @Test
-  void itUnmountsDeletesAndReports() throws Exception {
+  void theCollectorUnmountsDeletesAndReports() throws Exception {
     rig.sandbox("work/a");
     rig.bind(rig.volume("v"), "work/a/data");
     Report report = collector.collect(rig.path("work/a"), rig.path("work/b"));

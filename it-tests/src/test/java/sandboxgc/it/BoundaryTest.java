@@ -14,12 +14,12 @@ import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
 
-/** Rules 1 and 4, for files: deletion crosses no mount and follows no link. */
+/** Deletion crosses no mount and follows no link. */
 class BoundaryTest {
   @RegisterExtension final Rig rig = new Rig();
   private final Rm rm = new Rm(rig);
 
-  /** An empty fault leaves the kernel as it is. */
+  /** With an empty fault, no system call is made to fail. */
   private Rm withOpenat2(String fault) {
     return fault.isEmpty() ? rm : rm.injecting("openat2,statx", fault);
   }
@@ -98,7 +98,7 @@ class BoundaryTest {
   }
 
   @Test
-  void aPathThroughAnotherNamespacesRootDoesNotHitOurTree() throws Exception {
+  void aPathThroughAnotherNamespacesRootDoesNotRemoveTheLocalTree() throws Exception {
     rig.guard(rig.sandbox("work/a"));
     Process other =
         rig.holder(

@@ -74,7 +74,7 @@ class CgroupLifecycleTest {
         "exec 9< work/a; flock 9; sleep 600 &",
         "exec unshare --mount sh -ec 'mount --bind work/a/d0 view; exec sleep 600'"
       })
-  void whatAMemberHoldsDoesNotPreventTheKill(String hold) throws Exception {
+  void filesThatTheJobItselfHoldsDoNotPreventTheKill(String hold) throws Exception {
     rig.dir("view");
     Process task = cgroups.job(hold, job);
     rm.with("--kill").removes("work/a");

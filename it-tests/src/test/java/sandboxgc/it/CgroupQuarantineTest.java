@@ -83,7 +83,7 @@ class CgroupQuarantineTest {
   }
 
   @Test
-  void itShowsInStatusAndTheMetricsUntilItIsRemoved() throws Exception {
+  void aQuarantinedCgroupShowsInStatusAndTheMetricsUntilItIsRemoved() throws Exception {
     rig.environment.put("SANDBOX_GC_METRICS_FILE", rig.path("gc.prom").toString());
     rig.gc("cgroup", "reap", "--quarantined").exits(1);
     assertThat(rig.path("gc.prom"))
@@ -100,7 +100,7 @@ class CgroupQuarantineTest {
   }
 
   @Test
-  void retriesBackOff() throws Exception {
+  void retriesOfAQuarantinedCgroupBackOff() throws Exception {
     for (int minutes : List.of(1, 2, 4)) {
       cgroups.pass(Duration.ofMinutes(minutes).minusSeconds(1));
       assertThat(retry()).isEmpty();

@@ -56,7 +56,7 @@ class CgroupReapTest {
     assertThat(idle).exists();
   }
 
-  /** Only v2 has cgroup.kill, and of the others only one can freeze. */
+  /** Only v2 has cgroup.kill, and of the v1 hierarchies only the freezer can freeze. */
   @ParameterizedTest
   @EnumSource
   void aJobThatKeepsForkingIsKilledAndItsNeighbourIsNot(Kind kind) throws Exception {

@@ -45,7 +45,7 @@ class CgroupSweepTest {
   }
 
   @Test
-  void onlyWhatMatchesAndHasStayedEmptyGoes() throws Exception {
+  void onlyCgroupsThatMatchAndHaveStayedEmptyAreRemoved() throws Exception {
     Path leaked = cgroups.make(V2, "a/job1/step").getParent();
     Path other = cgroups.make(V2, "a/service");
     Process task = cgroups.job("", cgroups.make(V2, "a/job2"));
@@ -74,7 +74,7 @@ class CgroupSweepTest {
   }
 
   @Test
-  void anExcludedCgroupStaysWithWhatHoldsIt() throws Exception {
+  void anExcludedCgroupStaysWithItsAncestors() throws Exception {
     List<Path> spared = List.of(cgroups.make(V2, "a/keep"), cgroups.make(V2, "b"));
     Path leaked = cgroups.make(V2, "c");
     sweep("*", "*/keep", "b");

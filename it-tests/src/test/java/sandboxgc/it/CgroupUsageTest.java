@@ -36,7 +36,7 @@ import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
 import sandboxgc.linux.SandboxGc;
 
-/** Readings on the real kernel: whole, the job's own, or none. */
+/** A reading on the real kernel is complete and of the job's own cgroup, or there is none. */
 class CgroupUsageTest {
   @RegisterExtension
   @Order(1)
@@ -64,7 +64,7 @@ class CgroupUsageTest {
 
   @ParameterizedTest
   @ValueSource(longs = {0, -1, (1L << 32) + 1})
-  void aNumberThatIsNoPidIsNotCutDownToOne(long number) {
+  void aNumberTooLargeForAPidIsNotTruncatedToAPid(long number) {
     assertThatThrownBy(() -> api.usage(number))
         .isInstanceOf(RefusedException.class)
         .hasMessage(number + " is not a process id");
@@ -73,7 +73,7 @@ class CgroupUsageTest {
   /** MESOS-2767. */
   @ParameterizedTest
   @EnumSource(names = {"V2", "CPUACCT"})
-  void exitedChildrenAndRemovedCgroupsCount(Kind kind) throws Exception {
+  void usageIncludesExitedChildrenAndRemovedCgroups(Kind kind) throws Exception {
     Path step = cgroups.make(kind, "job/step");
     rig.sh(join(step) + BURN);
     long spent = cpu(step);
@@ -87,7 +87,7 @@ class CgroupUsageTest {
 
   /** MESOS-8480. */
   @Test
-  void aZombieIsNotBilledTheRootCgroup() throws Exception {
+  void aZombieIsNotGivenTheUsageOfTheRootCgroup() throws Exception {
     int pid = zombie(cgroups.make(CPUACCT, "job"));
     assertThat(Files.readString(Path.of("/proc/" + pid + "/cgroup")))
         .containsPattern("cpuacct[^:]*:/\n");
@@ -95,7 +95,7 @@ class CgroupUsageTest {
   }
 
   @Test
-  void aZombieIsBilledItsV2CgroupUntilThatIsRemovedAndThenNoNamesake() throws Exception {
+  void aZombieHasTheUsageOfItsV2CgroupButNeverOfANewOneWithThatName() throws Exception {
     Path job = cgroups.make(V2, "job");
     int pid = zombie(job);
     assertThat(api.usage(pid).usage().cpuUsec()).isBetween(5000L, cpu(job));

@@ -36,7 +36,7 @@ class CommandLineTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"--json", "--json=false"})
-  void aReaderThatLeavesEarlyIsNoFailure(String format) throws Exception {
+  void aPipeThatItsReaderClosesEarlyIsNoFailure(String format) throws Exception {
     rig.sandbox("work/a");
     // The report is far larger than a pipe's buffer.
     rig.file(
@@ -50,7 +50,7 @@ class CommandLineTest {
   }
 
   @Test
-  void aReportThatIsLostOtherwiseIsAFailure() throws Exception {
+  void aReportThatCannotBeWrittenIsAFailure() throws Exception {
     rig.sandbox("work/a");
     assertThat(script("\"$@\" rm work/a >/dev/full").exits(1).err())
         .contains("cannot write to standard output");
@@ -82,7 +82,7 @@ class CommandLineTest {
   }
 
   @Test
-  void aRootsDryRunIsNoLeaveToCollectDeadlinesWithAPartialView() throws Exception {
+  void aRootsDryRunDoesNotAllowCollectingDeadlinesWithAPartialView() throws Exception {
     rig.dir("work");
     rig.gc("schedule", rig.guard(rig.sandbox("other/a")), "--in", "0s").exits(0);
     configure("[[root]]\npath = '@/work'\nolder-than = '1d'\ndry-run = true\n");
@@ -93,7 +93,7 @@ class CommandLineTest {
   }
 
   @Test
-  void explainDoesNotApplyTheRootsDefaultsOutsideThem() throws Exception {
+  void explainDoesNotApplyTheDefaultsOfRootsToAPathOutsideThem() throws Exception {
     rig.dir("work");
     rig.age(rig.sandbox("other/a"), ofDays(2));
     configure("older-than = '1d'\n[[root]]\npath = '@/work'\n");
@@ -146,7 +146,7 @@ class CommandLineTest {
   }
 
   @Test
-  void helpIsAlsoAWord() throws Exception {
+  void theHelpCommandPrintsTheSameAsTheHelpFlag() throws Exception {
     rig.guard(rig.sandbox("work/a"));
     assertThat(rig.gc("help", "rm", "work/a").exits(0).out())
         .isEqualTo(rig.gc("rm", "--help").out());
@@ -159,7 +159,7 @@ class CommandLineTest {
     "sweep work --older-than 1d --match a b, Put quotes",
     "rm --dryrun work/a, --dry-run"
   })
-  void aHabitGetsAHintThatFitsIt(String words, String hint) throws Exception {
+  void aCommonUsageMistakeGetsAHintThatFitsIt(String words, String hint) throws Exception {
     rig.guard(rig.sandbox("work/a"));
     assertThat(script("\"$@\" " + words).exits(2).err()).contains(hint);
   }

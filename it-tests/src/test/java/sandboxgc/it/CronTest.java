@@ -155,7 +155,7 @@ class CronTest {
   }
 
   @Test
-  void metricsReplaceNothingButARegularFile() throws Exception {
+  void theMetricsFileReplacesOnlyARegularFile() throws Exception {
     old("work/a");
     rig.sh("ln -s /dev/null gc.prom");
     configure("metrics-file = '@/gc.prom'", "work");

@@ -13,7 +13,7 @@ import sandboxgc.it.rig.Disk;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
 
-/** Rule 5, for mounts: a tree stays while a mount outside it is built on its files. */
+/** A tree stays while a mount outside it is built on its files. */
 class ExportTest {
   @RegisterExtension final Rig rig = new Rig();
   private final Rm rm = new Rm(rig);
@@ -34,14 +34,14 @@ class ExportTest {
   }
 
   @Test
-  void aBindInAnotherNamespaceKeepsItUnlessForced() throws Exception {
+  void aBindInAnotherNamespaceKeepsTheTreeUnlessForced() throws Exception {
     rig.holder("exec unshare -m sh -ec 'mount -n --bind work/a/d0 served; exec sleep 600'");
     rm.keeps("work/a", "exported");
     rm.with("--force").removes("work/a");
   }
 
   @Test
-  void soDoesABindInANamespaceThatOnlyADescriptorKeeps() throws Exception {
+  void aBindInANamespaceThatOnlyADescriptorHoldsKeepsTheTree() throws Exception {
     Process first =
         rig.holder("exec unshare -m sh -ec 'mount -n --bind work/a/d0 served; exec sleep 600'");
     rig.holder("exec 3</proc/" + first.pid() + "/ns/mnt");
@@ -50,7 +50,7 @@ class ExportTest {
   }
 
   @Test
-  void soDoesABindInANamespaceThatOnlyAMountKeeps() throws Exception {
+  void aBindInANamespaceThatOnlyAMountHoldsKeepsTheTree() throws Exception {
     // The kernel pins only a namespace with a higher id, and each processor has its own range of
     // ids.
     rig.sh(
@@ -65,7 +65,7 @@ class ExportTest {
   }
 
   @Test
-  void soDoesABindThatTheNamespacesFirstProcessCannotSee() throws Exception {
+  void aBindThatTheNamespacesFirstProcessCannotSeeKeepsTheTree() throws Exception {
     rig.file(
         "script",
         """
@@ -95,7 +95,7 @@ class ExportTest {
   }
 
   @Test
-  void soDoesALayerInAnotherNamespace() throws Exception {
+  void anOverlayLayerInAnotherNamespaceKeepsTheTree() throws Exception {
     rig.holder(
         "exec unshare -m sh -ec 'mount -n -t overlay -o lowerdir=$PWD/lower:$PWD/work/a/d0 none served; exec sleep 600'");
     rm.keeps("work/a", "exported");
@@ -116,7 +116,7 @@ class ExportTest {
   }
 
   @Test
-  void soItDoesWhateverTheDeviceWasCalled() throws Exception {
+  void aLoopImageKeepsTheTreeWhateverNameItsDeviceWasMountedBy() throws Exception {
     Disk.mount(rig, "ext4", "work/a/image", "served");
     rig.sh(
         "ln -s $(findmnt -no SOURCE served) alias; mount -n -c -t ext4 $PWD/alias lower; umount -n served");

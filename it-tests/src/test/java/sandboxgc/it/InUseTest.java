@@ -35,7 +35,7 @@ import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
 import sandboxgc.linux.internal.LinuxHost;
 
-/** Rule 5, for processes: a tree that one uses stays whole, by whatever path it knows it. */
+/** A tree that a process uses stays whole, by whatever path it knows it. */
 class InUseTest {
   @RegisterExtension final Rig rig = new Rig();
   private final Rm rm = new Rm(rig);
@@ -84,7 +84,7 @@ class InUseTest {
 
   @ParameterizedTest
   @EnumSource
-  void soDoMappingsAndSingleThreads(Actor.Hold hold) throws Exception {
+  void aMappingOrASingleThreadKeepsTheTree(Actor.Hold hold) throws Exception {
     isKeptFor(Actor.start(rig, hold, rig.path("work/a/d0/f0")));
   }
 
@@ -97,25 +97,25 @@ class InUseTest {
         "mount -n -t tmpfs none work/a/d0; cd work/a/d0",
         "mkdir view; mount -n --bind work/a/d0 view; cd view; umount -n -c -l ."
       })
-  void soDoesAProcessInAnotherNamespace(String script) throws Exception {
+  void aProcessInAnotherNamespaceKeepsTheTree(String script) throws Exception {
     isKeptFor(inNamespace(script));
   }
 
   @Test
-  void soDoesAProcessChrootedInTheTree() throws Exception {
+  void aProcessChrootedInTheTreeKeepsIt() throws Exception {
     Needs.program("chroot");
     isKeptFor(
         inNamespace("cd work/a\n" + FURNISH + "PATH=$PATH:/usr/sbin exec chroot . sleep 600"));
   }
 
   @Test
-  void soDoesAProcessChrootedAboveTheTree() throws Exception {
+  void aProcessChrootedAboveTheTreeKeepsItByUsingIt() throws Exception {
     isKeptFor(inNamespace("cd work\n" + FURNISH + "exec unshare --root=. --wd=/a/d0 sleep 600"));
   }
 
   @ParameterizedTest
   @ValueSource(strings = {"mount -n --bind work/a/d0 work/a/d0; cd work/a/d0", "cd work/a/rootfs"})
-  void soDoesAContainerThatHasPivotedIntoIt(String entry) throws Exception {
+  void aContainerThatHasPivotedIntoTheTreeKeepsIt(String entry) throws Exception {
     rig.tmpfs("work/a/rootfs", "");
     isKeptFor(
         inNamespace(
@@ -126,7 +126,7 @@ class InUseTest {
   }
 
   @Test
-  void soDoesAProcessInADetachedView() throws Exception {
+  void aProcessInADetachedViewKeepsTheTree() throws Exception {
     Path view = rig.bind(rig.path("work"), "view");
     Process holder = rig.holder("exec 3<view/a/d0/f1");
     Kernel.unmount(view, Kernel.DETACH);
@@ -134,7 +134,7 @@ class InUseTest {
   }
 
   @Test
-  void soDoesOneBeneathASandboxThatIsBoundOnItself() throws Exception {
+  void aProcessBeneathASandboxThatIsBoundOnItselfKeepsItsFiles() throws Exception {
     Path view = rig.bind(rig.path("work"), "view");
     rig.holder("exec 3<view/a/d0/f1");
     Kernel.unmount(view, Kernel.DETACH);
@@ -143,14 +143,14 @@ class InUseTest {
   }
 
   @Test
-  void soDoesAProcessBeyondPathMax() throws Exception {
+  void aProcessBeyondPathMaxKeepsTheTree() throws Exception {
     String name = "n".repeat(200);
     rig.holder("cd work/a; for i in $(seq 25); do mkdir %1$s; cd -P %1$s; done".formatted(name));
     rm.leaves("work/a", "kept/in-use");
   }
 
   @Test
-  void soDoesAProcessBeyondPathMaxInAMountOfTheTree() throws Exception {
+  void aProcessBeyondPathMaxInAMountOfTheTreeKeepsIt() throws Exception {
     rig.tmpfs("work/a/tmp", "");
     rig.guardMount(rig.path("work/a/data"));
     rig.holder(
@@ -174,7 +174,7 @@ class InUseTest {
         "mkdir work/ab; cd work/ab",
         "ln work/a/stdout link; exec 3<link"
       })
-  void aNeighbourIsNoSignOfLife(String script) throws Exception {
+  void aProcessOutsideTheTreeIsNoSignOfLife(String script) throws Exception {
     rig.holder(script);
     rm.removes("work/a");
   }
@@ -198,7 +198,7 @@ class InUseTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"-s", "-x"})
-  void notEvenForcePassesALock(String kind) throws Exception {
+  void aLockKeepsTheTreeEvenAgainstForce(String kind) throws Exception {
     Process holder = rig.holder("exec 3<work/a; flock " + kind + " 3");
     assertThat(rm.with("--force", "--lazy").keeps("work/a", "locked"))
         .containsEntry("pids", List.of(holder.pid()));
@@ -220,13 +220,13 @@ class InUseTest {
   }
 
   @Test
-  void processesThatComeAndGoDoNotDisturbTheLook() throws Exception {
+  void processesThatComeAndGoDoNotDisturbTheScanOfProc() throws Exception {
     rig.start(List.of("sh", "-c", "while :; do unshare -m true; done"));
     rm.removes("work/a");
   }
 
   @Test
-  void aLongBatchLooksAgain() throws Exception {
+  void aLongBatchScansForProcessesAgain() throws Exception {
     rig.sandbox("work/slow", 500);
     rig.guard(rig.path("work/a"));
     Process run = rm.with("--threads", "1", "--rate", "100").start("work/slow", "work/a");
@@ -248,7 +248,7 @@ class InUseTest {
     doAnswer(
             call -> {
               job.add((int) rig.holder("cd work/a/d0").pid());
-              // Longer than the look before it can serve.
+              // The delay outlasts the time for which a scan of /proc is reused.
               Heartbeat heartbeat = call.getArgument(2);
               heartbeat.sleep(2_000_000_000L + 4 * (System.nanoTime() - start));
               return real.mounts().unmount(call.getArgument(0), false, heartbeat);

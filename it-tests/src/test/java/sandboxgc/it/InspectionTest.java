@@ -20,7 +20,7 @@ class InspectionTest {
   @RegisterExtension final Rig rig = new Rig();
 
   @BeforeEach
-  void furnish() throws Exception {
+  void makeSandboxes() throws Exception {
     rig.dir("work/old/data");
     rig.age(rig.sandbox("work/old"), ofDays(8));
     rig.bind(rig.volume("v"), "work/old/data");

@@ -16,7 +16,7 @@ import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
 import sandboxgc.it.rig.Run;
 
-/** Rule 9: a kill at any moment is safe, and two collectors may run at once. */
+/** A kill at any moment is safe, and two collectors may run at once. */
 class InterruptionTest {
   @RegisterExtension final Rig rig = new Rig();
   private final Rm rm = new Rm(rig);
@@ -46,7 +46,7 @@ class InterruptionTest {
   }
 
   @Test
-  void trashIsUnderTheSameRulesAndOthersTrashIsLeft() throws Exception {
+  void trashIsKeptWhileInUseAndTheTrashOfOtherSandboxesIsLeft() throws Exception {
     rig.guard(rig.sandbox("work/.gc-trash-0000000000000000-0000000000000000"));
     String trash = "work/.gc-trash-af63dc4c8601ec8c-0123456789abcdef";
     rig.bind(rig.volume("v"), trash + "/data");

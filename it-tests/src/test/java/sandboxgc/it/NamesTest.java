@@ -15,7 +15,7 @@ import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
 import sandboxgc.it.rig.Run;
 
-/** Rule 6: names are bytes, and what is shown of them is text. */
+/** Names are bytes, and what is shown of them is text. */
 class NamesTest {
   @RegisterExtension final Rig rig = new Rig();
   private final Rm rm = new Rm(rig);
@@ -62,7 +62,7 @@ class NamesTest {
   }
 
   @Test
-  void namesThatLookLikeOptionsAreNames() throws Exception {
+  void aPathThatLooksLikeAnOptionIsTakenAsAPath() throws Exception {
     rig.guard(rig.sandbox("a"));
     rig.file("list", "a");
     rig.sandbox("-n");
@@ -89,7 +89,7 @@ class NamesTest {
   }
 
   @Test
-  void aListFromWindowsIsRead() throws Exception {
+  void aListWithWindowsLineEndsIsRead() throws Exception {
     rig.sandbox("work/a");
     rig.sandbox("work/b c");
     rig.file("list", "\uFEFFwork/a\r\n\r\nwork/b c\r\n");

@@ -40,7 +40,7 @@ class PressureTest {
    */
   @ParameterizedTest
   @ValueSource(strings = {"tmpfs", "ext4", "xfs", "btrfs"})
-  void theOldestThatFreeSpaceGoUntilTheLowMarkAsTheDryRunSaid(String type) throws Exception {
+  void pressureRemovesTheOldestSandboxesThatFreeSpaceAsTheDryRunSaid(String type) throws Exception {
     Path work =
         type.equals("tmpfs") ? rig.tmpfs("work", "size=200m") : Disk.mount(rig, type, "work");
     for (int hours = 1; hours <= 8; hours++) {
@@ -69,7 +69,7 @@ class PressureTest {
   }
 
   @Test
-  void betweenTheMarksNothingGoes() throws Exception {
+  void nothingIsRemovedBetweenTheWatermarks() throws Exception {
     rig.tmpfs("work", "size=10m");
     blob("a", 8 << 20, 5);
 

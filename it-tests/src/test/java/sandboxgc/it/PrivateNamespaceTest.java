@@ -23,7 +23,7 @@ class PrivateNamespaceTest {
     assertThat(mountsCheck(rig.gc("doctor", "--json"))).containsEntry("status", "ok");
   }
 
-  /** Slave is what systemd uses. */
+  /** systemd gives a hardened unit slave propagation. */
   @ParameterizedTest
   @ValueSource(strings = {"slave", "private"})
   void doctorFailsInANamespaceOfItsOwnAndNamesTheSettings(String propagation) throws Exception {
@@ -37,7 +37,7 @@ class PrivateNamespaceTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"sandbox-gc.service", "sandbox-gc-sweep.service"})
-  void noShippedUnitAsksForOne(String unit) throws Exception {
+  void noShippedUnitAsksForAMountNamespaceOfItsOwn(String unit) throws Exception {
     assertThat(Files.readAllLines(Installation.CHECKOUT.resolve("config/systemd").resolve(unit)))
         .contains("[Service]")
         .noneMatch(

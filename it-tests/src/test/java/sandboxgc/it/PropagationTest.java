@@ -13,7 +13,7 @@ import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
 
-/** Rule 4, for mounts: no unmount spreads to a mount outside the tree. */
+/** No unmount spreads to a mount outside the tree. */
 class PropagationTest {
   @RegisterExtension final Rig rig = new Rig();
   private final Rm rm = new Rm(rig);
@@ -36,7 +36,7 @@ class PropagationTest {
   }
 
   @Test
-  void aLazyUnmountSpreadsNoFurther() throws Exception {
+  void aLazyUnmountDoesNotSpreadOutsideTheTree() throws Exception {
     rig.bind(host(), "work/a/dev", Kernel.REC);
     rig.holder("cd work/a/dev/pts");
     rm.with("--force", "--lazy").removes("work/a");
@@ -55,7 +55,7 @@ class PropagationTest {
   }
 
   @Test
-  void aSlaveOutsideKeepsWhatItReceived() throws Exception {
+  void aSlaveOutsideTheTreeKeepsTheMountsThatItReceived() throws Exception {
     Kernel.change(rig.tmpfs("work/a/pod", ""), Kernel.SHARED);
     Kernel.change(rig.bind(rig.path("work/a/pod"), "slave"), Kernel.SLAVE);
     rig.bind(rig.volume("v"), "work/a/pod/data");
@@ -80,7 +80,7 @@ class PropagationTest {
   }
 
   @Test
-  void theOriginalInAnotherNamespaceStays() throws Exception {
+  void theOriginalOfASharedBindStaysMountedInAnotherNamespace() throws Exception {
     rig.bind(host(), "work/a/dev", Kernel.REC);
     Process other = rig.holder("exec unshare -m --propagation unchanged sleep 600");
     rm.removes("work/a");
@@ -88,7 +88,7 @@ class PropagationTest {
   }
 
   @Test
-  void twinRowsGoWithOneUnmount() throws Exception {
+  void aMountAndItsPropagatedCopyGoWithOneUnmount() throws Exception {
     sharedWork();
     rig.guardMount(rig.bind(rig.dir("work/agent"), "work/agent"));
     rig.bind(rig.volume("v"), "work/agent/a/data");
@@ -97,7 +97,7 @@ class PropagationTest {
   }
 
   @Test
-  void aHiddenTwinThatCannotBeIsolatedKeepsTheTree() throws Exception {
+  void aHiddenCopyOfASharedMountThatCannotBeIsolatedKeepsTheTree() throws Exception {
     sharedWork();
     rig.bind(rig.dir("work/agent"), "work/agent");
     rig.bind(host(), "work/agent/a/dev", Kernel.REC);
@@ -106,7 +106,7 @@ class PropagationTest {
 
   @ParameterizedTest
   @ValueSource(ints = {2, 3, 4})
-  void copiesInASlaveViewAreStillOursAfterARunWasCutShort(int call) throws Exception {
+  void copiesInASlaveViewStillBelongToTheTreeAfterARunWasCutShort(int call) throws Exception {
     sharedWork();
     Kernel.change(rig.guardMount(rig.bind(rig.path("work"), "view")), Kernel.SLAVE);
     rig.bind(host(), "work/a/dev", Kernel.REC);
@@ -126,7 +126,7 @@ class PropagationTest {
   }
 
   @Test
-  void aStrangersMountOnTheTreeThroughAnotherViewKeepsIt() throws Exception {
+  void anUnrelatedMountOnTheTreeThroughAnotherViewKeepsIt() throws Exception {
     rig.sandbox("work/a");
     rig.bind(rig.path("work"), "view");
     rig.bind(rig.volume("v"), "view/a/d0");
@@ -146,7 +146,7 @@ class PropagationTest {
 
   @ParameterizedTest
   @ValueSource(ints = {2, 3, 4})
-  void hiddenCopiesInASlaveViewAreStillOursAfterARunWasCutShort(int call) throws Exception {
+  void hiddenCopiesInASlaveViewStillBelongToTheTreeAfterARunWasCutShort(int call) throws Exception {
     sharedWork();
     Kernel.change(rig.guardMount(rig.bind(rig.path("work"), "view")), Kernel.SLAVE);
     rig.bind(host(), "work/a/dev", Kernel.REC);

@@ -21,7 +21,7 @@ import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.linux.SandboxGc;
 
-/** Random binds and propagation on the real kernel, which has the last word on the planner. */
+/** Random binds and propagation check the unmount planner against the real kernel. */
 class RandomMountsTest {
   private static final int SEEDS = Integer.getInteger("kernelSeeds", 150);
   private static final int MOST_MOUNTS = 40;
@@ -29,7 +29,7 @@ class RandomMountsTest {
   @RegisterExtension final Rig rig = new Rig();
 
   @Test
-  void aTreeIsRemovedWithoutASurpriseOrKeptWhole() throws Exception {
+  void aTreeIsEitherRemovedAsPlannedOrKeptWhole() throws Exception {
     Collector collector = SandboxGc.collector();
     for (int seed = 0; seed < SEEDS; seed++) {
       Path world = rig.tmpfs("world", "");

@@ -14,7 +14,7 @@ import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
 import sandboxgc.it.rig.Run;
 
-/** Rule 10: the report tells the truth, and bad input touches nothing. */
+/** The report tells the truth, and bad input touches nothing. */
 class ReportTest {
   @RegisterExtension final Rig rig = new Rig();
   private final Rm rm = new Rm(rig);
@@ -48,7 +48,7 @@ class ReportTest {
   }
 
   @Test
-  void bytesAreThoseFreedAndNullUnlessCounted() throws Exception {
+  void reportedBytesAreThoseFreedOrNullIfNotCounted() throws Exception {
     rig.bind(rig.volume("v"), "work/a/data");
     rig.sandbox("work/b");
     rig.sh(
@@ -124,7 +124,7 @@ class ReportTest {
         "--from=missing",
         "--from=work"
       })
-  void oneBadArgumentTouchesNothing(String argument) throws Exception {
+  void nothingIsTouchedIfOneArgumentIsBad(String argument) throws Exception {
     rig.guard(rig.sandbox("work/a"));
     assertThat(rm.run("work/a", argument).exits(2).err()).isNotEmpty();
   }

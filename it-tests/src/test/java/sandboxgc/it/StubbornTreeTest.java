@@ -13,7 +13,7 @@ import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
 import sandboxgc.it.rig.Run;
 
-/** Trees that are awkward to delete, on each filesystem; and rule 8, the full disk. */
+/** Trees that are awkward to delete, on each filesystem and on a full disk. */
 class StubbornTreeTest {
   @RegisterExtension final Rig rig = new Rig();
   private final Rm rm = new Rm(rig);
@@ -43,7 +43,7 @@ class StubbornTreeTest {
   }
 
   @Test
-  void aFilesystemThatDoesNotTellTypesIsEmptied() throws Exception {
+  void aTreeOnAFilesystemThatListsNoFileTypesIsRemoved() throws Exception {
     Disk.mount(rig, "ext4", "work");
     rig.sh("umount -n work; mkfs.ext4 -qF -O ^filetype ext4.img; mount -n -o loop ext4.img work");
     rig.sandbox("work/a");
@@ -66,7 +66,7 @@ class StubbornTreeTest {
   }
 
   @Test
-  void aTreeInsideAReadOnlySnapshotDoesNotThawIt() throws Exception {
+  void aReadOnlySnapshotAroundTheTreeIsNotMadeWritable() throws Exception {
     Disk.mount(rig, "btrfs", "work");
     rig.sh(
         "cd work; btrfs subvolume create s; mkdir s/a; touch s/a/f; btrfs property set s ro true");

@@ -36,7 +36,8 @@ class SweepFailureTest {
     "+i a/stdout, --older-than 7d --max-removals 1",
     "+i a/stdout, --older-than 25d --max-count 0 --max-removals 1"
   })
-  void itCountsTowardsTheBudgetAndTheBrake(String flag, String policy) throws Exception {
+  void aRemovalThatFailsMidwayCountsTowardsTheBudgetAndMaxRemovals(String flag, String policy)
+      throws Exception {
     rig.sh("cd disk/work; chattr " + flag);
     List<String> command = rig.command("sweep", "--json", "disk/work");
     command.addAll(List.of(policy.split(" ", -1)));

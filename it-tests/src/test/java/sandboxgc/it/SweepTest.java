@@ -113,7 +113,7 @@ class SweepTest {
   }
 
   @Test
-  void aSystemDirectoryIsNoRoot() throws Exception {
+  void aSystemDirectoryIsRefusedAsARoot() throws Exception {
     for (String root : List.of("/", "/var", "/usr/share")) {
       assertThat(rig.gc("sweep", "--dry-run", root, "--older-than", "7d").exits(2).err())
           .contains("protected");
@@ -158,7 +158,7 @@ class SweepTest {
   }
 
   @Test
-  void theBrakeSparesTheYoungestAndCountsOnlyRemovals() throws Exception {
+  void maxRemovalsSparesTheYoungestAndCountsOnlyRemovals() throws Exception {
     aged("busy", 40);
     rig.holder("cd work/busy");
     aged("b", 30);
@@ -214,7 +214,7 @@ class SweepTest {
   }
 
   @Test
-  void aStrangersLockOnTheRootOnlyDelaysASweep() throws Exception {
+  void anotherProgramsLockOnTheRootOnlyDelaysASweep() throws Exception {
     Path sandbox = aged("a", 1);
     rig.holder("exec 9<work; flock 9");
 

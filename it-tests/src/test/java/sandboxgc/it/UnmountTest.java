@@ -16,7 +16,7 @@ import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
 import sandboxgc.it.rig.Run;
 
-/** Rules 2 and 3: every mount goes first, and once. */
+/** Every mount is unmounted once, before anything is deleted. */
 class UnmountTest {
   @RegisterExtension final Rig rig = new Rig();
   private final Rm rm = new Rm(rig);
@@ -31,7 +31,7 @@ class UnmountTest {
   }
 
   @Test
-  void aMountUnderSeveralDoomedPathsGetsOneCall() throws Exception {
+  void aMountUnderSeveralDoomedPathsIsUnmountedOnce() throws Exception {
     rig.bind(rig.volume("v"), "work/fw/task/runs/1/data");
     Run run =
         rm.tracing("umount2")
@@ -48,7 +48,7 @@ class UnmountTest {
   }
 
   @Test
-  void fiveLayersOnOnePathGetFiveCalls() throws Exception {
+  void fiveMountsOnOnePathGetFiveUnmountCalls() throws Exception {
     for (int layer = 0; layer < 5; layer++) {
       rig.bind(rig.volume("v" + layer), "work/a/data");
     }
@@ -196,7 +196,7 @@ class UnmountTest {
   }
 
   @Test
-  void theTableIsNotReadPerMount() throws Exception {
+  void theMountTableIsNotReadOncePerMount() throws Exception {
     Path volume = rig.volume("v");
     for (int i = 0; i < 300; i++) {
       rig.bind(volume, "work/a/m" + i);

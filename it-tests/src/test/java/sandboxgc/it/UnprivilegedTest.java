@@ -32,7 +32,7 @@ class UnprivilegedTest {
   }
 
   @Test
-  void aDryRunOpensUpNoDirectory() throws Exception {
+  void aDryRunChangesTheModeOfNoDirectory() throws Exception {
     rig.sh("chmod 0 work/a/d0 work/a");
     rig.guard(rig.path("work"));
     nobody.with("--dry-run").run("work/a").exits(0);
@@ -60,7 +60,7 @@ class UnprivilegedTest {
   }
 
   @Test
-  void aStrangersDirectoryIsNamedAndTheRestGoes() throws Exception {
+  void anotherUsersDirectoryIsReportedAndTheRestIsRemoved() throws Exception {
     rig.sh("chown 0 work/a/d0");
     assertThat(nobody.leaves("work/a", "failed/permission").get("detail"))
         .asString()

@@ -26,7 +26,7 @@ class CgroupParsingTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"", "max", "-1", "1 2", "9223372036854775808"})
-  void whatIsNoCountIsUnknown(String text) {
+  void aValueThatIsNotACountIsUnknown(String text) {
     assertThat(CgroupFigures.number(text)).isNull();
   }
 

@@ -9,14 +9,14 @@ import sandboxgc.BytePath;
 
 class TrashTest {
   @Test
-  void theFormatIsTheOneThatEarlierReleasesLeftOnDisk() {
+  void trashNamesHaveTheFormatOfEarlierReleases() {
     assertThat(Trash.nameFor(BytePath.of("a")).text())
         .matches("\\.gc-trash-af63dc4c8601ec8c-[0-9a-f]{16}");
     assertThat(Trash.isTrash(BytePath.of(".gc-trash-af63dc4c8601ec8c-0123456789abcdef"))).isTrue();
   }
 
   @Test
-  void eachNameIsNewAndTraceableToItsSandbox() {
+  void eachTrashNameIsNewAndTraceableToItsSandbox() {
     BytePath name = BytePath.of("n".repeat(255));
     assertThat(Trash.nameFor(name)).isNotEqualTo(Trash.nameFor(name));
     assertThat(Trash.stemOf(Trash.nameFor(name))).isEqualTo(Trash.stemFor(name));

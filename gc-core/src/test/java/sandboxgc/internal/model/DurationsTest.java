@@ -28,7 +28,7 @@ class DurationsTest {
     "PT15M,PT15M",
     "p2w,P14D"
   })
-  void everySpellingIsRead(String text, Duration expected) {
+  void everySpellingOfADurationIsRead(String text, Duration expected) {
     assertThat(Durations.parse(text)).isEqualTo(expected);
   }
 
@@ -48,7 +48,7 @@ class DurationsTest {
     "7d ago,not a duration",
     "99999999999999999999d,100 years"
   })
-  void whatIsUnclearIsRefusedWithItsCause(String text, String cause) {
+  void anUnclearDurationIsRefusedWithItsCause(String text, String cause) {
     assertThatIllegalArgumentException()
         .isThrownBy(() -> Durations.parse(text))
         .withMessageContaining(cause);
@@ -56,7 +56,7 @@ class DurationsTest {
 
   @ParameterizedTest
   @CsvSource({"PT67H12M,2d19h", "P7D,7d", "PT61S,1m1s", "PT0.25S,250ms", "PT0S,0s", "PT-5S,0s"})
-  void theTwoLargestUnitsAreWritten(Duration duration, String expected) {
+  void aDurationIsWrittenInItsTwoLargestUnits(Duration duration, String expected) {
     assertThat(Durations.format(duration)).isEqualTo(expected);
   }
 }

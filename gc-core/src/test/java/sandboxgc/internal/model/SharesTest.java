@@ -25,7 +25,7 @@ class SharesTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"85", "101%", "-5%", "0,85", "NaN", "%", ""})
-  void anythingElseIsRefusedWithAnExample(String text) {
+  void aMalformedShareIsRefusedWithAnExample(String text) {
     assertThatIllegalArgumentException()
         .isThrownBy(() -> Shares.parse(text))
         .withMessageContaining("85% or 0.85");

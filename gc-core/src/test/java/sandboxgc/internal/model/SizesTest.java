@@ -25,7 +25,7 @@ class SizesTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"", "G", "-1G", "1,5G", "10%", "10X", "9000P"})
-  void anythingElseIsRefused(String text) {
+  void aMalformedSizeIsRefused(String text) {
     assertThatIllegalArgumentException().isThrownBy(() -> Sizes.parse(text));
   }
 

@@ -29,7 +29,7 @@ class FoldingTest {
   }
 
   @Test
-  void theViewThatHasTheMountsStandsForTheOthers() {
+  void viewsOfOneTreeFoldIntoTheOneThatHasTheMounts() {
     assertThat(trees(Tables.of("2 1 1 /w /view", "3 1 3 / /w/a/data"), "/view/a", "/w/a"))
         .containsOnly("/w/a");
   }

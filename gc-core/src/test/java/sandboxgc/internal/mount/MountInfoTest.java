@@ -46,14 +46,14 @@ class MountInfoTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"", "-", "#"})
-  void theSourceMayLookLikeAnything(String source) {
+  void theSourceFieldMayHoldAnyText(String source) {
     MountRow row = row("7 1 0:1 / /mnt rw - tmpfs " + source + " rw,size=1k");
     assertThat(row.sourceName()).hasToString(source);
     assertThat(row.superOptions()).isEqualTo("rw,size=1k");
   }
 
   @Test
-  void theRootMayBeDeletedOrNoPathAtAll() {
+  void theRootFieldMayBeADeletedPathOrNoPathAtAll() {
     assertThat(row("7 1 0:1 /old//deleted /mnt rw - tmpfs none rw").sourceDeleted()).isTrue();
     assertThat(row("7 1 0:1 /old/deleted /mnt rw - tmpfs none rw").sourceDeleted()).isFalse();
     assertThat(row("7 1 0:4 net:[42] /mnt rw - nsfs nsfs rw").source().path())
@@ -93,7 +93,7 @@ class MountInfoTest {
   }
 
   @Test
-  void anEmptyLayerIsNoLayer() {
+  void anEmptyOverlayLayerIsLeftOut() {
     assertThat(row("5 1 0:4 / /w/b rw - overlay o rw,lowerdir+=").layers()).isEmpty();
   }
 }

@@ -57,7 +57,7 @@ class UnmountPlanTest {
   }
 
   @Test
-  void twinRowsTakeOneStep() {
+  void aMountAndItsPropagatedCopyTakeOneStep() {
     assertThat(
             plan(
                 "2 1 2 / /w shared:1",
@@ -68,7 +68,7 @@ class UnmountPlanTest {
   }
 
   @Test
-  void aMountThroughAnUnrelatedViewIsNotOurs() {
+  void aMountThroughAnUnrelatedViewDoesNotBelongToTheTree() {
     assertThat(plan("2 1 1 /w /view", "3 2 3 / /view/a/data")).containsExactly("EXPORTED");
   }
 

@@ -72,14 +72,14 @@ class GlobTest {
   }
 
   @Test
-  void bracesCannotExplode() {
+  void aPatternWithTooManyAlternativesIsRefused() {
     assertThatIllegalArgumentException()
         .isThrownBy(() -> Glob.sparing("{a,b}".repeat(30)))
         .withMessageContaining("alternatives");
   }
 
   @Test
-  void aPatternWithHundredsOfAnyDepthsIsRefused() {
+  void aPatternWithHundredsOfDoubleStarsIsRefused() {
     assertThatThrownBy(() -> Glob.sparing("**/".repeat(500) + "{a,b}".repeat(8)))
         .hasMessageContaining("more than 8 times");
   }
@@ -95,14 +95,15 @@ class GlobTest {
         "a\\,b|a,b|a",
         "a[,.]b|a.b|a"
       })
-  void aCommaInAnExcludeSparesWhateverItMayMean(String pattern, String spared, String other) {
+  void anExcludeWithACommaMatchesBothTheWholeAndItsParts(
+      String pattern, String spared, String other) {
     assertThat(matches(Glob.sparing(pattern), spared)).isTrue();
     assertThat(matches(Glob.sparing(pattern), other)).isFalse();
   }
 
   @ParameterizedTest
   @CsvSource({"a", "b"})
-  void aCommaNeverChoosesMore(String name) {
+  void aCommaInAMatchPatternIsOnlyACharacter(String name) {
     assertThat(matches(Glob.choosing("a,b"), name)).isFalse();
   }
 

@@ -14,7 +14,7 @@ class ThrottleTest {
   private static final long SECOND = 1_000_000_000;
 
   @Test
-  void turnsAreSpacedEvenly() {
+  void removalsAreSpacedEvenly() {
     Throttle throttle = new Throttle(10);
     long now = System.nanoTime();
     long first = throttle.takeTurn(now);
@@ -23,7 +23,7 @@ class ThrottleTest {
   }
 
   @Test
-  void aPauseEarnsNoBurst() {
+  void aPauseIsNotMadeUpForByABurst() {
     Throttle throttle = new Throttle(10);
     long later = System.nanoTime() + 60 * SECOND;
     assertThat(throttle.takeTurn(later)).isNotPositive();
@@ -31,7 +31,7 @@ class ThrottleTest {
   }
 
   @Test
-  void withoutARateItOnlyBeats() {
+  void withoutARateTheThrottleReportsProgressAndNeverSleeps() {
     Heartbeat heartbeat = mock();
     new Throttle(0).pace(heartbeat);
     verify(heartbeat).beat();

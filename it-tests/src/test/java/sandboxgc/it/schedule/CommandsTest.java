@@ -40,7 +40,7 @@ class CommandsTest {
   }
 
   @Test
-  void withoutALedgerNothingMakesOne() throws Exception {
+  void commandsThatNeedNoLedgerDoNotCreateOne() throws Exception {
     assertThat(rig.gc("pending", "--json").exits(0).rows("pending")).isEmpty();
     assertThat(rig.gc("history", "--json").exits(0).rows("history")).isEmpty();
     rig.gc("prune", "--within", "1d").exits(0);
@@ -85,7 +85,7 @@ class CommandsTest {
   }
 
   @Test
-  void oneBadArgumentSchedulesNothing() throws Exception {
+  void nothingIsScheduledIfOneArgumentIsBad() throws Exception {
     rig.sandbox("work/a");
     rig.gc("schedule", "work/a", "--in", "7").exits(2);
     rig.gc("schedule", "work/a", "work/..", "--in", "7d").exits(2);

@@ -133,7 +133,7 @@ class DaemonTest {
   }
 
   @Test
-  void itCollectsWhatOthersScheduleAndServesItsFigures() throws Exception {
+  void theDaemonCollectsWhatOthersScheduleAndServesItsMetrics() throws Exception {
     start();
     GcScheduler agent =
         new Schedulers(rig).open(builder -> builder.veto(path -> true).interval(ofDays(1)));
@@ -190,7 +190,7 @@ class DaemonTest {
   }
 
   @Test
-  void aTerminationEndsItWhileARootAndTheMetricsFileHang() throws Exception {
+  void aTerminationEndsTheDaemonWhileARootAndTheMetricsFileHang() throws Exception {
     rig.dir("work");
     rig.hungFuse("hung");
     configure("hung", "work");
@@ -200,7 +200,7 @@ class DaemonTest {
   }
 
   @Test
-  void aTerminationWhileItStartsIsCleanToo() throws Exception {
+  void aTerminationWhileTheDaemonStartsIsClean() throws Exception {
     rig.sh("mkfifo -m 600 gc.toml");
     daemon = rig.start(rig.command("daemon", "--config", "gc.toml"));
     // This returns once the daemon has opened the FIFO too.
@@ -258,7 +258,7 @@ class DaemonTest {
   }
 
   @Test
-  void underNohupItSaysThatItCannotReload() throws Exception {
+  void underNohupTheDaemonSaysThatItCannotReload() throws Exception {
     configure();
     launch(
         Stream.concat(Stream.of("nohup"), rig.command("daemon", "--config", "gc.toml").stream())
@@ -325,7 +325,7 @@ class DaemonTest {
   }
 
   @Test
-  void itsSweepDoesNotRaceItForWhatIsDue() throws Exception {
+  void theDaemonsSweepDoesNotCompeteWithItsDeadlinesForATree() throws Exception {
     try (GcScheduler gc =
         new Schedulers(rig)
             .open(builder -> builder.clock(Clock.offset(Clock.systemUTC(), ofDays(-2))))) {

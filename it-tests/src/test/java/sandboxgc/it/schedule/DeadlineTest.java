@@ -57,7 +57,7 @@ class DeadlineTest {
   }
 
   @Test
-  void aNegativeDelayIsDueNowAndAnEndlessOneNever() throws Exception {
+  void aNegativeDelayIsDueNowAndAnEndlessOneIsNeverDue() throws Exception {
     GcScheduler gc = time.open();
     var never = gc.schedule(rig.guard(rig.sandbox("work/b")), Duration.ofSeconds(Long.MAX_VALUE));
     var now = gc.schedule(rig.sandbox("work/a"), Duration.ofSeconds(Long.MIN_VALUE));
@@ -197,7 +197,7 @@ class DeadlineTest {
   }
 
   @Test
-  void theStateDirectoryAndAWatchedOneAreRefused() throws Exception {
+  void theStateDirectoryAndAWatchedDirectoryCannotBeScheduled() throws Exception {
     Path work = rig.guard(rig.sandbox("work"));
     GcScheduler gc = time.open(builder -> builder.watermarks(work, 1, 1, ZERO));
     for (Path path : List.of(rig.path("state"), work, rig.path("work/.."))) {

@@ -64,7 +64,7 @@ class DiskWatchTest {
   }
 
   @Test
-  void inodesCountAndPressurePassesNoPin() throws Exception {
+  void aShortageOfInodesIsPressureButRemovesNoPinnedTree() throws Exception {
     Path work = disk(100);
     GcScheduler gc = time.open(builder -> builder.watermarks(work, 0.8, 0.7, ofMinutes(1)));
     rig.file("work/a/.gc-keep", "");

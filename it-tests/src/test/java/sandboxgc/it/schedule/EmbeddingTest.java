@@ -49,7 +49,7 @@ class EmbeddingTest {
   }
 
   @Test
-  void thePageNamesEveryPublicType() throws Exception {
+  void theEmbeddingPageNamesEveryPublicType() throws Exception {
     try (Stream<Path> files =
         Files.list(Installation.CHECKOUT.resolve("gc-core/src/main/java/sandboxgc"))) {
       assertThat(page())

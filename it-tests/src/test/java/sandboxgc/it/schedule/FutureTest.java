@@ -23,7 +23,7 @@ import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.it.rig.Rig;
 
-/** Every future ends. */
+/** Every future that a scheduler returns is completed or cancelled. */
 class FutureTest {
   @RegisterExtension final Rig rig = new Rig();
   private final Schedulers time = new Schedulers(rig);
@@ -46,7 +46,7 @@ class FutureTest {
   }
 
   @Test
-  void closingCancelsThemAllEvenDuringARemoval() throws Exception {
+  void closingCancelsAllFuturesEvenDuringARemoval() throws Exception {
     Checkpoint checkpoint = new Checkpoint(2);
     rig.afterwards(checkpoint::open);
     GcScheduler gc = time.open(builder -> builder.veto(checkpoint));
@@ -63,7 +63,7 @@ class FutureTest {
   }
 
   @Test
-  void whatOtherProcessesDoEndsThemWithinTheInterval() throws Exception {
+  void changesByOtherProcessesCompleteFuturesWithinTheInterval() throws Exception {
     GcScheduler gc = time.open(builder -> builder.interval(Duration.ofMillis(50)));
     var removed = gc.schedule(rig.sandbox("work/a"), ofDays(1));
     var inner = gc.schedule(rig.sandbox("work/b/inner"), ofDays(1));
@@ -81,7 +81,7 @@ class FutureTest {
   }
 
   @Test
-  void aLedgerThatIsMovedAwayCancelsThem() throws Exception {
+  void movingTheLedgerAwayCancelsAllFutures() throws Exception {
     GcScheduler gc = time.open();
     var old = gc.schedule(rig.guard(rig.sandbox("work/a")), ofHours(1));
     await(gc.collectDue());
@@ -94,7 +94,7 @@ class FutureTest {
   }
 
   @Test
-  void aListenerThatThrowsHoldsNoneUp() throws Exception {
+  void aListenerThatThrowsHoldsUpNoFuture() throws Exception {
     GcScheduler gc =
         time.open(
             builder ->
@@ -111,7 +111,7 @@ class FutureTest {
   }
 
   @Test
-  void whatIsChainedToOneMayUseTheScheduler() throws Exception {
+  void aCallbackOfAFutureMayUseTheScheduler() throws Exception {
     GcScheduler gc = time.open();
     Path next = rig.sandbox("work/b");
     var chain =
@@ -161,7 +161,7 @@ class FutureTest {
   }
 
   @Test
-  void whatIsChainedToOneThatAnotherProcessEndsMayWaitForARound() throws Exception {
+  void aCallbackOfAFutureThatAnotherProcessCompletesMayWaitForARound() throws Exception {
     GcScheduler gc = time.open();
     var chain =
         gc.schedule(rig.sandbox("work/a"), ofHours(1)).thenApply(gone -> gc.collectDue().join());

@@ -74,7 +74,7 @@ class HeldDeadlineTest {
   }
 
   @Test
-  void aDeadMountInARootStillGoes() throws Exception {
+  void aDeadMountInARootWithAnExcludeGoesAtItsDeadline() throws Exception {
     configureRoot("exclude = '**/*.ckpt'");
     rig.hungFuse("work/a").close();
 

@@ -70,7 +70,7 @@ class LedgerFaultTest {
 
   @ParameterizedTest
   @EnumSource
-  void theLibraryRefusesItAndLeavesItAsItIs(Damage damage) throws Exception {
+  void theLibraryRefusesAnUnreadableLedgerAndLeavesItUnchanged(Damage damage) throws Exception {
     byte[] before = inflict(damage);
     assertThatThrownBy(time::open)
         .isInstanceOf(RefusedException.class)
@@ -80,7 +80,7 @@ class LedgerFaultTest {
 
   @ParameterizedTest
   @EnumSource(names = {"MIDDLE_PAGE", "NEWER"})
-  void onlyRmStillRemoves(Damage damage) throws Exception {
+  void withAnUnreadableLedgerOnlyRmStillRemoves(Damage damage) throws Exception {
     byte[] before = inflict(damage);
     rig.guard(rig.age(rig.path("work"), ofDays(30)));
     for (String command :
@@ -96,7 +96,8 @@ class LedgerFaultTest {
 
   @ParameterizedTest(name = "full: {0}")
   @ValueSource(booleans = {true, false})
-  void whenItCannotBeWrittenCollectionGoesOnAndSchedulingFails(boolean full) throws Exception {
+  void whenTheLedgerCannotBeWrittenCollectionGoesOnAndSchedulingFails(boolean full)
+      throws Exception {
     Path state = rig.tmpfs("state", "size=1m,mode=700");
     rig.gc("schedule", rig.sandbox("work/due"), "--in", "0s").exits(0);
     rig.gc("schedule", rig.guard(rig.sandbox("work/later")), "--in", "1d").exits(0);
@@ -132,7 +133,7 @@ class LedgerFaultTest {
   }
 
   @Test
-  void itIsPrivateAndIsRefusedOnceOthersCanWriteIt() throws Exception {
+  void theLedgerIsPrivateAndIsRefusedOnceOthersCanWriteIt() throws Exception {
     time.open().close();
     assertThat(rig.sh("stat -c '%a %n' state state/*").lines())
         .containsExactlyInAnyOrder("700 state", "600 state/ledger.db", "600 state/ledger.lock");
@@ -146,7 +147,7 @@ class LedgerFaultTest {
   }
 
   @Test
-  void anInterruptedThreadDoesNotHangOnAStateDirectoryThatDoes() throws Exception {
+  void anInterruptedThreadDoesNotWaitForAHungStateDirectory() throws Exception {
     rig.hungFuse("hung");
     var build =
         new FutureTask<>(

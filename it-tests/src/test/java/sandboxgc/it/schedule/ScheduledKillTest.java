@@ -117,7 +117,7 @@ class ScheduledKillTest {
   }
 
   @Test
-  void behindALinkTheCgroupIsReapedOnceItIsEmpty() throws Exception {
+  void theCgroupOfASandboxThatMovedBehindALinkIsReapedOnceItIsEmpty() throws Exception {
     GcScheduler gc = time.open();
     BytePath run = BytePath.of(rig.sandbox("work/executor/runs/1"));
     var done = gc.schedule(run, ofHours(1), BytePath.of(cgroup), true);

@@ -27,14 +27,15 @@ import sandboxgc.Outcome;
 import sandboxgc.it.rig.Rig;
 
 /**
- * Once the answer is true, the tree is safe. A second scheduler shares only files with the first.
+ * Once unscheduling answers true, the tree is safe. A second scheduler shares only files with the
+ * first.
  */
 class UnscheduleTest {
   @RegisterExtension final Rig rig = new Rig();
   private final Schedulers time = new Schedulers(rig);
 
   @Test
-  void beforeTheRemovalItCancelsOnce() throws Exception {
+  void unschedulingBeforeTheRemovalSucceedsOnce() throws Exception {
     GcScheduler gc = time.open();
     Path sandbox = rig.guard(rig.sandbox("work/a"));
     var future = gc.schedule(sandbox, ofHours(1));
@@ -46,7 +47,7 @@ class UnscheduleTest {
 
   @ParameterizedTest(name = "from another scheduler: {0}")
   @ValueSource(booleans = {false, true})
-  void itSavesATreeThatIsAlreadyInABatch(boolean foreign) throws Exception {
+  void unschedulingSavesATreeThatIsAlreadyInABatch(boolean foreign) throws Exception {
     Checkpoint checkpoint = new Checkpoint(1);
     GcScheduler gc = time.open(builder -> builder.veto(checkpoint));
     GcScheduler caller = foreign ? new Schedulers(rig).open() : gc;
@@ -65,7 +66,7 @@ class UnscheduleTest {
 
   @ParameterizedTest(name = "durable: {0}")
   @ValueSource(booleans = {true, false})
-  void duringTheRemovalItWaitsAndThenSaysNo(boolean durable) throws Exception {
+  void unschedulingDuringTheRemovalWaitsAndThenAnswersFalse(boolean durable) throws Exception {
     Checkpoint checkpoint = new Checkpoint(2);
     UnaryOperator<GcScheduler.Builder> held = builder -> builder.veto(checkpoint);
     GcScheduler gc = durable ? time.open(held) : time.inMemory(held);
@@ -106,7 +107,7 @@ class UnscheduleTest {
   }
 
   @Test
-  void afterTheRemovalItSaysNo() throws Exception {
+  void unschedulingAfterTheRemovalAnswersFalse() throws Exception {
     GcScheduler gc = time.open();
     await(gc.schedule(rig.sandbox("work/a"), ZERO));
     assertThat(await(gc.unschedule(rig.path("work/a")))).isFalse();
@@ -114,7 +115,7 @@ class UnscheduleTest {
   }
 
   @Test
-  void itCancelsAncestorsAndNoSibling() throws Exception {
+  void unschedulingCancelsTheDeadlinesOfAncestorsButNotOfSiblings() throws Exception {
     GcScheduler gc = time.open();
     Path run = rig.guard(rig.sandbox("work/framework/executor/run"));
     var own = gc.schedule(run, ofHours(1));
@@ -128,7 +129,7 @@ class UnscheduleTest {
   }
 
   @Test
-  void aSiblingThatWasFoldedIntoACancelledParentIsNotHeldToBlame() throws Exception {
+  void aSiblingThatWasFoldedIntoACancelledParentIsNotReportedAsKept() throws Exception {
     Checkpoint checkpoint = new Checkpoint(1);
     GcScheduler gc = time.open(builder -> builder.veto(checkpoint));
     Path run = rig.guard(rig.sandbox("work/executor/run"));
@@ -145,7 +146,7 @@ class UnscheduleTest {
   }
 
   @Test
-  void itDoesNotCancelTheDeadlineThatItsCallerSetsNext() throws Exception {
+  void unschedulingDoesNotCancelTheDeadlineThatItsCallerSetsNext() throws Exception {
     GcScheduler gc = time.open();
     Path sandbox = rig.sandbox("work/a");
     var future = gc.schedule(sandbox, ofHours(1));
@@ -159,7 +160,7 @@ class UnscheduleTest {
   }
 
   @Test
-  void inARaceWithTwoCollectorsTheAnswerIsAlwaysTrueToTheTree() throws Exception {
+  void inARaceWithTwoCollectorsUnschedulingAnswersTrueOnlyIfTheTreeStays() throws Exception {
     GcScheduler gc = time.open();
     GcScheduler other = time.open();
     Random random = new Random(4);
@@ -182,7 +183,7 @@ class UnscheduleTest {
   }
 
   @Test
-  void itFailsWhileAWorkerThatWasGivenUpStillHasTheTree() throws Exception {
+  void unschedulingFailsWhileAnAbandonedWorkerStillHasTheTree() throws Exception {
     Checkpoint checkpoint = new Checkpoint(2);
     rig.afterwards(checkpoint::open);
     Options brief = Options.builder().timeout(ofSeconds(1)).build();
@@ -202,7 +203,7 @@ class UnscheduleTest {
   }
 
   @Test
-  void itSaysNoToARemovalThatOutlastsTheTimeout() throws Exception {
+  void unschedulingAnswersFalseIfTheRemovalOutlastsTheTimeout() throws Exception {
     Options slow = Options.builder().timeout(ofSeconds(1)).rate(10).build();
     GcScheduler gc = time.open(builder -> builder.options(slow));
     Path sandbox = rig.sandbox("work/a", 1000);
@@ -213,7 +214,7 @@ class UnscheduleTest {
   }
 
   @Test
-  void oneThatIsStuckWithItsLocksHangsNoCollector() throws Exception {
+  void aProcessThatIsStuckHoldingTheLedgersLocksHangsNoCollector() throws Exception {
     rig.gc("schedule", rig.guard(rig.sandbox("work/a")), "--in", "0s").exits(0);
     try (FileChannel locks = FileChannel.open(rig.path("state/ledger.lock"), WRITE)) {
       locks.lock();
