@@ -1,0 +1,197 @@
+package sandboxgc.it.keep;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import sandboxgc.BytePath;
+import sandboxgc.GcScheduler;
+import sandboxgc.Outcome;
+import sandboxgc.Pending;
+import sandboxgc.RefusedException;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Rm;
+import sandboxgc.linux.SandboxGc;
+
+/** Every way in: the columns of the table. A new one needs a constant. */
+enum Way {
+  RM(Cause.BY_HAND) {
+    @Override
+    void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception {
+      for (List<Tree> call : calls(trees)) {
+        String[] paths = call.stream().map(tree -> tree.named().toString()).toArray(String[]::new);
+        verdicts.add(new Rm(scene.rig).run(paths), call);
+      }
+    }
+  },
+
+  SWEEP(Cause.SWEEP) {
+    @Override
+    void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception {
+      for (Site site : trees.stream().map(Tree::site).distinct().toList()) {
+        List<String> command = scene.rig.command("sweep", "--json", "--older-than", "0s");
+        Path child = scene.namedChild(site);
+        // From the root, a Mesos sweep would never look at the volumes.
+        if (scene.view == View.BIND_BELOW_THE_ROOT || site == Site.MESOS_VOLUMES) {
+          command.addAll(List.of(child.toString(), "--match", site.sandbox("*")));
+        } else {
+          command.addAll(List.of(child.getParent().toString(), "--layout", site.layout));
+          command.addAll(List.of("--match", site.child + "/" + site.sandbox("*")));
+        }
+        verdicts.add(
+            scene.rig.finish(scene.rig.start(command)),
+            trees.stream().filter(tree -> tree.site() == site).toList());
+      }
+    }
+  },
+
+  PRUNE(Cause.DEADLINE) {
+    @Override
+    void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception {
+      makeDue(scene, trees, verdicts);
+      verdicts.add(scene.rig.gc("prune", "--within", "0s", "--json"), trees);
+    }
+  },
+
+  DAEMON_AT_A_DEADLINE(Cause.DEADLINE) {
+    @Override
+    void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception {
+      makeDue(scene, trees, verdicts);
+      runOneRound(scene);
+      try (GcScheduler scheduler = scene.schedulerInThePast().build()) {
+        for (Pending pending : scheduler.pending()) {
+          verdicts.add(pending.path(), Outcome.KEPT, pending.reason());
+        }
+      }
+    }
+  },
+
+  /** The daemon sweeps only configured roots, so here the configuration has the view's paths. */
+  DAEMON_IN_A_SWEEP(Cause.SWEEP) {
+    @Override
+    boolean canUse(View view) {
+      return view != View.BIND_BELOW_THE_ROOT;
+    }
+
+    @Override
+    boolean canMeet(Rule rule) {
+      return super.canMeet(rule) && rule.site != Site.UNCONFIGURED;
+    }
+
+    @Override
+    boolean givesReasons() {
+      return false;
+    }
+
+    @Override
+    void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception {
+      scene.configure(site -> scene.namedChild(site).getParent(), "0s");
+      runOneRound(scene);
+    }
+  },
+
+  COLLECTOR(Cause.BY_HAND) {
+    /** A collector has no configuration, no state directory and no veto. */
+    @Override
+    boolean canMeet(Rule rule) {
+      return !rule.needsTheConfiguration()
+          && rule != Rule.PROTECTED_STATE_DIRECTORY
+          && rule != Rule.VETOED_BY_THE_AGENT;
+    }
+
+    @Override
+    void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception {
+      for (List<Tree> call : calls(trees)) {
+        List<BytePath> paths = call.stream().map(tree -> BytePath.of(tree.named())).toList();
+        try {
+          verdicts.add(SandboxGc.collector().collect(paths, scene.agentOptions()));
+        } catch (RefusedException refused) {
+          verdicts.addRefusal(call);
+        }
+      }
+    }
+  },
+
+  SCHEDULER(Cause.DEADLINE) {
+    @Override
+    boolean canMeet(Rule rule) {
+      return rule.canMeet(cause) && !rule.needsTheConfiguration();
+    }
+
+    @Override
+    void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception {
+      GcScheduler.Builder builder =
+          scene.schedulerInThePast().options(scene.agentOptions()).veto(scene::agentSaysLive);
+      try (GcScheduler scheduler = builder.build()) {
+        schedule(scheduler, trees, verdicts);
+        verdicts.add(scheduler.prune(Duration.ofHours(1)).get(60, TimeUnit.SECONDS));
+      }
+    }
+  };
+
+  final Cause cause;
+
+  Way(Cause cause) {
+    this.cause = cause;
+  }
+
+  /** Asks for the removal of these trees, and notes what is said about each. */
+  abstract void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception;
+
+  /** Returns whether the table has this cell. Unless overridden, it answers for a command. */
+  boolean canMeet(Rule rule) {
+    return rule.canMeet(cause) && !rule.needsAnAgent();
+  }
+
+  boolean canUse(View view) {
+    return true;
+  }
+
+  /** Returns whether it says of each tree why it stays. */
+  boolean givesReasons() {
+    return true;
+  }
+
+  /** One protected path has the whole call refused, so each gets a call of its own. */
+  private static List<List<Tree>> calls(List<Tree> trees) {
+    List<List<Tree>> calls = new ArrayList<>();
+    trees.stream().filter(Tree::isProtected).forEach(tree -> calls.add(List.of(tree)));
+    calls.add(trees.stream().filter(tree -> !tree.isProtected()).toList());
+    return calls;
+  }
+
+  /** The deadlines come from an agent, which does not know what the configuration protects. */
+  private static void makeDue(Scene scene, List<Tree> trees, Verdicts verdicts) {
+    try (GcScheduler scheduler = scene.schedulerInThePast().build()) {
+      schedule(scheduler, trees, verdicts);
+    }
+  }
+
+  private static void schedule(GcScheduler scheduler, List<Tree> trees, Verdicts verdicts) {
+    for (Tree tree : trees) {
+      try {
+        var unused = scheduler.schedule(tree.named(), Duration.ofHours(1));
+      } catch (RefusedException refused) {
+        verdicts.addRefusal(List.of(tree));
+      }
+    }
+  }
+
+  /** The daemon's first success comes when it has collected what is due and swept each root. */
+  private static void runOneRound(Scene scene) throws Exception {
+    Rig rig = scene.rig;
+    Path metrics = rig.path("gc.prom");
+    Files.deleteIfExists(metrics);
+    Process daemon =
+        rig.start(rig.command("daemon", "--interval", "1h", "--metrics-file", metrics));
+    String success = "\nsandbox_gc_last_success_timestamp_seconds ";
+    Rig.until(
+        () ->
+            !daemon.isAlive()
+                || (Files.exists(metrics) && Files.readString(metrics).contains(success)));
+    daemon.destroy();
+    rig.finish(daemon).exits(0);
+  }
+}
