@@ -40,6 +40,8 @@ class BeneathMountTest {
 
     final String file;
     final String verdict;
+
+    @SuppressWarnings("ImmutableEnumChecker") // List.of gives an immutable list.
     final List<String> mountPoints;
 
     Hidden(String file, String verdict, String... mountPoints) {

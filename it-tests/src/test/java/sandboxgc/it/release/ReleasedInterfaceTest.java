@@ -69,6 +69,7 @@ class ReleasedInterfaceTest {
 
       assertThat(help).contains(parts[0]);
       assertThat(flag.matcher(help).results().flatMap(m -> Stream.of(m.group(1), m.group(2))))
+          .filteredOn(name -> name != null)
           .as(parts[0])
           .contains(parts[1].split(" ", -1));
     }
