@@ -6,8 +6,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * How full a filesystem is.
  *
- * @param totalBytes used plus available, as df(1) reckons: blocks reserved for root do not count
- * @param totalInodes 0 where the filesystem has no fixed number
+ * @param totalBytes used plus available, as df(1) reckons: blocks reserved for root do not count. 0
+ *     if unknown.
+ * @param totalInodes 0 if unknown, as where the filesystem has no fixed number
  */
 public record DiskUsage(long usedBytes, long totalBytes, long usedInodes, long totalInodes) {
   /** Returns the share of blocks in use, or null if the filesystem does not say. */
@@ -20,7 +21,12 @@ public record DiskUsage(long usedBytes, long totalBytes, long usedInodes, long t
     return share(usedInodes, totalInodes);
   }
 
-  /** Returns the larger of the known shares. */
+  /** Returns whether either share is known. */
+  public boolean isKnown() {
+    return blocks() != null || inodes() != null;
+  }
+
+  /** Returns the larger of the known shares, or 0 if neither is: unknown is never pressure. */
   public double fullest() {
     return Math.max(
         Objects.requireNonNullElse(blocks(), 0.0), Objects.requireNonNullElse(inodes(), 0.0));
@@ -31,6 +37,6 @@ public record DiskUsage(long usedBytes, long totalBytes, long usedInodes, long t
   }
 
   private static @Nullable Double share(long used, long total) {
-    return total > 0 ? (double) Math.max(0, used) / total : null;
+    return total > 0 && used <= total ? (double) Math.max(0, used) / total : null;
   }
 }

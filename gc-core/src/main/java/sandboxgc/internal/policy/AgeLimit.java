@@ -10,9 +10,12 @@ import sandboxgc.internal.host.DiskUsage;
  * @param headroom if set, the limit shrinks as the disk fills, by Mesos's formula
  */
 public record AgeLimit(Duration olderThan, @Nullable Double headroom) {
-  /** Returns {@code olderThan * max(0, 1 - headroom - usage)}. Inodes count as usage too. */
+  /**
+   * Returns {@code olderThan * max(0, 1 - headroom - usage)}. Inodes count as usage too. Where
+   * usage is unknown, the limit does not shrink.
+   */
   public Duration at(DiskUsage disk) {
-    return headroom == null
+    return headroom == null || !disk.isKnown()
         ? olderThan
         : Duration.ofMillis(
             Math.round(olderThan.toMillis() * Math.max(0, 1 - headroom - disk.fullest())));
