@@ -10,6 +10,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
 
@@ -70,6 +71,79 @@ class LayoutTest {
 
     assertThat(run.verdict(live)).isEqualTo("kept/live");
     assertThat(run.verdict(reused)).isEqualTo("removed");
+    assertThat(run.verdict(dead)).isEqualTo("removed");
+  }
+
+  @Test
+  void aMesosRunThatOutlivedItsRecordIsFinishedIfItsFrameworkCheckpoints() throws Exception {
+    Path outlived = latestRun(EXECUTORS + "old/runs/c1");
+    Path recorded = rig.guard(latestRun(EXECUTORS + "new/runs/c2"));
+    Path unrecorded = rig.guard(latestRun("slaves/S1/frameworks/F1/executors/e/runs/c3"));
+    rig.file("work/meta/slaves/S1/frameworks/F0/framework.info", "");
+    rig.dir("work/meta/" + EXECUTORS + "new/runs/c2");
+
+    Run run = sweep("work", "mesos").exits(0);
+
+    assertThat(run.verdict(outlived)).isEqualTo("removed");
+    assertThat(run.verdict(recorded)).isEqualTo("kept/live");
+    assertThat(run.verdict(unrecorded)).isEqualTo("kept/live");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"work/slaves,work/slaves", "work/slaves/S1,work/slaves/S1", "work/slaves,alias"})
+  void aDiskBelowMesosWorkDirectoryIsARootWithItsLayout(String disk, String root) throws Exception {
+    rig.bind(rig.tmpfs(disk, ""), "alias");
+    Path done = latestRun(EXECUTORS + "done/runs/c1");
+    rig.file("work/meta/" + EXECUTORS + "done/runs/c1/executor.sentinel", "");
+    Path live = rig.guard(latestRun(EXECUTORS + "live/runs/c2"));
+
+    Run run = sweep(root, "mesos").exits(0);
+
+    assertThat(done).doesNotExist();
+    assertThat(run.verdict(rig.path(root).resolve(rig.path(disk).relativize(live))))
+        .isEqualTo("kept/live");
+  }
+
+  @Test
+  void htcondorsEncryptedSandboxesAreFoundAndAZombieStarterIsDead() throws Exception {
+    rig.sh("ln -s /bin/sleep condor_starter");
+    Process parent = rig.holder("./condor_starter 600 & ./condor_starter 600 &");
+    List<ProcessHandle> starters = parent.children().toList();
+    for (ProcessHandle starter : starters) {
+      Rig.until(() -> stat(starter).contains("(condor_starter)"));
+    }
+    starters.get(1).destroyForcibly();
+    Rig.until(() -> stat(starters.get(1)).contains("(condor_starter) Z"));
+    Path live = rig.guard(rig.sandbox("work/encrypted0/dir_" + starters.get(0).pid()));
+    Path dead = rig.sandbox("work/encrypted12/dir_" + starters.get(1).pid());
+
+    Run run = sweep("work", "htcondor").exits(0);
+
+    assertThat(run.verdict(live)).isEqualTo("kept/live");
+    assertThat(run.verdict(dead)).isEqualTo("removed");
+  }
+
+  private static String stat(ProcessHandle process) throws IOException {
+    return Files.readString(Path.of("/proc/" + process.pid() + "/stat"));
+  }
+
+  @Test
+  void anHtcondorSandboxWhosePidIsHiddenIsLive() throws Exception {
+    Needs.realRoot();
+    Path hidden = rig.guard(rig.sandbox("work/dir_" + rig.holder("true").pid()));
+    Path dead = rig.sandbox("work/dir_4000000");
+    rig.dir("state");
+    rig.sh("chown -R 65534 work state");
+    List<String> command =
+        rig.command("sweep", "--json", "work", "--layout", "htcondor", "--older-than", "0s");
+    String script =
+        "mount -t proc -o hidepid=1 proc /proc;"
+            + " exec setpriv --reuid=65534 --regid=65534 --clear-groups \"$@\"";
+    command.addAll(0, List.of("unshare", "--mount", "sh", "-ec", script, "sh"));
+
+    Run run = rig.finish(rig.start(command)).exits(0);
+
+    assertThat(run.verdict(hidden)).isEqualTo("kept/live");
     assertThat(run.verdict(dead)).isEqualTo("removed");
   }
 

@@ -24,6 +24,9 @@ public interface HostFiles {
   /** Reads a whole file. One of more than {@code limit} bytes is {@link Errno#EFBIG}. */
   byte[] read(BytePath path, int limit) throws SystemException;
 
+  /** Opens a regular file, to read parts of it. Anything else is {@link Errno#EINVAL}. */
+  ReadableFile openFile(BytePath path) throws SystemException;
+
   /** Like {@link #status}, or null if there is no such file. */
   default @Nullable FileStatus statusIfPresent(BytePath path) throws SystemException {
     try {

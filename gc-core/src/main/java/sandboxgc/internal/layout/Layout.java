@@ -8,48 +8,163 @@ import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.policy.Glob;
 
-/** The shape of one kind of agent's work directory. */
-public interface Layout {
-  /**
-   * Returns every layout. {@code trustProcesses} leaves to the process checks what a layout cannot
-   * tell.
-   */
-  static List<Layout> all(boolean trustProcesses) {
-    return List.of(
-        new PlainLayout(),
-        new MesosLayout(trustProcesses),
-        new HtcondorLayout(),
-        new NomadLayout());
+/** The shape of one kind of agent's work directory, and how the agent shows that a job lives. */
+public final class Layout {
+  private static final String UUID = "\\p{XDigit}{8}(-\\p{XDigit}{4}){3}-\\p{XDigit}{12}";
+
+  private static final Agent MESOS =
+      new Agent(
+          "mesos",
+          "slaves",
+          "(.*-)?S\\d+",
+          "frameworks",
+          "meta",
+          List.of("meta/slaves", "meta/boot_id"),
+          List.of("volumes", "provisioner", "csi", "containers", "isolators", "meta"));
+
+  private static final Agent NOMAD =
+      new Agent(
+          "nomad",
+          "alloc",
+          UUID,
+          "alloc",
+          "client",
+          List.of("client/state.db", "client/client-id", "server/raft"),
+          List.of(
+              "client",
+              "server",
+              "plugins",
+              "common_plugins",
+              "host_volume_plugins",
+              "host_volumes"));
+
+  /** The agents whose directories are recognised in a sweep of any layout. */
+  static final List<Agent> AGENTS = List.of(MESOS, NOMAD);
+
+  private final String name;
+  private final @Nullable String pattern;
+  private final @Nullable String sandboxName;
+  private final @Nullable Agent agent;
+  private final List<LivenessCheck> checks;
+
+  /** Where the root lies, or null if it is the data directory itself. */
+  private final @Nullable Position position;
+
+  private Layout(
+      String name,
+      @Nullable String pattern,
+      @Nullable String sandboxName,
+      @Nullable Agent agent,
+      List<LivenessCheck> checks,
+      @Nullable Position position) {
+    this.name = name;
+    this.pattern = pattern;
+    this.sandboxName = sandboxName;
+    this.agent = agent;
+    this.checks = checks;
+    this.position = position;
   }
 
-  String name();
+  /**
+   * Returns every layout. {@code trustProcesses} leaves out the checks that keep a sandbox in which
+   * nothing may be running.
+   */
+  public static List<Layout> all(boolean trustProcesses) {
+    return List.of(
+        new Layout("plain", null, null, null, List.of(), null),
+        // Only runs are sandboxes, because the agent reuses their parents.
+        new Layout(
+            MESOS.name(),
+            "slaves/*/frameworks/*/executors/{*,.*}/runs/*",
+            null,
+            MESOS,
+            trustProcesses
+                ? List.of(new MesosContainer())
+                : List.of(new MesosContainer(), new MesosLatestRun()),
+            null),
+        new Layout(
+            "htcondor",
+            "{dir_*,encrypted[0-9]*/dir_*}",
+            "dir_\\d{1,9}",
+            null,
+            List.of(new HtcondorStarter()),
+            null),
+        new Layout(
+            NOMAD.name(),
+            "alloc/*",
+            UUID,
+            NOMAD,
+            trustProcesses ? List.of() : List.of(new NomadDatabase()),
+            null));
+  }
 
-  /** Returns where the sandboxes lie, or null if the operator's patterns say that. */
-  @Nullable Glob sandboxes();
+  public String name() {
+    return name;
+  }
+
+  /**
+   * Returns where the sandboxes lie below the root, or null if the operator's patterns say that.
+   */
+  public @Nullable Glob sandboxes() {
+    return pattern == null ? null : Glob.choosing(pattern.split("/", depth() + 1)[depth()]);
+  }
 
   /** Returns whether a directory in such a place has a sandbox's name. */
-  default boolean isSandbox(BytePath name) {
-    return true;
+  public boolean isSandbox(BytePath directory) {
+    return sandboxName == null || directory.text().matches(sandboxName);
   }
 
   /** Returns the root's children that hold what is never ours to remove. */
-  default List<String> neverOurs() {
-    return List.of();
+  public List<String> neverOurs() {
+    return agent == null || depth() > 0 ? List.of() : agent.neverOurs();
   }
 
-  /** Returns the directory that every root of this layout has, or null if there is none. */
-  default @Nullable String landmark() {
-    return null;
+  /** Returns the child of the data directory that holds the sandboxes, or null if there is none. */
+  public @Nullable String landmark() {
+    return agent == null ? null : agent.landmark();
   }
 
-  /** Returns whether a root is surely of this layout, so that a plain sweep would destroy it. */
-  default boolean recognises(Host host, BytePath root, Heartbeat heartbeat) throws SystemException {
-    return false;
-  }
-
-  /** Returns why the agent's records show the sandbox as live, or null if they do not. */
-  default @Nullable String liveness(Host host, BytePath root, BytePath sandbox)
+  /** Returns why the agent shows a sandbox of this root as live, or null if it does not. */
+  public @Nullable String liveness(Host host, BytePath root, BytePath sandbox)
       throws SystemException {
+    BytePath below = sandbox.relativeTo(root);
+    Position place =
+        position == null
+            ? new Position(root, below)
+            : new Position(position.data(), position.below().resolve(below));
+    for (LivenessCheck check : checks) {
+      String live = check.whyLive(host, sandbox, place);
+      if (live != null) {
+        return live;
+      }
+    }
     return null;
+  }
+
+  /**
+   * Returns this layout for a resolved root, which may be the data directory or any directory
+   * between that and the sandboxes, through any mount. The answer holds until mounts change or the
+   * agent first starts.
+   */
+  public Layout fittedTo(Host host, BytePath root, Heartbeat heartbeat) throws SystemException {
+    if (agent == null || pattern == null) {
+      return this;
+    }
+    Position found = new AgentSearch(agent, new Entries(host, heartbeat)).fit(root);
+    boolean fits = found != null && leadsToSandboxes(pattern, found.below());
+    return new Layout(name, pattern, sandboxName, agent, checks, fits ? found : null);
+  }
+
+  private static boolean leadsToSandboxes(String pattern, BytePath below) {
+    Glob.Cursor cursor = Glob.start(List.of(Glob.choosing(pattern)));
+    for (BytePath directory : below.components()) {
+      cursor = cursor.down(directory);
+    }
+    return cursor.goesOn();
+  }
+
+  /** Returns how many levels the root lies below the data directory. */
+  int depth() {
+    return position == null ? 0 : position.below().components().size();
   }
 }

@@ -24,31 +24,24 @@ public record LayoutCheck(
   /** Looks at a resolved root. */
   public static LayoutCheck of(Host host, Layout layout, BytePath root, Heartbeat heartbeat)
       throws SystemException {
-    String neverOurs = objectionOfAgent(host, root, heartbeat);
-    if (neverOurs != null) {
-      return new LayoutCheck(layout, null, root + ": " + neverOurs, List.of());
-    }
     heartbeat.inside("list", root);
     List<BytePath> children;
     try (Directory top = host.files().open(root)) {
       children = top.list(false, name -> !name.equals(LOST_AND_FOUND), heartbeat);
     }
-    for (Layout other : layout.sandboxes() == null ? Layout.all(false) : List.<Layout>of()) {
-      if (hasLandmark(other, children) && recognises(host, other, root, heartbeat)) {
-        return new LayoutCheck(
-            layout,
-            null,
-            root
-                + " is a "
-                + other.name()
-                + " data directory, which a plain sweep would destroy; use the layout "
-                + other.name(),
-            List.of());
+    // An agent's directory is guarded whether or not it is configured.
+    Entries entries = new Entries(host, heartbeat);
+    for (Agent agent : Layout.AGENTS) {
+      Position position = new AgentSearch(agent, entries).find(root, children);
+      String refusal = position == null ? null : refusal(layout, agent, position);
+      if (refusal != null) {
+        return new LayoutCheck(layout, null, root + refusal, List.of());
       }
     }
-    String landmark = layout.landmark();
-    if (landmark == null || hasLandmark(layout, children)) {
-      return new LayoutCheck(layout, null, null, List.of());
+    Layout fitted = layout.fittedTo(host, root, heartbeat);
+    String landmark = fitted.landmark();
+    if (landmark == null || fitted.depth() > 0 || children.contains(BytePath.of(landmark))) {
+      return new LayoutCheck(fitted, null, null, List.of());
     }
     String unlike =
         root
@@ -59,44 +52,34 @@ public record LayoutCheck(
             + "/";
     // An agent that has not started yet has made nothing.
     return children.isEmpty()
-        ? new LayoutCheck(layout, null, null, List.of(unlike))
-        : new LayoutCheck(layout, Verdict.kept(Reason.EXCLUDED, unlike), null, List.of());
+        ? new LayoutCheck(fitted, null, null, List.of(unlike))
+        : new LayoutCheck(fitted, Verdict.kept(Reason.EXCLUDED, unlike), null, List.of());
   }
 
-  private static boolean hasLandmark(Layout layout, List<BytePath> children) {
-    String landmark = layout.landmark();
-    return landmark != null && children.contains(BytePath.of(landmark));
-  }
-
-  /** An agent's volumes are no root, whether or not its data directory is configured. */
-  private static @Nullable String objectionOfAgent(Host host, BytePath root, Heartbeat heartbeat)
-      throws SystemException {
-    for (BytePath part = root; !part.equals(BytePath.ROOT); part = part.parent()) {
-      for (Layout layout : Layout.all(false)) {
-        if (layout.neverOurs().contains(part.name().text())
-            && recognises(host, layout, part.parent(), heartbeat)) {
-          return "in the "
-              + layout.name()
-              + " data directory "
-              + part.parent()
-              + ", "
-              + part.name()
-              + "/ is never ours to remove";
-        }
-      }
+  /** Returns the words after the root's path that refuse it, or null. */
+  private static @Nullable String refusal(Layout layout, Agent agent, Position position) {
+    String child = position.child();
+    if (agent.neverOurs().contains(child)) {
+      return ": in the "
+          + agent.name()
+          + " data directory "
+          + position.data()
+          + ", "
+          + child
+          + "/ is never ours to remove";
     }
-    return null;
-  }
-
-  private static boolean recognises(Host host, Layout layout, BytePath root, Heartbeat heartbeat)
-      throws SystemException {
-    try {
-      return layout.recognises(host, root, heartbeat);
-    } catch (SystemException failure) {
-      if (failure.errno().isMissing()) {
-        return false;
-      }
-      throw failure;
+    if (layout.sandboxes() != null) {
+      return null;
     }
+    String place =
+        child.isEmpty()
+            ? ""
+            : (position.below().components().size() == 1 ? "the " : "in the ") + child + "/ of ";
+    return " is "
+        + place
+        + "a "
+        + agent.name()
+        + " data directory, which a plain sweep would destroy; use the layout "
+        + agent.name();
   }
 }

@@ -7,6 +7,7 @@ import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.ReadableFile;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.CallBuffers;
@@ -64,6 +65,11 @@ public final class LinuxFiles implements HostFiles {
   @Override
   public byte[] read(BytePath path, int limit) throws SystemException {
     return Descriptor.read(path, limit);
+  }
+
+  @Override
+  public ReadableFile openFile(BytePath path) throws SystemException {
+    return OpenFile.open(path);
   }
 
   @Override

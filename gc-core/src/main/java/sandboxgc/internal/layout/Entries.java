@@ -1,0 +1,123 @@
+package sandboxgc.internal.layout;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.MountRow;
+import sandboxgc.internal.mount.MountTable;
+
+/**
+ * Looks at directory entries, and at who can have made them. It follows no link. For one thread.
+ */
+final class Entries {
+  private static final int FIRST_LOGIN_UID = 1000;
+  private static final int GROUP_MAY_WRITE = 020;
+  private static final int ALL_MAY_WRITE = 02;
+  private static final String FUSE_OWNER = "user_id=";
+
+  private final Host host;
+  private final Heartbeat heartbeat;
+  private @Nullable MountTable mounts;
+
+  Entries(Host host, Heartbeat heartbeat) {
+    this.host = host;
+    this.heartbeat = heartbeat;
+  }
+
+  /** Reads the mount table when it is first needed, and then keeps it. */
+  MountTable mounts() {
+    if (mounts == null) {
+      mounts = host.mountTable();
+    }
+    return mounts;
+  }
+
+  boolean exists(BytePath entry) throws SystemException {
+    try {
+      return status(entry) != null;
+    } catch (SystemException failure) {
+      if (failure.errno() == Errno.EXDEV) {
+        return true;
+      }
+      throw failure;
+    }
+  }
+
+  List<BytePath> directoriesIn(BytePath directory) throws SystemException {
+    heartbeat.inside("list", directory);
+    try (Directory open = host.files().open(directory)) {
+      return open.list(true, name -> true, heartbeat);
+    } catch (SystemException failure) {
+      if (leadsNowhere(failure)) {
+        return List.of();
+      }
+      throw failure;
+    }
+  }
+
+  boolean isMountPoint(BytePath path) {
+    return mounts().visibleAt(path).target().equals(path);
+  }
+
+  /**
+   * An agent runs as root, as the owner of its directory, or as a system account that was let into
+   * that directory.
+   */
+  boolean mayBeAnAgents(BytePath entry) throws SystemException {
+    Integer owner = owner(entry);
+    if (owner == null || owner == 0) {
+      return owner != null;
+    }
+    FileStatus parent = host.files().status(entry.parent());
+    return owner == parent.owner()
+        || (Integer.compareUnsigned(owner, FIRST_LOGIN_UID) < 0
+            && (parent.mode() & ALL_MAY_WRITE) == 0);
+  }
+
+  /** Returns whether two siblings have one owner, who cannot have made them without help. */
+  boolean wereGivenToOneUser(BytePath entry, BytePath sibling) throws SystemException {
+    Integer owner = owner(entry);
+    return owner != null
+        && owner.equals(owner(sibling))
+        && (host.files().status(entry.parent()).mode() & (GROUP_MAY_WRITE | ALL_MAY_WRITE)) == 0;
+  }
+
+  private @Nullable Integer owner(BytePath entry) throws SystemException {
+    if (!isMountPoint(entry)) {
+      FileStatus status = status(entry);
+      return status == null ? null : status.owner();
+    }
+    MountRow mount = mounts().visibleAt(entry).row();
+    // A FUSE server may claim any owner for its files. The kernel knows who mounted it.
+    for (String option : mount.superOptions().split(",", -1)) {
+      if (mount.type().startsWith("fuse") && option.matches(FUSE_OWNER + "[1-9]\\d*")) {
+        return Integer.parseUnsignedInt(option.substring(FUSE_OWNER.length()));
+      }
+    }
+    return host.files().cachedStatus(entry).owner();
+  }
+
+  private @Nullable FileStatus status(BytePath entry) throws SystemException {
+    heartbeat.inside("look up", entry);
+    try (Directory parent = host.files().open(entry.parent())) {
+      return parent.status(entry.name());
+    } catch (SystemException failure) {
+      if (leadsNowhere(failure)) {
+        return null;
+      }
+      throw failure;
+    }
+  }
+
+  /** Where the collector may not look, it cannot delete either. */
+  private static boolean leadsNowhere(SystemException failure) {
+    Errno errno = failure.errno();
+    return errno.isMissing() || errno.isDenied() || errno == Errno.ELOOP;
+  }
+}

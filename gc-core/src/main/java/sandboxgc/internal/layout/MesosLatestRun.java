@@ -1,0 +1,54 @@
+package sandboxgc.internal.layout;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.SystemException;
+
+/**
+ * An executor's latest run lives until the agent's records show it as finished. Docker tasks have
+ * no pid file, so this is all that tells of them.
+ */
+final class MesosLatestRun implements LivenessCheck {
+  @Override
+  public @Nullable String whyLive(Host host, BytePath run, Position position)
+      throws SystemException {
+    HostFiles files = host.files();
+    BytePath meta = position.data().resolve("meta");
+    BytePath currentAgent = linkName(files, meta.resolve("slaves/latest"));
+    boolean finished =
+        !run.name().equals(linkName(files, run.parent().resolve("latest")))
+            || (currentAgent != null && !currentAgent.equals(position.below().components().get(1)))
+            || hasEnded(files, meta.resolve(position.below()));
+    return finished
+        ? null
+        : "it is its executor's latest run and has no sentinel; see --trust-processes";
+  }
+
+  private static boolean hasEnded(HostFiles files, BytePath record) throws SystemException {
+    if (files.statusIfPresent(record) != null) {
+      return files.statusIfPresent(record.resolve("executor.sentinel")) != null;
+    }
+    // The agent's own collector removes the record, sentinel and all, even if it cannot remove the
+    // run. A framework that does not checkpoint has no records, and no framework.info either.
+    BytePath framework = record.parent().parent().parent().parent();
+    return files.statusIfPresent(framework.resolve("framework.info")) != null;
+  }
+
+  /** The links are absolute, and may date from when the work directory had another path. */
+  private static @Nullable BytePath linkName(HostFiles files, BytePath link)
+      throws SystemException {
+    try {
+      BytePath target = files.readLink(link);
+      List<BytePath> names = target == null ? List.of() : target.components();
+      return names.isEmpty() ? null : names.get(names.size() - 1);
+    } catch (SystemException failure) {
+      if (failure.errno().isMissing()) {
+        return null;
+      }
+      throw failure;
+    }
+  }
+}

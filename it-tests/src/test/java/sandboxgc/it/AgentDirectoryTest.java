@@ -1,0 +1,130 @@
+package sandboxgc.it;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.layout.Layout;
+import sandboxgc.internal.layout.LayoutCheck;
+import sandboxgc.it.rig.Needs;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.linux.internal.LinuxHost;
+
+/** Which roots are taken for a part of an agent's directory, and so get no plain sweep. */
+class AgentDirectoryTest {
+  private static final String RUN = "S1/frameworks/F0/executors/e/runs/c1";
+  private static final String ALLOCATION = "0b7e3f52-1c9d-4e6a-8f20-5d4c3b2a1901";
+
+  @RegisterExtension final Rig rig = new Rig();
+
+  private @Nullable String refusal(String root) throws IOException {
+    Layout plain = Layout.all(false).get(0);
+    return LayoutCheck.of(
+            LinuxHost.create(), plain, BytePath.of(rig.path(root)), Heartbeat.UNWATCHED)
+        .refusal();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"client/state.db", "client/client-id", "server/raft/raft.db"})
+  void nomadsDirectoryIsKnownWithoutAlloc(String mark) throws Exception {
+    rig.file("data/" + mark, "");
+
+    assertThat(refusal("data")).contains("use the layout nomad");
+    for (String child : List.of("host_volumes", "host_volume_plugins", "common_plugins")) {
+      rig.dir("data/" + child);
+      assertThat(refusal("data/" + child)).contains("never ours");
+    }
+  }
+
+  @Test
+  void aPlainSweepOfSlavesOnItsOwnDiskIsRefused() throws Exception {
+    rig.tmpfs("mesos/slaves", "");
+    rig.guard(rig.sandbox("mesos/slaves/" + RUN));
+
+    assertThat(rig.gc("sweep", "mesos/slaves", "--older-than", "0s").exits(2).err())
+        .contains("the slaves/ of a mesos data directory", "use the layout mesos");
+  }
+
+  @Test
+  void everyDirectoryInSlavesIsRefusedThroughEveryMount() throws Exception {
+    rig.bind(rig.tmpfs("disk", ""), "mesos/slaves");
+    rig.dir("mesos/meta");
+    rig.bind(rig.dir("mesos/slaves/agent/frameworks/F0"), "alias");
+    rig.bind(rig.dir("mesos/isolators/network"), "other");
+
+    for (String root : List.of("mesos/slaves/agent", "disk", "disk/agent/frameworks", "alias")) {
+      assertThat(refusal(root)).as(root).contains("use the layout mesos");
+    }
+    assertThat(refusal("other")).contains("isolators/ is never ours");
+  }
+
+  @Test
+  void aLandmarkWithNoDataDirectoryInSightIsKnownByWhatItHolds() throws Exception {
+    rig.dir("a/" + RUN);
+    rig.dir("b/" + ALLOCATION + "/alloc");
+    rig.dir("c/" + ALLOCATION + "/output");
+
+    assertThat(refusal("a")).contains("use the layout mesos");
+    assertThat(refusal("a/S1/frameworks/F0")).contains("use the layout mesos");
+    assertThat(refusal("b")).contains("use the layout nomad");
+    assertThat(refusal("b/" + ALLOCATION)).contains("use the layout nomad");
+    assertThat(refusal("c")).isNull();
+  }
+
+  @Test
+  void aDirectoryThatIsBoundIntoASandboxIsNotTheAgents() throws Exception {
+    rig.bind(rig.dir("scratch"), "mesos/slaves/" + RUN + "/scratch");
+
+    assertThat(refusal("scratch")).isNull();
+  }
+
+  @Test
+  void aHungMountWithAnAllocationsNameIsNotEntered() throws Exception {
+    rig.hungFuse("scratch/" + ALLOCATION);
+
+    assertThat(refusal("scratch")).isNull();
+  }
+
+  @ParameterizedTest
+  @CsvSource({"1777,65534", "1777,33", "2775,1000"})
+  void aUsersDirectoriesDoNotPassForAnAgents(String mode, int user) throws Exception {
+    Needs.realRoot();
+    for (String name :
+        List.of(
+            "slaves/" + RUN, RUN, "meta/slaves", "alloc/" + ALLOCATION, ALLOCATION + "/alloc")) {
+      rig.dir("scratch/" + name);
+    }
+    rig.file("real/client/state.db", "");
+    rig.sh("ln -s ../real/client scratch/client; chown -hR " + user + " scratch/*");
+    rig.sh("chmod " + mode + " scratch");
+    rig.dir("scratch/volumes");
+
+    assertThat(refusal("scratch")).isNull();
+    assertThat(refusal("scratch/volumes")).isNull();
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "chown -R 1500 work",
+        "chown -R 1500 work/*",
+        "chown -R 120 work/*; chmod 775 work",
+        "chown 1500 work; chmod 1777 work"
+      })
+  void anAgentIsKnownWhicheverUserItRunsAs(String setUp) throws Exception {
+    Needs.realRoot();
+    rig.dir("work/slaves/" + RUN);
+    rig.dir("work/meta/slaves");
+    rig.sh("chmod 755 work; " + setUp);
+
+    assertThat(refusal("work")).contains("use the layout mesos");
+  }
+}
