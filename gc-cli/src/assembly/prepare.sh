@@ -6,8 +6,8 @@ doc=target/share/doc/sandbox-gc
 
 # Nothing of an earlier version may be packed along.
 rm -rf target/dist target/share target/sandbox-gc*.deb target/sandbox-gc*.tar.gz
-"$java" -XX:TieredStopAtLevel=1 --enable-native-access=ALL-UNNAMED -cp "$classpath" \
-  sandboxgc.cli.Reference target/share "$version"
+"$java" -XX:TieredStopAtLevel=1 --enable-native-access=ALL-UNNAMED -cp "$classpath:target/build-classes" \
+  sandboxgc.cli.internal.reference.Reference target/share "$version"
 
 cp -R ../config "$doc/examples"
 cp src/deb/copyright "$doc"

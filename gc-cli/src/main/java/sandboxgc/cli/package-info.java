@@ -1,4 +1,4 @@
-/** The command line: one thin class per command, over gc-core's decisions. Not an API. */
+/** Where the program starts. Not an API. */
 @NullMarked
 package sandboxgc.cli;
 

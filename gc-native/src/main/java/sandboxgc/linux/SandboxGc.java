@@ -1,19 +1,25 @@
 package sandboxgc.linux;
 
 import java.nio.file.Path;
-import java.time.Duration;
 import java.time.InstantSource;
 import java.util.Optional;
 import sandboxgc.BytePath;
 import sandboxgc.Cgroups;
 import sandboxgc.Collector;
 import sandboxgc.GcScheduler;
+import sandboxgc.GcService;
 import sandboxgc.Options;
 import sandboxgc.RefusedException;
+import sandboxgc.internal.cgroup.CgroupService;
+import sandboxgc.internal.ledger.Backoff;
 import sandboxgc.internal.ledger.LedgerStore;
-import sandboxgc.internal.remove.Engine;
-import sandboxgc.internal.service.Node;
+import sandboxgc.internal.ledger.Recorder;
 import sandboxgc.internal.service.SchedulerBuilder;
+import sandboxgc.internal.service.Service;
+import sandboxgc.internal.service.ServiceBuilder;
+import sandboxgc.internal.service.ServiceListener;
+import sandboxgc.internal.service.ServiceSettings;
+import sandboxgc.internal.watchdog.Watchdog;
 import sandboxgc.linux.internal.LinuxHost;
 import sandboxgc.linux.internal.ledger.MemoryStore;
 import sandboxgc.linux.internal.ledger.StateDirectory;
@@ -33,7 +39,12 @@ public final class SandboxGc {
    *     cannot load
    */
   public static Collector collector() {
-    return new Engine(LinuxHost.create());
+    return new Service(
+            new Watchdog(LinuxHost.create()),
+            new MemoryStore(),
+            ServiceSettings.defaults(),
+            ServiceListener.NONE)
+        ::collect;
   }
 
   /**
@@ -42,8 +53,21 @@ public final class SandboxGc {
    * @throws RefusedException as {@link #collector} does
    */
   public static GcScheduler.Builder scheduler() {
-    Engine engine = new Engine(LinuxHost.create());
-    return new SchedulerBuilder(engine, directory -> store(engine, directory));
+    return new SchedulerBuilder(serviceBuilder());
+  }
+
+  /**
+   * Returns a builder of a service, which does all that the commands and the daemon do.
+   *
+   * @throws RefusedException as {@link #collector} does
+   */
+  public static GcService.Builder service() {
+    return serviceBuilder();
+  }
+
+  private static ServiceBuilder serviceBuilder() {
+    Watchdog watchdog = new Watchdog(LinuxHost.create());
+    return new ServiceBuilder(watchdog, directory -> store(watchdog, directory));
   }
 
   /**
@@ -65,16 +89,18 @@ public final class SandboxGc {
   }
 
   private static Cgroups cgroups(Optional<BytePath> stateDirectory) {
-    Engine engine = new Engine(LinuxHost.create());
-    LedgerStore ledgers = store(engine, stateDirectory);
+    Watchdog watchdog = new Watchdog(LinuxHost.create());
+    LedgerStore ledgers = store(watchdog, stateDirectory);
     ledgers.create();
-    return Node.of(engine, ledgers, InstantSource.system(), Duration.ofMinutes(1)).cgroups();
+    return new CgroupService(
+        new Recorder(watchdog, ledgers, InstantSource.system()),
+        new Backoff(ServiceSettings.defaults().interval()),
+        ledgers::close);
   }
 
-  private static LedgerStore store(Engine engine, Optional<BytePath> directory) {
+  private static LedgerStore store(Watchdog watchdog, Optional<BytePath> directory) {
     return directory.isPresent()
-        ? new StateDirectory(
-            engine.watchdog(), directory.get(), Options.builder().build().timeout())
+        ? new StateDirectory(watchdog, directory.get(), Options.builder().build().timeout())
         : new MemoryStore();
   }
 }

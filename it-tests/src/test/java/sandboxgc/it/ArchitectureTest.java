@@ -10,6 +10,9 @@ import com.tngtech.archunit.core.importer.ImportOption;
 import com.tngtech.archunit.junit.AnalyzeClasses;
 import com.tngtech.archunit.junit.ArchTest;
 import com.tngtech.archunit.lang.ArchRule;
+import com.tngtech.archunit.library.dependencies.SlicesRuleDefinition;
+import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.NullMarked;
 
 /** The direction of the modules, and what each may use and show. */
@@ -65,6 +68,57 @@ class ArchitectureTest {
           .resideInAnyPackage("sandboxgc", "sandboxgc.linux", "..internal..")
           .orShould()
           .haveFullyQualifiedName("sandboxgc.cli.Main");
+
+  /** In each module, a package may use only those before it. */
+  @ArchTest
+  static void packagesKeepTheirOrder(JavaClasses all) {
+    assertOrder(
+        all,
+        "sandboxgc.internal.",
+        "model mount host watchdog policy layout ledger liveness cgroup keep remove select service");
+    assertOrder(all, "sandboxgc.linux.internal.", "sys proc tree mount cgroupfs ledger");
+    assertOrder(
+        all, "sandboxgc.cli.internal.", "output config metrics startup daemon demo doctor command");
+  }
+
+  private static void assertOrder(JavaClasses all, String prefix, String names) {
+    List<String> order = Stream.of(names.split(" ", -1)).map(name -> prefix + name).toList();
+    assertThat(all.stream().map(JavaClass::getPackageName).filter(name -> name.startsWith(prefix)))
+        .hasSameElementsAs(order);
+    for (int i = 0; i < order.size() - 1; i++) {
+      noClasses()
+          .that()
+          .resideInAPackage(order.get(i))
+          .should()
+          .dependOnClassesThat()
+          .resideInAnyPackage(order.subList(i + 1, order.size()).toArray(String[]::new))
+          .check(all);
+    }
+  }
+
+  @ArchTest
+  static final ArchRule NO_PACKAGES_FORM_A_CYCLE =
+      SlicesRuleDefinition.slices().matching("(**)").should().beFreeOfCycles();
+
+  @ArchTest
+  static final ArchRule COMMANDS_USE_ONLY_THE_PUBLIC_API_OF_THE_OTHER_MODULES =
+      noClasses()
+          .that()
+          .resideInAPackage("sandboxgc.cli.internal.command")
+          .should()
+          .dependOnClassesThat()
+          .resideInAnyPackage("sandboxgc.internal..", "sandboxgc.linux.internal..");
+
+  @ArchTest
+  static final ArchRule ONLY_THE_REMOVAL_SEQUENCE_DELETES =
+      noClasses()
+          .that()
+          .doNotHaveSimpleName("RemovalSequence")
+          .and()
+          .doNotHaveSimpleName("TrashAndDelete")
+          .should()
+          .dependOnClassesThat()
+          .haveSimpleName("TrashAndDelete");
 
   @ArchTest
   static void everyPackageIsNullMarked(JavaClasses all) {

@@ -13,6 +13,7 @@ import static org.mockito.Mockito.mock;
 import java.nio.file.Files;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -26,9 +27,10 @@ import sandboxgc.internal.host.ControlFiles;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.keep.KeepSettings;
 import sandboxgc.internal.mount.MountInfo;
-import sandboxgc.internal.remove.Engine;
-import sandboxgc.internal.service.Node;
+import sandboxgc.internal.select.Node;
+import sandboxgc.internal.watchdog.Watchdog;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.linux.internal.LinuxHost;
 import sandboxgc.linux.internal.ledger.MemoryStore;
@@ -55,7 +57,11 @@ class CgroupFixtureTest {
         .when(host)
         .mountTable();
     api =
-        Node.of(new Engine(host), new MemoryStore(), Instant::now, Duration.ofMinutes(1)).cgroups();
+        Node.of(
+                new KeepSettings(new Watchdog(host), new MemoryStore(), List.of(), List.of(), null),
+                Instant::now,
+                Duration.ofMinutes(1))
+            .cgroups();
   }
 
   /** No controllers make it the v2 hierarchy. */

@@ -27,12 +27,12 @@ import sandboxgc.Result;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.Mounts;
-import sandboxgc.internal.remove.Engine;
 import sandboxgc.it.rig.Actor;
 import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
+import sandboxgc.it.rig.Services;
 import sandboxgc.linux.internal.LinuxHost;
 
 /** A tree that a process uses stays whole, by whatever path it knows it. */
@@ -257,7 +257,7 @@ class InUseTest {
         .unmount(any(), anyBoolean(), any());
 
     Result result =
-        new Engine(host)
+        Services.on(host)
             .collect(List.of(BytePath.of(tree)), Options.builder().build())
             .results()
             .get(0);

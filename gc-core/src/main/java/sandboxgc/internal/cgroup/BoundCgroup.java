@@ -1,23 +1,85 @@
 package sandboxgc.internal.cgroup;
 
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import sandboxgc.Options;
 import sandboxgc.Result;
 import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.Cause;
+import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.model.Verdict;
 
-/** A cgroup that goes before its sandbox does. */
-public interface BoundCgroup {
-  /**
-   * Returns the verdict on the sandbox if the cgroup has processes that may not be killed, and
-   * otherwise null.
-   */
-  @Nullable Verdict veto(Heartbeat heartbeat) throws SystemException;
+/** The cgroup of a doomed sandbox, which goes before the sandbox does. */
+public final class BoundCgroup {
+  private final RecordedReaping reaping;
+  private final CgroupBinding binding;
+  private final Options options;
 
-  /** Returns those of the processes that will be gone once the cgroup is reaped. */
-  List<Integer> doomedAmong(List<Integer> pids, Heartbeat heartbeat) throws SystemException;
+  BoundCgroup(RecordedReaping reaping, CgroupBinding binding, Options options) {
+    this.reaping = reaping;
+    this.binding = binding;
+    this.options = options;
+  }
+
+  public boolean mayKill() {
+    return binding.kill();
+  }
+
+  private Host host() {
+    return reaping.bindings().host();
+  }
+
+  /** Returns the verdict on the sandbox if the cgroup has processes that may not be killed. */
+  public @Nullable Verdict life(Heartbeat heartbeat) throws SystemException {
+    Optional<Verdict> veto =
+        binding.kill()
+            ? Optional.empty()
+            : reaping
+                .bindings()
+                .with(
+                    binding,
+                    Optional.<Verdict>empty(),
+                    cgroup ->
+                        Optional.ofNullable(
+                            new CgroupReaper(host(), cgroup, options, heartbeat).population()));
+    return veto.map(kept -> kept.about("cgroup " + binding.path())).orElse(null);
+  }
+
+  /** Returns those of the processes that are gone, or will be once the cgroup is reaped. */
+  public List<Integer> doomedAmong(List<Integer> pids, Heartbeat heartbeat) throws SystemException {
+    Set<Integer> members =
+        binding.kill()
+            ? reaping
+                .bindings()
+                .with(
+                    binding,
+                    Set.<Integer>of(),
+                    cgroup -> new CgroupProcesses(host(), cgroup, heartbeat).pids())
+            : Set.of();
+    List<Integer> doomed = new ArrayList<>();
+    for (int pid : pids) {
+      try (Task task = members.contains(pid) ? null : Task.open(host(), pid)) {
+        if (task == null || (task.isDying() && task.threads().size() <= 1)) {
+          doomed.add(pid);
+        }
+      }
+    }
+    return doomed;
+  }
 
   /** Reaps the cgroup. The result has the cgroup's path and its final usage. */
-  Result reap(Heartbeat heartbeat) throws SystemException;
+  public Result reap(Heartbeat heartbeat) throws SystemException {
+    Result result = reaping.reap(binding, options, heartbeat);
+    return heartbeat.excused(
+        () -> {
+          reaping.record(Map.of(binding, result), options, Cause.REAP);
+          return result;
+        });
+  }
 }

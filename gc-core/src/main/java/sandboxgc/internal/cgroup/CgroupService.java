@@ -18,6 +18,7 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.Backoff;
+import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.CgroupNotes.Note;
 import sandboxgc.internal.ledger.Recorder;
@@ -29,13 +30,15 @@ public final class CgroupService implements Cgroups {
   private static final int MOST_NAME_BYTES = 200;
 
   private final Recorder recorder;
+  private final Runnable onClose;
   private final Host host;
   private final Hierarchies hierarchies;
   private final CgroupBindings bindings;
   private final Quarantine quarantine;
   private final RecordedReaping reaping;
 
-  public CgroupService(Recorder recorder, Backoff backoff) {
+  public CgroupService(Recorder recorder, Backoff backoff, Runnable onClose) {
+    this.onClose = onClose;
     this.recorder = recorder;
     host = recorder.watchdog().host();
     hierarchies = new Hierarchies(host);
@@ -123,7 +126,7 @@ public final class CgroupService implements Cgroups {
   @Override
   public Report reap(List<BytePath> cgroups, boolean kill, Options options) {
     return reaping.reapAll(
-        cgroups.stream().map(path -> bind(path, kill)).distinct().toList(), options, "reap");
+        cgroups.stream().map(path -> bind(path, kill)).distinct().toList(), options, Cause.REAP);
   }
 
   @Override
@@ -143,7 +146,7 @@ public final class CgroupService implements Cgroups {
   }
 
   private Report retry(List<Note> notes, Options options) {
-    return reaping.reapAll(notes.stream().map(Note::binding).toList(), options, "quarantine");
+    return reaping.reapAll(notes.stream().map(Note::binding).toList(), options, Cause.QUARANTINE);
   }
 
   /** Returns the quarantined cgroups that still exist. */
@@ -152,13 +155,13 @@ public final class CgroupService implements Cgroups {
   }
 
   /** Returns the cgroup as something that goes before a sandbox does. */
-  public BoundCgroup companion(CgroupBinding binding, Options options) {
-    return new SandboxCgroup(reaping, binding, options);
+  public BoundCgroup bound(CgroupBinding binding, Options options) {
+    return new BoundCgroup(reaping, binding, options);
   }
 
-  /** Like {@link #companion}, for a deadline. Once a kill has failed, a retry only removes. */
-  public BoundCgroup scheduledCompanion(CgroupBinding binding, Options options) {
-    return companion(
+  /** Like {@link #bound}, for a deadline. Once a kill has failed, a retry only removes. */
+  public BoundCgroup boundToDeadline(CgroupBinding binding, Options options) {
+    return bound(
         binding.kill() && quarantine.holds(binding) ? binding.withoutKill() : binding, options);
   }
 
@@ -169,6 +172,6 @@ public final class CgroupService implements Cgroups {
 
   @Override
   public void close() {
-    recorder.store().close();
+    onClose.run();
   }
 }

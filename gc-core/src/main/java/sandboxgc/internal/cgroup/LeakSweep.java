@@ -20,6 +20,7 @@ import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.CgroupNotes.Kind;
 import sandboxgc.internal.ledger.CgroupNotes.Note;
@@ -84,7 +85,7 @@ final class LeakSweep {
           });
     }
     return Reports.join(
-        List.of(reaping.reapAll(doomed, options, "sweep"), new Report(options.dryRun(), kept)),
+        List.of(reaping.reapAll(doomed, options, Cause.SWEEP), new Report(options.dryRun(), kept)),
         options.dryRun());
   }
 

@@ -18,6 +18,7 @@ import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Recorder;
 import sandboxgc.internal.model.Verdict;
@@ -31,7 +32,7 @@ record RecordedReaping(CgroupBindings bindings, Recorder recorder, Quarantine qu
    * Inner cgroups go in an earlier wave than those that hold them, so that each gets its own final
    * reading.
    */
-  Report reapAll(List<CgroupBinding> cgroups, Options options, String cause) {
+  Report reapAll(List<CgroupBinding> cgroups, Options options, Cause cause) {
     Map<Integer, List<CgroupBinding>> waves = new TreeMap<>(Comparator.reverseOrder());
     cgroups.forEach(
         binding ->
@@ -69,7 +70,7 @@ record RecordedReaping(CgroupBindings bindings, Recorder recorder, Quarantine qu
     return result;
   }
 
-  void record(Map<CgroupBinding, Result> results, Options options, String cause) {
+  void record(Map<CgroupBinding, Result> results, Options options, Cause cause) {
     if (options.dryRun() || results.isEmpty()) {
       return;
     }

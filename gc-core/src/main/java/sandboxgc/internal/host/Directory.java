@@ -33,6 +33,12 @@ public interface Directory extends AutoCloseable {
   Directory enter(BytePath name) throws SystemException;
 
   /**
+   * Opens this directory in a private copy of its mount that has nothing mounted in it, and so
+   * shows what lies beneath the mounts. Returns null without the privilege, or before Linux 5.2.
+   */
+  @Nullable Directory withoutMounts() throws SystemException;
+
+  /**
    * Returns the names that the filter accepts, among those that are or may be directories if so
    * asked.
    */

@@ -2,51 +2,76 @@ package sandboxgc.internal.host;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.ArrayList;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.mount.MountTable;
 
-/** A doomed path held by descriptors, so that what is judged is what gets deleted. */
+/**
+ * A path held by descriptors, so that what is judged is what gets deleted. It has up to two sides:
+ * its own files, which a removal deletes, and the top of a mount that covers it.
+ */
 public final class OpenTree implements AutoCloseable {
+  /** A look at one directory, which finds something or null. */
+  @FunctionalInterface
+  public interface Search<R> {
+    @Nullable R in(Directory directory) throws SystemException;
+  }
+
   private final BytePath path;
-  private final List<Runnable> onClose = new ArrayList<>();
+  private final @Nullable MountTable table;
+  private final Deque<Runnable> onClose = new ArrayDeque<>(2);
   private @Nullable Directory parent;
   private @Nullable Directory top;
   private @Nullable FileStatus status;
   private boolean mountPoint;
+  private boolean behindLink;
+  private boolean triedBeneath;
+  private @Nullable OpenTree beneath;
 
-  private OpenTree(BytePath path) {
+  private OpenTree(BytePath path, @Nullable MountTable table) {
     this.path = path;
+    this.table = table;
   }
 
-  /** Opens a resolved path, without a look into what may be mounted on it. Takes no lock. */
-  public static OpenTree open(HostFiles files, BytePath path, Heartbeat heartbeat)
+  /**
+   * Opens a resolved path, without a look into what may be mounted on it. Takes no lock.
+   *
+   * @param table says whether there are mounts to look beneath; null if nobody will look
+   */
+  public static OpenTree open(
+      HostFiles files, BytePath path, @Nullable MountTable table, Heartbeat heartbeat)
       throws SystemException {
     heartbeat.inside("look into", path.parent());
-    OpenTree claim = new OpenTree(path);
+    OpenTree tree = new OpenTree(path, table);
     try {
-      claim.parent = files.open(path.parent());
-      claim.onClose(claim.parent::close);
-      claim.openTop();
+      tree.parent = files.open(path.parent());
+      tree.onClose(tree.parent::close);
+      tree.openTop();
     } catch (SystemException failure) {
-      claim.close();
-      if (!failure.errno().isMissing()) {
+      tree.close();
+      tree.behindLink = failure.errno() == Errno.ELOOP;
+      if (!tree.behindLink && !failure.errno().isMissing()) {
         throw failure;
       }
     }
-    return claim;
+    return tree;
   }
 
-  /** Like {@link #open}, in a parent that the caller has open, and closes itself. */
+  /**
+   * Opens a path in a parent that the caller has open, and closes itself. It looks beneath no
+   * mount.
+   */
   public static OpenTree in(Directory parent, BytePath path) throws SystemException {
-    OpenTree claim = new OpenTree(path);
-    claim.parent = parent;
+    OpenTree tree = new OpenTree(path, null);
+    tree.parent = parent;
     try {
-      claim.openTop();
-      return claim;
+      tree.openTop();
+      return tree;
     } catch (SystemException failure) {
-      claim.close();
+      tree.close();
       throw failure;
     }
   }
@@ -80,6 +105,11 @@ public final class OpenTree implements AutoCloseable {
     return status == null && !mountPoint;
   }
 
+  /** Returns whether it is absent because a link has taken the place of a directory above it. */
+  public boolean isBehindLink() {
+    return behindLink;
+  }
+
   public boolean isMountPoint() {
     return mountPoint;
   }
@@ -98,38 +128,78 @@ public final class OpenTree implements AutoCloseable {
     return top;
   }
 
-  /** Returns the status when claimed, or null if the path is absent or a mount point. */
+  /** Returns the status when opened, or null if the path is absent or a mount point. */
   public @Nullable FileStatus status() {
     return status;
   }
 
-  /** Work on the directory that a path shows. */
-  @FunctionalInterface
-  public interface Look<R> {
-    R at(Directory shown) throws SystemException;
+  /** Returns the mount points that the table shows at or below it. */
+  public List<BytePath> mountPoints() {
+    return table == null ? List.of() : table.mountPointsIn(path);
   }
 
   /**
-   * Looks at what the path shows: the top, or the mount on it, which is let go again so that it is
-   * not busy. Returns {@code otherwise} if that is not a directory.
+   * Returns the files that a removal would delete: the same path with no mount in it. Where the
+   * kernel does not allow that, it returns this tree, and they show once the mounts are gone.
    */
-  public <R> R look(Look<R> look, R otherwise, Heartbeat heartbeat) throws SystemException {
+  public OpenTree ownFiles() throws SystemException {
+    if (!triedBeneath && !isAbsent() && !mountPoints().isEmpty()) {
+      triedBeneath = true;
+      Directory bare = parent().withoutMounts();
+      if (bare != null) {
+        onClose(bare::close);
+        beneath = in(bare, path);
+        onClose(beneath::close);
+      }
+    }
+    return beneath == null ? this : beneath;
+  }
+
+  /** Returns whether {@link #ownFiles} has shown what lies beneath the mounts. */
+  public boolean hasShownBeneath() {
+    return beneath != null;
+  }
+
+  /** Searches the top of its own files, if that is a directory. */
+  public <R> @Nullable R searchOwnFiles(Search<R> search) throws SystemException {
+    Directory own = ownFiles().top;
+    return own == null ? null : search.in(own);
+  }
+
+  /**
+   * Searches the mount that covers it, if there is one, and lets go again so that the mount is not
+   * busy. Nothing is found in a mounted file, or where the server is dead.
+   */
+  public <R> @Nullable R searchMount(Search<R> search, Heartbeat heartbeat) throws SystemException {
     if (!mountPoint) {
-      return top == null ? otherwise : look.at(top);
+      return null;
     }
     heartbeat.inside("look into", path);
     try (Directory mounted = parent().enter(path.name())) {
-      return look.at(mounted);
+      return search.in(mounted);
     } catch (SystemException failure) {
-      if (failure.errno().isMissing()) {
-        return otherwise;
+      if (failure.errno().isMissing() || isDead(failure)) {
+        return null;
       }
       throw failure;
+    } finally {
+      heartbeat.inside("look into", path.parent());
     }
   }
 
+  /** Searches both sides, and returns the first find. */
+  public <R> @Nullable R search(Search<R> search, Heartbeat heartbeat) throws SystemException {
+    R found = searchOwnFiles(search);
+    return found != null ? found : searchMount(search, heartbeat);
+  }
+
+  /** Returns whether an error shows that a mount has lost its server for good. */
+  public static boolean isDead(SystemException failure) {
+    return failure.errno() == Errno.ENOTCONN || failure.errno() == Errno.ESTALE;
+  }
+
   /**
-   * Returns whether the name still leads to what was claimed. Another collector may have been
+   * Returns whether the name still leads to what was opened. Another collector may have been
    * quicker.
    */
   public boolean isCurrent() throws SystemException {
@@ -143,9 +213,9 @@ public final class OpenTree implements AutoCloseable {
     }
   }
 
-  /** Has something released together with the claim. */
+  /** Has something released together with the tree. */
   public void onClose(Runnable release) {
-    onClose.add(release);
+    onClose.push(release);
   }
 
   @Override

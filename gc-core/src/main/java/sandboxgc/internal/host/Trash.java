@@ -7,6 +7,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
 import sandboxgc.BytePath;
+import sandboxgc.Outcome;
+import sandboxgc.Report;
+import sandboxgc.Result;
 
 /**
  * The name that a tree has while it is deleted: a prefix, a hash of its own name, and a random
@@ -73,10 +76,17 @@ public final class Trash {
         }
       }
     } catch (SystemException failure) {
-      if (!failure.errno().isMissing()) {
+      if (!failure.errno().isMissing() && failure.errno() != Errno.ELOOP) {
         throw failure;
       }
     }
     return found;
+  }
+
+  /** Returns a sweep's rows of trash that is still there. */
+  public static List<Result> leftIn(Report report) {
+    return report.results().stream()
+        .filter(row -> row.outcome() != Outcome.REMOVED && isTrash(row.path().name()))
+        .toList();
   }
 }

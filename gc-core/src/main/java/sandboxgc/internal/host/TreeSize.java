@@ -4,22 +4,23 @@ import java.util.HashMap;
 import java.util.Map;
 
 /**
- * What a tree takes of its own filesystem; mounts in it count for nothing.
+ * What a tree takes of its own filesystem; what is mounted in it counts for nothing, and what lies
+ * beneath does.
  *
  * @param bytes as du(1) counts them
  * @param freeableBytes without the files that have a hard link outside the tree
  * @param freeableInodes likewise
  */
 public record TreeSize(long entries, long bytes, long freeableBytes, long freeableInodes) {
-  public static TreeSize of(OpenTree claim, Heartbeat heartbeat) throws SystemException {
+  public static TreeSize of(OpenTree tree, Heartbeat heartbeat) throws SystemException {
     Counter counter = new Counter();
-    FileStatus status = claim.status();
-    Directory top = claim.top();
+    FileStatus status = tree.ownFiles().status();
+    Directory top = tree.ownFiles().top();
     if (status != null) {
       counter.count(status);
     }
     if (top != null) {
-      heartbeat.inside("measure", claim.path());
+      heartbeat.at("measure", tree.path());
       top.walk(counter::count, heartbeat);
     }
     return new TreeSize(

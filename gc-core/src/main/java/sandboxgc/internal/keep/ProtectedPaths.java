@@ -75,7 +75,7 @@ public final class ProtectedPaths {
   }
 
   private Place place(BytePath path, String what) {
-    return new Place(path, table.visibleAt(path).locate(path), what);
+    return new Place(path, table.shownAt(path), what);
   }
 
   /** Reads the file rather than ask NSS, which may wait for a directory server. */
@@ -94,6 +94,12 @@ public final class ProtectedPaths {
       // A minimal container has none. /root and the children of /home are protected all the same.
     }
     return homes;
+  }
+
+  /** Returns why a resolved directory cannot be a root, or null. */
+  public @Nullable String objectionToRoot(BytePath root) {
+    String objection = objection(root.resolve("sandbox"));
+    return objection == null ? null : "what is in " + root + " is protected: " + objection;
   }
 
   /** Returns why a path must be refused for how it is written, or null. */

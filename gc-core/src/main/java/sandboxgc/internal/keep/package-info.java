@@ -1,5 +1,6 @@
 /**
- * From a path as typed to a resolved one that may be removed. Uses the host and the mount table.
+ * What must stay. {@link sandboxgc.internal.keep.KeepRules} is the list; the other classes find out
+ * what it asks. Reads through the host and the ledger, and changes nothing.
  */
 @NullMarked
 package sandboxgc.internal.keep;

@@ -72,12 +72,13 @@ final class BoltFile {
 
   /** Returns the bytes of both meta pages, unchecked. They differ after every commit. */
   byte[] commit() throws SystemException {
-    ByteBuffer metas = wrap(Arrays.copyOf(file.read(0, META_BYTES), 2 * META_BYTES));
+    byte[] both = Arrays.copyOf(file.read(0, META_BYTES), 2 * META_BYTES);
+    ByteBuffer metas = wrap(both);
     int pageSize = metas.getInt(META_PAGE_SIZE);
     if (isPageSize(pageSize)) {
       metas.put(META_BYTES, file.read(pageSize, META_BYTES));
     }
-    return metas.array();
+    return both;
   }
 
   /** Returns the keys of a bucket as of a {@link #commit}, which are none if there is no bucket. */

@@ -20,6 +20,7 @@ final class NomadDatabase implements LivenessCheck {
   private static final int MOST_ATTEMPTS = 50;
 
   /** The allocations at one commit, or what is wrong with the file. */
+  @SuppressWarnings("ArrayRecordComponent") // The record is never compared.
   private record Listing(
       FileStatus file, byte[] commit, Set<BytePath> allocations, @Nullable String damage) {
     boolean isOf(FileStatus otherFile, byte[] otherCommit) {

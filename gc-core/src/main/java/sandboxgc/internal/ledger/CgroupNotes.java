@@ -3,6 +3,7 @@ package sandboxgc.internal.ledger;
 import java.time.Instant;
 import java.util.List;
 import sandboxgc.BytePath;
+import sandboxgc.Status;
 
 /** The cgroups that are being watched. */
 public interface CgroupNotes {
@@ -21,7 +22,8 @@ public interface CgroupNotes {
    *     shows a visit
    */
   record Note(
-      BytePath path, String identity, Instant since, int attempts, Instant retry, String detail) {
+      BytePath path, String identity, Instant since, int attempts, Instant retry, String detail)
+      implements Status.Quarantined {
     /** A note never carries the right to kill. */
     public CgroupBinding binding() {
       return new CgroupBinding(path, identity, false);

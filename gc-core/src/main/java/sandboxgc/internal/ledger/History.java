@@ -8,11 +8,11 @@ import sandboxgc.BytePath;
 public interface History {
   int MOST_EVENTS = 10_000;
 
-  void add(Event event);
+  void add(HistoryRow event);
 
   /** Returns the newest events at or below a path, oldest first. */
-  List<Event> below(BytePath path, int limit);
+  List<HistoryRow> below(BytePath path, int limit);
 
   /** Returns the newest event of this very path, or null. */
-  @Nullable Event last(BytePath path);
+  @Nullable HistoryRow last(BytePath path);
 }

@@ -54,7 +54,7 @@ public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock
    * Records removals and failures. Deadlines in a removed tree end with it, unless they are newer
    * than the mark.
    */
-  public void record(String cause, Report report, long mark) {
+  public void record(Cause cause, Report report, long mark) {
     List<Result> notable =
         report.results().stream()
             .filter(
@@ -95,12 +95,12 @@ public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock
   }
 
   /** Adds a row to the history, unless it only repeats why the path stayed the last time. */
-  public void add(Ledger ledger, String cause, Result row, long entryId) {
-    Event last = row.outcome().stays() ? ledger.history().last(row.path()) : null;
+  public void add(Ledger ledger, Cause cause, Result row, long entryId) {
+    HistoryRow last = row.outcome().stays() ? ledger.history().last(row.path()) : null;
     if (last == null
         || last.result().outcome() != row.outcome()
         || last.result().reason() != row.reason()) {
-      ledger.history().add(new Event(clock.instant(), cause, row, entryId));
+      ledger.history().add(new HistoryRow(clock.instant(), cause.toString(), row, entryId));
     }
   }
 

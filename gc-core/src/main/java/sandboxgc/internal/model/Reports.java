@@ -3,11 +3,13 @@ package sandboxgc.internal.model;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.StringJoiner;
 import sandboxgc.BytePath;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Report;
 import sandboxgc.Result;
+import sandboxgc.Unmount;
 
 /** Questions about whole reports. */
 public final class Reports {
@@ -58,5 +60,44 @@ public final class Reports {
     return new Report(
         reports.isEmpty() ? dryRun : reports.stream().allMatch(Report::dryRun),
         List.copyOf(rows.values()));
+  }
+
+  private static String outcomes(Report report) {
+    StringJoiner line = new StringJoiner(", ");
+    line.add(
+        report.dryRun()
+            ? report.count(Outcome.WOULD_REMOVE) + " to remove"
+            : report.count(Outcome.REMOVED) + " removed");
+    for (Outcome outcome : List.of(Outcome.ABSENT, Outcome.KEPT, Outcome.FAILED)) {
+      if (report.count(outcome) > 0) {
+        line.add(report.count(outcome) + " " + outcome);
+      }
+    }
+    return line.toString();
+  }
+
+  /** Returns the closing line of a report on trees. */
+  public static String totals(Report report) {
+    long unmounts =
+        report.unmounts().stream()
+            .filter(unmount -> unmount.status() != Unmount.Status.FAILED)
+            .count();
+    Long entries = report.entries();
+    Long bytes = report.bytes();
+    return outcomes(report)
+        + "; "
+        + Words.count(unmounts, "unmount", "unmounts")
+        + (entries == null ? "" : ", " + Words.count(entries, "entry", "entries"))
+        + (bytes == null ? "" : ", " + Sizes.format(bytes))
+        + dryRunNote(report);
+  }
+
+  /** Like {@link #totals}, for cgroups, which have no mounts or entries to count. */
+  public static String cgroupTotals(Report report) {
+    return outcomes(report) + dryRunNote(report);
+  }
+
+  private static String dryRunNote(Report report) {
+    return report.dryRun() ? " (dry run)" : "";
   }
 }

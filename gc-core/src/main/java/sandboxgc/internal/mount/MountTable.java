@@ -8,7 +8,9 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableSet;
 import java.util.Set;
+import java.util.TreeSet;
 import sandboxgc.BytePath;
 
 /** The mounts of one namespace, as the tree that their parent ids make. */
@@ -18,6 +20,7 @@ public final class MountTable {
 
   private final List<MountRow> rows;
   private final Mount root;
+  private final NavigableSet<BytePath> targets = new TreeSet<>();
 
   public MountTable(List<MountRow> rows) {
     this.rows = List.copyOf(rows);
@@ -119,5 +122,26 @@ public final class MountTable {
   /** Returns the location of the entry itself, beneath whatever is mounted on it. */
   public Location locate(BytePath path) {
     return holding(path).locate(path);
+  }
+
+  /** Returns the location of what this resolved path shows, which may be the top of a mount. */
+  public Location shownAt(BytePath path) {
+    return visibleAt(path).locate(path);
+  }
+
+  /** Returns the mount points at or below a resolved path, hidden ones too. */
+  public synchronized List<BytePath> mountPointsIn(BytePath path) {
+    if (targets.isEmpty()) {
+      rows.forEach(row -> targets.add(row.target()));
+    }
+    List<BytePath> found = new ArrayList<>(targets.contains(path) ? List.of(path) : List.of());
+    // No name sorts before NUL.
+    for (BytePath target : targets.tailSet(path.resolve("\0"))) {
+      if (!target.startsWith(path)) {
+        break;
+      }
+      found.add(target);
+    }
+    return found;
   }
 }

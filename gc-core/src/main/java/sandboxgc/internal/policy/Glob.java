@@ -232,6 +232,11 @@ public final class Glob {
     }
   }
 
+  /** Returns the pattern as it was written. */
+  public String text() {
+    return text;
+  }
+
   @Override
   public String toString() {
     return BytePath.of(text).toString();

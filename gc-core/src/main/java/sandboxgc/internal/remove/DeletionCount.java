@@ -15,6 +15,7 @@ final class DeletionCount implements Deletion {
   private final LongAdder ofRun;
   private final AtomicLong entries = new AtomicLong();
   private final AtomicLong bytes = new AtomicLong();
+  private volatile boolean renamed;
 
   DeletionCount(Options options, Throttle throttle, LongAdder ofRun) {
     this.options = options;
@@ -44,6 +45,15 @@ final class DeletionCount implements Deletion {
     if (freed != 0) {
       bytes.addAndGet(freed);
     }
+  }
+
+  void renamed() {
+    renamed = true;
+  }
+
+  /** Returns whether the tree has lost its name or an entry. */
+  boolean hasBegun() {
+    return renamed || entries.get() > 0;
   }
 
   void foresee(TreeSize size) {

@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.Reason;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.OpenTree;
@@ -13,29 +14,32 @@ import sandboxgc.internal.liveness.MachineSnapshot;
 import sandboxgc.internal.model.Verdict;
 
 /**
- * Asks one survey whether a claimed tree is live, overlooking what this run is about to remove or
- * kill anyway.
+ * Asks one snapshot whether an open tree is live, ignoring what this run is about to remove or kill
+ * anyway.
  */
 final class LifeCheck {
-  private final OpenTree claim;
+  private final OpenTree tree;
   private final MachineSnapshot snapshot;
+  private final HostFiles files;
   private final Heartbeat heartbeat;
   private final List<BytePath> importers;
   private final Set<BytePath> formerImporters = new HashSet<>();
   private final Set<Integer> dying = new HashSet<>();
   private final MachineSnapshot.Ignored ignored;
 
-  LifeCheck(OpenTree claim, MachineSnapshot snapshot, RemovalBatch batch, Heartbeat heartbeat) {
-    this.claim = claim;
+  LifeCheck(OpenTree tree, MachineSnapshot snapshot, RemovalBatch batch, Heartbeat heartbeat) {
+    this.tree = tree;
     this.snapshot = snapshot;
+    files = batch.host().files();
     this.heartbeat = heartbeat;
     // Other workers go on removing, so this is read once, for both the verdict and the wish to try
     // again.
-    List<BytePath> all = snapshot.importers(claim.path());
+    List<BytePath> all = snapshot.importers(tree.path());
     all.stream().filter(batch::isGone).forEach(formerImporters::add);
-    importers = all.stream().filter(tree -> !formerImporters.contains(tree)).toList();
+    importers = all.stream().filter(other -> !formerImporters.contains(other)).toList();
     ignored =
-        new MachineSnapshot.Ignored(batch.options().force(), dying, formerImporters::contains);
+        new MachineSnapshot.Ignored(
+            batch.request().options().force(), dying, formerImporters::contains);
   }
 
   /** Returns the doomed trees that are still there and have something mounted from this one. */
@@ -44,42 +48,59 @@ final class LifeCheck {
   }
 
   /**
-   * Returns whether a tree that had something mounted from this one is gone since the survey, or in
-   * a dry run would be.
+   * Returns whether a tree that had something mounted from this one is gone since the snapshot, or
+   * in a dry run would be.
    */
-  boolean isGone(BytePath tree) {
-    return formerImporters.contains(tree);
+  boolean isGone(BytePath other) {
+    return formerImporters.contains(other);
   }
 
-  /** Returns whether processes were overlooked because their cgroup is about to be reaped. */
-  boolean overlookedProcesses() {
+  /** Returns whether processes were ignored because their cgroup is about to be reaped. */
+  boolean ignoredProcesses() {
     return !dying.isEmpty();
   }
 
   /** Returns why the tree is live, or null. */
-  @Nullable Verdict find(TopLock lock, TreeCgroups reaping) throws SystemException {
+  @Nullable Verdict find(TopLock lock, TreeCgroups cgroups, List<BytePath> nested)
+      throws SystemException {
     Verdict life;
     do {
-      life = lock.obstacle(claim, snapshot, ignored, heartbeat);
+      life = lock.obstacle(tree, snapshot, ignored, heartbeat);
       if (life == null || (!life.pids().isEmpty() && dying.containsAll(life.pids()))) {
         life = use();
       }
-    } while (life != null && dying.addAll(reaping.doomedAmong(life.pids(), heartbeat)));
-    return life;
+    } while (life != null && dying.addAll(cgroups.doomedAmong(life.pids(), heartbeat)));
+    Verdict nestedLock = life != null && life.reason() == Reason.LOCKED ? null : nestedLock(nested);
+    return nestedLock != null ? nestedLock : life;
   }
 
-  /** Returns who uses or exports what the claim holds now, or null. */
+  /** Returns who uses or exports what the tree holds now, or null. */
   @Nullable Verdict use() throws SystemException {
-    return snapshot.life(claim.path(), claim.status(), claim.top(), ignored, heartbeat);
+    return snapshot.life(tree.path(), tree.status(), tree.top(), ignored, heartbeat);
   }
 
   /** Returns the lock on a doomed path that was folded into the tree, or null. */
-  @Nullable Verdict nestedLock(HostFiles files, List<BytePath> nested) throws SystemException {
+  private @Nullable Verdict nestedLock(List<BytePath> nested) throws SystemException {
     Verdict locked = null;
     // Its holder is not known, and may be about to die. The look after the reaping settles that.
     for (int i = 0; locked == null && dying.isEmpty() && i < nested.size(); i++) {
-      locked = TopLock.testNested(files, claim.path(), nested.get(i), snapshot, heartbeat);
+      locked = TopLock.testNested(files, tree.path(), nested.get(i), snapshot, heartbeat);
     }
     return locked;
+  }
+
+  /**
+   * Returns the failure of an unmount that stayed busy, with whoever holds the tree, forced or not.
+   */
+  Verdict explainBusy(SystemException failure) throws SystemException {
+    MachineSnapshot.Ignored nothing = new MachineSnapshot.Ignored(false, Set.of(), other -> false);
+    Verdict holder = snapshot.life(tree.path(), tree.status(), null, nothing, heartbeat);
+    return holder == null
+        ? Verdict.failed(Reason.BUSY, failure.getMessage() + "; no process in sight holds it")
+        : Verdict.failed(Reason.BUSY, failure.getMessage() + "; " + holder.detail(), holder.pids());
+  }
+
+  MachineSnapshot snapshot() {
+    return snapshot;
   }
 }

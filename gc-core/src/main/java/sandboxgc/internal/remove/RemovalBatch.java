@@ -3,8 +3,6 @@ package sandboxgc.internal.remove;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
-import java.util.HashMap;
-import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -23,61 +21,72 @@ import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Report;
 import sandboxgc.Result;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
-import sandboxgc.internal.host.Trash;
+import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.liveness.SnapshotCache;
 import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.model.Warnings;
 import sandboxgc.internal.mount.Folding;
-import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.mount.Mount;
+import sandboxgc.internal.mount.UnmountPlan;
 import sandboxgc.internal.watchdog.StepResult;
+import sandboxgc.internal.watchdog.Watchdog;
 import sandboxgc.internal.watchdog.Workers;
 
-/** One run of the engine: the trees of a request, taken in rounds until each has its verdict. */
-final class RemovalBatch {
+/** Carries out a {@link Request}: its trees are taken in rounds, until each has its verdict. */
+public final class RemovalBatch {
   private static final Logger LOG = LoggerFactory.getLogger(RemovalBatch.class);
   private static final long RATE_PER_TREE = 5_000;
 
-  private final Host host;
+  private final Watchdog watchdog;
   private final Workers workers;
   private final Request request;
-  private final Warnings warnings;
+  private final Options options;
   private final Throttle throttle;
   private final boolean mayUnmount;
   private final LongAdder entries = new LongAdder();
   private final AtomicInteger settled = new AtomicInteger();
   private final Set<BytePath> gone = ConcurrentHashMap.newKeySet();
-  private final Set<BytePath> unlistable = new HashSet<>();
-  private final Map<BytePath, Verdict> trashUnknown = new HashMap<>();
-  private final Map<BytePath, List<BytePath>> trashOf = new HashMap<>();
-  private final Map<BytePath, TreeJob> jobs = new LinkedHashMap<>();
+  private final Map<BytePath, TreeRemoval> removals = new LinkedHashMap<>();
+  private final EarlierTrash trash = new EarlierTrash();
+  private volatile @Nullable SnapshotCache snapshots;
 
-  RemovalBatch(Host host, Workers workers, Request request, Warnings warnings) {
-    this.warnings = warnings;
-    this.host = host;
-    this.workers = workers;
+  private RemovalBatch(Watchdog watchdog, Request request) {
+    this.watchdog = watchdog;
     this.request = request;
-    throttle = new Throttle(request.options().rate());
-    mayUnmount = host.mayUnmount();
+    options = request.options();
+    workers = watchdog.workers(options);
+    throttle = new Throttle(options.rate());
+    mayUnmount = host().mayUnmount();
   }
 
-  Report run(MountTable table) {
-    Map<BytePath, BytePath> treeOf = Folding.fold(request.paths(), table);
+  /** Returns a row for each distinct path, in the request's order. */
+  public static Report run(Watchdog watchdog, Request request) {
+    return new RemovalBatch(watchdog, request).run();
+  }
+
+  private Report run() {
+    Map<BytePath, BytePath> treeOf =
+        Folding.fold(request.paths(), request.keepRules().sources().table());
     treeOf.forEach(
         (path, tree) -> {
-          TreeJob job = jobs.computeIfAbsent(tree, any -> new TreeJob(this, tree));
+          TreeRemoval removal = removals.computeIfAbsent(tree, any -> new TreeRemoval(this, tree));
           if (!path.equals(tree)) {
-            job.addNested(path);
+            removal.nested().add(path);
           }
         });
     if (request.mode() == Request.Mode.NAMED) {
-      findTrash();
+      for (BytePath found : trash.find(removals.keySet(), host().files(), workers)) {
+        removals.put(found, new TreeRemoval(this, found));
+      }
+      removals.keySet().removeIf(tree -> trash.failureBeside(tree) != null);
     }
-    for (List<TreeJob> round = unsettled(); !round.isEmpty(); round = unsettled()) {
-      play(round);
+    for (List<TreeRemoval> round = unsettled(); !round.isEmpty(); round = unsettled()) {
+      attempt(round);
     }
-    jobs.values().forEach(job -> logOnce(job.result()));
+    removals.values().forEach(removal -> logOnce(watchdog.warnings(), removal.result()));
     List<Result> results = new ArrayList<>(treeOf.size());
     treeOf.forEach(
         (path, tree) ->
@@ -85,11 +94,13 @@ final class RemovalBatch {
                 path.equals(tree)
                     ? resultOf(tree)
                     : Rows.nested(path, resultOf(tree), usageOf(path, tree))));
-    return new Report(options().dryRun(), results);
+    return new Report(options.dryRun(), results);
   }
 
-  /** A daemon meets the same held tree at every interval. */
-  private void logOnce(Result result) {
+  /**
+   * Logs a tree that is held, fails or would go, unless the same was logged of it the last time.
+   */
+  public static void logOnce(Warnings warnings, Result result) {
     boolean notable = Reports.isOverdue(result) || result.outcome() == Outcome.WOULD_REMOVE;
     if (notable
         && LOG.isInfoEnabled()
@@ -102,65 +113,42 @@ final class RemovalBatch {
     }
   }
 
-  private void findTrash() {
-    Map<BytePath, List<BytePath>> byParent = new LinkedHashMap<>();
-    for (BytePath tree : jobs.keySet()) {
-      byParent.computeIfAbsent(tree.parent(), any -> new ArrayList<>()).add(tree);
-    }
-    List<List<BytePath>> families = List.copyOf(byParent.values());
-    List<StepResult<Map<BytePath, BytePath>>> found =
-        workers.map(
-            families, (siblings, heartbeat) -> Trash.find(host.files(), siblings, heartbeat));
-    for (int i = 0; i < families.size(); i++) {
-      BytePath parent = families.get(i).get(0).parent();
-      found
-          .get(i)
-          .orElse(
-              obstacle -> {
-                if (obstacle.reason() == Reason.PERMISSION) {
-                  unlistable.add(parent);
-                } else {
-                  trashUnknown.put(parent, obstacle);
-                }
-                return Map.of();
-              })
-          .forEach(
-              (trash, original) -> {
-                if (jobs.putIfAbsent(trash, new TreeJob(this, trash)) == null) {
-                  trashOf.computeIfAbsent(original, any -> new ArrayList<>()).add(trash);
-                }
-              });
-    }
-    jobs.keySet().removeIf(tree -> trashUnknown.containsKey(tree.parent()));
+  private List<TreeRemoval> unsettled() {
+    return removals.values().stream().filter(TreeRemoval::wantsAttempt).toList();
   }
 
-  private List<TreeJob> unsettled() {
-    return jobs.values().stream().filter(TreeJob::wantsAttempt).toList();
-  }
-
-  /**
-   * Each round starts from a new survey, so the mount table is read per round and not per mount.
-   */
-  private void play(List<TreeJob> round) {
-    SnapshotCache snapshots = new SnapshotCache(host, workers, jobs.keySet());
-    settled.set(jobs.size() - round.size());
-    Workers.Step<TreeJob, Optional<Verdict>> attempt =
-        (job, heartbeat) -> {
-          try {
-            return job.attempt(snapshots, heartbeat);
-          } finally {
-            settled.incrementAndGet();
-          }
-        };
-    List<StepResult<Optional<Verdict>>> stepResults =
+  /** Each round starts from a new look, so the mount table is read per round and not per mount. */
+  private void attempt(List<TreeRemoval> round) {
+    renewSnapshots();
+    settled.set(removals.size() - round.size());
+    List<StepResult<Optional<Verdict>>> results =
         workers.map(
             round,
-            attempt,
+            this::attempt,
             width(),
-            () -> options().progress().update(settled.get(), jobs.size(), entries.sum()));
+            () -> options.progress().update(settled.get(), removals.size(), entries.sum()));
     for (int i = 0; i < round.size(); i++) {
-      round.get(i).settle(stepResults.get(i));
+      round.get(i).settle(results.get(i));
     }
+  }
+
+  /** Where trees go in turn, one that must be tried again does not let a later one pass it. */
+  private Optional<Verdict> attempt(TreeRemoval removal, Heartbeat heartbeat)
+      throws SystemException {
+    try {
+      Optional<Verdict> verdict = removal.attempt(heartbeat);
+      while (verdict.isEmpty() && request.mode() == Request.Mode.FOUND_IN_TURN) {
+        renewSnapshots();
+        verdict = removal.attempt(heartbeat);
+      }
+      return verdict;
+    } finally {
+      settled.incrementAndGet();
+    }
+  }
+
+  private void renewSnapshots() {
+    snapshots = new SnapshotCache(host(), workers, removals.keySet());
   }
 
   /**
@@ -171,59 +159,68 @@ final class RemovalBatch {
     if (request.mode() == Request.Mode.FOUND_IN_TURN) {
       return 1;
     }
-    long rate = options().rate();
+    long rate = options.rate();
     return (int)
-        (rate == 0 ? options().threads() : Math.min(options().threads(), 1 + rate / RATE_PER_TREE));
+        (rate == 0 ? options.threads() : Math.min(options.threads(), 1 + rate / RATE_PER_TREE));
   }
 
   private @Nullable CgroupUsage usageOf(BytePath path, BytePath tree) {
-    TreeJob job = jobs.get(tree);
-    return job == null ? null : job.usageOf(path);
+    TreeRemoval removal = removals.get(tree);
+    return removal == null ? null : removal.usageOf(path);
   }
 
   private Result resultOf(BytePath tree) {
-    Verdict unknown = trashUnknown.get(tree.parent());
+    Verdict unknown = trash.failureBeside(tree);
     if (unknown != null) {
       return unknown.on(tree);
     }
-    Result result = requireNonNull(jobs.get(tree)).result();
-    for (BytePath trash : trashOf.getOrDefault(tree, List.of())) {
-      result = Rows.withTrash(result, requireNonNull(jobs.get(trash)).result());
+    Result result = requireNonNull(removals.get(tree)).result();
+    for (BytePath found : trash.of(tree)) {
+      result = Rows.withTrash(result, requireNonNull(removals.get(found)).result());
     }
     return result;
   }
 
+  /** Returns why a tree on this mount, with these unmounts, need not even be tried; or null. */
+  @Nullable Verdict certainFailure(Mount base, List<UnmountPlan.Step> unmounts) {
+    if (base.row().readOnly()) {
+      return Verdict.failed(Reason.READ_ONLY, base + " is read-only");
+    }
+    return unmounts.isEmpty() || mayUnmount
+        ? null
+        : Verdict.failed(
+            Reason.PERMISSION,
+            "no privilege to unmount "
+                + unmounts.get(0).mount().target()
+                + "; run as root, or with CAP_SYS_ADMIN");
+  }
+
   Host host() {
-    return host;
+    return watchdog.host();
   }
 
-  Options options() {
-    return request.options();
+  Request request() {
+    return request;
   }
 
-  Gate gate() {
-    return request.gate();
+  SnapshotCache snapshots() {
+    return requireNonNull(snapshots);
   }
 
-  boolean mayUnmount() {
-    return mayUnmount;
+  DeletionCount newCount() {
+    return new DeletionCount(options, throttle, entries);
   }
 
-  DeletionCount newTally() {
-    return new DeletionCount(options(), throttle, entries);
-  }
-
-  /** Trash in a directory that cannot be listed would never be found again. */
   boolean usesTrashIn(BytePath directory) {
-    return !unlistable.contains(directory);
+    return trash.canBeFoundIn(directory);
   }
 
   boolean isGone(BytePath tree) {
     return gone.contains(tree);
   }
 
-  void gone(Result result) {
-    gone.add(result.path());
-    gate().gone(result);
+  void gone(BytePath tree) {
+    gone.add(tree);
+    request.selector().gone(tree);
   }
 }

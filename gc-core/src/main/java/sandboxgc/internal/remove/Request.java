@@ -3,20 +3,29 @@ package sandboxgc.internal.remove;
 import java.util.List;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
+import sandboxgc.internal.keep.KeepRules;
 
 /**
- * What the engine is to do.
+ * One batch of trees to remove.
  *
- * @param paths resolved, and cleared by {@link Engine#protection}
+ * @param paths resolved
  */
-public record Request(List<BytePath> paths, Options options, Gate gate, Mode mode) {
+public record Request(
+    List<BytePath> paths,
+    Options options,
+    KeepRules keepRules,
+    Selector selector,
+    Quota quota,
+    Mode mode) {
   /** How the paths relate. */
   public enum Mode {
     /** Paths that somebody named. Trash that earlier runs left of them goes too. */
     NAMED,
     /** Paths that a sweep found, which finds the trash as well. */
     FOUND,
-    /** Like {@link #FOUND}, one at a time and in order, for a gate that measures as it goes. */
+    /**
+     * Like {@link #FOUND}, one at a time and in order, where the first to go decide about the rest.
+     */
     FOUND_IN_TURN
   }
 }

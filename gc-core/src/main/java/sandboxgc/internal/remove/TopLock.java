@@ -15,6 +15,7 @@ import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.liveness.MachineSnapshot;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.Location;
+import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountTable;
 
 /**
@@ -30,12 +31,13 @@ enum TopLock {
   UNTRIED;
 
   private static final Set<Location> PROBING = ConcurrentHashMap.newKeySet();
-  private static final long PROBE_NANOS = 50_000;
+  private static final long POLL_NANOS = 250_000;
+  private static final int MOST_POLLS = 2000;
 
-  static TopLock take(OpenTree claim) throws SystemException {
-    Directory top = claim.top();
+  static TopLock take(OpenTree tree) throws SystemException {
+    Directory top = tree.top();
     if (top == null) {
-      return claim.isMountPoint() ? UNTRIED : OURS;
+      return tree.isMountPoint() ? UNTRIED : OURS;
     }
     return tryOn(top);
   }
@@ -53,35 +55,42 @@ enum TopLock {
 
   /**
    * Two sandboxes can be binds of one volume, and our workers must not find each other's lock on
-   * it.
+   * it. A test takes microseconds, so one that takes long is stuck, and this one is left untried.
    */
-  private static TopLock probe(Directory mounted, Location volume, Heartbeat heartbeat)
+  private static TopLock probe(OpenTree tree, Location volume, Heartbeat heartbeat)
       throws SystemException {
-    while (!PROBING.add(volume)) {
-      heartbeat.sleep(PROBE_NANOS);
+    for (int polls = 0; !PROBING.add(volume); polls++) {
+      if (polls == MOST_POLLS) {
+        return UNTRIED;
+      }
+      heartbeat.sleep(POLL_NANOS);
     }
-    try (mounted) {
+    // Closed at once: our own descriptor would make the mount busy.
+    try (Directory mounted = tree.parent().enter(tree.path().name())) {
       return tryOn(mounted);
     } finally {
       PROBING.remove(volume);
     }
   }
 
+  /** An overlay hangs when one of its layers does. */
+  private static boolean mayHang(Mount mount, MountTable table) {
+    return mount.row().mayHang()
+        || mount.row().layers().stream()
+            .anyMatch(layer -> table.visibleAt(BytePath.ROOT.resolve(layer)).row().mayHang());
+  }
+
   /** Returns who holds the lock, or null if nobody else does. */
   @Nullable Verdict obstacle(
-      OpenTree claim,
-      MachineSnapshot snapshot,
-      MachineSnapshot.Ignored ignored,
-      Heartbeat heartbeat)
+      OpenTree tree, MachineSnapshot snapshot, MachineSnapshot.Ignored ignored, Heartbeat heartbeat)
       throws SystemException {
-    BytePath path = claim.path();
+    BytePath path = tree.path();
     TopLock lock = this;
-    if (claim.isMountPoint() && !snapshot.mountIndex().table().visibleAt(path).row().mayHang()) {
+    MountTable table = snapshot.mountIndex().table();
+    if (tree.isMountPoint() && !mayHang(table.visibleAt(path), table)) {
       heartbeat.inside("test the lock on", path);
-      // Closed at once: our own descriptor would make the mount busy.
-      try (Directory mounted = claim.parent().enter(path.name())) {
-        lock =
-            probe(mounted, snapshot.mountIndex().table().visibleAt(path).row().source(), heartbeat);
+      try {
+        lock = probe(tree, table.visibleAt(path).row().source(), heartbeat);
       } catch (SystemException failure) {
         if (!failure.errno().isMissing()) {
           throw failure;
@@ -122,9 +131,9 @@ enum TopLock {
    * Takes the lock for good, once the tree is known to be dead. Returns false if somebody else has
    * it.
    */
-  static boolean seize(OpenTree claim) throws SystemException {
-    Directory top = claim.top();
-    TopLock lock = take(claim);
+  static boolean takeForDeletion(OpenTree tree) throws SystemException {
+    Directory top = tree.top();
+    TopLock lock = take(tree);
     if (top != null && lock == UNTRIED) {
       top.grantOwnerAccess();
       return top.tryLock();

@@ -9,38 +9,41 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.CgroupUsage;
+import sandboxgc.Outcome;
 import sandboxgc.Result;
 import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Verdict;
 
 /**
- * The cgroups of one tree, and of the doomed paths folded into it. While one of them stays, so does
- * the tree.
+ * The cgroups of one tree, and of the paths folded into it. While one of them stays, so does the
+ * tree.
  */
 final class TreeCgroups {
   private record Bound(BytePath sandbox, BoundCgroup cgroup) {}
 
   private final Deque<Bound> pending = new ArrayDeque<>(0);
   private final Map<BytePath, CgroupUsage> usages = new ConcurrentHashMap<>(0);
-  private boolean prepared;
+  private volatile boolean begun;
+
+  TreeCgroups(Request request, OpenTree tree, List<BytePath> nested) throws SystemException {
+    // Innermost first, because cgroups often nest as their sandboxes do.
+    for (int i = 0; i <= nested.size(); i++) {
+      BytePath sandbox = i < nested.size() ? nested.get(i) : tree.path();
+      for (BoundCgroup cgroup : request.selector().cgroups(sandbox, tree)) {
+        pending.add(new Bound(sandbox, cgroup));
+      }
+    }
+  }
 
   /** Returns the verdict if a cgroup has processes that may not be killed. */
-  @Nullable Verdict prepare(Gate gate, BytePath tree, List<BytePath> nested, Heartbeat heartbeat)
-      throws SystemException {
-    if (!prepared) {
-      prepared = true;
-      // Innermost first, because cgroups often nest as their sandboxes do.
-      for (BytePath sandbox : nested) {
-        gate.companions(sandbox).forEach(cgroup -> pending.add(new Bound(sandbox, cgroup)));
-      }
-      gate.companions(tree).forEach(cgroup -> pending.add(new Bound(tree, cgroup)));
-    }
+  @Nullable Verdict life(Heartbeat heartbeat) throws SystemException {
     for (Bound bound : pending) {
-      Verdict veto = bound.cgroup().veto(heartbeat);
-      if (veto != null) {
-        return veto;
+      Verdict populated = bound.cgroup().life(heartbeat);
+      if (populated != null) {
+        return populated;
       }
     }
     return null;
@@ -48,6 +51,11 @@ final class TreeCgroups {
 
   boolean isPending() {
     return !pending.isEmpty();
+  }
+
+  /** Returns whether a job may have been killed. */
+  boolean hasBegun() {
+    return begun;
   }
 
   List<Integer> doomedAmong(List<Integer> pids, Heartbeat heartbeat) throws SystemException {
@@ -62,7 +70,10 @@ final class TreeCgroups {
   @Nullable Verdict reap(Heartbeat heartbeat) throws SystemException {
     for (; !pending.isEmpty(); pending.remove()) {
       Bound bound = pending.element();
+      boolean before = begun;
+      begun = before || bound.cgroup().mayKill();
       Result result = bound.cgroup().reap(heartbeat);
+      begun = before || (begun && result.outcome() != Outcome.ABSENT);
       CgroupUsage usage = result.usage();
       if (usage != null) {
         usages.put(bound.sandbox(), usage);

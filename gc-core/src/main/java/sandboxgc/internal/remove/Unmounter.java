@@ -38,6 +38,14 @@ final class Unmounter {
     return List.copyOf(done);
   }
 
+  synchronized boolean hasUnmounted() {
+    return done.stream()
+        .anyMatch(
+            one ->
+                one.status() == Unmount.Status.UNMOUNTED
+                    || one.status() == Unmount.Status.DETACHED);
+  }
+
   /** Returns false, at the first mount that is not where the table said. */
   boolean follow(List<UnmountPlan.Step> steps, Heartbeat heartbeat) throws SystemException {
     for (UnmountPlan.Step step : steps) {

@@ -1,7 +1,6 @@
 /**
- * The one way that anything is removed: resolve, fold, claim, look for life, unmount, rename,
- * delete. Reaches the machine only through the host interfaces, and knows nothing of policy or
- * schedules.
+ * How a tree goes. {@link sandboxgc.internal.remove.RemovalSequence} has the steps, and the other
+ * classes repeat, batch and report them. Knows nothing of policies: a selector proposes the trees.
  */
 @NullMarked
 package sandboxgc.internal.remove;

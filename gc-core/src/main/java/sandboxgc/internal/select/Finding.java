@@ -14,7 +14,7 @@ import sandboxgc.internal.policy.Facts;
  * A directory that a sweep has judged.
  *
  * @param facts null if they could not be gathered
- * @param verdict the policy's; the engine may still find the tree live
+ * @param verdict that of the keep rules or the policy; the removal may still find the tree live
  */
 public record Finding(BytePath path, @Nullable Facts facts, Verdict verdict) {
   public boolean isDoomed() {

@@ -1,28 +1,28 @@
 package sandboxgc.internal.select;
 
-import static java.util.Objects.requireNonNull;
-
 import java.time.Instant;
-import java.time.InstantSource;
-import java.util.concurrent.atomic.AtomicReference;
+import java.util.List;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.Outcome;
-import sandboxgc.internal.host.Directory;
-import sandboxgc.internal.host.FileStatus;
+import sandboxgc.Reason;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.keep.Deadlines;
+import sandboxgc.internal.keep.KeepRules;
+import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.policy.AgeRules;
 import sandboxgc.internal.policy.Facts;
-import sandboxgc.internal.policy.Policy;
-import sandboxgc.internal.policy.Rules;
 
-/** Gathers the facts of a candidate, and no more of them than its verdict needs. */
-final class Inspector {
+/**
+ * Judges an open directory by its root's policy, and looks at no more of it than the verdict needs.
+ */
+record Inspector(AgeRules rules, SandboxAge age) {
   /** How much of a tree is walked. */
   enum Depth {
-    /** None of it: a walk a moment ago still holds. */
+    /** None of it. */
     TOP,
     /** Up to the first entry that is young enough to keep it. */
     UNTIL_KEPT,
@@ -30,97 +30,85 @@ final class Inspector {
     WHOLE
   }
 
-  private final Host host;
-  private final Root root;
-  private final Rules rules;
-  private final Markers markers;
-  private final InstantSource clock;
-
-  Inspector(Host host, Root root, Rules rules, Markers markers, InstantSource clock) {
-    this.host = host;
-    this.root = root;
-    this.rules = rules;
-    this.markers = markers;
-    this.clock = clock;
-  }
-
-  /** {@code spared} is a reason to keep it that the caller knows of. */
-  Finding inspect(
-      Candidate candidate,
-      OpenTree claim,
-      @Nullable Verdict spared,
-      Deadlines.Bearing deadlines,
-      Rules.Urge urge,
+  /** Returns what the keep rules and then the policy say, before anything is proposed. */
+  Finding preview(
+      OpenTree tree,
+      Facts.Kind kind,
+      KeepRules keepRules,
+      AgeRules.Motive motive,
       Depth depth,
       Heartbeat heartbeat)
       throws SystemException {
-    Finding absent = new Finding(candidate.path(), null, Verdict.ABSENT);
-    if (candidate.kind() == Facts.Kind.SCHEDULED && deadlines.own() == null) {
-      return absent;
+    Verdict kept =
+        tree.top() != null || tree.isMountPoint() ? keepRules.check(tree, heartbeat) : null;
+    if (kept != null
+        && tree.isMountPoint()
+        && (kept.reason() == Reason.PAUSED || kept.reason() == Reason.EXCLUDED)) {
+      // The mount may hang, and need not be looked into.
+      return new Finding(tree.path(), null, kept);
     }
-    Verdict known = spared != null ? spared : Excludes.matching(candidate.excludedBy());
-    if (known != null && claim.isMountPoint()) {
-      // No need to look into the mount.
-      return new Finding(candidate.path(), null, known);
+    Finding finding =
+        judge(
+            tree,
+            kind,
+            keepRules.sources().deadlines(),
+            motive,
+            kept == null || depth == Depth.WHOLE ? depth : Depth.TOP,
+            heartbeat);
+    return kept == null || finding.facts() == null
+        ? finding
+        : new Finding(tree.path(), finding.facts(), kept);
+  }
+
+  /** Returns what the policy says. What is no directory, or has lost its deadline, is absent. */
+  Finding judge(
+      OpenTree tree,
+      Facts.Kind kind,
+      Deadlines deadlines,
+      AgeRules.Motive motive,
+      Depth depth,
+      Heartbeat heartbeat)
+      throws SystemException {
+    Deadlines.Bearing bearing = deadlines.on(tree);
+    Instant changed =
+        kind == Facts.Kind.SCHEDULED && bearing.own().isEmpty() ? null : age.ofTop(tree, heartbeat);
+    if (changed == null) {
+      return new Finding(tree.path(), null, Verdict.ABSENT);
     }
-    return claim.look(
-        top -> {
-          Verdict kept =
-              known != null ? known : Excludes.within(top, candidate.excludes(), heartbeat);
-          kept = kept != null ? kept : deadlines.marker();
-          String live =
-              candidate.kind() == Facts.Kind.SANDBOX
-                  ? root.layout().liveness(host, root.path(), candidate.path())
-                  : null;
-          FileStatus status = claim.status();
-          Instant changed =
-              root.policy()
-                  .lastChangeOfTop(status != null ? status : top.status(), clock.instant());
-          Facts facts =
-              new Facts(
-                  candidate.kind(),
-                  kept != null ? kept : markers.pin(top),
-                  deadlines.own(),
-                  deadlines.latest(),
-                  live,
-                  changed);
-          return judge(top, facts, urge, depth, heartbeat);
-        },
-        absent,
+    return walk(
+        tree,
+        new Facts(kind, latest(bearing.own()), latest(bearing.all()), changed),
+        motive,
+        depth,
         heartbeat);
   }
 
-  private Finding judge(
-      Directory top, Facts ofTop, Rules.Urge urge, Depth depth, Heartbeat heartbeat)
+  /** Returns what the policy says, given what is known of the top. */
+  Finding walk(OpenTree tree, Facts ofTop, AgeRules.Motive motive, Depth depth, Heartbeat heartbeat)
       throws SystemException {
-    Finding first = new Finding(top.path(), ofTop, rules.judge(ofTop, urge));
-    boolean walk =
+    Finding first = new Finding(tree.path(), ofTop, rules.judge(ofTop, motive));
+    Predicate<Instant> keeps =
+        changed -> rules.judge(ofTop.changedAt(changed), motive).outcome() == Outcome.KEPT;
+    boolean needed =
         depth == Depth.WHOLE
-            || (depth == Depth.UNTIL_KEPT && first.isDoomed() && ageMatters(ofTop, urge));
-    if (!walk || !root.policy().ageByTree() || ofTop.kind() == Facts.Kind.TRASH) {
+            || (depth == Depth.UNTIL_KEPT
+                && first.isDoomed()
+                && keeps.test(rules.now().plusSeconds(1)));
+    if (!needed || ofTop.kind() == Facts.Kind.TRASH) {
       return first;
     }
-    AtomicReference<Finding> newest = new AtomicReference<>(first);
-    heartbeat.inside("find the age of", top.path());
-    top.walk(
-        file -> {
-          Finding known = requireNonNull(newest.get());
-          Instant changed =
-              file.modified().isAfter(rules.now())
-                  ? Policy.lastChange(file, clock.instant())
-                  : file.modified();
-          if (changed.isAfter(known.changed())) {
-            Facts facts = ofTop.changedAt(changed);
-            known = new Finding(top.path(), facts, rules.judge(facts, urge));
-            newest.set(known);
-          }
-          return depth == Depth.WHOLE || known.isDoomed();
-        },
-        heartbeat);
-    return requireNonNull(newest.get());
+    Facts facts =
+        ofTop.changedAt(
+            age.ofTree(
+                tree, ofTop.changed(), depth == Depth.WHOLE ? changed -> false : keeps, heartbeat));
+    return new Finding(tree.path(), facts, rules.judge(facts, motive));
   }
 
-  private boolean ageMatters(Facts facts, Rules.Urge urge) {
-    return rules.judge(facts.changedAt(rules.now().plusSeconds(1)), urge).outcome() == Outcome.KEPT;
+  private static @Nullable Instant latest(List<Entry> entries) {
+    Instant latest = null;
+    for (Entry entry : entries) {
+      latest = latest == null || entry.due().isAfter(latest) ? entry.due() : latest;
+    }
+    return latest;
   }
 }

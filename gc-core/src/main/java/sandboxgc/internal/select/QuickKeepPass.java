@@ -22,15 +22,15 @@ import sandboxgc.internal.watchdog.Workers;
 record QuickKeepPass(HostFiles files, Judge judge) {
   private static final int MOST_AT_A_TIME = 500;
 
-  /** Judges a claimed directory without walking it. */
+  /** Judges an open directory without walking it. */
   @FunctionalInterface
   interface Judge {
-    Finding top(OpenTree claim, Heartbeat heartbeat) throws SystemException;
+    Finding top(OpenTree tree, Heartbeat heartbeat) throws SystemException;
   }
 
   /** Returns a finding or null for each path, in their order. */
   List<@Nullable Finding> at(List<BytePath> paths, Workers workers) {
-    List<List<BytePath>> families = new ArrayList<>();
+    List<List<BytePath>> groups = new ArrayList<>();
     int from = 0;
     while (from < paths.size()) {
       BytePath parent = paths.get(from).parent();
@@ -40,16 +40,15 @@ record QuickKeepPass(HostFiles files, Judge judge) {
           && paths.get(to).parent().equals(parent)) {
         to++;
       }
-      families.add(paths.subList(from, to));
+      groups.add(paths.subList(from, to));
       from = to;
     }
     // This work never waits, so more workers than cores would only get in each other's way.
     List<StepResult<List<@Nullable Finding>>> stepResults =
-        workers.map(
-            families, this::atSiblings, Runtime.getRuntime().availableProcessors(), () -> {});
+        workers.map(groups, this::atSiblings, Runtime.getRuntime().availableProcessors(), () -> {});
     List<@Nullable Finding> findings = new ArrayList<>(paths.size());
-    for (int i = 0; i < families.size(); i++) {
-      int size = families.get(i).size();
+    for (int i = 0; i < groups.size(); i++) {
+      int size = groups.get(i).size();
       findings.addAll(stepResults.get(i).orElse(obstacle -> Collections.nCopies(size, null)));
     }
     return findings;
@@ -69,8 +68,8 @@ record QuickKeepPass(HostFiles files, Judge judge) {
   }
 
   private @Nullable Finding kept(Directory parent, BytePath path, Heartbeat heartbeat) {
-    try (OpenTree claim = OpenTree.in(parent, path)) {
-      Finding finding = claim.isMountPoint() ? null : judge.top(claim, heartbeat);
+    try (OpenTree tree = OpenTree.in(parent, path)) {
+      Finding finding = tree.isMountPoint() ? null : judge.top(tree, heartbeat);
       return finding != null && finding.verdict().outcome() == Outcome.KEPT ? finding : null;
     } catch (SystemException metAgainAndReported) {
       return null;

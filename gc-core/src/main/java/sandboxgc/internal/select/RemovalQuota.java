@@ -1,116 +1,116 @@
 package sandboxgc.internal.select;
 
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.Outcome;
 import sandboxgc.Reason;
-import sandboxgc.internal.host.DiskUsage;
-import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.HostFiles;
-import sandboxgc.internal.host.OpenTree;
-import sandboxgc.internal.host.SystemException;
+import sandboxgc.Result;
 import sandboxgc.internal.host.Trash;
+import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.Policy;
-import sandboxgc.internal.policy.Rules.Urge;
-import sandboxgc.internal.policy.Watermarks;
-import sandboxgc.internal.watchdog.StepResult;
-import sandboxgc.internal.watchdog.Workers;
+import sandboxgc.internal.remove.Quota;
 
-/** How much more a sweep wants to remove, and may: its disk pressure, its budget and its brake. */
-final class RemovalQuota {
+/**
+ * What one sweep may touch: its {@code max-removals} and a confirmed plan. It also keeps the
+ * budget's count.
+ */
+final class RemovalQuota implements Quota {
   private final Policy policy;
-  private final boolean dryRun;
-  private final Budget budget;
-  private final @Nullable DiskPressure pressure;
-  private final Set<BytePath> sandboxesGone = ConcurrentHashMap.newKeySet();
-  private volatile boolean relieved;
-  private volatile boolean hasRemoved;
+  private final @Nullable Map<BytePath, Result> confirmed;
+  private final Set<BytePath> reserved = new HashSet<>();
 
-  RemovalQuota(HostFiles files, Root root, DiskUsage found) {
-    policy = root.policy();
-    dryRun = root.options().dryRun();
-    budget = new Budget(policy);
-    Watermarks marks = policy.watermarks();
-    pressure =
-        marks != null && marks.isTripped(found)
-            ? new DiskPressure(files, root.path(), marks, found, root.options().dryRun())
-            : null;
+  /** The sandboxes that count against the budget, each with its size. */
+  private final Map<BytePath, Long> sizes = new HashMap<>();
+
+  private long count;
+  private long bytes;
+
+  /** If a plan was confirmed, nothing goes that it does not doom. */
+  RemovalQuota(Policy policy, @Nullable Map<BytePath, Result> confirmed) {
+    this.policy = policy;
+    this.confirmed = confirmed;
   }
 
-  boolean isDryRun() {
-    return dryRun;
-  }
-
-  Budget budget() {
-    return budget;
-  }
-
-  boolean isUnderPressure() {
-    return pressure != null && !relieved;
-  }
-
-  boolean hasRemoved() {
-    return hasRemoved;
-  }
-
-  boolean mayWantMore(Workers workers) {
-    return shortfall(workers) != null || budget.isExceeded();
-  }
-
-  /** Measures, and returns what keeps the disk above its low mark, or null. */
-  @Nullable String shortfall(Workers workers) {
-    DiskPressure disk = pressure;
-    if (disk == null || relieved) {
+  @Override
+  public synchronized @Nullable Verdict refusal(BytePath tree) {
+    Long most = policy.maxRemovals();
+    if (most != null
+        && reserved.size() >= most
+        && !reserved.contains(tree)
+        && !Trash.isTrash(tree.name())) {
+      return Verdict.kept(Reason.LIMIT, "max-removals is " + most);
+    }
+    Result planned = confirmed == null ? null : confirmed.get(tree);
+    if (confirmed == null || (planned != null && planned.outcome() == Outcome.WOULD_REMOVE)) {
       return null;
     }
-    StepResult<DiskUsage> usage = workers.call(disk::usage);
-    if (usage instanceof StepResult.Stopped<DiskUsage> stopped) {
-      return stopped.obstacle().detail();
+    return planned != null && Reports.isOverdue(planned)
+        ? Verdict.of(planned)
+        : Verdict.kept(Reason.LIMIT, "it was not in the plan that was confirmed");
+  }
+
+  @Override
+  public synchronized @Nullable Verdict reserve(BytePath tree) {
+    Verdict refusal = refusal(tree);
+    if (refusal == null && !Trash.isTrash(tree.name()) && reserved.add(tree)) {
+      adjustBudget(tree, -1);
     }
-    relieved = !disk.marks().needsRoom(usage.orRefuse());
-    return relieved ? null : disk.marks().describe(usage.orRefuse());
+    return refusal;
   }
 
-  /** Returns why this sandbox is wanted although it is not old, or null. */
-  @Nullable Urge urgeFor(OpenTree claim, Heartbeat heartbeat) throws SystemException {
-    if (pressure != null && !relieved) {
-      DiskUsage now = pressure.usage(heartbeat);
-      relieved = !pressure.marks().needsRoom(now);
-      if (!relieved && pressure.isEasedBy(claim, now, heartbeat)) {
-        return Urge.PRESSURE;
-      }
-    }
-    return budget.wants(claim.path()) ? Urge.BUDGET : null;
-  }
-
-  /** Returns the verdict of the brake on one more sandbox, or null. */
-  @Nullable Verdict brake() {
-    Long most = policy.maxRemovals();
-    return most != null && sandboxesGone.size() >= most
-        ? Verdict.kept(Reason.LIMIT, "max-removals is " + most)
-        : null;
-  }
-
-  void expect(OpenTree claim, Heartbeat heartbeat) throws SystemException {
-    if (pressure != null) {
-      pressure.expect(claim, heartbeat);
+  @Override
+  public synchronized void giveBack(BytePath tree) {
+    if (reserved.remove(tree)) {
+      adjustBudget(tree, 1);
     }
   }
 
-  boolean isGone(BytePath sandbox) {
-    return sandboxesGone.contains(sandbox);
+  /** Counts a sandbox against the budget, unless its removal has begun. */
+  synchronized void addToBudget(BytePath sandbox, long size) {
+    if (!reserved.contains(sandbox)) {
+      sizes.put(sandbox, size);
+      adjustBudget(sandbox, 1);
+    }
   }
 
-  void gone(BytePath tree) {
-    hasRemoved = true;
-    if (!Trash.isTrash(tree.name())) {
-      sandboxesGone.add(tree);
+  /** Takes a sandbox that somebody else has removed out of the budget. */
+  synchronized void vanished(BytePath sandbox) {
+    if (!reserved.contains(sandbox)) {
+      adjustBudget(sandbox, -1);
     }
-    budget.gone(tree);
-    if (pressure != null) {
-      pressure.gone(tree);
+    sizes.remove(sandbox);
+  }
+
+  private void adjustBudget(BytePath sandbox, int sign) {
+    Long size = sizes.get(sandbox);
+    if (size != null) {
+      count += sign;
+      bytes += sign * size;
     }
+  }
+
+  synchronized boolean isOverBudget() {
+    return isOverCount() || isOverSize();
+  }
+
+  /** Returns whether the budget is exceeded, and removing this sandbox would help. */
+  synchronized boolean budgetWants(BytePath sandbox) {
+    Long size = sizes.get(sandbox);
+    return size != null && (isOverCount() || (isOverSize() && size > 0));
+  }
+
+  private boolean isOverCount() {
+    Long most = policy.maxCount();
+    return most != null && count > most;
+  }
+
+  private boolean isOverSize() {
+    Long most = policy.maxSize();
+    return most != null && bytes > most;
   }
 }

@@ -4,9 +4,10 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.keep.ManagedRoot;
 import sandboxgc.internal.model.Verdict;
-import sandboxgc.internal.remove.Engine;
 import sandboxgc.internal.watchdog.StepResult;
+import sandboxgc.internal.watchdog.Watchdog;
 
 /**
  * Has sweeps of one root take turns, by flock(2) on it. Two at once would each make up the same
@@ -15,13 +16,13 @@ import sandboxgc.internal.watchdog.StepResult;
 final class RootLock implements AutoCloseable {
   private static final long POLL_NANOS = 20_000_000;
 
-  private final Engine engine;
-  private final Root root;
+  private final Watchdog watchdog;
+  private final ManagedRoot root;
   private @Nullable Directory held;
   private boolean closed;
 
-  RootLock(Engine engine, Root root) {
-    this.engine = engine;
+  RootLock(Watchdog watchdog, ManagedRoot root) {
+    this.watchdog = watchdog;
     this.root = root;
   }
 
@@ -30,7 +31,7 @@ final class RootLock implements AutoCloseable {
     if (root.options().dryRun() || !root.policy().comparesSandboxes()) {
       return null;
     }
-    return engine.workers(root.options()).call(this::lock)
+    return watchdog.workers(root.options()).call(this::lock)
             instanceof StepResult.Stopped<Boolean> stopped
         ? stopped.obstacle()
         : null;
@@ -39,7 +40,7 @@ final class RootLock implements AutoCloseable {
   /** Anybody could hold the lock and let the disk fill, so the wait ends after the timeout. */
   private boolean lock(Heartbeat heartbeat) throws SystemException {
     heartbeat.inside("look into", root.path());
-    Directory top = engine.host().files().open(root.path());
+    Directory top = watchdog.host().files().open(root.path());
     boolean kept = false;
     try {
       long polls = root.options().timeout().toNanos() / POLL_NANOS;

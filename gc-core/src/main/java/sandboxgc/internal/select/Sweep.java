@@ -3,6 +3,7 @@ package sandboxgc.internal.select;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -11,93 +12,107 @@ import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Result;
-import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.TreeSize;
+import sandboxgc.internal.keep.KeepRules;
+import sandboxgc.internal.keep.KeepSettings;
+import sandboxgc.internal.keep.KeepSources;
+import sandboxgc.internal.keep.ManagedRoot;
 import sandboxgc.internal.model.Verdict;
-import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.policy.AgeRules;
 import sandboxgc.internal.policy.Facts;
 import sandboxgc.internal.policy.Policy;
-import sandboxgc.internal.policy.Rules;
-import sandboxgc.internal.policy.Rules.Urge;
-import sandboxgc.internal.remove.Engine;
+import sandboxgc.internal.remove.RemovalBatch;
 import sandboxgc.internal.remove.Request;
 import sandboxgc.internal.remove.Rows;
-import sandboxgc.internal.select.SweepGate.Order;
 import sandboxgc.internal.watchdog.StepResult;
 import sandboxgc.internal.watchdog.Workers;
 
 /**
- * One sweep of one root: first what is old, and then the oldest of the rest while a budget or the
- * disk asks for more.
+ * One sweep of one root: first what is old, and then the oldest of the rest while the disk or a
+ * budget asks for more.
  */
 final class Sweep {
-  private final Sweeper sweeper;
-  private final Engine engine;
-  private final Root root;
+  private final Node node;
+  private final ManagedRoot root;
   private final Policy policy;
   private final Sweeper.Scope scope;
   private final Workers workers;
-  private final Map<BytePath, Candidate> candidates = new LinkedHashMap<>();
+  private final KeepSettings keep;
+  private final KeepSources snapshot;
+  private final DiskWatch disk;
+  private final DiskUsage found;
+  private final Inspector inspector;
+  private final RemovalQuota quota;
+  private final Discovery discovery;
   private final Map<BytePath, Finding> findings = new HashMap<>();
   private final Map<BytePath, Result> results = new HashMap<>();
-  private final List<String> warnings = new ArrayList<>();
-  private final Deadlines.View deadlines;
-  private final DiskUsage found;
-  private final Rules rules;
-  private final Inspector inspector;
-  private final RemovalQuota demand;
-  private final @Nullable Verdict pause;
 
   /** Measures and lists the root. Throws {@link RefusedException} if it cannot. */
-  Sweep(Sweeper sweeper, Root root, Sweeper.Scope scope, Deadlines.View deadlines) {
-    this.sweeper = sweeper;
+  Sweep(Node node, ManagedRoot root, Sweeper.Scope scope, KeepSources snapshot) {
+    this.node = node;
     this.root = root;
     this.scope = scope;
-    this.deadlines = deadlines;
-    engine = sweeper.engine();
+    this.snapshot = snapshot;
     policy = root.policy();
-    workers = engine.workers(root.options());
-    found = workers.call(this::measure).orRefuse();
-    rules = new Rules(policy, sweeper.clock().instant(), found);
-    inspector = new Inspector(engine.host(), root, rules, sweeper.markers(), sweeper.clock());
-    demand = new RemovalQuota(engine.host().files(), root, found);
-    Discovered discovered = workers.call(this::discover).orRefuse();
-    discovered.candidates().forEach(candidate -> candidates.put(candidate.path(), candidate));
-    warnings.addAll(discovered.warnings());
-    pause = discovered.pause();
+    keep = node.keep().sweeping(root);
+    workers = node.watchdog().workers(options());
+    disk =
+        workers
+            .call(
+                heartbeat ->
+                    new DiskWatch(
+                        node.files(),
+                        root.path(),
+                        policy.watermarks(),
+                        options().dryRun(),
+                        heartbeat))
+            .orRefuse();
+    found = disk.usage();
+    inspector =
+        new Inspector(
+            new AgeRules(policy, node.clock().instant(), found),
+            new SandboxAge(policy, node.clock()));
+    quota = new RemovalQuota(policy, scope.confirmed());
+    BytePath only = scope.only() == null || policy.comparesSandboxes() ? root.path() : scope.only();
+    discovery =
+        workers.call(heartbeat -> new Discovery(node.files(), root, only, heartbeat)).orRefuse();
+    discovery.addScheduled(snapshot.deadlines().pathsBelow(root.path()));
   }
 
-  private record Discovered(
-      List<Candidate> candidates, List<String> warnings, @Nullable Verdict pause) {}
-
-  private DiskUsage measure(Heartbeat heartbeat) throws SystemException {
-    heartbeat.inside("measure", root.path());
-    try (Directory top = engine.host().files().open(root.path())) {
-      return top.usage();
+  RootSweep run(long startNanos, List<String> earlierWarnings) {
+    takeOld();
+    fillBudget();
+    if (disk.shortfall(workers) != null) {
+      takeOldest(AgeRules.Motive.PRESSURE);
     }
-  }
-
-  private Discovered discover(Heartbeat heartbeat) throws SystemException {
-    BytePath only = scope.only();
-    Discovery discovery =
-        new Discovery(
-            root, only == null || policy.comparesSandboxes() ? root.path() : only, heartbeat);
-    List<Candidate> all = discovery.run(engine.host().files());
-    discovery.addScheduled(deadlines.paths());
-    return new Discovered(
-        all, discovery.warnings(), sweeper.markers().pause(root.path(), heartbeat));
-  }
-
-  SweepReport run(long startNanos, List<String> earlierWarnings) {
+    if (quota.isOverBudget()) {
+      takeOldest(AgeRules.Motive.BUDGET);
+    }
+    String shortfall = disk.shortfall(workers);
+    // What has vanished since the listing, or is no directory after all, was never really found.
+    List<Result> rows =
+        discovery.found().keySet().stream()
+            .map(path -> requireNonNull(results.get(path)))
+            .filter(row -> row.outcome() != Outcome.ABSENT)
+            .toList();
+    Report report = new Report(options().dryRun(), rows);
+    DiskUsage left =
+        report.count(Outcome.REMOVED) + report.count(Outcome.FAILED) == 0 || options().dryRun()
+            ? found
+            : workers
+                .call(heartbeat -> DiskWatch.measure(node.files(), root.path(), false, heartbeat))
+                .orElse(failure -> found);
+    List<String> warnings = new ArrayList<>(discovery.warnings());
     warnings.addAll(earlierWarnings);
     if (policy.watermarks() != null && found.blocks() == null && found.inodes() == null) {
       warnings.add(
@@ -105,58 +120,46 @@ final class Sweep {
               + root.path()
               + " does not say how full it is, so the watermarks do nothing");
     }
-    long judged = System.nanoTime();
-    List<BytePath> paths = List.copyOf(candidates.keySet());
-    List<Finding> inspected =
-        scope.exactAges()
-            ? inspect(paths, Urge.AGE, Inspector.Depth.WHOLE)
-            : inspect(leftAfterGlance(paths), Urge.AGE, Inspector.Depth.UNTIL_KEPT);
-    inspected.forEach(this::note);
-    List<Finding> old = inspected.stream().filter(Finding::isDoomed).toList();
-    Long brake = policy.maxRemovals();
-    remove(old, brake != null && old.size() > brake ? Order.IN_TURN : Order.TOGETHER, judged);
-    fillBudget();
-    if (demand.mayWantMore(workers)) {
-      takeOldest();
-    }
-    String shortfall = demand.shortfall(workers);
-    List<Result> rows = new ArrayList<>(candidates.size());
-    for (BytePath path : candidates.keySet()) {
-      Result row = requireNonNull(results.get(path));
-      // What has vanished since the listing, or is no directory after all, was never really found.
-      if (row.outcome() != Outcome.ABSENT) {
-        rows.add(row);
-      }
-    }
-    DiskUsage left =
-        root.options().dryRun() || !demand.hasRemoved()
-            ? found
-            : workers.call(this::measure).orElse(obstacle -> found);
-    return new SweepReport(
-        root,
-        new Report(root.options().dryRun(), rows),
-        findings,
-        rules,
-        left,
-        warnings,
+    String problem =
         shortfall == null
             ? null
-            : root.path() + ": " + shortfall + "; " + SpaceHolders.describe(rows),
-        shortfall != null,
+            : root.path() + ": " + shortfall + "; " + SpaceHolders.describe(rows);
+    return new RootSweep(
+        root,
+        report,
+        findings,
+        inspector.rules(),
+        left,
+        warnings,
+        problem,
         Duration.ofNanos(System.nanoTime() - startNanos));
   }
 
-  private void note(Finding finding) {
-    findings.put(finding.path(), finding);
-    results.put(finding.path(), finding.verdict().on(finding.path(), root.options()));
+  private void takeOld() {
+    long judged = System.nanoTime();
+    List<BytePath> paths = List.copyOf(discovery.found().keySet());
+    List<Finding> inspected =
+        scope.exactAges()
+            ? preview(paths, AgeRules.Motive.AGE, Inspector.Depth.WHOLE)
+            : preview(leftAfterQuickPass(paths), AgeRules.Motive.AGE, Inspector.Depth.UNTIL_KEPT);
+    inspected.forEach(this::note);
+    remove(inspected.stream().filter(Finding::isDoomed).toList(), AgeRules.Motive.AGE, judged);
   }
 
-  private List<BytePath> leftAfterGlance(List<BytePath> paths) {
-    QuickKeepPass glance =
+  private List<BytePath> leftAfterQuickPass(List<BytePath> paths) {
+    KeepRules keepRules = keepRules(snapshot, AgeRules.Motive.AGE);
+    QuickKeepPass pass =
         new QuickKeepPass(
-            engine.host().files(),
-            (claim, heartbeat) -> inspect(claim, Urge.AGE, Inspector.Depth.TOP, heartbeat));
-    List<@Nullable Finding> kept = glance.at(paths, workers);
+            node.files(),
+            (tree, heartbeat) ->
+                inspector.preview(
+                    tree,
+                    kindOf(tree),
+                    keepRules,
+                    AgeRules.Motive.AGE,
+                    Inspector.Depth.TOP,
+                    heartbeat));
+    List<@Nullable Finding> kept = pass.at(paths, workers);
     List<BytePath> left = new ArrayList<>();
     for (int i = 0; i < paths.size(); i++) {
       Finding finding = kept.get(i);
@@ -169,33 +172,32 @@ final class Sweep {
     return left;
   }
 
-  private Finding inspect(OpenTree claim, Urge urge, Inspector.Depth depth, Heartbeat heartbeat)
-      throws SystemException {
-    return inspector.inspect(
-        requireNonNull(candidates.get(claim.path())),
-        claim,
-        pause,
-        deadlines.on(claim, heartbeat),
-        urge,
-        depth,
-        heartbeat);
-  }
-
-  private List<Finding> inspect(List<BytePath> paths, Urge urge, Inspector.Depth depth) {
-    List<StepResult<Finding>> stepResults =
+  private List<Finding> preview(
+      List<BytePath> paths, AgeRules.Motive motive, Inspector.Depth depth) {
+    KeepRules keepRules = keepRules(snapshot, motive);
+    List<StepResult<Finding>> looks =
         workers.inspect(
             paths,
             (path, heartbeat) -> {
-              try (OpenTree claim = OpenTree.open(engine.host().files(), path, heartbeat)) {
-                return inspect(claim, urge, depth, heartbeat);
+              try (OpenTree tree = snapshot.open(path, heartbeat)) {
+                return inspector.preview(tree, kindOf(tree), keepRules, motive, depth, heartbeat);
               }
             });
     List<Finding> inspected = new ArrayList<>(paths.size());
     for (int i = 0; i < paths.size(); i++) {
       BytePath path = paths.get(i);
-      inspected.add(stepResults.get(i).orElse(obstacle -> new Finding(path, null, obstacle)));
+      inspected.add(looks.get(i).orElse(failure -> new Finding(path, null, failure)));
     }
     return inspected;
+  }
+
+  private void note(Finding finding) {
+    Result row = finding.verdict().on(finding.path(), options());
+    findings.put(finding.path(), finding);
+    results.put(finding.path(), row);
+    if (row.outcome() == Outcome.FAILED) {
+      RemovalBatch.logOnce(node.watchdog().warnings(), row);
+    }
   }
 
   /** Excluded directories are not the policy's business, so they do not count against it. */
@@ -204,98 +206,126 @@ final class Sweep {
       return;
     }
     List<BytePath> present =
-        candidates.values().stream()
-            .filter(candidate -> candidate.kind() == Facts.Kind.SANDBOX)
-            .map(candidate -> requireNonNull(results.get(candidate.path())))
+        results.values().stream()
             .filter(row -> row.outcome().stays() && row.reason() != Reason.EXCLUDED)
             .map(Result::path)
-            .filter(path -> !demand.isGone(path))
+            .filter(path -> discovery.found().get(path) == Facts.Kind.SANDBOX)
             .toList();
     List<StepResult<Long>> sizes =
-        policy.maxSize() == null
-            ? List.of()
-            : workers.map(
-                present,
-                (path, heartbeat) -> {
-                  try (OpenTree claim = OpenTree.open(engine.host().files(), path, heartbeat)) {
-                    return TreeSize.of(claim, heartbeat).bytes();
-                  }
-                });
+        policy.maxSize() == null ? List.of() : workers.map(present, this::sizeOf);
     for (int i = 0; i < present.size(); i++) {
-      demand
-          .budget()
-          .add(present.get(i), sizes.isEmpty() ? 0 : sizes.get(i).orElse(obstacle -> 0L));
+      quota.addToBudget(present.get(i), sizes.isEmpty() ? 0 : sizes.get(i).orElse(failure -> 0L));
     }
   }
 
-  private void takeOldest() {
-    List<BytePath> spare =
-        candidates.keySet().stream()
+  private long sizeOf(BytePath path, Heartbeat heartbeat) throws SystemException {
+    try (OpenTree tree = snapshot.open(path, heartbeat)) {
+      return TreeSize.of(tree, heartbeat).bytes();
+    }
+  }
+
+  private void takeOldest(AgeRules.Motive motive) {
+    List<BytePath> waiting =
+        discovery.found().keySet().stream()
             .filter(
                 path -> {
-                  Reason reason = requireNonNull(findings.get(path)).verdict().reason();
-                  return reason == Reason.YOUNG
-                      || (reason == Reason.SCHEDULED && demand.isUnderPressure());
+                  Result row = requireNonNull(results.get(path));
+                  return row.outcome() == Outcome.KEPT
+                      && (row.reason() == Reason.YOUNG
+                          || (row.reason() == Reason.SCHEDULED
+                              && motive == AgeRules.Motive.PRESSURE));
                 })
             .toList();
     long judged = System.nanoTime();
     List<Finding> takable = new ArrayList<>();
-    for (Finding finding :
-        inspect(
-            spare,
-            demand.isUnderPressure() ? Urge.PRESSURE : Urge.BUDGET,
-            Inspector.Depth.UNTIL_KEPT)) {
+    for (Finding finding : preview(waiting, motive, Inspector.Depth.UNTIL_KEPT)) {
       if (finding.isDoomed()) {
         takable.add(finding);
       } else if (finding.verdict().reason() != Reason.YOUNG || !scope.exactAges()) {
         note(finding);
       }
     }
-    remove(takable, Order.ON_DEMAND, judged);
+    remove(takable, motive, judged);
   }
 
-  private void remove(List<Finding> doomed, Order order, long judgedNanos) {
+  /**
+   * Trash goes first, and then the oldest. They go side by side if neither order nor number
+   * matters.
+   */
+  private void remove(List<Finding> doomed, AgeRules.Motive motive, long judgedNanos) {
     if (doomed.isEmpty()) {
       return;
     }
-    List<Finding> oldestFirst = new ArrayList<>(doomed);
-    oldestFirst.sort(
-        Comparator.comparing((Finding finding) -> !finding.isTrash())
-            .thenComparing(Finding::changed));
-    MountTable table = engine.host().mountTable();
-    SweepGate gate =
-        new SweepGate(
-            sweeper,
-            inspector,
-            demand,
-            engine.protection(table, root.options()),
-            scope,
-            order,
-            judgedNanos);
-    for (Finding finding : oldestFirst) {
-      gate.expect(
-          requireNonNull(candidates.get(finding.path())),
-          finding,
-          requireNonNull(findings.get(finding.path())).verdict());
-    }
+    Map<BytePath, SweepSelector.Proposal> proposals = new LinkedHashMap<>();
+    doomed.stream()
+        .sorted(
+            Comparator.comparing((Finding finding) -> !finding.isTrash())
+                .thenComparing(Finding::changed))
+        .forEach(
+            finding ->
+                proposals.put(
+                    finding.path(),
+                    new SweepSelector.Proposal(
+                        finding, Verdict.of(requireNonNull(results.get(finding.path()))))));
+    KeepSources sources = keep.lookUp(List.of(root.path()), options()).orRefuse();
+    SweepSelector selector =
+        new SweepSelector(this, sources.deadlines(), motive, judgedNanos, proposals);
+    Long most = policy.maxRemovals();
+    Request.Mode mode =
+        motive == AgeRules.Motive.AGE && (most == null || doomed.size() <= most)
+            ? Request.Mode.FOUND
+            : Request.Mode.FOUND_IN_TURN;
     Request request =
         new Request(
-            oldestFirst.stream().map(Finding::path).toList(),
-            root.options(),
-            gate,
-            order == Order.TOGETHER ? Request.Mode.FOUND : Request.Mode.FOUND_IN_TURN);
-    Report report = engine.run(request, table);
-    gate.finish(workers);
-    for (Result row : report.results()) {
-      Finding admitted = gate.admitted(row.path());
-      if (admitted != null) {
-        findings.put(row.path(), admitted);
+            List.copyOf(proposals.keySet()),
+            options(),
+            keepRules(sources, motive),
+            selector,
+            quota,
+            mode);
+    for (Result row : RemovalBatch.run(node.watchdog(), request).results()) {
+      Finding confirmed = selector.confirmed(row.path());
+      if (confirmed != null) {
+        findings.put(row.path(), confirmed);
       }
       results.put(
           row.path(),
-          admitted == null || row.outcome().stays()
+          confirmed == null || row.outcome().stays()
               ? row
-              : Rows.withDetail(row, admitted.verdict().detail()));
+              : Rows.withDetail(row, confirmed.verdict().detail()));
     }
+  }
+
+  private KeepRules keepRules(KeepSources sources, AgeRules.Motive motive) {
+    Instant horizon = inspector.rules().horizon(motive);
+    return new KeepRules(
+        sources,
+        KeepRules.Trigger.SWEEP,
+        options().dryRun(),
+        entry -> !entry.due().isAfter(horizon));
+  }
+
+  private Facts.Kind kindOf(OpenTree tree) {
+    return requireNonNull(discovery.found().get(tree.path()));
+  }
+
+  Node node() {
+    return node;
+  }
+
+  Options options() {
+    return root.options();
+  }
+
+  DiskWatch disk() {
+    return disk;
+  }
+
+  Inspector inspector() {
+    return inspector;
+  }
+
+  RemovalQuota quota() {
+    return quota;
   }
 }

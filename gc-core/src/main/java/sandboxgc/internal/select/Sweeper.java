@@ -2,7 +2,6 @@ package sandboxgc.internal.select;
 
 import static java.util.Objects.requireNonNull;
 
-import java.time.InstantSource;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -10,20 +9,21 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
-import sandboxgc.Outcome;
-import sandboxgc.Reason;
 import sandboxgc.RefusedException;
 import sandboxgc.Result;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Resolver;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.keep.KeepSources;
+import sandboxgc.internal.keep.ManagedRoot;
 import sandboxgc.internal.keep.ProtectedPaths;
-import sandboxgc.internal.model.Reports;
+import sandboxgc.internal.layout.LayoutCheck;
 import sandboxgc.internal.model.Verdict;
-import sandboxgc.internal.remove.Engine;
 import sandboxgc.internal.watchdog.StepResult;
 
-/** Sweeps roots. Thread-safe. */
-public record Sweeper(
-    Engine engine, InstantSource clock, Markers markers, Roots estate, Deadlines deadlines) {
-  private static final BytePath ANY_CHILD = BytePath.of("sandbox");
+/** Checks and sweeps roots. Thread-safe. */
+public record Sweeper(Node node) {
+  private static final int MOST_CHECKS_AT_ONCE = 16;
 
   /**
    * How much of a root a sweep concerns.
@@ -35,17 +35,6 @@ public record Sweeper(
   public record Scope(
       @Nullable BytePath only, boolean exactAges, @Nullable Map<BytePath, Result> confirmed) {
     public static final Scope ALL = new Scope(null, false, null);
-
-    /** Returns why the confirmed plan does not let this path go, or null. */
-    @Nullable Verdict objection(BytePath path) {
-      Result planned = confirmed == null ? null : confirmed.get(path);
-      if (confirmed == null || (planned != null && planned.outcome() == Outcome.WOULD_REMOVE)) {
-        return null;
-      }
-      return planned != null && Reports.isOverdue(planned)
-          ? new Verdict(planned.outcome(), planned.reason(), planned.detail(), planned.pids())
-          : Verdict.kept(Reason.LIMIT, "it was not in the plan that was confirmed");
-    }
   }
 
   /**
@@ -56,55 +45,81 @@ public record Sweeper(
    * @param refusal why it must never be swept as it is configured
    */
   public record Checked(
-      Root root, @Nullable Verdict fault, @Nullable String refusal, List<String> warnings) {}
-
-  /** Returns why a resolved directory cannot be a root, or null. */
-  public static @Nullable String objectionToRoot(BytePath root, ProtectedPaths protection) {
-    String objection = protection.objection(root.resolve(ANY_CHILD));
-    return objection == null ? null : "what is in " + root + " is protected: " + objection;
+      ManagedRoot root, @Nullable Verdict fault, @Nullable String refusal, List<String> warnings) {
+    public Checked dryRun() {
+      return new Checked(root.with(how -> how.dryRun(true)), fault, refusal, warnings);
+    }
   }
 
   /** Looks at all the roots at once, so that several hung ones cost one timeout. */
-  public List<Checked> check(List<Root> roots) {
+  public List<Checked> check(List<ManagedRoot> roots) {
     if (roots.isEmpty()) {
       return List.of();
     }
     Options patient =
-        roots.stream().map(Root::options).max(Comparator.comparing(Options::timeout)).orElseThrow();
-    RootCheck check = new RootCheck(engine.host(), engine.host().mountTable(), estate);
-    List<StepResult<Checked>> stepResults =
-        engine
-            .workers(patient.toBuilder().threads(Math.min(roots.size(), 16)).build())
-            .map(roots, check::of);
+        roots.stream()
+            .map(ManagedRoot::options)
+            .max(Comparator.comparing(Options::timeout))
+            .orElseThrow();
+    StepResult<KeepSources> sources = node.keep().lookUp(List.of(), patient);
+    List<StepResult<Checked>> results =
+        node.watchdog()
+            .workers(
+                patient.toBuilder().threads(Math.min(roots.size(), MOST_CHECKS_AT_ONCE)).build())
+            .map(roots, (root, heartbeat) -> check(root, sources.orRefuse(), heartbeat));
     List<Checked> checked = new ArrayList<>();
     for (int i = 0; i < roots.size(); i++) {
-      Root root = roots.get(i);
-      checked.add(
-          stepResults.get(i).orElse(obstacle -> new Checked(root, obstacle, null, List.of())));
+      ManagedRoot root = roots.get(i);
+      checked.add(results.get(i).orElse(failure -> new Checked(root, failure, null, List.of())));
     }
     return checked;
   }
 
+  private Checked check(ManagedRoot given, KeepSources sources, Heartbeat heartbeat)
+      throws SystemException {
+    Resolver resolver = new Resolver(node.files());
+    BytePath path = resolver.resolve(resolver.absolute(given.path()), heartbeat);
+    String refusal =
+        new ProtectedPaths(sources.host(), sources.table(), List.of(), heartbeat)
+            .objectionToRoot(path);
+    String neverOurs = sources.objectionOfLayout(path);
+    if (refusal != null || neverOurs != null) {
+      return new Checked(
+          given.at(path, given.layout()),
+          null,
+          refusal != null ? refusal : path + ": " + neverOurs,
+          List.of());
+    }
+    LayoutCheck check = LayoutCheck.of(sources.host(), given.layout(), path, heartbeat);
+    return new Checked(
+        given.at(path, check.layout()), check.fault(), check.refusal(), check.warnings());
+  }
+
   /** Sweeps a root. One that cannot be swept gives a report with a problem. */
-  public SweepReport sweep(Checked checked, Scope scope) {
-    Root root = checked.root();
+  public RootSweep sweep(Checked checked, Scope scope) {
+    ManagedRoot root = checked.root();
     Verdict fault = checked.fault();
     String refusal = checked.refusal();
     if (fault != null || refusal != null) {
-      return SweepReport.failed(root, fault != null ? fault.detail() : requireNonNull(refusal));
+      return RootSweep.failed(root, fault != null ? fault.detail() : requireNonNull(refusal));
     }
     long start = System.nanoTime();
-    try (RootLock turn = new RootLock(engine, root)) {
-      Verdict stopped = turn.await();
-      if (stopped != null) {
-        return SweepReport.failed(root, stopped.detail());
+    try (RootLock lock = new RootLock(node.watchdog(), root)) {
+      Verdict stopped = lock.await();
+      StepResult<KeepSources> sources =
+          stopped != null
+              ? new StepResult.Stopped<>(stopped)
+              : node.keep().sweeping(root).lookUp(List.of(root.path()), root.options());
+      if (sources instanceof StepResult.Stopped<KeepSources> failure) {
+        return RootSweep.failed(root, failure.obstacle().detail());
       }
-      Deadlines.View view = deadlines.under(root.path());
+      // A ledger that cannot be read ends the whole call: its deadlines are unknown.
+      KeepSources snapshot = sources.orRefuse().snapshotBelow(root.path());
       Sweep sweep;
       try {
-        sweep = new Sweep(this, root, scope, view);
+        sweep = new Sweep(node, root, scope, snapshot);
       } catch (RefusedException unreadable) {
-        return SweepReport.failed(root, unreadable.getMessage());
+        return RootSweep.failed(root, unreadable.getMessage());
       }
       return sweep.run(start, checked.warnings());
     }

@@ -1,6 +1,6 @@
 /**
- * Finds the sandboxes under a root, gathers their facts, and hands what the policy dooms to the
- * engine.
+ * What should go: by name, by deadline, by a sweep or by disk pressure, and within what quota. It
+ * only proposes trees to package {@code remove}.
  */
 @NullMarked
 package sandboxgc.internal.select;

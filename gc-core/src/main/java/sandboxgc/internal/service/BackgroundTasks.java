@@ -7,55 +7,59 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.RejectedExecutionException;
-import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 
-/** Work that may wait, each piece on a thread of its own. Every answer that it owes ends. */
+/**
+ * Runs work that may wait, each piece on a thread of its own. Every future that this returns is
+ * completed, also on close.
+ */
 final class BackgroundTasks {
-  private final ExecutorService threads;
-  private final Set<Runnable> cancellations = ConcurrentHashMap.newKeySet();
+  private static final long STOPPING_MILLIS = 1000;
 
-  BackgroundTasks(ThreadFactory factory) {
-    threads = Executors.newCachedThreadPool(factory);
-  }
+  private final ExecutorService threads =
+      Executors.newCachedThreadPool(
+          work -> {
+            Thread thread = new Thread(work, "sandbox-gc-task");
+            thread.setDaemon(true);
+            return thread;
+          });
+  private final Set<CompletableFuture<?>> open = ConcurrentHashMap.newKeySet();
 
-  /** Throws {@link RejectedExecutionException} after {@link #interrupt}. */
-  void start(Runnable work) {
-    threads.execute(work);
-  }
-
-  <T> CompletableFuture<T> answer(Supplier<T> work) {
-    CompletableFuture<T> answer = new CompletableFuture<>();
-    Runnable cancel = () -> answer.cancel(false);
-    cancellations.add(cancel);
+  <T> CompletableFuture<T> submit(Supplier<T> work) {
+    CompletableFuture<T> future = new CompletableFuture<>();
+    open.add(future);
     try {
-      start(
+      threads.execute(
           () -> {
             try {
-              answer.complete(work.get());
+              future.complete(work.get());
             } catch (RuntimeException | Error failure) {
-              answer.completeExceptionally(
+              future.completeExceptionally(
                   threads.isShutdown() ? new CancellationException() : failure);
             }
-            cancellations.remove(cancel);
+            open.remove(future);
           });
     } catch (RejectedExecutionException closing) {
-      cancel.run();
+      future.cancel(false);
     }
-    return answer;
+    return future;
   }
 
   void interrupt() {
     threads.shutdownNow();
   }
 
-  void await(long nanos) throws InterruptedException {
-    threads.awaitTermination(nanos, TimeUnit.NANOSECONDS);
+  void awaitBriefly() {
+    try {
+      threads.awaitTermination(STOPPING_MILLIS, TimeUnit.MILLISECONDS);
+    } catch (InterruptedException impatient) {
+      Thread.currentThread().interrupt();
+    }
   }
 
   /** Gives up on the work that has not ended, which may be stuck in the kernel. */
-  void cancelAnswers() {
-    cancellations.forEach(Runnable::run);
+  void cancelFutures() {
+    open.forEach(future -> future.cancel(false));
   }
 }

@@ -15,9 +15,9 @@ import sandboxgc.internal.ledger.Entry;
  * since that runs callers' code.
  */
 final class DeadlineFutures {
-  private record Promise(Entry entry, CompletableFuture<Result> future) {}
+  private record Awaited(Entry entry, CompletableFuture<Result> future) {}
 
-  private final Map<BytePath, Promise> byPath = new HashMap<>();
+  private final Map<BytePath, Awaited> byPath = new HashMap<>();
   private boolean closed;
 
   /**
@@ -26,13 +26,13 @@ final class DeadlineFutures {
    */
   CompletableFuture<Result> make(Supplier<Entry> store) {
     CompletableFuture<Result> future = new CompletableFuture<>();
-    Promise replaced;
+    Awaited replaced;
     synchronized (this) {
       if (closed) {
         throw new IllegalStateException("the scheduler is closed");
       }
       Entry entry = store.get();
-      replaced = byPath.put(entry.path(), new Promise(entry, future));
+      replaced = byPath.put(entry.path(), new Awaited(entry, future));
     }
     if (replaced != null) {
       replaced.future().cancel(false);
@@ -42,28 +42,28 @@ final class DeadlineFutures {
 
   /** Completes an entry's future, or cancels it if there is no result. */
   void end(Entry entry, @Nullable Result result) {
-    Promise promise;
+    Awaited awaited;
     synchronized (this) {
-      promise = byPath.get(entry.path());
-      if (promise == null || promise.entry().id() != entry.id()) {
+      awaited = byPath.get(entry.path());
+      if (awaited == null || awaited.entry().id() != entry.id()) {
         return;
       }
       byPath.remove(entry.path());
     }
     if (result == null) {
-      promise.future().cancel(false);
+      awaited.future().cancel(false);
     } else {
-      promise.future().complete(result);
+      awaited.future().complete(result);
     }
   }
 
   synchronized @Nullable Entry entryOf(BytePath path) {
-    Promise promise = byPath.get(path);
-    return promise == null ? null : promise.entry();
+    Awaited awaited = byPath.get(path);
+    return awaited == null ? null : awaited.entry();
   }
 
   synchronized List<Entry> entries() {
-    return byPath.values().stream().map(Promise::entry).toList();
+    return byPath.values().stream().map(Awaited::entry).toList();
   }
 
   void close() {

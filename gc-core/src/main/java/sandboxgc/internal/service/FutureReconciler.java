@@ -9,42 +9,44 @@ import sandboxgc.Options;
 import sandboxgc.Result;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.ledger.Entry;
-import sandboxgc.internal.ledger.Event;
+import sandboxgc.internal.ledger.HistoryRow;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.select.DueCollector;
+import sandboxgc.internal.select.Node;
 
 /** Ends the futures of entries that have left the ledger without a batch of ours. */
 final class FutureReconciler {
-  private record Edition(Ledger ledger, long foreignWrites) {}
+  private record LedgerVersion(Ledger ledger, long foreignWrites) {}
 
   private final Node node;
   private final Options options;
-  private final DeadlineFutures promises;
+  private final DeadlineFutures futures;
   private final DueCollector collector;
 
   /** The ledger as it was when every future was last known to have its entry. */
-  private final AtomicReference<@Nullable Edition> reconciled = new AtomicReference<>();
+  private final AtomicReference<@Nullable LedgerVersion> reconciled = new AtomicReference<>();
 
-  FutureReconciler(Node node, Options options, DeadlineFutures promises, DueCollector collector) {
+  FutureReconciler(Node node, Options options, DeadlineFutures futures, DueCollector collector) {
     this.node = node;
     this.options = options;
-    this.promises = promises;
+    this.futures = futures;
     this.collector = collector;
   }
 
   /** Reads the whole ledger, but only if another process has written to it. */
   void endAll() {
     Ledger ledger = node.ledgers().create();
-    Edition edition = new Edition(ledger, ledger.foreignWrites());
-    if (edition.equals(reconciled.getAndSet(edition))) {
+    LedgerVersion version = new LedgerVersion(ledger, ledger.foreignWrites());
+    if (version.equals(reconciled.getAndSet(version))) {
       return;
     }
     boolean complete = false;
     try {
-      List<Entry> promised = promises.entries();
-      Map<Long, BytePath> standing = promised.isEmpty() ? Map.of() : ledger.entries().pathsById();
+      List<Entry> awaited = futures.entries();
+      Map<Long, BytePath> standing = awaited.isEmpty() ? Map.of() : ledger.entries().pathsById();
       boolean all = true;
-      for (Entry entry : promised) {
+      for (Entry entry : awaited) {
         // A ledger that was made anew gives its ids again.
         all &= entry.path().equals(standing.get(entry.id())) || end(ledger, entry);
       }
@@ -57,9 +59,9 @@ final class FutureReconciler {
   }
 
   /** Ends this future if its entry has left the ledger; now, or in a later {@link #endAll}. */
-  void endIfLost(Entry promised) {
+  void endIfLost(Entry awaited) {
     Ledger ledger = node.ledgers().create();
-    if (!ledger.entries().contains(promised) && !end(ledger, promised)) {
+    if (!ledger.entries().contains(awaited) && !end(ledger, awaited)) {
       reconciled.set(null);
     }
   }
@@ -69,9 +71,9 @@ final class FutureReconciler {
     if (collector.isWorkingOn(entry.path())) {
       return false;
     }
-    if (entry.equals(promises.entryOf(entry.path()))) {
-      Event event = ledger.history().last(entry.path());
-      promises.end(
+    if (entry.equals(futures.entryOf(entry.path()))) {
+      HistoryRow event = ledger.history().last(entry.path());
+      futures.end(
           entry,
           event != null && event.entryId() == entry.id() ? event.result() : absence(entry.path()));
     }
@@ -83,12 +85,12 @@ final class FutureReconciler {
    */
   private @Nullable Result absence(BytePath path) {
     boolean gone =
-        node.engine()
+        node.watchdog()
             .workers(options)
             .call(
                 heartbeat -> {
-                  try (OpenTree claim = node.claim(path, heartbeat)) {
-                    return claim == null || claim.isAbsent();
+                  try (OpenTree tree = OpenTree.open(node.files(), path, null, heartbeat)) {
+                    return tree.isAbsent();
                   }
                 })
             .orElse(obstacle -> false);

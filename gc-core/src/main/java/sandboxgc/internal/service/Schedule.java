@@ -4,7 +4,6 @@ import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -18,25 +17,26 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
-import sandboxgc.internal.keep.ProtectedPaths;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entries;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Durations;
-import sandboxgc.internal.remove.Engine;
-import sandboxgc.internal.remove.Gate;
+import sandboxgc.internal.model.Times;
+import sandboxgc.internal.select.NamedPaths;
+import sandboxgc.internal.select.Node;
 import sandboxgc.internal.watchdog.StepResult;
 
 /** Sets and cancels deadlines. Each call returns once the ledger has the change. */
-public record Schedule(Node node, Gate gate) {
+record Schedule(Node node, Options options) {
 
   /**
    * A path that is ready to be scheduled. Its fingerprint is {@link Fingerprint#NONE} if it is
    * absent.
    */
-  public record Target(BytePath path, Fingerprint fingerprint) {
-    public boolean isAbsent() {
+  record Target(BytePath path, Fingerprint fingerprint) {
+    boolean isAbsent() {
       return fingerprint.equals(Fingerprint.NONE);
     }
   }
@@ -46,20 +46,18 @@ public record Schedule(Node node, Gate gate) {
    *
    * @throws RefusedException if one is protected or cannot be examined
    */
-  public List<Target> identify(List<BytePath> paths, Options options) {
-    Engine engine = node.engine();
-    List<BytePath> resolved = engine.resolveAll(paths, options).stream().distinct().toList();
-    ProtectedPaths protection = engine.protection(engine.host().mountTable(), options);
-    Engine.refuse(resolved, path -> Engine.objection(path, protection, gate));
-    return engine.workers(options).map(resolved, this::identify).stream()
+  List<Target> identify(List<BytePath> paths) {
+    List<BytePath> resolved =
+        new NamedPaths(node, paths, options).removable().stream().distinct().toList();
+    return node.watchdog().workers(options).map(resolved, this::identify).stream()
         .map(StepResult::orRefuse)
         .toList();
   }
 
   private Target identify(BytePath path, Heartbeat heartbeat) throws SystemException {
-    try (OpenTree claim = OpenTree.open(node.files(), path, heartbeat)) {
+    try (OpenTree tree = OpenTree.open(node.files(), path, null, heartbeat)) {
       return new Target(
-          path, claim.isAbsent() ? Fingerprint.NONE : claim.parent().fingerprint(path.name()));
+          path, tree.isAbsent() ? Fingerprint.NONE : tree.parent().fingerprint(path.name()));
     }
   }
 
@@ -67,10 +65,10 @@ public record Schedule(Node node, Gate gate) {
    * Stores the deadlines together. Returns an entry for each path, except an absent one that has no
    * cgroup to reap.
    */
-  public List<Entry> add(List<Target> targets, Duration delay, @Nullable CgroupBinding cgroup) {
+  List<Entry> add(List<Target> targets, Duration delay, @Nullable CgroupBinding cgroup) {
     Ledger ledger = node.ledgers().create();
     Instant now = node.clock().instant();
-    Instant due = later(now, delay);
+    Instant due = Times.later(now, delay);
     return ledger.atomically(
         () -> {
           List<Entry> added = new ArrayList<>();
@@ -86,20 +84,8 @@ public record Schedule(Node node, Gate gate) {
         });
   }
 
-  /** Adds any duration without overflow. A negative one adds nothing. */
-  public static Instant later(Instant now, Duration delay) {
-    return delay.isNegative()
-        ? now
-        : now.plus(Collections.min(List.of(delay, Duration.ofDays(365L * 1000))));
-  }
-
-  /** Returns a resolved path and the directories above it, without the root. */
-  static Stream<BytePath> withAncestors(BytePath path) {
-    return Stream.iterate(path, tree -> !tree.equals(BytePath.ROOT), BytePath::parent);
-  }
-
   /** Returns the deadline of a resolved path and then those above it; nothing if it has none. */
-  public List<Entry> bearingOn(BytePath path) {
+  List<Entry> bearingOn(BytePath path) {
     Ledger ledger = node.ledgers().existing();
     Entry own = ledger == null ? null : ledger.entries().get(path);
     return ledger == null || own == null
@@ -115,7 +101,7 @@ public record Schedule(Node node, Gate gate) {
    * @throws UncheckedIOException if a removal has had the tree for the whole timeout, and it is
    *     still there
    */
-  public boolean cancel(List<Entry> deadlines, Options options) {
+  boolean cancel(List<Entry> deadlines) {
     Ledger ledger = node.ledgers().existing();
     if (ledger == null || deadlines.isEmpty()) {
       return false;
@@ -124,12 +110,13 @@ public record Schedule(Node node, Gate gate) {
     Runnable unlock;
     try {
       unlock =
-          ledger.lock(withAncestors(path).toList(), true, options.timeout(), Heartbeat.UNWATCHED);
+          ledger.lock(
+              Ancestors.andSelf(path).toList(), true, options.timeout(), Heartbeat.UNWATCHED);
     } catch (SystemException failure) {
       if (failure.errno() != Errno.EBUSY) {
         throw new UncheckedIOException(failure.getMessage(), failure);
       }
-      if (stateOf(path, options).orElse(unknown -> State.PRESENT) != State.PRESENT) {
+      if (stateOf(path).orElse(unknown -> State.PRESENT) != State.PRESENT) {
         return false;
       }
       // A worker that is stuck in a system call may yet finish it, so the tree is not safe.
@@ -142,7 +129,7 @@ public record Schedule(Node node, Gate gate) {
           failure);
     }
     try {
-      State state = stateOf(path, options).orRefuse();
+      State state = stateOf(path).orRefuse();
       return ledger.atomically(() -> remove(ledger.entries(), deadlines, state));
     } finally {
       unlock.run();
@@ -155,16 +142,16 @@ public record Schedule(Node node, Gate gate) {
     GONE
   }
 
-  private StepResult<State> stateOf(BytePath path, Options options) {
-    return node.engine().workers(options).call(heartbeat -> stateOf(path, heartbeat));
+  private StepResult<State> stateOf(BytePath path) {
+    return node.watchdog().workers(options).call(heartbeat -> stateOf(path, heartbeat));
   }
 
   private State stateOf(BytePath path, Heartbeat heartbeat) throws SystemException {
-    try (OpenTree claim = node.claim(path, heartbeat)) {
-      if (claim != null && !claim.isAbsent()) {
+    try (OpenTree tree = OpenTree.open(node.files(), path, null, heartbeat)) {
+      if (!tree.isAbsent()) {
         return State.PRESENT;
       }
-      return claim == null || Trash.find(node.files(), List.of(path), heartbeat).isEmpty()
+      return Trash.find(node.files(), List.of(path), heartbeat).isEmpty()
           ? State.GONE
           : State.IN_TRASH;
     }
@@ -183,7 +170,7 @@ public record Schedule(Node node, Gate gate) {
     return false;
   }
 
-  public List<Pending> pending() {
+  List<Pending> pending() {
     Ledger ledger = node.ledgers().existing();
     return ledger == null
         ? List.of()

@@ -1,95 +1,50 @@
 package sandboxgc.internal.service;
 
-import java.io.UncheckedIOException;
 import java.time.Duration;
-import java.time.Instant;
 import java.util.List;
-import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.LinkedBlockingQueue;
-import java.util.concurrent.RejectedExecutionException;
-import java.util.concurrent.Semaphore;
-import java.util.concurrent.ThreadFactory;
-import java.util.concurrent.ThreadPoolExecutor;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import sandboxgc.BytePath;
 import sandboxgc.GcScheduler;
-import sandboxgc.Options;
-import sandboxgc.Outcome;
 import sandboxgc.Pending;
-import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Result;
+import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Verdict;
-import sandboxgc.internal.remove.Gate;
+import sandboxgc.internal.select.DueSelection;
+import sandboxgc.internal.select.NamedPaths;
+import sandboxgc.internal.select.Node;
 
-/**
- * The {@link GcScheduler}: a timer that starts batches, several at once so that a slow one holds no
- * other up.
- */
+/** The {@link GcScheduler}: a started {@link Service}, with futures in place of calls that wait. */
 final class Scheduler implements GcScheduler {
   private static final Logger LOG = LoggerFactory.getLogger(Scheduler.class);
-  private static final int MOST_BATCHES = 4;
-  private static final long CLOSING_SECONDS = 3;
 
+  private final Service service;
   private final Node node;
-  private final Options options;
-  private final Schedule schedule;
-  private final DueCollector collector;
-  private final FutureReconciler orphans;
   private final Consumer<Result> listener;
-  private final List<DiskWatch> watches;
-  private final DeadlineFutures promises = new DeadlineFutures();
-  private final ThreadPoolExecutor batches =
-      new ThreadPoolExecutor(
-          MOST_BATCHES,
-          MOST_BATCHES,
-          1,
-          TimeUnit.MINUTES,
-          new LinkedBlockingQueue<>(),
-          daemons("batch"));
-  private final BackgroundTasks errands = new BackgroundTasks(daemons("errand"));
-  private final Thread timer = daemons("timer").newThread(this::keepTime);
-  private final Semaphore alarm = new Semaphore(0);
-  private final AtomicBoolean batchQueued = new AtomicBoolean();
-  private final ReentrantLock watching = new ReentrantLock();
+  private final DeadlineFutures futures = new DeadlineFutures();
+  private final FutureReconciler reconciler;
+  private final BackgroundTasks tasks = new BackgroundTasks();
   private final Set<Thread> reporting = ConcurrentHashMap.newKeySet();
-
   private volatile boolean closed;
 
-  Scheduler(
-      Node node, Options options, Gate veto, Consumer<Result> listener, List<DiskWatch> watches) {
-    this.node = node;
-    this.options = options;
+  Scheduler(ServiceBuilder builder, Consumer<Result> listener) {
     this.listener = listener;
-    this.watches = List.copyOf(watches);
-    schedule = new Schedule(node, veto);
-    collector = new DueCollector(node, veto, this::attempted);
-    orphans = new FutureReconciler(node, options, promises, collector);
-    batches.allowCoreThreadTimeOut(true);
-  }
-
-  private static ThreadFactory daemons(String job) {
-    return work -> {
-      Thread thread = new Thread(work, "sandbox-gc-" + job);
-      thread.setDaemon(true);
-      return thread;
-    };
+    service = builder.build(new Events());
+    node = service.node();
+    reconciler = new FutureReconciler(node, service.options(), futures, service.collector());
   }
 
   void start() {
-    timer.start();
+    service.start();
   }
 
   @Override
@@ -107,33 +62,31 @@ final class Scheduler implements GcScheduler {
 
   private CompletableFuture<Result> schedule(
       BytePath path, Duration delay, @Nullable CgroupBinding cgroup) {
-    List<Schedule.Target> target = schedule.identify(List.of(path), options);
+    List<Schedule.Target> target = service.schedule().identify(List.of(path));
     if (cgroup == null && target.get(0).isAbsent()) {
       return CompletableFuture.completedFuture(Verdict.ABSENT.on(target.get(0).path()));
     }
     CompletableFuture<Result> future =
-        promises.make(() -> schedule.add(target, delay, cgroup).get(0));
-    if (delay.compareTo(node.backoff().interval()) < 0) {
-      alarm.release();
-    }
+        futures.make(() -> service.schedule().add(target, delay, cgroup).get(0));
+    service.scheduled(delay);
     return future;
   }
 
   @Override
   public CompletableFuture<Boolean> unschedule(BytePath path) {
     requireOpen();
-    BytePath resolved = node.engine().resolveAll(List.of(path), options).get(0);
+    BytePath resolved = new NamedPaths(node, List.of(path), service.options()).resolved().get(0);
     // Read now, so that the caller's next call cannot overtake this one.
-    List<Entry> deadlines = schedule.bearingOn(resolved);
-    Entry promised = promises.entryOf(resolved);
-    return errands.answer(
+    List<Entry> deadlines = service.schedule().bearingOn(resolved);
+    Entry awaited = futures.entryOf(resolved);
+    return tasks.submit(
         () -> {
-          boolean cancelled = schedule.cancel(deadlines, options);
+          boolean cancelled = service.schedule().cancel(deadlines);
           if (cancelled) {
-            deadlines.forEach(entry -> promises.end(entry, null));
+            deadlines.forEach(entry -> futures.end(entry, null));
           }
-          if (promised != null) {
-            orphans.endIfLost(promised);
+          if (awaited != null) {
+            reconciler.endIfLost(awaited);
           }
           return cancelled;
         });
@@ -142,143 +95,38 @@ final class Scheduler implements GcScheduler {
   @Override
   public CompletableFuture<Report> prune(Duration window) {
     requireOpen();
-    Selection selection =
-        Selection.within(node, window, "prune").upTo(node.ledgers().create().entries().lastId());
+    long lastId = node.ledgers().create().entries().lastId();
+    DueSelection selection =
+        DueSelection.within(node, window, Cause.PRUNE).narrowedTo(entry -> entry.id() <= lastId);
     boolean patient = mayWait();
-    return errands.answer(() -> collector.collect(selection, options, patient));
+    return tasks.submit(() -> service.collect(selection, patient));
   }
 
   @Override
   public CompletableFuture<Report> collectDue() {
     requireOpen();
     boolean patient = mayWait();
-    return errands.answer(
+    return tasks.submit(
         () ->
             Reports.join(
-                List.of(collector.collect(Selection.due(node), options, patient), watch(patient)),
+                List.of(
+                    service.collect(DueSelection.due(node), patient),
+                    service.upkeep(patient).trees()),
                 false));
   }
 
   /**
-   * A listener, or code that is chained to a future, holds up the batch or watch that called it.
+   * A listener, or code that is chained to a future, holds up the batch or upkeep that called it.
    * Work that it asks for must not wait for those in turn.
    */
   private boolean mayWait() {
-    return !reporting.contains(Thread.currentThread()) && !watching.isHeldByCurrentThread();
+    return !reporting.contains(Thread.currentThread()) && !service.isInUpkeep();
   }
 
   @Override
   public List<Pending> pending() {
     requireOpen();
-    return schedule.pending();
-  }
-
-  private void attempted(Entry entry, Result result) {
-    reporting.add(Thread.currentThread());
-    try {
-      listener.accept(result);
-    } catch (RuntimeException | Error failure) {
-      LOG.warn("the listener failed on {}", result.path(), failure);
-    }
-    if (!result.outcome().stays()) {
-      promises.end(entry, result);
-    }
-    reporting.remove(Thread.currentThread());
-  }
-
-  /**
-   * Waits by the monotonic clock, and never longer than the interval, so that a jump of the wall
-   * clock loses nothing.
-   */
-  private void keepTime() {
-    long interval = TimeUnit.NANOSECONDS.convert(node.backoff().interval());
-    long nextWatch = System.nanoTime();
-    try {
-      while (!closed) {
-        Instant now = node.clock().instant();
-        if (batchQueued.compareAndSet(false, true)) {
-          batches.execute(() -> inBackground(this::batch));
-        }
-        if (System.nanoTime() - nextWatch >= 0) {
-          nextWatch = System.nanoTime() + interval;
-          errands.start(() -> inBackground(() -> watch(false)));
-        }
-        alarm.tryAcquire(
-            Math.min(nextWatch - System.nanoTime(), nanosToNextDeadline(now)),
-            TimeUnit.NANOSECONDS);
-        alarm.drainPermits();
-      }
-    } catch (InterruptedException | RejectedExecutionException closing) {
-      LOG.debug("the timer stops");
-    }
-  }
-
-  private long nanosToNextDeadline(Instant now) {
-    try {
-      Instant next = node.ledgers().create().entries().nextDue(now);
-      return next == null
-          ? Long.MAX_VALUE
-          : TimeUnit.NANOSECONDS.convert(Duration.between(node.clock().instant(), next));
-    } catch (UncheckedIOException | RefusedException reportedByTheBatch) {
-      return Long.MAX_VALUE;
-    }
-  }
-
-  private void batch() {
-    batchQueued.set(false);
-    Report report = collector.collect(Selection.due(node), options, false);
-    // Another batch may have left out an entry because it overlapped this one.
-    if (report.count(Outcome.REMOVED) > 0) {
-      alarm.release();
-    }
-  }
-
-  private void inBackground(Runnable work) {
-    try {
-      work.run();
-    } catch (RuntimeException failure) {
-      warn("scheduler", "cannot collect: " + failure.getMessage());
-    }
-  }
-
-  /** What fails while closing was only interrupted. */
-  private void warn(String topic, String message) {
-    if (!closed) {
-      node.engine().warnings().warn(topic, message);
-    }
-  }
-
-  /**
-   * Looks at what has changed outside: other processes' doings, quarantined cgroups and the disks.
-   */
-  private Report watch(boolean patient) {
-    if (patient) {
-      watching.lock();
-    } else if (!watching.tryLock()) {
-      return new Report(false, List.of());
-    }
-    try {
-      orphans.endAll();
-      if (!node.isPaused(options)) {
-        node.cgroups().retryQuarantined(options);
-      }
-      return Reports.join(watches.stream().map(watch -> watchDisk(watch, patient)).toList(), false);
-    } finally {
-      watching.unlock();
-    }
-  }
-
-  private Report watchDisk(DiskWatch watch, boolean patient) {
-    return node.engine()
-        .workers(options)
-        .call(heartbeat -> watch.look(node, heartbeat))
-        .orElse(
-            obstacle -> {
-              warn("disk " + watch.directory(), "cannot watch the disk: " + obstacle.detail());
-              return Optional.empty();
-            })
-        .map(selection -> collector.collect(selection, options, patient))
-        .orElse(new Report(false, List.of()));
+    return service.pending();
   }
 
   private void requireOpen() {
@@ -290,19 +138,32 @@ final class Scheduler implements GcScheduler {
   @Override
   public void close() {
     closed = true;
-    timer.interrupt();
-    batches.shutdownNow();
-    errands.interrupt();
-    try {
-      long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(CLOSING_SECONDS);
-      batches.awaitTermination(deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
-      errands.await(deadline - System.nanoTime());
-      timer.join(TimeUnit.SECONDS.toMillis(1));
-    } catch (InterruptedException impatient) {
-      Thread.currentThread().interrupt();
+    tasks.interrupt();
+    service.stop();
+    tasks.awaitBriefly();
+    futures.close();
+    tasks.cancelFutures();
+    service.close();
+  }
+
+  private final class Events implements ServiceListener {
+    @Override
+    public void attempted(Entry entry, Result result) {
+      reporting.add(Thread.currentThread());
+      try {
+        listener.accept(result);
+      } catch (RuntimeException | Error failure) {
+        LOG.warn("the listener failed on {}", result.path(), failure);
+      }
+      if (!result.outcome().stays()) {
+        futures.end(entry, result);
+      }
+      reporting.remove(Thread.currentThread());
     }
-    promises.close();
-    errands.cancelAnswers();
-    node.ledgers().close();
+
+    @Override
+    public void upkeep() {
+      reconciler.endAll();
+    }
   }
 }

@@ -1,6 +1,6 @@
 /**
- * Deadlines: setting them, cancelling them, and collecting what is due. Uses the engine, the ledger
- * and cgroups.
+ * The one object behind every way in, with its timer. It may use every other package, and none uses
+ * it.
  */
 @NullMarked
 package sandboxgc.internal.service;

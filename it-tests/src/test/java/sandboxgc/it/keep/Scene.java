@@ -8,13 +8,18 @@ import java.time.Instant;
 import java.time.InstantSource;
 import java.util.EnumMap;
 import java.util.EnumSet;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
+import org.tomlj.Toml;
+import org.tomlj.TomlParseResult;
 import sandboxgc.BytePath;
 import sandboxgc.GcScheduler;
+import sandboxgc.GcService;
 import sandboxgc.Options;
+import sandboxgc.Root;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.linux.SandboxGc;
 
@@ -142,5 +147,35 @@ final class Scene {
 
   private static String name(Rule rule) {
     return rule.name().toLowerCase(Locale.ROOT);
+  }
+
+  /** Returns a service with the roots that the configuration has, and with the agent's veto. */
+  GcService service() {
+    GcService.Builder service =
+        SandboxGc.service()
+            .stateDirectory(stateDirectory())
+            .options(agentOptions())
+            .veto(this::agentSaysLive)
+            .partialView(true);
+    service.root(Root.at(sandbox(Rule.PROTECTED_ROOT)).build());
+    for (Site site : EnumSet.complementOf(EnumSet.of(Site.UNCONFIGURED))) {
+      TomlParseResult keys = Toml.parse(site.keys);
+      service.root(
+          Root.at(root(site))
+              .layout(layoutOf(site))
+              .match(
+                  site.layout.equals("plain")
+                      ? List.of(site.child + "/" + site.sandbox("*"))
+                      : List.of())
+              .exclude(
+                  keys.getArrayOrEmpty("exclude").toList().stream().map(String::valueOf).toList())
+              .options(Options.builder().dryRun(keys.getBoolean("dry-run", () -> false)).build())
+              .build());
+    }
+    return service.build();
+  }
+
+  static Root.Layout layoutOf(Site site) {
+    return Root.Layout.valueOf(site.layout.toUpperCase(Locale.ROOT));
   }
 }

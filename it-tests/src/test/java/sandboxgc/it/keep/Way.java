@@ -7,10 +7,13 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import sandboxgc.BytePath;
+import sandboxgc.Collector;
 import sandboxgc.GcScheduler;
+import sandboxgc.GcService;
 import sandboxgc.Outcome;
 import sandboxgc.Pending;
 import sandboxgc.RefusedException;
+import sandboxgc.Root;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
 import sandboxgc.linux.SandboxGc;
@@ -103,14 +106,7 @@ enum Way {
 
     @Override
     void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception {
-      for (List<Tree> call : calls(trees)) {
-        List<BytePath> paths = call.stream().map(tree -> BytePath.of(tree.named())).toList();
-        try {
-          verdicts.add(SandboxGc.collector().collect(paths, scene.agentOptions()));
-        } catch (RefusedException refused) {
-          verdicts.addRefusal(call);
-        }
-      }
+      collect(SandboxGc.collector(), scene, trees, verdicts);
     }
   },
 
@@ -127,6 +123,62 @@ enum Way {
       try (GcScheduler scheduler = builder.build()) {
         schedule(scheduler, trees, verdicts);
         verdicts.add(scheduler.prune(Duration.ofHours(1)).get(60, TimeUnit.SECONDS));
+      }
+    }
+  },
+
+  SERVICE_BY_HAND(Cause.BY_HAND) {
+    @Override
+    boolean canMeet(Rule rule) {
+      return rule.canMeet(cause);
+    }
+
+    @Override
+    void remove(Scene scene, List<Tree> trees, Verdicts verdicts) {
+      try (GcService service = scene.service()) {
+        collect(service, scene, trees, verdicts);
+      }
+    }
+  },
+
+  SERVICE_AT_A_DEADLINE(Cause.DEADLINE) {
+    @Override
+    boolean canMeet(Rule rule) {
+      return rule.canMeet(cause);
+    }
+
+    @Override
+    void remove(Scene scene, List<Tree> trees, Verdicts verdicts) {
+      makeDue(scene, trees, verdicts);
+      try (GcService service = scene.service()) {
+        verdicts.add(service.prune(Duration.ZERO));
+      }
+    }
+  },
+
+  SERVICE_IN_A_SWEEP(Cause.SWEEP) {
+    @Override
+    boolean canMeet(Rule rule) {
+      return rule.canMeet(cause);
+    }
+
+    @Override
+    void remove(Scene scene, List<Tree> trees, Verdicts verdicts) {
+      try (GcService service = scene.service()) {
+        for (Site site : trees.stream().map(Tree::site).distinct().toList()) {
+          Root.Builder root = Root.at(scene.namedChild(site)).match(List.of(site.sandbox("*")));
+          if (scene.view != View.BIND_BELOW_THE_ROOT && site != Site.MESOS_VOLUMES) {
+            root =
+                Root.at(scene.namedChild(site).getParent())
+                    .layout(Scene.layoutOf(site))
+                    .match(List.of(site.child + "/" + site.sandbox("*")));
+          }
+          try {
+            verdicts.add(service.sweep(root.olderThan(Duration.ZERO).build()).report());
+          } catch (RefusedException refused) {
+            verdicts.addRefusal(trees.stream().filter(tree -> tree.site() == site).toList());
+          }
+        }
       }
     }
   };
@@ -193,5 +245,17 @@ enum Way {
                 || (Files.exists(metrics) && Files.readString(metrics).contains(success)));
     daemon.destroy();
     rig.finish(daemon).exits(0);
+  }
+
+  private static void collect(
+      Collector collector, Scene scene, List<Tree> trees, Verdicts verdicts) {
+    for (List<Tree> call : calls(trees)) {
+      List<BytePath> paths = call.stream().map(tree -> BytePath.of(tree.named())).toList();
+      try {
+        verdicts.add(collector.collect(paths, scene.agentOptions()));
+      } catch (RefusedException refused) {
+        verdicts.addRefusal(call);
+      }
+    }
   }
 }

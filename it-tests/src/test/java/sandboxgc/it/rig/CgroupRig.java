@@ -19,8 +19,9 @@ import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Result;
 import sandboxgc.internal.cgroup.CgroupService;
-import sandboxgc.internal.remove.Engine;
-import sandboxgc.internal.service.Node;
+import sandboxgc.internal.keep.KeepSettings;
+import sandboxgc.internal.select.Node;
+import sandboxgc.internal.watchdog.Watchdog;
 import sandboxgc.linux.internal.LinuxHost;
 import sandboxgc.linux.internal.ledger.StateDirectory;
 
@@ -137,11 +138,14 @@ public final class CgroupRig implements AfterEachCallback {
   /** Returns the product, on the ledger that commands use, with a clock that stands still. */
   public Node node() {
     if (node == null) {
-      Engine engine = new Engine(LinuxHost.create());
+      Watchdog watchdog = new Watchdog(LinuxHost.create());
       StateDirectory state =
-          new StateDirectory(
-              engine.watchdog(), BytePath.of(rig.path("state")), Duration.ofSeconds(30));
-      node = Node.of(engine, state, () -> now, Duration.ofMinutes(1));
+          new StateDirectory(watchdog, BytePath.of(rig.path("state")), Duration.ofSeconds(30));
+      node =
+          Node.of(
+              new KeepSettings(watchdog, state, List.of(), List.of(), null),
+              () -> now,
+              Duration.ofMinutes(1));
     }
     return node;
   }

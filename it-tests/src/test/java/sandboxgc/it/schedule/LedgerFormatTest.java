@@ -25,8 +25,8 @@ import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.CgroupNotes;
 import sandboxgc.internal.ledger.Entry;
-import sandboxgc.internal.ledger.Event;
 import sandboxgc.internal.ledger.History;
+import sandboxgc.internal.ledger.HistoryRow;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.watchdog.Watchdog;
@@ -92,7 +92,7 @@ class LedgerFormatTest {
     BytePath gone = BytePath.of("/work/run-0");
     assertThat(ledger.history().below(BytePath.ROOT, 10))
         .containsExactly(
-            new Event(
+            new HistoryRow(
                 START,
                 "deadline",
                 new Result(
@@ -108,7 +108,7 @@ class LedgerFormatTest {
                     4096L,
                     new CgroupUsage(1L, 2L, 3L, 4L, null, 6L, 7L, 8L, 9L, 10L)),
                 6),
-            new Event(
+            new HistoryRow(
                 START.plusSeconds(60),
                 "prune",
                 new Result(
@@ -163,7 +163,7 @@ class LedgerFormatTest {
           for (int i = 1; i <= History.MOST_EVENTS; i++) {
             ledger
                 .history()
-                .add(new Event(START, "rm", Verdict.of(Outcome.REMOVED, "").on(RUN), i));
+                .add(new HistoryRow(START, "rm", Verdict.of(Outcome.REMOVED, "").on(RUN), i));
           }
           return ledger;
         });

@@ -11,7 +11,7 @@ import sandboxgc.Result;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.remove.Engine;
+import sandboxgc.it.rig.Services;
 
 /** A collector in this JVM. The meddler moves between its calls, and some of the calls fail. */
 final class EmbeddedStorm implements Storm {
@@ -52,7 +52,7 @@ final class EmbeddedStorm implements Storm {
     counts.add("collectors: embedded");
     try {
       List<Result> results =
-          new Engine(Interposer.around(host, this::before)).collect(paths, options).results();
+          Services.on(Interposer.around(host, this::before)).collect(paths, options).results();
       results.forEach(result -> counts.add("outcomes in a storm: " + Round.verdict(result)));
       return results.stream()
           .filter(result -> result.outcome() == Outcome.REMOVED)

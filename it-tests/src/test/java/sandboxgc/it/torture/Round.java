@@ -15,7 +15,7 @@ import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Result;
 import sandboxgc.internal.host.Host;
-import sandboxgc.internal.remove.Engine;
+import sandboxgc.it.rig.Services;
 
 /** One scene, one or two collectors in a storm, one calm run, and a look after each. */
 final class Round {
@@ -108,7 +108,7 @@ final class Round {
         scene.kept.entrySet().stream()
             .collect(Collectors.toMap(e -> Calls.bytes(e.getKey()), e -> "kept/" + e.getValue()));
     List<String> surprises = new ArrayList<>();
-    for (Result result : new Engine(host).collect(paths, Options.builder().build()).results()) {
+    for (Result result : Services.on(host).collect(paths, Options.builder().build()).results()) {
       String verdict = verdict(result);
       counts.add("outcomes in the calm: " + verdict);
       String wanted = expected.getOrDefault(result.path(), "removed|absent");

@@ -5,8 +5,8 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
+import sandboxgc.Root;
 import sandboxgc.internal.cgroup.CgroupRoot;
-import sandboxgc.internal.select.Root;
 
 /**
  * A checked configuration.
@@ -32,6 +32,10 @@ public record Config(
     List<CgroupRoot> cgroupRoots) {
   public Duration interval() {
     return settings.get(Keys.INTERVAL, Duration.ofMinutes(1));
+  }
+
+  public boolean hasMetrics() {
+    return settings.get(Keys.METRICS_FILE) != null || settings.get(Keys.LISTEN) != null;
   }
 
   /** For a command that only looks: its dry runs do not belong in an audit log. */

@@ -2,6 +2,7 @@ package sandboxgc.cli.internal.config;
 
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.IdentityHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -12,16 +13,14 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
-import sandboxgc.Options;
 import sandboxgc.RefusedException;
+import sandboxgc.Root;
 import sandboxgc.internal.cgroup.CgroupRoot;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.keep.ProtectedPaths;
 import sandboxgc.internal.mount.MountTable;
-import sandboxgc.internal.select.Root;
-import sandboxgc.internal.select.Sweeper;
 import sandboxgc.internal.watchdog.Watchdog;
 
 /**
@@ -122,21 +121,15 @@ public final class ConfigLoader {
       throw refusal();
     }
 
-    List<BytePath> guarded =
-        new ArrayList<>(List.of(state, state.resolve("ledger.db"), state.resolve("ledger.lock")));
-    drafts.forEach(draft -> guarded.add(draft.path()));
+    // The chosen root is the very object that the file's roots have, if it is one of them.
+    Map<Draft, Root> roots = new IdentityHashMap<>();
     Function<Draft, Root> toRoot =
-        draft ->
-            new Root(
-                draft.path(),
-                Policies.layout(draft.settings()),
-                Policies.policy(draft.settings()),
-                options(draft.settings(), guarded));
+        draft -> roots.computeIfAbsent(draft, any -> Policies.root(draft.path(), draft.settings()));
     return new Config(
         path,
         node,
         state,
-        options(node, guarded),
+        Policies.options(node).build(),
         drafts.stream().map(toRoot).toList(),
         concerned.stream().map(toRoot).toList(),
         acceptsPartialView(concerned, target == null ? node : null),
@@ -175,12 +168,6 @@ public final class ConfigLoader {
             : "";
     return new RefusedException(
         faults.stream().limit(MOST_FAULTS_SHOWN).collect(Collectors.joining("\n")) + more);
-  }
-
-  private static Options options(Settings settings, List<BytePath> guarded) {
-    Options.Builder options = Policies.options(settings);
-    guarded.forEach(options::protect);
-    return options.build();
   }
 
   private @Nullable BytePath defaultFile() {
@@ -228,8 +215,7 @@ public final class ConfigLoader {
                       resolver.resolveLocally(resolver.absolute(root), table, heartbeat);
                   return new Resolved(
                       path,
-                      Sweeper.objectionToRoot(
-                          path, new ProtectedPaths(host, table, List.of(), heartbeat)));
+                      new ProtectedPaths(host, table, List.of(), heartbeat).objectionToRoot(path));
                 })
             .orElse(stuck -> new Resolved(resolver.absolute(root), null));
     if (resolved.objection() != null) {

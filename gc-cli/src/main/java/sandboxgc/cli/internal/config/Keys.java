@@ -5,6 +5,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import sandboxgc.BytePath;
+import sandboxgc.Root;
 import sandboxgc.internal.model.Durations;
 import sandboxgc.internal.model.Shares;
 import sandboxgc.internal.model.Sizes;
@@ -41,12 +42,12 @@ public final class Keys {
   public static final Key<Boolean> IDLE_IO =
       toggle("idle-io", "Use the disk only when nobody else wants it.");
 
-  static final Key<String> LAYOUT =
+  static final Key<Root.Layout> LAYOUT =
       new Key<>(
           "layout",
           "NAME",
-          String.class,
-          Values::layout,
+          Root.Layout.class,
+          text -> Values.oneOf(text, Root.Layout.values()),
           "plain (the default), mesos, htcondor or nomad.");
   static final Key<Glob> MATCH =
       new Key<>(
@@ -60,12 +61,12 @@ public final class Keys {
           "exclude", "GLOB", Glob.class, Glob::sparing, "Keep what matches, relative to ROOT.");
   static final Key<Duration> OLDER_THAN =
       duration("older-than", "Remove a sandbox once nothing in it has changed for D.");
-  static final Key<String> AGE_BY =
+  static final Key<Root.AgeBy> AGE_BY =
       new Key<>(
           "age-by",
           "tree|dir",
-          String.class,
-          text -> Values.oneOf(text, List.of("tree", "dir")),
+          Root.AgeBy.class,
+          text -> Values.oneOf(text, Root.AgeBy.values()),
           "The newest mtime in the tree (the default), or the top directory's.");
   static final Key<Boolean> TRUST_MTIME =
       toggle("trust-mtime", "Let a sandbox be older than its directory's birth.");
@@ -89,7 +90,7 @@ public final class Keys {
   static final Key<Boolean> TRUST_PROCESSES =
       toggle(
           "trust-processes",
-          "Judge a latest Mesos run that has no sentinel by its processes alone.");
+          "Judge by processes alone a latest Mesos run that has no sentinel, and an allocation that Nomad's database lists.");
   public static final Key<Boolean> PARTIAL_VIEW =
       toggle(
           "partial-view",

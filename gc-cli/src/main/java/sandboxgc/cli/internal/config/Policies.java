@@ -1,15 +1,13 @@
 package sandboxgc.cli.internal.config;
 
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
+import sandboxgc.BytePath;
 import sandboxgc.Options;
-import sandboxgc.internal.layout.Layout;
+import sandboxgc.Root;
 import sandboxgc.internal.model.Shares;
-import sandboxgc.internal.policy.AgeLimit;
-import sandboxgc.internal.policy.Policy;
-import sandboxgc.internal.policy.Watermarks;
+import sandboxgc.internal.policy.Glob;
 
 /** Turns settings into gc-core's values, and finds the keys that do not go together. */
 final class Policies {
@@ -28,29 +26,26 @@ final class Policies {
     return options;
   }
 
-  static Layout layout(Settings settings) {
-    String name = settings.get(Keys.LAYOUT, "plain");
-    return Layout.all(settings.isOn(Keys.TRUST_PROCESSES)).stream()
-        .filter(layout -> layout.name().equals(name))
-        .findAny()
-        .orElseThrow();
-  }
-
-  static Policy policy(Settings settings) {
-    Duration olderThan = settings.get(Keys.OLDER_THAN);
-    Double high = settings.get(Keys.HIGH);
-    Double low = settings.get(Keys.LOW);
-    return new Policy(
-        settings.all(Keys.MATCH),
-        settings.all(Keys.EXCLUDE),
-        olderThan == null ? null : new AgeLimit(olderThan, settings.get(Keys.HEADROOM)),
-        settings.get(Keys.AGE_BY, "tree").equals("tree"),
-        settings.isOn(Keys.TRUST_MTIME),
-        high == null || low == null || low > high ? null : new Watermarks(high, low),
-        settings.get(Keys.MAX_SIZE),
-        settings.get(Keys.MAX_COUNT),
-        settings.get(Keys.MIN_AGE, Duration.ofMinutes(10)),
-        settings.get(Keys.MAX_REMOVALS));
+  /** Takes settings that have no gaps or conflicts. */
+  static Root root(BytePath path, Settings settings) {
+    Root.Builder root =
+        Root.at(path)
+            .match(settings.all(Keys.MATCH).stream().map(Glob::text).toList())
+            .exclude(settings.all(Keys.EXCLUDE).stream().map(Glob::text).toList())
+            .olderThan(settings.get(Keys.OLDER_THAN))
+            .trustMtime(settings.isOn(Keys.TRUST_MTIME))
+            .headroom(settings.get(Keys.HEADROOM))
+            .high(settings.get(Keys.HIGH))
+            .low(settings.get(Keys.LOW))
+            .maxSize(settings.get(Keys.MAX_SIZE))
+            .maxCount(settings.get(Keys.MAX_COUNT))
+            .maxRemovals(settings.get(Keys.MAX_REMOVALS))
+            .trustProcesses(settings.isOn(Keys.TRUST_PROCESSES))
+            .options(options(settings).build());
+    settings.all(Keys.LAYOUT).forEach(root::layout);
+    settings.all(Keys.AGE_BY).forEach(root::ageBy);
+    settings.all(Keys.MIN_AGE).forEach(root::minAge);
+    return root.build();
   }
 
   /** Returns a fault for each key that is set without its partner. */

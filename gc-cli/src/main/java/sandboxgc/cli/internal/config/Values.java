@@ -2,17 +2,17 @@ package sandboxgc.cli.internal.config;
 
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import sandboxgc.BytePath;
-import sandboxgc.internal.layout.Layout;
 import sandboxgc.internal.model.Durations;
 
 /**
  * Parsers of the plainer kinds of value. Each throws {@link IllegalArgumentException} with a
  * message for people.
  */
-final class Values {
+public final class Values {
   private static final int HIGHEST_PORT = 65_535;
 
   private Values() {}
@@ -38,6 +38,17 @@ final class Values {
     return number;
   }
 
+  /** Parses a duration that may be negative. */
+  public static Duration delay(String text) {
+    return text.startsWith("-")
+        ? Durations.parse(text.substring(1)).negated()
+        : Durations.parse(text);
+  }
+
+  public static Duration duration(String text) {
+    return Durations.parse(text);
+  }
+
   static Duration positiveDuration(String text) {
     Duration duration = Durations.parse(text);
     if (duration.toMillis() == 0) {
@@ -46,16 +57,14 @@ final class Values {
     return duration;
   }
 
-  static String oneOf(String text, List<String> choices) {
-    String choice = text.strip().toLowerCase(Locale.ROOT);
-    if (!choices.contains(choice)) {
-      throw bad(text, "is not one of " + String.join(", ", choices));
+  static <T extends Enum<T>> T oneOf(String text, T[] choices) {
+    List<String> words =
+        Arrays.stream(choices).map(choice -> choice.name().toLowerCase(Locale.ROOT)).toList();
+    int chosen = words.indexOf(text.strip().toLowerCase(Locale.ROOT));
+    if (chosen < 0) {
+      throw bad(text, "is not one of " + String.join(", ", words));
     }
-    return choice;
-  }
-
-  static String layout(String text) {
-    return oneOf(text, Layout.all(false).stream().map(Layout::name).toList());
+    return choices[chosen];
   }
 
   static BytePath absolutePath(String text) {

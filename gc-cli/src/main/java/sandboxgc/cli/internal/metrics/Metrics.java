@@ -1,5 +1,6 @@
 package sandboxgc.cli.internal.metrics;
 
+import java.io.UncheckedIOException;
 import java.time.Instant;
 import java.util.EnumMap;
 import java.util.HashMap;
@@ -16,6 +17,7 @@ import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
+import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.Unmount;
@@ -26,14 +28,18 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.ledger.Entries;
+import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.model.Reports;
-import sandboxgc.internal.select.SweepReport;
+import sandboxgc.internal.select.Node;
+import sandboxgc.internal.select.RootSweep;
+import sandboxgc.internal.service.ServiceListener;
 import sandboxgc.internal.watchdog.Watchdog;
 import sandboxgc.internal.watchdog.Workers;
 
 /** Counts what runs did, and adds it to what the textfile already has. Thread-safe. */
-public final class Metrics {
+public final class Metrics implements ServiceListener {
   private static final int MOST_BYTES = 16 << 20;
   private static final int LOCK_POLLS = 400;
   private static final long POLL_NANOS = 5_000_000;
@@ -75,7 +81,8 @@ public final class Metrics {
   }
 
   /** What a policy keeps was never doomed, and shows in a gauge instead. */
-  public synchronized void count(Report report) {
+  @Override
+  public synchronized void collected(Report report) {
     if (report.dryRun()) {
       return;
     }
@@ -92,20 +99,21 @@ public final class Metrics {
     gain(Objects.requireNonNullElse(report.entries(), 0L), Metric.ENTRIES_REMOVED_TOTAL);
   }
 
-  public synchronized void count(SweepReport sweep) {
-    count(sweep.report());
-    String root = sweep.root().path().toString();
+  @Override
+  public synchronized void swept(RootSweep sweep) {
+    collected(sweep.report());
+    String root = sweep.path().toString();
     swept.add(root);
     gauges
         .keySet()
         .removeIf(series -> series.metric().isOfRoot() && series.labels().get(0).equals(root));
     set(sweep.succeeded() ? 1.0 : 0.0, Metric.SWEEP_SUCCEEDED, root);
-    DiskUsage disk = sweep.disk();
+    DiskUsage disk = sweep.usage();
     if (disk != null) {
       set(disk.blocks(), Metric.DISK_USED_RATIO, root);
       set(disk.inodes(), Metric.INODES_USED_RATIO, root);
-      set((double) sweep.trashLeft().size(), Metric.TRASH_LEFT, root);
-      set(sweep.unrelieved() ? 1.0 : 0.0, Metric.PRESSURE_UNRELIEVED, root);
+      set((double) Trash.leftIn(sweep.report()).size(), Metric.TRASH_LEFT, root);
+      set(sweep.isUnrelieved() ? 1.0 : 0.0, Metric.PRESSURE_UNRELIEVED, root);
       set(sweep.took().toMillis() / 1000.0, Metric.SWEEP_DURATION_SECONDS, root);
     }
     Map<Reason, Double> left = new EnumMap<>(Reason.class);
@@ -123,7 +131,8 @@ public final class Metrics {
    * Notes the end of a sweep or a round. If it covered all the {@code roots} that there are, the
    * gauges of others are dropped.
    */
-  public synchronized void round(boolean success, @Nullable List<BytePath> roots) {
+  @Override
+  public synchronized void roundEnded(boolean success, @Nullable List<BytePath> roots) {
     if (success) {
       set((double) Instant.now().getEpochSecond(), Metric.LAST_SUCCESS_TIMESTAMP_SECONDS);
     }
@@ -131,7 +140,23 @@ public final class Metrics {
         roots == null ? null : roots.stream().map(BytePath::toString).collect(Collectors.toSet());
   }
 
-  public synchronized void ledger(Entries.Counts counts, int quarantined) {
+  /** Brings the ledger's figures up to date, and writes the textfile. */
+  @Override
+  public void finished(Node node) {
+    try {
+      Ledger ledger = node.ledgers().existing();
+      setLedger(
+          ledger == null
+              ? new Entries.Counts(0, 0)
+              : ledger.entries().count(node.clock().instant()),
+          node.cgroups().quarantined().size());
+    } catch (RefusedException | UncheckedIOException reportedElsewhere) {
+      // The figures stay as they were.
+    }
+    flush();
+  }
+
+  private synchronized void setLedger(Entries.Counts counts, int quarantined) {
     set((double) counts.pending(), Metric.PENDING);
     set((double) counts.overdue(), Metric.OVERDUE);
     set((double) quarantined, Metric.QUARANTINED_CGROUPS);
@@ -174,7 +199,7 @@ public final class Metrics {
    * Replaces the textfile, if there is one. A failure is a warning, and the counts wait for the
    * next try.
    */
-  public void flush() {
+  private void flush() {
     BytePath target = file;
     if (target != null) {
       watchdog

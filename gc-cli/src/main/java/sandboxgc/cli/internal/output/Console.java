@@ -12,6 +12,7 @@ import java.io.Writer;
 import sandboxgc.BytePath;
 import sandboxgc.Progress;
 import sandboxgc.internal.host.Host;
+import sandboxgc.internal.model.Words;
 import sandboxgc.linux.internal.sys.Invocation;
 
 /**
@@ -119,10 +120,6 @@ public final class Console {
     return text + " ".repeat(Math.max(0, width - text.length()));
   }
 
-  public static String count(long number, String one, String many) {
-    return number + " " + (number == 1 ? one : many);
-  }
-
   /** Prints each line with the program's name before it. */
   public void error(String message) {
     out().flush();
@@ -137,9 +134,9 @@ public final class Console {
         showProgress(
             done
                 + " of "
-                + count(total, "tree", "trees")
+                + Words.count(total, "tree", "trees")
                 + ", "
-                + count(entries, "entry", "entries")
+                + Words.count(entries, "entry", "entries")
                 + " removed");
       }
     };

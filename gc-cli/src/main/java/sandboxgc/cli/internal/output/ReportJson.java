@@ -4,14 +4,15 @@ import java.io.IOException;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.CgroupUsage;
+import sandboxgc.Event;
 import sandboxgc.Outcome;
 import sandboxgc.Pending;
 import sandboxgc.Report;
 import sandboxgc.Result;
+import sandboxgc.RootReport;
+import sandboxgc.SweepReport;
 import sandboxgc.Unmount;
 import sandboxgc.internal.cgroup.UsageFields;
-import sandboxgc.internal.ledger.Event;
-import sandboxgc.internal.select.SweepReport;
 
 /** A {@link Report} as JSON. */
 public final class ReportJson {
@@ -94,10 +95,16 @@ public final class ReportJson {
     }
   }
 
+  public static void sweep(Json json, SweepReport sweep) throws IOException {
+    write(json, sweep.report());
+    json.rows("roots", sweep.roots(), root -> root(json, root));
+    cgroups(json, sweep.cgroups());
+  }
+
   /** Writes what there is to say of a root, beside its sandboxes. */
-  public static void root(Json json, SweepReport sweep) throws IOException {
-    json.path("path", sweep.root().path());
-    json.text("layout", sweep.root().layout().name());
+  public static void root(Json json, RootReport sweep) throws IOException {
+    json.path("path", sweep.path());
+    json.text("layout", sweep.root().layout());
     json.text("problem", sweep.problem());
     json.object(
         "disk",

@@ -5,14 +5,15 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.StringJoiner;
 import java.util.function.Predicate;
 import sandboxgc.CgroupUsage;
 import sandboxgc.Outcome;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.Unmount;
+import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Sizes;
+import sandboxgc.internal.model.Words;
 
 /** A {@link Report} for people: what goes, what stays and why, and a line of totals. */
 public final class ReportTable {
@@ -30,7 +31,7 @@ public final class ReportTable {
 
   public void print(Report report, Predicate<Result> shown) {
     printRows(report.results().stream().filter(shown).toList());
-    console.hanging("", 0, totals(report));
+    console.hanging("", 0, Reports.totals(report));
   }
 
   public void printRows(List<Result> rows) {
@@ -104,7 +105,7 @@ public final class ReportTable {
           .println(
               indent
                   + "... and "
-                  + Console.count(unmounts.size() - listed, "more mount", "more mounts"));
+                  + Words.count(unmounts.size() - listed, "more mount", "more mounts"));
     }
   }
 
@@ -126,42 +127,9 @@ public final class ReportTable {
     };
   }
 
-  private static String outcomes(Report report) {
-    StringJoiner line = new StringJoiner(", ");
-    line.add(
-        report.dryRun()
-            ? report.count(Outcome.WOULD_REMOVE) + " to remove"
-            : report.count(Outcome.REMOVED) + " removed");
-    for (Outcome outcome : List.of(Outcome.ABSENT, Outcome.KEPT, Outcome.FAILED)) {
-      if (report.count(outcome) > 0) {
-        line.add(report.count(outcome) + " " + outcome);
-      }
-    }
-    return line.toString();
-  }
-
-  public static String totals(Report report) {
-    long unmounts =
-        report.unmounts().stream()
-            .filter(unmount -> unmount.status() != Unmount.Status.FAILED)
-            .count();
-    Long entries = report.entries();
-    Long bytes = report.bytes();
-    return outcomes(report)
-        + "; "
-        + Console.count(unmounts, "unmount", "unmounts")
-        + (entries == null ? "" : ", " + Console.count(entries, "entry", "entries"))
-        + (bytes == null ? "" : ", " + Sizes.format(bytes))
-        + dryRunNote(report);
-  }
-
   /** Prints a report on cgroups, which have no mounts or entries to count. */
   public void printCgroups(Report report) {
     printRows(report.results());
-    console.out().println("cgroups: " + outcomes(report) + dryRunNote(report));
-  }
-
-  private static String dryRunNote(Report report) {
-    return report.dryRun() ? " (dry run)" : "";
+    console.out().println("cgroups: " + Reports.cgroupTotals(report));
   }
 }

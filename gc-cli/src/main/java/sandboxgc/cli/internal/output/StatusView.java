@@ -9,10 +9,12 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Pending;
-import sandboxgc.internal.host.DiskUsage;
+import sandboxgc.RootReport;
+import sandboxgc.Status;
 import sandboxgc.internal.model.Shares;
 import sandboxgc.internal.model.Sizes;
-import sandboxgc.internal.select.SweepReport;
+import sandboxgc.internal.model.Times;
+import sandboxgc.internal.model.Words;
 
 /** A {@link Status} for people, within 80 columns. */
 public final class StatusView {
@@ -30,14 +32,14 @@ public final class StatusView {
 
   public void print(Status status) {
     for (Status.OfRoot root : status.roots()) {
-      print(root, status.now());
+      print(root, status.at());
       console.out().println();
     }
     if (status.roots().isEmpty()) {
       console.out().println("No root is configured, and none was given.\n");
     }
     console.heading("This node");
-    List<Pending> overdue = status.overdue();
+    List<Pending> overdue = StatusFigures.overdue(status);
     line(
         "scheduled",
         status.pending().size()
@@ -48,15 +50,15 @@ public final class StatusView {
         entry ->
             entry.path()
                 + (entry.reason() == null ? "" : " (" + entry.reason() + "): " + entry.detail()));
-    line("quarantined", Console.count(status.quarantined().size(), "cgroup", "cgroups"));
+    line("quarantined", Words.count(status.quarantined().size(), "cgroup", "cgroups"));
     list("", status.quarantined(), note -> note.path() + ": " + note.detail());
   }
 
   private void print(Status.OfRoot root, Instant now) {
-    SweepReport sweep = root.sweep();
-    BytePath path = sweep.root().path();
-    console.heading(path + " (" + sweep.root().layout().name() + ")");
-    DiskUsage disk = sweep.disk();
+    RootReport sweep = root.plan();
+    BytePath path = sweep.path();
+    console.heading(path + " (" + sweep.root().layout() + ")");
+    RootReport.Disk disk = sweep.disk();
     if (disk != null) {
       line(
           "disk",
@@ -64,22 +66,22 @@ public final class StatusView {
               disk.blocks(),
               Sizes.format(disk.usedBytes()) + " of " + Sizes.format(disk.totalBytes())));
       line("inodes", gauge(disk.inodes(), disk.usedInodes() + " of " + disk.totalInodes()));
-      line("sandboxes", String.valueOf(root.sandboxes().size()));
-      if (!root.sandboxes().isEmpty()) {
-        histogram("by age", root.ages(now));
-        histogram("by verdict", root.verdicts());
+      line("sandboxes", String.valueOf(StatusFigures.sandboxes(root).size()));
+      if (!StatusFigures.sandboxes(root).isEmpty()) {
+        histogram("by age", StatusFigures.ages(root, now));
+        histogram("by verdict", StatusFigures.verdicts(root));
       }
-      line("dangling", Console.count(root.dangling().size(), "mount", "mounts"));
+      line("dangling", Words.count(root.danglingMounts().size(), "mount", "mounts"));
       list(
           "",
-          root.dangling(),
+          root.danglingMounts(),
           mount ->
               (mount.target().startsWith(path) ? mount.target().relativeTo(path) : mount.target())
                   .toString());
-      line("trash", Console.count(sweep.trashLeft().size(), "directory", "directories"));
+      line("trash", Words.count(StatusFigures.trash(root).size(), "directory", "directories"));
       list(
           "overdue",
-          root.overdue(),
+          StatusFigures.overdue(root),
           row ->
               row.path().relativeTo(path)
                   + " ("

@@ -23,8 +23,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
-import sandboxgc.internal.policy.AgeLimit;
-import sandboxgc.internal.select.Root;
+import sandboxgc.Root;
 import sandboxgc.internal.watchdog.Watchdog;
 import sandboxgc.linux.internal.LinuxHost;
 
@@ -144,20 +143,20 @@ class ConfigLoaderTest {
       Root root = load(content, null).roots().get(0);
 
       assertThat(root.path()).isEqualTo(BytePath.of("/srv/gc/a"));
-      assertThat(root.policy().age()).isEqualTo(new AgeLimit(ofDays(7), null));
+      assertThat(root.olderThan()).isEqualTo(ofDays(7));
     }
   }
 
   @Test
   void flagsOverrideVariablesOverrideTheRootOverridesTheTop() throws IOException {
     String top = "max-count = 1\n" + ROOT;
-    assertThat(load(top).roots().get(0).policy().maxCount()).isEqualTo(1);
+    assertThat(load(top).roots().get(0).maxCount()).isEqualTo(1);
     String both = top + "max-count = 2\n";
-    assertThat(load(both).roots().get(0).policy().maxCount()).isEqualTo(2);
+    assertThat(load(both).roots().get(0).maxCount()).isEqualTo(2);
     variables.put("SANDBOX_GC_MAX_COUNT", BytePath.of("3"));
-    assertThat(load(both).roots().get(0).policy().maxCount()).isEqualTo(3);
+    assertThat(load(both).roots().get(0).maxCount()).isEqualTo(3);
     flags.parse(Keys.MAX_COUNT, List.of("4"), "--max-count");
-    assertThat(load(both).roots().get(0).policy().maxCount()).isEqualTo(4);
+    assertThat(load(both).roots().get(0).maxCount()).isEqualTo(4);
   }
 
   @Test
@@ -167,9 +166,7 @@ class ConfigLoaderTest {
 
     Config config = load("exclude = 'a'\n" + ROOT + "max-count = 1\nexclude = ['b']\n");
 
-    assertThat(config.roots().get(0).policy().exclude())
-        .map(Object::toString)
-        .containsExactly("a", "b", "c", "{d,e}", "f");
+    assertThat(config.roots().get(0).exclude()).containsExactly("a", "b", "c", "{d,e}", "f");
   }
 
   @Test
@@ -179,8 +176,8 @@ class ConfigLoaderTest {
 
     Config config = load(text.getBytes(UTF_8), "/srv/gc/a/");
 
-    assertThat(config.chosen()).map(root -> root.policy().minAge()).containsExactly(ofHours(1));
-    assertThat(config.roots()).map(root -> root.policy().maxCount()).containsExactly(4L, 9L);
+    assertThat(config.chosen()).map(root -> root.minAge()).containsExactly(ofHours(1));
+    assertThat(config.roots()).map(root -> root.maxCount()).containsExactly(4L, 9L);
   }
 
   @ParameterizedTest

@@ -16,8 +16,8 @@ import sandboxgc.Reason;
 import sandboxgc.Result;
 import sandboxgc.Unmount;
 import sandboxgc.internal.cgroup.UsageFields;
-import sandboxgc.internal.ledger.Event;
 import sandboxgc.internal.ledger.History;
+import sandboxgc.internal.ledger.HistoryRow;
 
 /** The table of what became of paths. Lists are stored as comma-separated text. */
 record SqliteHistory(Database database) implements History {
@@ -25,7 +25,7 @@ record SqliteHistory(Database database) implements History {
   private static final int MOST_DETAIL = 4096;
 
   @Override
-  public void add(Event event) {
+  public void add(HistoryRow event) {
     Result result = event.result();
     CgroupUsage usage = result.usage();
     database.update(
@@ -46,7 +46,7 @@ record SqliteHistory(Database database) implements History {
   }
 
   @Override
-  public List<Event> below(BytePath path, int limit) {
+  public List<HistoryRow> below(BytePath path, int limit) {
     Object[] range = Database.rangeBelow(path);
     return database.query(
         "SELECT * FROM (SELECT * FROM history WHERE path = ? OR (path > ? AND path < ?) ORDER BY id DESC LIMIT ?) ORDER BY id",
@@ -58,7 +58,7 @@ record SqliteHistory(Database database) implements History {
   }
 
   @Override
-  public @Nullable Event last(BytePath path) {
+  public @Nullable HistoryRow last(BytePath path) {
     return database.first(
         "SELECT * FROM history WHERE path = ? ORDER BY id DESC LIMIT 1", SqliteHistory::read, path);
   }
@@ -87,7 +87,7 @@ record SqliteHistory(Database database) implements History {
         Unmount.Status.valueOf(parts[1]));
   }
 
-  private static Event read(ResultSet row) throws SQLException {
+  private static HistoryRow read(ResultSet row) throws SQLException {
     String reason = row.getString("reason");
     String usage = row.getString("usage");
     Result result =
@@ -101,7 +101,7 @@ record SqliteHistory(Database database) implements History {
             Database.numberOrNull(row, "entries"),
             Database.numberOrNull(row, "bytes"),
             usage == null ? null : readUsage(usage));
-    return new Event(
+    return new HistoryRow(
         Database.time(row, "at"), row.getString("cause"), result, row.getLong("entry_id"));
   }
 

@@ -27,6 +27,7 @@ import sandboxgc.linux.internal.sys.Stat;
 public final class OpenDirectory implements Directory {
   private static final int LOCK_EXCLUSIVE_NOW = 2 | 4;
   private static final int RENAME_NOREPLACE = 1;
+  private static final int OPEN_TREE_CLONE = 1;
 
   private final Lookup lookup;
   private final Descriptor pinned;
@@ -87,6 +88,18 @@ public final class OpenDirectory implements Directory {
   @Override
   public Directory enter(BytePath name) throws SystemException {
     return below(Lookup.pin(pinned.number(), name, Flags.O_DIRECTORY), name);
+  }
+
+  @Override
+  public @Nullable Directory withoutMounts() throws SystemException {
+    long copy =
+        Call.OPEN_TREE.invoke(
+            pinned.number(),
+            CallBuffers.get().path(""),
+            OPEN_TREE_CLONE | Flags.AT_EMPTY_PATH | Flags.O_CLOEXEC);
+    return copy < 0 && !Call.is(copy, Errno.EMFILE)
+        ? null
+        : new OpenDirectory(lookup, new Descriptor(copy, path()));
   }
 
   private Directory below(long opened, BytePath name) throws SystemException {

@@ -1,0 +1,43 @@
+package sandboxgc.cli.internal.command;
+
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import sandboxgc.BytePath;
+import sandboxgc.RefusedException;
+import sandboxgc.cli.internal.output.Json;
+import sandboxgc.cli.internal.startup.Exit;
+import sandboxgc.cli.internal.startup.Session;
+
+@Command(
+    name = "create",
+    header = "Make a cgroup that never existed before, and print its directory.",
+    description =
+        "Its name gets a random suffix, so its counters start at zero whatever became of the last job's cgroup.",
+    footer = {"", "Example:", "  sandbox-gc cgroup create /sys/fs/cgroup/jobs --name slot1"})
+final class CgroupCreateCommand implements Action {
+  @Parameters(paramLabel = "PARENT", description = "The cgroup to make it in.")
+  private BytePath parent;
+
+  @Option(names = "--name", paramLabel = "N", required = true, description = "How its name starts.")
+  private BytePath name;
+
+  @Override
+  public int run(Session session) {
+    if (!name.isUtf8()) {
+      throw new RefusedException("--name must be UTF-8");
+    }
+    if (!session.paths().absolute(parent).isUtf8() && !session.display().json()) {
+      throw new RefusedException("a PARENT that is not UTF-8 needs --json, to print the result");
+    }
+    BytePath made = session.open().cgroups().create(session.paths().absolute(parent), name.text());
+    if (session.display().json()) {
+      Json.write(session.console(), json -> json.path("path", made));
+    } else {
+      // Scripts use this line as a path, so it is not escaped, and not silenced: nothing else tells
+      // the name.
+      session.console().out().println(made.text());
+    }
+    return Exit.DONE;
+  }
+}

@@ -1,0 +1,31 @@
+package sandboxgc.cli.internal.command;
+
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+import sandboxgc.BytePath;
+import sandboxgc.RefusedException;
+import sandboxgc.cli.internal.startup.GivenPaths;
+
+/** The flags that tie a sandbox to its cgroup. */
+final class CgroupFlags {
+  @Option(
+      names = "--cgroup",
+      paramLabel = "DIR",
+      description = "Reap this cgroup first. While it stays, so does the tree.")
+  private @Nullable BytePath cgroup;
+
+  @Option(names = "--kill", description = "Kill what is in that cgroup.")
+  private boolean kill;
+
+  /** Returns the cgroup's absolute path, or null if none was given. */
+  @Nullable BytePath directory(GivenPaths paths) {
+    if (cgroup == null && kill) {
+      throw new RefusedException("--kill goes with --cgroup DIR");
+    }
+    return cgroup == null ? null : paths.absolute(cgroup);
+  }
+
+  boolean kill() {
+    return kill;
+  }
+}

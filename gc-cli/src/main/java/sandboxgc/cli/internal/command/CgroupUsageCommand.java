@@ -1,0 +1,65 @@
+package sandboxgc.cli.internal.command;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import sandboxgc.BytePath;
+import sandboxgc.CgroupReading;
+import sandboxgc.CgroupUsage;
+import sandboxgc.Cgroups;
+import sandboxgc.RefusedException;
+import sandboxgc.cli.internal.output.ReportJson;
+import sandboxgc.cli.internal.output.UsageText;
+import sandboxgc.cli.internal.startup.Exit;
+import sandboxgc.cli.internal.startup.Session;
+
+@Command(
+    name = "usage",
+    header = "Take one reading of a cgroup.",
+    description =
+        "The figures include processes that have exited. A hierarchy's root is never read. The exit code is 1 if there is nothing to read.",
+    footer = {"", "Example:", "  sandbox-gc cgroup usage --json --pid 4242"})
+final class CgroupUsageCommand implements Action {
+  @Parameters(paramLabel = "DIR", arity = "0..1", description = "The cgroup's directory.")
+  private @Nullable BytePath directory;
+
+  @Option(names = "--pid", paramLabel = "N", description = "Read the cgroups of this process.")
+  private @Nullable Integer pid;
+
+  @Override
+  public int run(Session session) {
+    if ((directory == null) == (pid == null)) {
+      throw new RefusedException("cgroup usage needs either DIR or --pid N");
+    }
+    Cgroups cgroups = session.open().cgroups();
+    CgroupReading reading =
+        directory != null
+            ? cgroups.usage(session.paths().absolute(directory))
+            : cgroups.usage(requireNonNull(pid));
+    CgroupUsage usage = reading.usage();
+    session
+        .display()
+        .show(
+            json -> {
+              json.text("state", reading.state());
+              ReportJson.usage(json, usage);
+            },
+            console ->
+                Optional.ofNullable(usage).ifPresent(figures -> UsageText.print(console, figures)));
+    if (usage == null && !session.display().json()) {
+      String subject = directory != null ? directory.toString() : "pid " + pid;
+      session
+          .console()
+          .error(
+              subject
+                  + (reading.state() == CgroupReading.State.GONE
+                      ? " is gone"
+                      : " has only a root cgroup, whose figures are the whole host's"));
+    }
+    return Exit.of(usage != null);
+  }
+}

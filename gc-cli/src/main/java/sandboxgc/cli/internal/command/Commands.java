@@ -1,0 +1,110 @@
+package sandboxgc.cli.internal.command;
+
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import picocli.CommandLine;
+import picocli.CommandLine.ParseResult;
+import sandboxgc.BytePath;
+import sandboxgc.cli.internal.config.Values;
+import sandboxgc.cli.internal.output.Console;
+import sandboxgc.cli.internal.output.DeferredLogback;
+import sandboxgc.cli.internal.output.Display;
+import sandboxgc.cli.internal.output.Logging;
+import sandboxgc.cli.internal.startup.Arguments;
+import sandboxgc.cli.internal.startup.Exit;
+import sandboxgc.cli.internal.startup.Session;
+
+/** The commands, and the way from arguments to one of them. */
+public final class Commands {
+  private static final List<String> COMMANDS =
+      List.of(
+          "rm",
+          "sweep",
+          "status",
+          "explain",
+          "mounts",
+          "schedule",
+          "unschedule",
+          "prune",
+          "pending",
+          "history",
+          "daemon",
+          "cgroup",
+          "doctor",
+          "demo");
+
+  private Commands() {}
+
+  /** "help rm" is "rm --help". */
+  private static String[] withHelpAsFlag(String[] args) {
+    return args.length > 0 && args[0].equals("help")
+        ? Stream.concat(Arrays.stream(args).skip(1), Stream.of("--help")).toArray(String[]::new)
+        : args;
+  }
+
+  /** Runs the command that the arguments name, and returns its exit code. */
+  public static int execute(Function<Display, Session> sessions, Console console, String[] given) {
+    String[] args = withHelpAsFlag(given);
+    CommandLine parser = parser(args).setOut(console.out()).setErr(console.err());
+    ParseResult parsed = parser.parseArgs(args);
+    if (CommandLine.printHelpIfRequested(parsed)) {
+      return Exit.DONE;
+    }
+    List<CommandLine> chain = parsed.asCommandLineList();
+    CommandLine last = chain.get(chain.size() - 1);
+    if (last.getCommand() instanceof Action action) {
+      CommonFlags common = parser.getCommand();
+      if (common.verbose) {
+        Logging.toConsole(console, true);
+      } else {
+        DeferredLogback.whenStarted(() -> Logging.toConsole(console, false));
+      }
+      try (Session session =
+          sessions.apply(new Display(console, common.json, common.quiet, common.verbose))) {
+        session.takeFlags(
+            Flags.given(last, session.paths()), common.configFile, common.stateDirectory);
+        return action.run(session);
+      }
+    }
+    last.usage(console.err());
+    return Exit.REFUSED;
+  }
+
+  /** Reading a command's annotations is slow, so only the one that is named is set up. */
+  public static CommandLine parser(String... args) {
+    CommandLine parser = new CommandLine(new CommonFlags());
+    List<String> named =
+        args.length > 0 && COMMANDS.contains(args[0]) ? List.of(args[0]) : COMMANDS;
+    for (String name : named) {
+      parser.addSubcommand(Flags.addTo(command(name)));
+    }
+    return parser
+        .registerConverter(BytePath.class, Arguments.converter(Arguments::path))
+        .registerConverter(Duration.class, Arguments.converter(Values::duration))
+        .setExpandAtFiles(false)
+        .setOverwrittenOptionsAllowed(true);
+  }
+
+  private static Object command(String name) {
+    return switch (name) {
+      case "rm" -> new RmCommand();
+      case "sweep" -> new SweepCommand();
+      case "status" -> new StatusCommand();
+      case "explain" -> new ExplainCommand();
+      case "schedule" -> new ScheduleCommand();
+      case "unschedule" -> new UnscheduleCommand();
+      case "prune" -> new PruneCommand();
+      case "pending" -> new PendingCommand();
+      case "history" -> new HistoryCommand();
+      case "daemon" -> new DaemonCommand();
+      case "cgroup" -> CgroupCommand.withSubcommands();
+      case "doctor" -> new DoctorCommand();
+      case "mounts" -> new MountsCommand();
+      case "demo" -> new DemoCommand();
+      default -> throw new IllegalArgumentException(name);
+    };
+  }
+}

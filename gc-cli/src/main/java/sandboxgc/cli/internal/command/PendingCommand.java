@@ -1,0 +1,26 @@
+package sandboxgc.cli.internal.command;
+
+import java.util.List;
+import picocli.CommandLine.Command;
+import sandboxgc.Pending;
+import sandboxgc.cli.internal.output.LedgerView;
+import sandboxgc.cli.internal.output.ReportJson;
+import sandboxgc.cli.internal.startup.Exit;
+import sandboxgc.cli.internal.startup.Session;
+
+@Command(
+    name = "pending",
+    header = "List the deadlines, soonest first.",
+    footer = {"", "Example:", "  sandbox-gc pending --json"})
+final class PendingCommand implements Action {
+  @Override
+  public int run(Session session) {
+    List<Pending> pending = session.open().pending();
+    session
+        .display()
+        .show(
+            json -> json.rows("pending", pending, entry -> ReportJson.pending(json, entry)),
+            console -> LedgerView.printPending(console, pending));
+    return Exit.DONE;
+  }
+}

@@ -1,0 +1,37 @@
+package sandboxgc.cli.internal.command;
+
+import java.time.Duration;
+import java.util.List;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import sandboxgc.GcService;
+import sandboxgc.cli.internal.config.Key;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.startup.Exit;
+import sandboxgc.cli.internal.startup.Session;
+
+@Command(
+    name = "prune",
+    header = "Collect now what is due within a window.",
+    description = "What is kept or fails stays scheduled.",
+    footer = {"", "Example:", "  sandbox-gc prune --within 2d"})
+final class PruneCommand implements Action {
+  @Option(
+      names = "--within",
+      paramLabel = "D",
+      required = true,
+      description = "The window, its end included. 0s takes what is due.")
+  private Duration window;
+
+  @Override
+  public List<Key<?>> keys() {
+    return Keys.REMOVAL;
+  }
+
+  @Override
+  public int run(Session session) {
+    GcService service = session.open();
+    session.paths().leaveWorkingDirectory();
+    return Exit.of(session.display().show(service.prune(window)));
+  }
+}

@@ -1,0 +1,96 @@
+package sandboxgc.cli.internal.command;
+
+import java.util.ArrayList;
+import java.util.List;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import sandboxgc.BytePath;
+import sandboxgc.GcService;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.RefusedException;
+import sandboxgc.Report;
+import sandboxgc.cli.internal.config.Config;
+import sandboxgc.cli.internal.config.Key;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.startup.Exit;
+import sandboxgc.cli.internal.startup.PathList;
+import sandboxgc.cli.internal.startup.Session;
+
+@Command(
+    name = "rm",
+    header = "Collect these trees now.",
+    description =
+        "Unmounts each mount in a tree once, and only then deletes it. A tree that is in use, locked or the source of a mount is kept whole. A file or link is unlinked.",
+    footer = {
+      "",
+      "Examples:",
+      "  sandbox-gc rm --dry-run /var/lib/agent/run-42",
+      "  find /scratch -mindepth 1 -maxdepth 1 -print0 | sandbox-gc rm -0 --from -"
+    })
+final class RmCommand implements Action {
+  @Parameters(paramLabel = "PATH", description = "A tree to collect.")
+  private List<BytePath> paths = new ArrayList<>();
+
+  @Option(
+      names = "--from",
+      paramLabel = "FILE",
+      description = "Read paths from FILE, one per line; - is stdin.")
+  private List<BytePath> lists = new ArrayList<>();
+
+  @Option(
+      names = {"-0", "--null"},
+      description = "Paths in the list end with NUL, not newline.")
+  private boolean nulSeparated;
+
+  @Option(
+      names = "--force",
+      description =
+          "Overlook processes that use the tree, and exports that exist only in other namespaces.")
+  private boolean force;
+
+  @Mixin private CgroupFlags cgroup = new CgroupFlags();
+
+  @Override
+  public List<Key<?>> keys() {
+    return Keys.REMOVAL;
+  }
+
+  @Override
+  public int run(Session session) {
+    if (paths.isEmpty() && lists.isEmpty()) {
+      throw new RefusedException("rm needs a PATH or --from FILE");
+    }
+    if (nulSeparated && lists.isEmpty()) {
+      throw new RefusedException("-0 goes with --from FILE");
+    }
+    Config config = session.config();
+    GcService service = session.open(config);
+    Options options = session.optionsOf(config).toBuilder().force(force).build();
+    BytePath cgroupPath = cgroup.directory(session.paths());
+    PathList doomed =
+        new PathList(session.paths()::absolute, path -> session.paths().exists(path, options));
+    paths.forEach(doomed::add);
+    for (BytePath list : lists) {
+      doomed.read(
+          list.text().equals("-") ? "stdin" : list.toString(),
+          session.paths().read(list, PathList.MOST_BYTES),
+          nulSeparated);
+    }
+    session.paths().leaveWorkingDirectory();
+    Report report;
+    try {
+      report =
+          cgroupPath == null
+              ? service.collect(doomed.paths(), options)
+              : service.collect(doomed.paths(), options, cgroupPath, cgroup.kill());
+    } catch (RefusedException refusal) {
+      throw doomed.withLines(refusal);
+    }
+    boolean success = report.count(Outcome.KEPT) + report.count(Outcome.FAILED) == 0;
+    session.display().show(report, success);
+    return Exit.of(success);
+  }
+}

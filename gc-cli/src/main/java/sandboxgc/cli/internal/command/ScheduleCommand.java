@@ -1,0 +1,71 @@
+package sandboxgc.cli.internal.command;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import sandboxgc.BytePath;
+import sandboxgc.GcService;
+import sandboxgc.Pending;
+import sandboxgc.RefusedException;
+import sandboxgc.cli.internal.config.Key;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.config.Values;
+import sandboxgc.cli.internal.output.LedgerView;
+import sandboxgc.cli.internal.output.ReportJson;
+import sandboxgc.cli.internal.startup.Exit;
+import sandboxgc.cli.internal.startup.Session;
+
+@Command(
+    name = "schedule",
+    header = "Have trees removed after a delay.",
+    description =
+        "Returns once the deadline is durable, and replaces any that the path has. The daemon, sweep or prune does the removing. A new directory under the same name is left alone.",
+    footer = {"", "Example:", "  sandbox-gc schedule /var/lib/agent/run-42 --in 7d"})
+final class ScheduleCommand implements Action {
+  @Parameters(paramLabel = "PATH", arity = "1..*", description = "A tree to remove later.")
+  private List<BytePath> paths = new ArrayList<>();
+
+  @Option(
+      names = "--in",
+      paramLabel = "D",
+      required = true,
+      description = "The delay. A negative one is due now.")
+  private String delay;
+
+  @Mixin private CgroupFlags cgroup = new CgroupFlags();
+
+  @Override
+  public List<Key<?>> keys() {
+    return List.of(Keys.TIMEOUT);
+  }
+
+  @Override
+  public int run(Session session) {
+    Duration wait = parseDelay();
+    GcService service = session.open();
+    BytePath cgroupPath = cgroup.directory(session.paths());
+    List<BytePath> trees = paths.stream().map(session.paths()::absolute).toList();
+    List<Pending> added =
+        cgroupPath == null
+            ? service.schedule(trees, wait)
+            : service.schedule(trees, wait, cgroupPath, cgroup.kill());
+    session
+        .display()
+        .show(
+            json -> json.rows("pending", added, entry -> ReportJson.pending(json, entry)),
+            console -> LedgerView.printScheduled(console, added));
+    return Exit.DONE;
+  }
+
+  private Duration parseDelay() {
+    try {
+      return Values.delay(delay);
+    } catch (IllegalArgumentException bad) {
+      throw new RefusedException("--in: " + bad.getMessage(), bad);
+    }
+  }
+}

@@ -1,0 +1,92 @@
+package sandboxgc.cli.internal.command;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import sandboxgc.BytePath;
+import sandboxgc.GcService;
+import sandboxgc.Outcome;
+import sandboxgc.RefusedException;
+import sandboxgc.Root;
+import sandboxgc.SweepReport;
+import sandboxgc.cli.internal.config.Config;
+import sandboxgc.cli.internal.config.ConfigLoader;
+import sandboxgc.cli.internal.config.Key;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.output.Confirmation;
+import sandboxgc.cli.internal.output.Display;
+import sandboxgc.cli.internal.output.ReportJson;
+import sandboxgc.cli.internal.startup.Exit;
+import sandboxgc.cli.internal.startup.Session;
+
+@Command(
+    name = "sweep",
+    header = "Collect what policy dooms under a root.",
+    description =
+        "Without ROOT, it sweeps each configured root, collects what is due and removes leaked cgroups. With ROOT, it starts from that root's configuration, if it has one. ROOT itself always stays.",
+    footer = {
+      "",
+      "Examples:",
+      "  sandbox-gc sweep /scratch --older-than 7d --high 85%% --low 75%%",
+      "  sandbox-gc sweep --quiet"
+    })
+final class SweepCommand implements Action {
+  @Parameters(paramLabel = "ROOT", arity = "0..1", description = "A work directory.")
+  private @Nullable BytePath root;
+
+  @Option(
+      names = {"-y", "--yes"},
+      description = "On a terminal, do not show the plan and ask first.")
+  private boolean yes;
+
+  @Override
+  public List<Key<?>> keys() {
+    return Keys.OF_SWEEP;
+  }
+
+  @Override
+  public int run(Session session) {
+    Config config = session.config(ConfigLoader.Purpose.SWEEP, root);
+    GcService service = session.open(config);
+    if (root == null && config.file() == null && !session.hasLedger(config)) {
+      throw new RefusedException(
+          "nothing to sweep: give a ROOT, or write /etc/sandbox-gc/config.toml");
+    }
+    session.paths().leaveWorkingDirectory();
+    Display display = session.display();
+    Root chosen = root == null ? null : config.chosen().get(0);
+    // Nobody is asked about a sweep that changes nothing, or will be refused.
+    if (chosen != null
+        && !yes
+        && !requireNonNull(chosen.options()).dryRun()
+        && Confirmation.isPossible()
+        && !session.refusesPartialView(config)) {
+      return confirmAndSweep(display, service, chosen);
+    }
+    SweepReport sweep = chosen == null ? service.sweep() : service.sweep(chosen);
+    display.show(sweep, null);
+    if (sweep.roots().isEmpty()
+        && sweep.report().results().isEmpty()
+        && config.cgroupRoots().isEmpty()
+        && display.narrates()) {
+      display.console().out().println("No root is configured, and nothing is due.");
+    }
+    return Exit.of(sweep.succeeded());
+  }
+
+  private static int confirmAndSweep(Display display, GcService service, Root chosen) {
+    SweepReport plan = service.plan(chosen);
+    boolean asks = plan.report().count(Outcome.WOULD_REMOVE) > 0;
+    if (asks && !Confirmation.ask(display, plan.report())) {
+      display.show(json -> ReportJson.sweep(json, plan), out -> {});
+      return Exit.DONE;
+    }
+    SweepReport sweep = service.apply(plan);
+    display.show(sweep, asks && display.console().isTerminal() ? plan : null);
+    return Exit.of(sweep.succeeded());
+  }
+}

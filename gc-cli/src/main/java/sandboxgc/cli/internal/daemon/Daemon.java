@@ -1,0 +1,126 @@
+package sandboxgc.cli.internal.daemon;
+
+import java.io.UncheckedIOException;
+import java.util.Optional;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.Semaphore;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import sandboxgc.RefusedException;
+import sandboxgc.cli.internal.config.Config;
+import sandboxgc.cli.internal.config.ConfigLoader;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.metrics.Endpoint;
+import sandboxgc.cli.internal.metrics.Metrics;
+import sandboxgc.cli.internal.output.Logging;
+import sandboxgc.cli.internal.startup.Interruption;
+import sandboxgc.cli.internal.startup.ProcessSettings;
+import sandboxgc.cli.internal.startup.Session;
+import sandboxgc.internal.model.Durations;
+import sandboxgc.internal.model.Words;
+import sandboxgc.internal.service.Service;
+import sandboxgc.internal.service.ServiceListener;
+
+/**
+ * Keeps a started service running until a signal ends the process, and replaces it at each reload.
+ */
+public final class Daemon {
+  private static final Logger LOG = LoggerFactory.getLogger(Daemon.class);
+
+  private record Running(Service service, Metrics metrics) {}
+
+  private final Session session;
+  private final Semaphore reloads = new Semaphore(0);
+  private final Endpoint endpoint = new Endpoint(this::metricsText, this::fault);
+  private volatile @Nullable Running running;
+
+  public Daemon(Session session) {
+    this.session = session;
+  }
+
+  /** Runs until the thread is interrupted. */
+  public void run() {
+    Interruption.expect();
+    if (!HangUp.handle(reloads::release)) {
+      LOG.warn("SIGHUP is ignored, as under nohup, so only a restart takes a new configuration");
+    }
+    Logging.toConsole(session.console(), !session.display().quiet());
+    try {
+      load();
+      session.paths().leaveWorkingDirectory();
+      while (true) {
+        reloads.acquire();
+        reloads.drainPermits();
+        reload();
+      }
+    } catch (RefusedException | UncheckedIOException failure) {
+      if (!Thread.currentThread().isInterrupted()) {
+        throw failure;
+      }
+    } catch (InterruptedException | CancellationException stop) {
+      LOG.info("stopping");
+    } finally {
+      stop();
+    }
+  }
+
+  private void reload() {
+    try {
+      load();
+    } catch (RefusedException | UncheckedIOException bad) {
+      if (!Thread.currentThread().isInterrupted()) {
+        LOG.warn("{}\nthe configuration stays as it was", bad.getMessage());
+      }
+    }
+  }
+
+  /** All that can refuse a configuration comes before all that it changes. */
+  private void load() {
+    Config config = session.config(ConfigLoader.Purpose.SWEEP, null);
+    ProcessSettings settings = new ProcessSettings(session.watchdog(), config);
+    Metrics metrics = session.metricsOf(config);
+    Service next =
+        session.assemble(
+            config, config.options(), config.hasMetrics() ? metrics : ServiceListener.NONE);
+    next.checkFitToStart();
+    endpoint.moveTo(config.settings().get(Keys.LISTEN));
+
+    Running old = running;
+    if (old != null) {
+      // What is under way was decided by the old configuration, which may have been changed just to
+      // stop it.
+      old.service().stop();
+      metrics.takeOver(old.metrics());
+    }
+    Logging.toConsoleAlone();
+    settings.apply();
+    LOG.info(
+        "watching {} and the ledger in {}, every {}",
+        Words.count(config.roots().size(), "root", "roots"),
+        config.stateDirectory(),
+        Durations.format(config.interval()));
+    running = new Running(next, metrics);
+    next.startChecked();
+  }
+
+  private byte[] metricsText() {
+    Running now = running;
+    return now == null ? new byte[0] : now.metrics().render();
+  }
+
+  private Optional<String> fault() {
+    Running now = running;
+    return Optional.ofNullable(now == null ? "starting" : now.service().fault());
+  }
+
+  private void stop() {
+    Thread.interrupted();
+    Running last = running;
+    if (last != null) {
+      last.service().stop();
+      last.metrics().finished(last.service().node());
+    }
+    endpoint.close();
+  }
+}

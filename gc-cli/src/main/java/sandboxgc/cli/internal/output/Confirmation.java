@@ -1,0 +1,60 @@
+package sandboxgc.cli.internal.output;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.util.List;
+import java.util.Locale;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.FutureTask;
+import sandboxgc.Outcome;
+import sandboxgc.Report;
+import sandboxgc.internal.model.Words;
+import sandboxgc.linux.internal.sys.Invocation;
+
+/** The question before a sweep. */
+public final class Confirmation {
+  private Confirmation() {}
+
+  /** Returns whether there is a person to ask. */
+  public static boolean isPossible() {
+    return Invocation.terminalColumns(0) > 0 && Invocation.terminalColumns(2) > 0;
+  }
+
+  /**
+   * Shows the plan on the terminal, even if the result goes elsewhere, and returns whether the
+   * person agrees.
+   */
+  public static boolean ask(Display display, Report plan) {
+    Console terminal = display.console().onStandardError();
+    new ReportTable(terminal, display.verbose()).print(plan, row -> true);
+    terminal
+        .out()
+        .print(
+            "Remove "
+                + Words.count(plan.count(Outcome.WOULD_REMOVE), "sandbox", "sandboxes")
+                + "? [y/N] ");
+    terminal.flush();
+    boolean agrees = saysYes();
+    if (!agrees) {
+      terminal.out().println("Nothing was removed.");
+    }
+    return agrees;
+  }
+
+  private static boolean saysYes() {
+    // On another thread, because Ctrl-C cannot interrupt a read.
+    FutureTask<String> answer =
+        new FutureTask<>(new BufferedReader(new InputStreamReader(System.in, UTF_8))::readLine);
+    Thread reader = new Thread(answer, "sandbox-gc-question");
+    reader.setDaemon(true);
+    reader.start();
+    try {
+      return List.of("y", "yes")
+          .contains(String.valueOf(answer.get()).strip().toLowerCase(Locale.ROOT));
+    } catch (InterruptedException | ExecutionException noAnswer) {
+      return false;
+    }
+  }
+}

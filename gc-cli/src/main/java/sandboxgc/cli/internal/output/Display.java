@@ -1,0 +1,87 @@
+package sandboxgc.cli.internal.output;
+
+import java.util.HashMap;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.Report;
+import sandboxgc.SweepReport;
+import sandboxgc.internal.model.Reports;
+
+/** Prints a command's result in the form that the flags ask for. */
+public record Display(Console console, boolean json, boolean quiet, boolean verbose) {
+  /** Returns whether the result is text, and wanted in full. */
+  public boolean narrates() {
+    return !json && !quiet;
+  }
+
+  /** Returns whether the result is text, and only what went wrong is wanted. */
+  public boolean onlyFaults() {
+    return quiet && !json;
+  }
+
+  public ReportTable table() {
+    return new ReportTable(console, verbose);
+  }
+
+  /** Prints the JSON if it was asked for, and otherwise the text, unless quiet. */
+  public void show(Json.Fields fields, Consumer<Console> text) {
+    if (json) {
+      Json.write(console, fields);
+    } else if (!quiet) {
+      text.accept(console);
+    }
+  }
+
+  /** When quiet, only a run that went wrong prints its table, with just the rows that say why. */
+  public void show(Report report, boolean success, Json.Fields fields) {
+    show(fields, out -> table().print(report, row -> true));
+    if (onlyFaults() && !success) {
+      table().print(report, row -> Reports.isOverdue(row) || row.reason() == Reason.LIVE);
+    }
+  }
+
+  public void show(Report report, boolean success) {
+    show(report, success, out -> ReportJson.write(out, report));
+  }
+
+  /** Shows a report in which what is kept is no failure. Returns whether it succeeded. */
+  public boolean show(Report report) {
+    show(report, Reports.succeeded(report));
+    return Reports.succeeded(report);
+  }
+
+  /**
+   * Shows a sweep, and its problems on standard error.
+   *
+   * @param onScreen a plan that the terminal still shows, whose kept rows are not repeated
+   */
+  public void show(SweepReport sweep, @Nullable SweepReport onScreen) {
+    Report report = sweep.report();
+    if (!json
+        && !sweep.cgroups().results().isEmpty()
+        && (!quiet || !Reports.succeeded(sweep.cgroups()))) {
+      table().printCgroups(sweep.cgroups());
+    }
+    Json.Fields fields = out -> ReportJson.sweep(out, sweep);
+    if (onScreen == null || quiet) {
+      show(report, Reports.succeeded(report), fields);
+    } else {
+      Map<BytePath, @Nullable Reason> planned = new HashMap<>();
+      onScreen.report().results().forEach(row -> planned.put(row.path(), row.reason()));
+      show(
+          fields,
+          out ->
+              table()
+                  .print(
+                      report,
+                      row ->
+                          row.outcome() != Outcome.KEPT
+                              || row.reason() != planned.get(row.path())));
+    }
+    sweep.problems().forEach(console::error);
+  }
+}

@@ -1,0 +1,72 @@
+package sandboxgc.cli.internal.output;
+
+import java.io.IOException;
+import java.time.Instant;
+import java.util.Map;
+import sandboxgc.Event;
+import sandboxgc.Explanation;
+import sandboxgc.Result;
+import sandboxgc.internal.model.Times;
+
+/** An {@link Explanation} as JSON and for people. */
+public record ExplanationView(Explanation explanation) {
+  private static final int LABEL = 12;
+
+  public void write(Json json) throws IOException {
+    json.path("path", explanation.path());
+    json.path("sandbox", explanation.verdict().path());
+    json.text("outcome", explanation.verdict().outcome());
+    json.text("reason", explanation.verdict().reason());
+    json.text("detail", explanation.verdict().detail());
+    json.numbers("pids", explanation.verdict().pids());
+    json.text("rule", explanation.rule());
+    json.object(
+        "facts",
+        explanation.facts(),
+        all -> {
+          for (Map.Entry<String, String> fact : all.entrySet()) {
+            json.text(fact.getKey(), fact.getValue());
+          }
+        });
+    json.time("goes_at", explanation.goesAt());
+    json.text("when", explanation.when());
+    json.object("history", explanation.lastEvent(), event -> ReportJson.event(json, event));
+  }
+
+  public void print(Console console) {
+    console.heading(explanation.path().toString());
+    if (!explanation.verdict().path().equals(explanation.path())) {
+      line(console, "sandbox", explanation.verdict().path().toString());
+    }
+    line(
+        console,
+        "verdict",
+        ReportTable.kind(explanation.verdict())
+            + (explanation.verdict().detail().isEmpty()
+                ? ""
+                : ": " + explanation.verdict().detail()));
+    line(console, "rule", explanation.rule());
+    explanation.facts().forEach((label, fact) -> line(console, label, fact));
+    line(console, "goes", explanation.when());
+    Event last = explanation.lastEvent();
+    if (last != null) {
+      Result result = last.result();
+      line(
+          console,
+          "history",
+          ReportTable.kind(result)
+              + " by "
+              + last.cause()
+              + " at "
+              + Times.both(last.at(), Instant.now())
+              + (result.path().equals(explanation.path()) ? "" : ", with " + result.path())
+              + (result.detail().isEmpty() ? "" : ": " + result.detail()));
+    }
+  }
+
+  private static void line(Console console, String label, String text) {
+    if (!text.isEmpty()) {
+      console.hanging(Console.pad("  " + label, LABEL), LABEL, text);
+    }
+  }
+}

@@ -1,0 +1,79 @@
+package sandboxgc.cli.internal.startup;
+
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.RefusedException;
+import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.Resolver;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.watchdog.Watchdog;
+import sandboxgc.linux.internal.sys.Invocation;
+import sandboxgc.linux.internal.sys.Self;
+
+/** Makes sense of the paths on a command line. */
+public final class GivenPaths {
+  private final Watchdog watchdog;
+  private final HostFiles files;
+
+  GivenPaths(Watchdog watchdog) {
+    this.watchdog = watchdog;
+    files = watchdog.host().files();
+  }
+
+  /**
+   * Anchors a path at the working directory, as written. The empty path stays empty, to be refused.
+   */
+  public BytePath absolute(BytePath path) {
+    if (path.isAbsolute() || path.length() == 0) {
+      return path;
+    }
+    if (Boolean.getBoolean("sandboxgc.cwd.deleted")) {
+      throw new RefusedException(path + " is relative, and the working directory has been deleted");
+    }
+    return new Resolver(files).absolute(BytePath.of("")).resolve(path);
+  }
+
+  /** Like {@link #absolute}, without extra slashes. It refuses the empty path. */
+  public BytePath fromRoot(BytePath path) {
+    if (path.length() == 0) {
+      throw new RefusedException("the path is empty");
+    }
+    return new Resolver(files).absolute(absolute(path));
+  }
+
+  /** Reads a file that the user named, where "-" is standard input. */
+  public byte[] read(BytePath file, int limit) {
+    try {
+      return file.text().equals("-")
+          ? Invocation.standardInput(limit)
+          : files.read(absolute(file), limit);
+    } catch (SystemException unreadable) {
+      throw new RefusedException(unreadable.getMessage(), unreadable);
+    }
+  }
+
+  /** What cannot be examined is taken to exist, so that the removal reports it. */
+  public boolean exists(BytePath path, Options options) {
+    return watchdog
+        .workers(options)
+        .call(
+            heartbeat -> {
+              heartbeat.inside("look up", path);
+              try {
+                files.readLink(path);
+                return true;
+              } catch (SystemException failure) {
+                return !failure.errno().isMissing();
+              }
+            })
+        .orElse(stuck -> true);
+  }
+
+  /**
+   * Moves to the root, so that this process keeps no sandbox in use. Relative paths must have been
+   * anchored.
+   */
+  public void leaveWorkingDirectory() {
+    Self.leaveWorkingDirectory();
+  }
+}

@@ -1,0 +1,192 @@
+package sandboxgc.cli.internal.startup;
+
+import static java.util.Objects.requireNonNull;
+
+import java.time.InstantSource;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.GcService;
+import sandboxgc.Options;
+import sandboxgc.RefusedException;
+import sandboxgc.cli.internal.config.Config;
+import sandboxgc.cli.internal.config.ConfigLoader;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.config.Settings;
+import sandboxgc.cli.internal.metrics.Metrics;
+import sandboxgc.cli.internal.output.Console;
+import sandboxgc.cli.internal.output.Display;
+import sandboxgc.cli.internal.output.MountListing;
+import sandboxgc.internal.host.Resolver;
+import sandboxgc.internal.ledger.LedgerStore;
+import sandboxgc.internal.model.TextFiles;
+import sandboxgc.internal.mount.MountInfo;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.service.Service;
+import sandboxgc.internal.service.ServiceListener;
+import sandboxgc.internal.service.ServiceSettings;
+import sandboxgc.internal.watchdog.Watchdog;
+import sandboxgc.linux.internal.LinuxHost;
+import sandboxgc.linux.internal.ledger.StateDirectory;
+
+/**
+ * What one run of a command works with. It turns configurations into services, and closes their
+ * ledgers.
+ */
+public final class Session implements AutoCloseable {
+  private final LinuxHost host;
+  private final Watchdog watchdog;
+  private final Display display;
+  private final GivenPaths paths;
+  private final Map<BytePath, LedgerStore> stores = new ConcurrentHashMap<>();
+  private Settings flags = new Settings();
+  private @Nullable BytePath configFile;
+  private @Nullable Runnable publish;
+
+  public Session(LinuxHost host, Display display) {
+    this.host = host;
+    this.display = display;
+    watchdog = new Watchdog(host);
+    paths = new GivenPaths(watchdog);
+  }
+
+  /**
+   * Takes the flags. The two paths are made absolute now, so that they survive a change of
+   * directory.
+   */
+  public void takeFlags(Settings settings, @Nullable BytePath config, @Nullable BytePath state) {
+    flags = settings;
+    BytePath variable = host.variable("SANDBOX_GC_CONFIG");
+    BytePath named =
+        config != null || variable == null || variable.length() == 0 ? config : variable;
+    configFile = named == null ? null : paths.absolute(named);
+    if (state != null) {
+      if (state.length() == 0) {
+        throw new RefusedException("--state-dir is empty");
+      }
+      flags.put(Keys.STATE_DIR, paths.absolute(state), "--state-dir");
+    }
+  }
+
+  /** Reads the configuration as a command needs it, with the flags and variables over it. */
+  public Config config(ConfigLoader.Purpose purpose, @Nullable BytePath root) {
+    return new ConfigLoader(watchdog, host.environment(), flags, purpose)
+        .load(configFile, root == null ? null : paths.absolute(root));
+  }
+
+  /** Reads the configuration for a command that takes no root. */
+  public Config config() {
+    return config(ConfigLoader.Purpose.OTHER, null);
+  }
+
+  public GcService open() {
+    return open(config());
+  }
+
+  /** Returns the service of a configuration, and applies what concerns the whole process. */
+  public GcService open(Config config) {
+    new ProcessSettings(watchdog, config).apply();
+    ServiceListener listener = config.hasMetrics() ? metricsOf(config) : ServiceListener.NONE;
+    Service service = assemble(config, optionsOf(config), listener);
+    publish = () -> listener.finished(service.node());
+    return service;
+  }
+
+  /** Returns how a configuration removes, with a progress line unless the command is quiet. */
+  public Options optionsOf(Config config) {
+    return display.quiet()
+        ? config.options()
+        : config.options().toBuilder().progress(console().progress()).build();
+  }
+
+  public Metrics metricsOf(Config config) {
+    return new Metrics(
+        watchdog,
+        config.options().dryRun() ? null : config.settings().get(Keys.METRICS_FILE),
+        config.options());
+  }
+
+  /** Like {@link #open(Config)}, with no effect on the process. */
+  public Service assemble(Config config, Options options, ServiceListener listener) {
+    ServiceSettings settings =
+        new ServiceSettings(
+            config.roots(),
+            options,
+            config.interval(),
+            InstantSource.system(),
+            null,
+            config.acceptsPartialView(),
+            config.cgroupRoots(),
+            List.of());
+    return new Service(watchdog, storeOf(config), settings, listener);
+  }
+
+  private LedgerStore storeOf(Config config) {
+    return stores.computeIfAbsent(
+        config.stateDirectory(),
+        directory -> new StateDirectory(watchdog, directory, config.options().timeout()));
+  }
+
+  public boolean hasLedger(Config config) {
+    return storeOf(config).existing() != null;
+  }
+
+  /**
+   * Returns whether a sweep by this configuration would be refused, since jobs may be out of sight.
+   */
+  public boolean refusesPartialView(Config config) {
+    return !config.acceptsPartialView() && host.hasPartialView();
+  }
+
+  /** Brings the metrics file up to date, after a change that the service did not see. */
+  public void publishMetrics() {
+    requireNonNull(publish).run();
+  }
+
+  @Override
+  public void close() {
+    stores.values().forEach(LedgerStore::close);
+  }
+
+  public LinuxHost host() {
+    return host;
+  }
+
+  public Watchdog watchdog() {
+    return watchdog;
+  }
+
+  public Console console() {
+    return display.console();
+  }
+
+  public Display display() {
+    return display;
+  }
+
+  public GivenPaths paths() {
+    return paths;
+  }
+
+  /** Lists the mounts at or below a path: this machine's, or those of a saved table. */
+  public MountListing mounts(BytePath path, @Nullable BytePath saved) {
+    BytePath given = paths.fromRoot(path);
+    if (saved != null) {
+      return new MountListing(
+          MountInfo.parse(
+              TextFiles.withoutByteOrderMark(paths.read(saved, MountInfo.MOST_BYTES)),
+              saved.toString()),
+          given);
+    }
+    MountTable table = host.mountTable();
+    Resolver resolver = new Resolver(host.files());
+    return new MountListing(
+        table,
+        watchdog
+            .workers(Options.builder().build())
+            .call(heartbeat -> resolver.resolveLocally(given, table, heartbeat))
+            .orRefuse());
+  }
+}

@@ -1,0 +1,130 @@
+package sandboxgc;
+
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.InstantSource;
+import java.util.Collection;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+
+/**
+ * All that the commands and the daemon do, for a program that embeds the collector. Thread-safe.
+ * Each call returns when its work is done; for futures, see {@link GcScheduler}.
+ *
+ * <p>Bad input, a protected path or a damaged ledger is a {@link RefusedException}, and nothing is
+ * touched. A ledger that cannot be written is an {@link UncheckedIOException}. Later releases add
+ * methods to this interface and to those that it returns, so do not implement them.
+ */
+public interface GcService extends Collector, AutoCloseable {
+  /**
+   * Like {@link #collect(Collection, Options)}, and reaps a cgroup first. While that stays, so do
+   * the trees.
+   */
+  Report collect(Collection<BytePath> paths, Options options, BytePath cgroup, boolean kill);
+
+  /** Returns what a sweep of this root would do now. Changes nothing. */
+  SweepReport plan(Root root);
+
+  /** Sweeps the plan's roots, and removes only what the plan dooms and is still doomed. */
+  SweepReport apply(SweepReport plan);
+
+  /**
+   * Sweeps one root, which need not be one of the service's own. Those still keep what they would.
+   */
+  SweepReport sweep(Root root);
+
+  /**
+   * Collects what is due, sweeps each of the service's roots, and tries quarantined cgroups again.
+   */
+  SweepReport sweep();
+
+  /**
+   * Has trees removed after a delay, in place of any deadlines that they have. Returns the
+   * deadlines once they are durable. A path that does not exist gets none.
+   */
+  List<Pending> schedule(List<BytePath> paths, Duration delay);
+
+  /** Like {@link #schedule(List, Duration)}, with a cgroup as in {@link GcScheduler}. */
+  List<Pending> schedule(List<BytePath> paths, Duration delay, BytePath cgroup, boolean kill);
+
+  /**
+   * Does what {@link GcScheduler#unschedule(BytePath)} does, and returns the deadlines that it
+   * cancelled.
+   */
+  List<Pending> unschedule(BytePath path);
+
+  /** Removes now all that is due within the window, its end included. */
+  Report prune(Duration window);
+
+  /** Returns the deadlines, soonest first. */
+  List<Pending> pending();
+
+  /** Returns the newest events at or below a path, oldest first. */
+  List<Event> history(BytePath path, int limit);
+
+  /** Looks at the service's roots and the ledger. Changes nothing. */
+  Status status();
+
+  /** Like {@link #status()}, for this root alone. */
+  Status status(Root root);
+
+  /** Says why a path stays or goes, under the service's root that holds it, if one does. */
+  Explanation explain(BytePath path);
+
+  /** Like {@link #explain(BytePath)}, under this root. */
+  Explanation explain(BytePath path, Root root);
+
+  /** Returns access to cgroups, with this service's ledger. It needs no closing. */
+  Cgroups cgroups();
+
+  /**
+   * Starts the daemon's work in the background: deadlines as they come, and a sweep at each
+   * interval.
+   */
+  void start();
+
+  /** Stops promptly, and closes the ledger. */
+  @Override
+  void close();
+
+  /** Builds a service. A bad value is rejected at once with {@link IllegalArgumentException}. */
+  interface Builder {
+    /**
+     * Keeps deadlines and history in this directory, which the commands share. Unless set, they are
+     * in memory.
+     */
+    Builder stateDirectory(Path directory);
+
+    /**
+     * Adds a root. What it protects, pins, pauses or excludes holds for every call, by whatever
+     * path.
+     */
+    Builder root(Root root);
+
+    /** Sets how trees are removed, where a call or a root does not say. They must not force. */
+    Builder options(Options options);
+
+    /** Sets the time between sweeps, and before the first retry: a minute unless set. */
+    Builder interval(Duration interval);
+
+    /** Sets the wall clock. */
+    Builder clock(InstantSource clock);
+
+    /**
+     * Sets a test that is asked before each removal. A tree that it accepts, or throws for, is
+     * {@link Reason#LIVE}.
+     */
+    Builder veto(Predicate<BytePath> isLive);
+
+    /** Sets who hears the report of each removal, batch of deadlines and sweep of a root. */
+    Builder listener(Consumer<Report> listener);
+
+    /** Lets sweeps remove from inside a pid namespace, where live jobs may be out of sight. */
+    Builder partialView(boolean accepted);
+
+    /** Returns the service. It does nothing by itself until it is started. */
+    GcService build();
+  }
+}

@@ -1,0 +1,323 @@
+package sandboxgc;
+
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A work directory, with the policy by which it is swept. Immutable. Each setting means what the
+ * key of that name does in the configuration file.
+ */
+public final class Root {
+  /**
+   * Where the sandboxes lie, and how their agent shows that one is live. Later releases add more.
+   */
+  public enum Layout {
+    /** Every directory that {@link Root#match} chooses is a sandbox. */
+    PLAIN,
+    /** A Mesos agent's work directory. */
+    MESOS,
+    /** HTCondor's execute directory. */
+    HTCONDOR,
+    /** Nomad's data directory. */
+    NOMAD;
+
+    @Override
+    public String toString() {
+      return name().toLowerCase(Locale.ROOT);
+    }
+  }
+
+  /** What gives a sandbox its age. */
+  public enum AgeBy {
+    /** The newest change of anything in it. */
+    TREE,
+    /** The last change of its top directory. */
+    DIR
+  }
+
+  private final BytePath path;
+  private final Layout layout;
+  private final List<String> match;
+  private final List<String> exclude;
+  private final @Nullable Duration olderThan;
+  private final AgeBy ageBy;
+  private final boolean trustMtime;
+  private final @Nullable Double headroom;
+  private final @Nullable Double high;
+  private final @Nullable Double low;
+  private final @Nullable Long maxSize;
+  private final @Nullable Long maxCount;
+  private final Duration minAge;
+  private final @Nullable Long maxRemovals;
+  private final boolean trustProcesses;
+  private final @Nullable Options options;
+
+  private Root(Builder builder) {
+    path = builder.path;
+    layout = builder.layout;
+    match = builder.match;
+    exclude = builder.exclude;
+    olderThan = builder.olderThan;
+    ageBy = builder.ageBy;
+    trustMtime = builder.trustMtime;
+    headroom = builder.headroom;
+    high = builder.high;
+    low = builder.low;
+    maxSize = builder.maxSize;
+    maxCount = builder.maxCount;
+    minAge = builder.minAge;
+    maxRemovals = builder.maxRemovals;
+    trustProcesses = builder.trustProcesses;
+    options = builder.options;
+  }
+
+  /** Returns a builder for this directory, which may be reached through links. */
+  public static Builder at(BytePath path) {
+    return new Builder(path);
+  }
+
+  /** Like {@link #at(BytePath)}. */
+  public static Builder at(Path path) {
+    return at(BytePath.of(path.toAbsolutePath()));
+  }
+
+  /** Returns the directory, as it was given. */
+  public BytePath path() {
+    return path;
+  }
+
+  /** Returns the layout. */
+  public Layout layout() {
+    return layout;
+  }
+
+  /** Returns the patterns that choose or narrow the sandboxes. */
+  public List<String> match() {
+    return match;
+  }
+
+  /** Returns the patterns of what stays. */
+  public List<String> exclude() {
+    return exclude;
+  }
+
+  /** Returns the age at which a sandbox goes. */
+  public @Nullable Duration olderThan() {
+    return olderThan;
+  }
+
+  /** Returns what gives a sandbox its age. */
+  public AgeBy ageBy() {
+    return ageBy;
+  }
+
+  /** Returns whether a sandbox may be older than its birth. */
+  public boolean trustMtime() {
+    return trustMtime;
+  }
+
+  /** Returns how much sooner sandboxes get old as the disk fills, by Mesos's formula. */
+  public @Nullable Double headroom() {
+    return headroom;
+  }
+
+  /** Returns the share of blocks or inodes above which the oldest sandboxes go. */
+  public @Nullable Double high() {
+    return high;
+  }
+
+  /** Returns the share at which that stops. */
+  public @Nullable Double low() {
+    return low;
+  }
+
+  /** Returns the most bytes that the sandboxes may take. */
+  public @Nullable Long maxSize() {
+    return maxSize;
+  }
+
+  /** Returns the most sandboxes that there may be. */
+  public @Nullable Long maxCount() {
+    return maxCount;
+  }
+
+  /** Returns the age below which neither pressure nor a budget takes a sandbox. */
+  public Duration minAge() {
+    return minAge;
+  }
+
+  /** Returns the most sandboxes that one sweep removes. */
+  public @Nullable Long maxRemovals() {
+    return maxRemovals;
+  }
+
+  /** Returns whether processes alone decide where the layout cannot tell that a job has ended. */
+  public boolean trustProcesses() {
+    return trustProcesses;
+  }
+
+  /** Returns how trees are removed here, if not as the service does. */
+  public @Nullable Options options() {
+    return options;
+  }
+
+  /** Builds a {@link Root}. A limit that is null does not apply. */
+  public static final class Builder {
+    private static final Duration LONGEST = Duration.ofDays(36_500);
+
+    private final BytePath path;
+    private Layout layout = Layout.PLAIN;
+    private List<String> match = List.of();
+    private List<String> exclude = List.of();
+    private @Nullable Duration olderThan;
+    private AgeBy ageBy = AgeBy.TREE;
+    private boolean trustMtime;
+    private @Nullable Double headroom;
+    private @Nullable Double high;
+    private @Nullable Double low;
+    private @Nullable Long maxSize;
+    private @Nullable Long maxCount;
+    private Duration minAge = Duration.ofMinutes(10);
+    private @Nullable Long maxRemovals;
+    private boolean trustProcesses;
+    private @Nullable Options options;
+
+    private Builder(BytePath path) {
+      this.path = path;
+    }
+
+    /** Sets the layout: plain unless set. */
+    public Builder layout(Layout layout) {
+      this.layout = layout;
+      return this;
+    }
+
+    /** Sets the patterns that choose or narrow the sandboxes. */
+    public Builder match(List<String> match) {
+      this.match = List.copyOf(match);
+      return this;
+    }
+
+    /** Sets the patterns of what stays. */
+    public Builder exclude(List<String> exclude) {
+      this.exclude = List.copyOf(exclude);
+      return this;
+    }
+
+    /** Sets the age at which a sandbox goes. */
+    public Builder olderThan(@Nullable Duration olderThan) {
+      this.olderThan = olderThan;
+      return this;
+    }
+
+    /** Sets what gives a sandbox its age: its whole tree unless set. */
+    public Builder ageBy(AgeBy ageBy) {
+      this.ageBy = ageBy;
+      return this;
+    }
+
+    /** Sets whether a sandbox may be older than its birth. */
+    public Builder trustMtime(boolean trustMtime) {
+      this.trustMtime = trustMtime;
+      return this;
+    }
+
+    /** Sets how much sooner sandboxes get old as the disk fills, by Mesos's formula. */
+    public Builder headroom(@Nullable Double headroom) {
+      this.headroom = headroom;
+      return this;
+    }
+
+    /** Sets the share of blocks or inodes above which the oldest sandboxes go. */
+    public Builder high(@Nullable Double high) {
+      this.high = high;
+      return this;
+    }
+
+    /** Sets the share at which that stops. */
+    public Builder low(@Nullable Double low) {
+      this.low = low;
+      return this;
+    }
+
+    /** Sets the most bytes that the sandboxes may take. */
+    public Builder maxSize(@Nullable Long maxSize) {
+      this.maxSize = maxSize;
+      return this;
+    }
+
+    /** Sets the most sandboxes that there may be. */
+    public Builder maxCount(@Nullable Long maxCount) {
+      this.maxCount = maxCount;
+      return this;
+    }
+
+    /**
+     * Sets the age below which neither pressure nor a budget takes a sandbox: 10 minutes unless
+     * set.
+     */
+    public Builder minAge(Duration minAge) {
+      this.minAge = minAge;
+      return this;
+    }
+
+    /** Sets the most sandboxes that one sweep removes. */
+    public Builder maxRemovals(@Nullable Long maxRemovals) {
+      this.maxRemovals = maxRemovals;
+      return this;
+    }
+
+    /** Sets whether processes alone decide where the layout cannot tell that a job has ended. */
+    public Builder trustProcesses(boolean trustProcesses) {
+      this.trustProcesses = trustProcesses;
+      return this;
+    }
+
+    /** Sets how trees are removed here, if not as the service does. */
+    public Builder options(@Nullable Options options) {
+      this.options = options;
+      return this;
+    }
+
+    /**
+     * Returns the root. Its patterns are checked when a service takes it.
+     *
+     * @throws IllegalArgumentException if a value is out of range, or lacks its partner
+     */
+    public Root build() {
+      require(path.isAbsolute(), "a root must be absolute");
+      require(isAge(olderThan) && isAge(minAge), "an age must be from zero to a century");
+      require(isShare(headroom) && isShare(high) && isShare(low), "a share must be from 0 to 1");
+      require(
+          isCount(maxSize) && isCount(maxCount) && isCount(maxRemovals),
+          "a limit must not be negative");
+      require(headroom == null || olderThan != null, "headroom needs olderThan too");
+      require(
+          high == null ? low == null : low != null && low <= high,
+          "high and low need each other, and low must not be above high");
+      require(options == null || !options.force(), "a sweep never forces");
+      return new Root(this);
+    }
+
+    private static boolean isAge(@Nullable Duration age) {
+      return age == null || (!age.isNegative() && age.compareTo(LONGEST) <= 0);
+    }
+
+    private static boolean isShare(@Nullable Double share) {
+      return share == null || (share >= 0 && share <= 1);
+    }
+
+    private static boolean isCount(@Nullable Long count) {
+      return count == null || count >= 0;
+    }
+
+    private static void require(boolean holds, String otherwise) {
+      if (!holds) {
+        throw new IllegalArgumentException(otherwise);
+      }
+    }
+  }
+}

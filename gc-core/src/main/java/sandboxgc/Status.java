@@ -1,0 +1,50 @@
+package sandboxgc;
+
+import java.time.Instant;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** The roots and the ledger at one moment. */
+public interface Status {
+  /** Returns that moment. */
+  Instant at();
+
+  /** Returns the roots. */
+  List<OfRoot> roots();
+
+  /** Returns the deadlines, soonest first. */
+  List<Pending> pending();
+
+  /** Returns the cgroups that could not be removed. */
+  List<Quarantined> quarantined();
+
+  /** One root. */
+  interface OfRoot {
+    /** Returns what a sweep would do now. */
+    RootReport plan();
+
+    /** Returns the mounts in sandboxes that show no sign of life, however young. */
+    List<Unmount> danglingMounts();
+
+    /** Returns when it was last swept, or null if that is not on record. */
+    @Nullable Instant lastSweep();
+
+    /** Returns how that sweep ended, in words. */
+    String lastSummary();
+  }
+
+  /** A cgroup whose processes outlived SIGKILL. */
+  interface Quarantined {
+    /** Returns its directory. */
+    BytePath path();
+
+    /** Returns when the first attempt failed. */
+    Instant since();
+
+    /** Returns how often its removal was tried. */
+    int attempts();
+
+    /** Returns what is stuck in it, in words. */
+    String detail();
+  }
+}

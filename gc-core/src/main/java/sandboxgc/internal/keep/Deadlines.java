@@ -1,0 +1,131 @@
+package sandboxgc.internal.keep;
+
+import static java.util.Objects.requireNonNull;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.NavigableMap;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.TreeSet;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.ledger.LedgerStore;
+import sandboxgc.internal.mount.Views;
+
+/** Finds the deadlines that bear on a tree, by whatever path they were set. Thread-safe. */
+public final class Deadlines {
+  /** A deadline in a tree, and the way to it from the tree's top. */
+  public record Inner(Entry entry, BytePath relative) {}
+
+  /**
+   * The deadlines that bear on one tree.
+   *
+   * @param own those that were set on this very directory
+   * @param inside ancestors before their descendants
+   */
+  public record Bearing(List<Entry> own, List<Entry> above, List<Inner> inside) {
+    static final Bearing NONE = new Bearing(List.of(), List.of(), List.of());
+
+    public List<Entry> all() {
+      List<Entry> all = new ArrayList<>(own);
+      all.addAll(above);
+      inside.forEach(inner -> all.add(inner.entry()));
+      return all;
+    }
+  }
+
+  private final LedgerStore ledgers;
+  private final Views views;
+  private final @Nullable NavigableMap<BytePath, Entry> snapshot;
+
+  Deadlines(LedgerStore ledgers, Views views, @Nullable NavigableMap<BytePath, Entry> snapshot) {
+    this.ledgers = ledgers;
+    this.views = views;
+    this.snapshot = snapshot;
+  }
+
+  /** Returns the deadlines below a root as they are now, so that judging a tree takes no query. */
+  Deadlines snapshotBelow(BytePath root) {
+    Ledger ledger = ledgers.existing();
+    NavigableMap<BytePath, Entry> entries = new TreeMap<>();
+    for (Views.View view : ledger == null ? List.<Views.View>of() : views.of(root)) {
+      requireNonNull(ledger)
+          .entries()
+          .below(view.path())
+          .forEach(entry -> entries.put(entry.path(), entry));
+    }
+    return new Deadlines(ledgers, views, entries);
+  }
+
+  /**
+   * Returns the scheduled paths below a directory, as seen from that directory, ancestors first.
+   */
+  public List<BytePath> pathsBelow(BytePath directory) {
+    Ledger ledger = snapshot == null ? ledgers.existing() : null;
+    Set<BytePath> paths = new TreeSet<>();
+    for (Views.View view : views.of(directory)) {
+      below(ledger, view.path())
+          .forEach(entry -> paths.add(directory.resolve(entry.path().relativeTo(view.path()))));
+    }
+    return List.copyOf(paths);
+  }
+
+  /** Keeps an unschedule of this tree waiting until the tree is closed. */
+  void lock(OpenTree tree, Duration timeout, Heartbeat heartbeat) throws SystemException {
+    Ledger ledger = ledgers.existing();
+    if (ledger != null) {
+      tree.onClose(ledger.lock(views.pathsOf(tree.path()), false, timeout, heartbeat));
+    }
+  }
+
+  public Bearing on(OpenTree tree) throws SystemException {
+    Ledger ledger = snapshot == null ? ledgers.existing() : null;
+    if (ledger == null && (snapshot == null || snapshot.isEmpty())) {
+      return Bearing.NONE;
+    }
+    Bearing bearing = new Bearing(new ArrayList<>(), new ArrayList<>(), new ArrayList<>());
+    for (Views.View view : views.of(tree.path().parent())) {
+      BytePath path = view.path().resolve(tree.path().name());
+      Entry own = at(ledger, path);
+      if (own != null && isSetOn(own, tree)) {
+        bearing.own().add(own);
+      }
+      for (BytePath above : view.withAncestors()) {
+        Optional.ofNullable(at(ledger, above)).ifPresent(bearing.above()::add);
+      }
+      below(ledger, path)
+          .forEach(entry -> bearing.inside().add(new Inner(entry, entry.path().relativeTo(path))));
+    }
+    return bearing;
+  }
+
+  /** Returns whether the tree is the very file that the deadline was set on. */
+  public static boolean isSetOn(Entry entry, OpenTree tree) throws SystemException {
+    return !tree.isAbsent()
+        && entry.fingerprint().matches(tree.parent().fingerprint(tree.path().name()));
+  }
+
+  private @Nullable Entry at(@Nullable Ledger ledger, BytePath path) {
+    return snapshot != null
+        ? snapshot.get(path)
+        : ledger == null ? null : ledger.entries().get(path);
+  }
+
+  private List<Entry> below(@Nullable Ledger ledger, BytePath path) {
+    if (snapshot == null) {
+      return ledger == null ? List.of() : ledger.entries().below(path);
+    }
+    // No name sorts before NUL.
+    return snapshot.tailMap(path.resolve("\0")).values().stream()
+        .takeWhile(entry -> entry.path().startsWith(path))
+        .toList();
+  }
+}

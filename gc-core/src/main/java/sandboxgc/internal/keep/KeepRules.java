@@ -1,0 +1,202 @@
+package sandboxgc.internal.keep;
+
+import static java.util.Objects.requireNonNull;
+
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.model.Times;
+import sandboxgc.internal.model.Verdict;
+
+/**
+ * Every reason to keep a tree, whoever wants it gone and by whatever path. The removal sequence
+ * asks this list itself, so no caller can leave a rule out. Signs of life are the sequence's own
+ * step.
+ *
+ * @param mayTake whether this run may take what has this deadline: it is due, or is brought forward
+ */
+public record KeepRules(
+    KeepSources sources, Trigger trigger, boolean dryRun, Predicate<Entry> mayTake) {
+  /** Who wants a tree gone. */
+  public enum Trigger {
+    /** Somebody named it: {@code rm}, or {@code collect} in the library. */
+    BY_HAND,
+    /** Its deadline has come, or a prune or a full disk brings it forward. */
+    DEADLINE,
+    /** A root's policy dooms it. */
+    SWEEP
+  }
+
+  /** The rules, in the order in which they are asked. Deadlines and sweeps heed them all. */
+  private enum Rule {
+    /**
+     * The state directory or a directory above the tree has a pause file, or its root only runs
+     * dry.
+     */
+    PAUSED(false),
+    /**
+     * It is, or holds, a system path, a home, a root or the state directory; or its layout says
+     * never.
+     */
+    PROTECTED(true),
+    /**
+     * An exclude of its root matches it, a directory above it, or a file in it, also beneath a
+     * mount.
+     */
+    EXCLUDED(false),
+    /**
+     * It has a pin, or a sandbox above it has, or a sandbox or scheduled directory in it has a
+     * marker.
+     */
+    PINNED(false),
+    /** It, or something in it, has a later deadline. A sweep also waits for one above it. */
+    LATER_DEADLINE(false),
+    /** Its root's layout says that it, or a sandbox above or in it, is live. */
+    LIVE(true),
+    /** The embedding agent says that it, or a sandbox or scheduled directory in it, is live. */
+    VETO(true);
+
+    final boolean holdsByHand;
+
+    Rule(boolean holdsByHand) {
+      this.holdsByHand = holdsByHand;
+    }
+  }
+
+  private static final List<Rule> RULES = List.of(Rule.values());
+
+  public static KeepRules byHand(KeepSources sources) {
+    return new KeepRules(sources, Trigger.BY_HAND, false, entry -> true);
+  }
+
+  /** Returns the verdict of the first rule that keeps the tree, or null if none does. */
+  public @Nullable Verdict check(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+    Surroundings around = new Surroundings(tree, sources, heartbeat);
+    for (Rule rule : RULES) {
+      if (trigger == Trigger.BY_HAND && !rule.holdsByHand) {
+        continue;
+      }
+      Verdict verdict =
+          switch (rule) {
+            case PAUSED -> paused(around, heartbeat);
+            case PROTECTED -> sources.protection(tree.path(), around.positions());
+            case EXCLUDED -> excluded(tree, around, heartbeat);
+            case PINNED -> pinned(tree, around, heartbeat);
+            case LATER_DEADLINE -> laterDeadline(around.deadlines());
+            case LIVE -> live(around);
+            case VETO -> vetoed(around, heartbeat);
+          };
+      if (verdict != null) {
+        return verdict;
+      }
+    }
+    return null;
+  }
+
+  /**
+   * Asks the one rule that matters where there is nothing left to remove: a pause keeps the
+   * deadline.
+   */
+  public @Nullable Verdict checkPause(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+    return trigger == Trigger.BY_HAND
+        ? null
+        : paused(new Surroundings(tree, sources, heartbeat), heartbeat);
+  }
+
+  /** Keeps the tree's deadlines as they are until it is closed, if the rules depend on them. */
+  public void lockDeadlines(OpenTree tree, Duration timeout, Heartbeat heartbeat)
+      throws SystemException {
+    if (trigger != Trigger.BY_HAND) {
+      sources.deadlines().lock(tree, timeout, heartbeat);
+    }
+  }
+
+  private @Nullable Verdict paused(Surroundings around, Heartbeat heartbeat)
+      throws SystemException {
+    for (RootPosition position : around.positions()) {
+      if (position.root().options().dryRun() && !dryRun) {
+        return Verdict.kept(Reason.PAUSED, "dry-run is set for the root " + position.root().path());
+      }
+    }
+    return sources.markers().pause(around.directoriesAbove(), heartbeat);
+  }
+
+  private @Nullable Verdict excluded(OpenTree tree, Surroundings around, Heartbeat heartbeat)
+      throws SystemException {
+    for (RootPosition position : around.positions()) {
+      Verdict verdict = Excludes.find(tree, position, heartbeat);
+      if (verdict != null) {
+        return verdict;
+      }
+    }
+    return null;
+  }
+
+  private @Nullable Verdict pinned(OpenTree tree, Surroundings around, Heartbeat heartbeat)
+      throws SystemException {
+    Verdict verdict = sources.markers().pin(tree, heartbeat);
+    for (Surroundings.Sandbox sandbox : around.sandboxes()) {
+      if (verdict == null && sandbox.relative() == null) {
+        try (OpenTree above = sources.open(sandbox.path(), heartbeat)) {
+          verdict = sources.markers().pin(above, heartbeat);
+        }
+      }
+    }
+    for (BytePath relative : around.inside()) {
+      verdict = verdict != null ? verdict : sources.markers().inside(tree, relative, heartbeat);
+    }
+    return verdict;
+  }
+
+  private @Nullable Verdict laterDeadline(Deadlines.Bearing deadlines) {
+    Entry latest = null;
+    for (Entry entry : deadlines.all()) {
+      boolean counts = trigger == Trigger.SWEEP || !deadlines.above().contains(entry);
+      if (counts && !mayTake.test(entry) && (latest == null || entry.due().isAfter(latest.due()))) {
+        latest = entry;
+      }
+    }
+    return latest == null
+        ? null
+        : Verdict.kept(
+            Reason.SCHEDULED,
+            (deadlines.own().contains(latest) ? "" : latest.path() + " is ")
+                + "due at "
+                + Times.exact(latest.due()));
+  }
+
+  private @Nullable Verdict live(Surroundings around) throws SystemException {
+    for (Surroundings.Sandbox sandbox : around.sandboxes()) {
+      ManagedRoot root = sandbox.root();
+      String live = root.layout().liveness(sources.host(), root.path(), sandbox.path());
+      if (live != null) {
+        return Verdict.kept(Reason.LIVE, sandbox.isTheTree() ? live : sandbox.path() + ": " + live);
+      }
+    }
+    return null;
+  }
+
+  private @Nullable Verdict vetoed(Surroundings around, Heartbeat heartbeat)
+      throws SystemException {
+    Predicate<BytePath> isLive = sources.veto();
+    for (BytePath path : isLive == null ? Set.<BytePath>of() : around.knownPaths()) {
+      heartbeat.at("ask the agent about", path);
+      try {
+        if (requireNonNull(isLive).test(path)) {
+          return Verdict.kept(Reason.LIVE, "the agent says that " + path + " is live");
+        }
+      } catch (RuntimeException failure) {
+        return Verdict.kept(Reason.LIVE, "the agent's veto failed: " + failure);
+      }
+    }
+    return null;
+  }
+}

@@ -1,0 +1,119 @@
+package sandboxgc.internal.keep;
+
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.RefusedException;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.mount.Location;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.mount.Views;
+
+/**
+ * What the {@link KeepRules} of one run consult, laid over one mount table. Thread-safe.
+ *
+ * @param unplaced by filesystem, why a root or protected path on it could not be looked up
+ * @param ancestors remembers {@link #directoriesAbove}
+ */
+public record KeepSources(
+    Host host,
+    MountTable table,
+    Views views,
+    ProtectedPaths protectedPaths,
+    Map<String, Verdict> unplaced,
+    Roots roots,
+    Markers markers,
+    Deadlines deadlines,
+    @Nullable Predicate<BytePath> veto,
+    Map<BytePath, Collection<BytePath>> ancestors) {
+  private static final int MOST_REFUSALS_SHOWN = 20;
+
+  /** Returns sources that read each pause and deadline once, for a first pass over a whole root. */
+  public KeepSources snapshotBelow(BytePath root) {
+    return new KeepSources(
+        host,
+        table,
+        views,
+        protectedPaths,
+        unplaced,
+        roots,
+        markers.remembering(),
+        deadlines.snapshotBelow(root),
+        veto,
+        ancestors);
+  }
+
+  /** Opens a resolved path, ready for a look beneath its mounts. */
+  public OpenTree open(BytePath path, Heartbeat heartbeat) throws SystemException {
+    return OpenTree.open(host.files(), path, table, heartbeat);
+  }
+
+  /** Returns why a resolved path is never removed, or null. */
+  public @Nullable String objection(BytePath path) {
+    return objection(path, roots.positionsOf(path));
+  }
+
+  /** Returns why a layout forbids any removal at a resolved path, or null. */
+  public @Nullable String objectionOfLayout(BytePath path) {
+    return objectionOfLayout(roots.positionsOf(path));
+  }
+
+  private @Nullable String objection(BytePath path, List<RootPosition> positions) {
+    String objection = protectedPaths.objection(path);
+    return objection != null ? objection : objectionOfLayout(positions);
+  }
+
+  private static @Nullable String objectionOfLayout(List<RootPosition> positions) {
+    String objection = null;
+    for (RootPosition position : positions) {
+      objection = objection != null ? objection : position.objection();
+    }
+    return objection;
+  }
+
+  /** Returns the verdict on a path that is protected, or may be for all we know. */
+  @Nullable Verdict protection(BytePath path, List<RootPosition> positions) {
+    String objection = objection(path, positions);
+    if (objection != null) {
+      return Verdict.kept(Reason.EXCLUDED, "it is protected: " + objection);
+    }
+    return unplaced.isEmpty() ? null : unplaced.get(table.locate(path).device());
+  }
+
+  /** Returns the directories above a resolved path through any view, one path for each. */
+  public Collection<BytePath> directoriesAbove(BytePath path) {
+    return ancestors.computeIfAbsent(
+        path.parent(),
+        parent -> {
+          Map<Location, BytePath> byPlace = new LinkedHashMap<>();
+          for (Views.View view : views.of(parent)) {
+            view.withAncestors().forEach(above -> byPlace.putIfAbsent(table.shownAt(above), above));
+          }
+          return List.copyOf(byPlace.values());
+        });
+  }
+
+  /** Throws {@link RefusedException}, with a line for each path that the rule objects to. */
+  public static void refuse(Collection<BytePath> paths, Function<BytePath, @Nullable String> rule) {
+    Map<BytePath, String> refusals = new LinkedHashMap<>();
+    for (BytePath path : paths) {
+      String objection = rule.apply(path);
+      if (objection != null && refusals.size() < MOST_REFUSALS_SHOWN) {
+        refusals.put(path, "refusing to remove '" + path + "': " + objection);
+      }
+    }
+    if (!refusals.isEmpty()) {
+      throw new RefusedException(refusals);
+    }
+  }
+}

@@ -1,0 +1,41 @@
+package sandboxgc.internal.keep;
+
+import static java.util.Objects.requireNonNullElse;
+
+import java.util.function.UnaryOperator;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Root;
+import sandboxgc.internal.layout.Layout;
+import sandboxgc.internal.policy.Policy;
+
+/**
+ * A {@link Root} in the form that is worked with.
+ *
+ * @param path with its links resolved, once that has been done
+ */
+public record ManagedRoot(
+    Root given, BytePath path, Layout layout, Policy policy, Options options) {
+  /** Takes the service's options where the root has none, and its progress in any case. */
+  public static ManagedRoot of(Root root, Options ofService) {
+    Layout layout =
+        Layout.all(root.trustProcesses()).stream()
+            .filter(each -> each.name().equals(root.layout().toString()))
+            .findAny()
+            .orElseThrow();
+    Options options =
+        requireNonNullElse(root.options(), ofService).toBuilder()
+            .progress(ofService.progress())
+            .build();
+    return new ManagedRoot(root, root.path(), layout, Policy.of(root), options);
+  }
+
+  public ManagedRoot at(BytePath resolved, Layout fitted) {
+    return new ManagedRoot(given, resolved, fitted, policy, options);
+  }
+
+  /** Returns this root with other options. */
+  public ManagedRoot with(UnaryOperator<Options.Builder> adjust) {
+    return new ManagedRoot(given, path, layout, policy, adjust.apply(options.toBuilder()).build());
+  }
+}

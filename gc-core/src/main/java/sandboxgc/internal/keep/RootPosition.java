@@ -1,0 +1,90 @@
+package sandboxgc.internal.keep;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Trash;
+import sandboxgc.internal.policy.Glob;
+
+/**
+ * Where a directory stands in a root's patterns. It follows from the names alone.
+ *
+ * @param path as seen from the root, by whatever path the directory was reached
+ * @param places how far the pattern of the sandboxes has matched
+ * @param narrowing how far {@code match} has; null once it has chosen the directory or one above
+ * @param excludes how far the excludes have, since one may match something further down
+ * @param excludedBy the exclude that matches the directory or one above it
+ * @param sandbox the sandbox that it is or lies in
+ */
+public record RootPosition(
+    ManagedRoot root,
+    BytePath path,
+    Glob.Cursor places,
+    Glob.@Nullable Cursor narrowing,
+    Glob.Cursor excludes,
+    @Nullable Glob excludedBy,
+    @Nullable BytePath sandbox) {
+
+  /** Returns the position of the root itself. */
+  public static RootPosition of(ManagedRoot root) {
+    Glob fixed = root.layout().sandboxes();
+    List<Glob> match = root.policy().match();
+    List<Glob> places =
+        fixed != null ? List.of(fixed) : match.isEmpty() ? List.of(Glob.choosing("*")) : match;
+    return new RootPosition(
+        root,
+        root.path(),
+        Glob.start(places),
+        fixed == null || match.isEmpty() ? null : Glob.start(match),
+        Glob.start(root.policy().exclude()),
+        null,
+        null);
+  }
+
+  /**
+   * Returns the position of an entry. The name of trash is ours, so no pattern such as .* means it.
+   */
+  public RootPosition down(BytePath name) {
+    boolean trash = Trash.isTrash(name);
+    BytePath below = path.resolve(name);
+    Glob.Cursor place = trash || sandbox != null ? Glob.start(List.of()) : places.down(name);
+    Glob.Cursor narrowed = narrowing == null ? null : narrowing.down(name);
+    Glob.Cursor exclude = excludes.down(name);
+    return new RootPosition(
+        root,
+        below,
+        place,
+        narrowed == null || narrowed.matched() != null ? null : narrowed,
+        exclude,
+        excludedBy != null || trash ? excludedBy : exclude.matched(),
+        place.matched() != null && root.layout().isSandbox(name) ? below : sandbox);
+  }
+
+  /** Returns the position of a relative path. */
+  RootPosition along(BytePath relative) {
+    RootPosition position = this;
+    for (BytePath name : relative.components()) {
+      position = position.down(name);
+    }
+    return position;
+  }
+
+  public boolean isSandbox() {
+    return path.equals(sandbox);
+  }
+
+  public boolean mayHoldSandboxes() {
+    return sandbox == null && places.goesOn();
+  }
+
+  /** Returns why the layout never lets this be removed, or null. */
+  @Nullable String objection() {
+    if (root.layout().neverOurs().isEmpty() || path.equals(root.path())) {
+      return null;
+    }
+    String child = path.relativeTo(root.path()).components().get(0).text();
+    return root.layout().neverOurs().contains(child)
+        ? "in the " + root.layout().name() + " layout, " + child + "/ is never ours to remove"
+        : null;
+  }
+}

@@ -1,0 +1,155 @@
+package sandboxgc.internal.keep;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.SystemException;
+
+/**
+ * What has a say on one tree, beside the tree itself: the directories above it, and the sandboxes
+ * and deadlines above and in it. Each is looked up when a rule first asks.
+ */
+final class Surroundings {
+  /**
+   * A sandbox that is, holds or lies in the tree.
+   *
+   * @param path as seen from its root
+   * @param relative the way to it from the tree's top; null if it lies above
+   */
+  record Sandbox(ManagedRoot root, BytePath path, @Nullable BytePath relative) {
+    boolean isTheTree() {
+      return relative != null && relative.length() == 0;
+    }
+  }
+
+  private static final BytePath HERE = BytePath.of("");
+
+  private final OpenTree tree;
+  private final KeepSources sources;
+  private final Heartbeat heartbeat;
+  private final List<RootPosition> positions;
+  private @Nullable List<Sandbox> sandboxes;
+  private Deadlines.@Nullable Bearing deadlines;
+
+  Surroundings(OpenTree tree, KeepSources sources, Heartbeat heartbeat) {
+    this.tree = tree;
+    this.sources = sources;
+    this.heartbeat = heartbeat;
+    positions = sources.roots().positionsOf(tree.path());
+  }
+
+  /** Returns where the tree stands in each root that holds it. */
+  List<RootPosition> positions() {
+    return positions;
+  }
+
+  /** Returns the directories above the tree, through any view and from any root. */
+  Collection<BytePath> directoriesAbove() {
+    Collection<BytePath> above = sources.directoriesAbove(tree.path());
+    for (RootPosition position : positions) {
+      if (!position.path().equals(tree.path())) {
+        above = new LinkedHashSet<>(above);
+        above.addAll(sources.directoriesAbove(position.path()));
+      }
+    }
+    return above;
+  }
+
+  /** Returns the sandboxes, also those that a root's {@code match} leaves out. */
+  List<Sandbox> sandboxes() throws SystemException {
+    if (sandboxes == null) {
+      List<Sandbox> found = new ArrayList<>(1);
+      for (RootPosition position : tree.isAbsent() ? List.<RootPosition>of() : positions) {
+        BytePath sandbox = position.sandbox();
+        if (sandbox != null) {
+          found.add(new Sandbox(position.root(), sandbox, position.isSandbox() ? HERE : null));
+        } else if (position.mayHoldSandboxes()) {
+          tree.searchOwnFiles(top -> findSandboxes(top, position, found));
+        }
+      }
+      sandboxes = found;
+    }
+    return sandboxes;
+  }
+
+  private List<Sandbox> findSandboxes(
+      Directory directory, RootPosition position, List<Sandbox> found) throws SystemException {
+    for (BytePath name : directory.list(true, any -> true, heartbeat)) {
+      RootPosition below = position.down(name);
+      if (below.isSandbox()) {
+        found.add(
+            new Sandbox(
+                below.root(),
+                below.path(),
+                directory.path().resolve(name).relativeTo(tree.path())));
+      } else if (below.mayHoldSandboxes()) {
+        try (Directory child = directory.child(name)) {
+          findSandboxes(child, below, found);
+        } catch (SystemException failure) {
+          if (failure.errno() != Errno.EXDEV && !failure.errno().isMissing()) {
+            throw failure;
+          }
+        }
+      }
+    }
+    return found;
+  }
+
+  /** Returns the deadlines, without those inside whose directory is gone. */
+  Deadlines.Bearing deadlines() throws SystemException {
+    if (deadlines == null) {
+      Deadlines.Bearing all =
+          tree.isAbsent() || tree.isTrash() ? Deadlines.Bearing.NONE : sources.deadlines().on(tree);
+      List<Deadlines.Inner> present = new ArrayList<>(0);
+      for (Deadlines.Inner inner : all.inside()) {
+        if (exists(tree.path().resolve(inner.relative()))) {
+          present.add(inner);
+        }
+      }
+      deadlines = new Deadlines.Bearing(all.own(), all.above(), present);
+    }
+    return deadlines;
+  }
+
+  /** What a mount may cover is taken to exist. */
+  private boolean exists(BytePath path) throws SystemException {
+    if (tree.mountPoints().stream().anyMatch(path::startsWith)) {
+      return true;
+    }
+    try (OpenTree inner = sources.open(path, heartbeat)) {
+      return !inner.isAbsent();
+    }
+  }
+
+  /** Returns the ways from the tree's top to the sandboxes and scheduled directories in it. */
+  List<BytePath> inside() throws SystemException {
+    List<BytePath> inside = new ArrayList<>(0);
+    for (Sandbox sandbox : sandboxes()) {
+      if (sandbox.relative() != null && !sandbox.isTheTree()) {
+        inside.add(sandbox.relative());
+      }
+    }
+    deadlines().inside().forEach(inner -> inside.add(inner.relative()));
+    return inside;
+  }
+
+  /**
+   * Returns every path by which an agent may know the tree, or a sandbox or deadline in or above
+   * it.
+   */
+  Set<BytePath> knownPaths() throws SystemException {
+    Set<BytePath> paths =
+        new LinkedHashSet<>(tree.isTrash() ? List.of() : sources.views().pathsOf(tree.path()));
+    sandboxes().forEach(sandbox -> paths.add(sandbox.path()));
+    deadlines().inside().forEach(inner -> paths.add(inner.entry().path()));
+    return paths;
+  }
+}

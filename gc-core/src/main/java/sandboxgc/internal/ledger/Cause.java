@@ -1,0 +1,20 @@
+package sandboxgc.internal.ledger;
+
+import java.util.Locale;
+
+/** What asked for a removal. {@code toString} gives the word that the history stores. */
+public enum Cause {
+  RM,
+  SWEEP,
+  DEADLINE,
+  PRUNE,
+  HEADROOM,
+  PRESSURE,
+  REAP,
+  QUARANTINE;
+
+  @Override
+  public String toString() {
+    return name().toLowerCase(Locale.ROOT);
+  }
+}

@@ -1,0 +1,49 @@
+package sandboxgc.internal.remove;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.cgroup.BoundCgroup;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Verdict;
+
+/**
+ * Whoever proposed the trees of a batch. It can withdraw a tree, and has no way to pass a keep
+ * rule. Called on the workers, and possibly more than once for one tree.
+ */
+public interface Selector {
+  /** Returns the verdict on a tree that need not even be opened, as enough has gone; or null. */
+  default @Nullable Verdict hasEnough(BytePath tree, Heartbeat heartbeat) throws SystemException {
+    return null;
+  }
+
+  /** Returns the verdict if what was proposed is not there, or null if it is. */
+  default @Nullable Verdict absence(OpenTree tree) throws SystemException {
+    return tree.isAbsent() ? Verdict.ABSENT : null;
+  }
+
+  /** Returns why the tree is no longer wanted, or null if it still is. */
+  default @Nullable Verdict withdrawal(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+    return null;
+  }
+
+  /**
+   * Like {@link #withdrawal}, for files that could not be seen until the mounts on them were gone.
+   */
+  default @Nullable Verdict judgeUncovered(OpenTree tree, Heartbeat heartbeat)
+      throws SystemException {
+    return null;
+  }
+
+  /**
+   * Returns the cgroups that go before a proposed path, which is this tree or was folded into it.
+   */
+  default List<BoundCgroup> cgroups(BytePath proposed, OpenTree tree) throws SystemException {
+    return List.of();
+  }
+
+  /** Hears that a tree is gone, or in a dry run would be, before its worker takes the next one. */
+  default void gone(BytePath tree) {}
+}

@@ -1,0 +1,191 @@
+package sandboxgc.internal.remove;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import sandboxgc.BytePath;
+import sandboxgc.CgroupUsage;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.Result;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Reports;
+import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.watchdog.StepResult;
+
+/**
+ * One tree of a batch: its attempts at the {@link RemovalSequence}, what they did, and its row of
+ * the report.
+ */
+final class TreeRemoval {
+  private static final Logger LOG = LoggerFactory.getLogger(TreeRemoval.class);
+  private static final int MOST_ATTEMPTS = 5;
+
+  private final RemovalBatch batch;
+  private final Request request;
+  private final BytePath path;
+  private final DeletionCount count;
+  private final Unmounter unmounter;
+  private final List<BytePath> nested = new ArrayList<>(0);
+  private volatile @Nullable TreeCgroups cgroups;
+  private List<BytePath> importers = List.of();
+  private int repeats;
+  private volatile boolean reserved;
+  private volatile boolean touched;
+  private volatile @Nullable Verdict verdict;
+
+  TreeRemoval(RemovalBatch batch, BytePath path) {
+    this.batch = batch;
+    this.path = path;
+    request = batch.request();
+    count = batch.newCount();
+    unmounter = new Unmounter(batch.host().mounts(), request.options());
+  }
+
+  /** Returns whether another attempt is needed, or may end better now that other trees are gone. */
+  boolean wantsAttempt() {
+    Verdict last = verdict;
+    return last == null
+        || (last.reason() == Reason.EXPORTED && importers.stream().anyMatch(batch::isGone));
+  }
+
+  /**
+   * Returns the verdict, or nothing if the attempt must be repeated after a new look at the
+   * machine.
+   */
+  Optional<Verdict> attempt(Heartbeat heartbeat) throws SystemException {
+    importers = List.of();
+    Attempt attempt;
+    try {
+      Verdict enough = reserved ? null : request.selector().hasEnough(path, heartbeat);
+      attempt = enough != null ? Attempt.end(enough) : RemovalSequence.run(this, heartbeat);
+    } catch (SystemException failure) {
+      // Another collector may have taken the tree since it was opened.
+      attempt = new Attempt(failure.verdict(), !touched && failure.errno().isMissing());
+    }
+    if (attempt.repeat() && ++repeats < MOST_ATTEMPTS) {
+      LOG.debug("looking again: {}", attempt.verdict().detail());
+      return Optional.empty();
+    }
+    end(attempt.verdict());
+    return Optional.of(attempt.verdict());
+  }
+
+  /** The next tree must know at once whether this one has used the quota and made room. */
+  private void end(Verdict last) {
+    if (last.outcome().stays()) {
+      giveBackIfUnchanged();
+    } else if (last.outcome() != Outcome.ABSENT) {
+      if (last.outcome() == Outcome.REMOVED) {
+        LOG.info("removed {}: {} entries", path, count.entries());
+      }
+      batch.gone(path);
+    }
+  }
+
+  /**
+   * A tree whose removal began and failed is lost as surely as a removed one. If it did not count,
+   * a fault that all sandboxes share would carry a sweep past its limits, and ruin them all.
+   */
+  private void giveBackIfUnchanged() {
+    TreeCgroups reaped = cgroups;
+    if (reserved
+        && !unmounter.hasUnmounted()
+        && !count.hasBegun()
+        && (reaped == null || !reaped.hasBegun())) {
+      reserved = false;
+      request.quota().giveBack(path);
+    }
+  }
+
+  /** Takes the result of an attempt, which may also have timed out or been interrupted. */
+  void settle(StepResult<Optional<Verdict>> result) {
+    Verdict last = result.orElse(Optional::of).orElse(null);
+    if (result instanceof StepResult.Stopped) {
+      giveBackIfUnchanged();
+    }
+    // "Kept" promises that nothing was touched.
+    if (last != null && last.outcome() == Outcome.KEPT && touched) {
+      Reason reason = requireNonNull(last.reason());
+      boolean heldMeanwhile = reason != Reason.INTERRUPTED && Reports.isOverdue(last.on(path));
+      last = Verdict.failed(heldMeanwhile ? Reason.BUSY : reason, last.detail(), last.pids());
+    }
+    verdict = last;
+  }
+
+  Result result() {
+    Verdict last = requireNonNull(verdict);
+    return new Result(
+        path,
+        last.outcome(),
+        last.reason(),
+        last.detail(),
+        last.pids(),
+        unmounter.unmounts(),
+        count.entries(),
+        count.bytes(),
+        usageOf(path));
+  }
+
+  @Nullable CgroupUsage usageOf(BytePath proposed) {
+    TreeCgroups reaped = cgroups;
+    return reaped == null ? null : reaped.usageOf(proposed);
+  }
+
+  @Nullable Verdict reserve() {
+    Verdict refusal = request.quota().reserve(path);
+    reserved = refusal == null;
+    return refusal;
+  }
+
+  /** Notes that a change is about to be tried. */
+  void touch() {
+    touched = !request.options().dryRun();
+  }
+
+  /** Notes the trees of the batch whose removal may free this one. */
+  void waitsFor(List<BytePath> trees) {
+    importers = trees;
+  }
+
+  boolean isFirstAttempt() {
+    return repeats == 0;
+  }
+
+  TreeCgroups cgroups(OpenTree tree) throws SystemException {
+    TreeCgroups known = cgroups;
+    if (known == null) {
+      known = new TreeCgroups(request, tree, nested);
+      cgroups = known;
+    }
+    return known;
+  }
+
+  /** Returns the proposed paths that were folded into this tree. */
+  List<BytePath> nested() {
+    return nested;
+  }
+
+  BytePath path() {
+    return path;
+  }
+
+  RemovalBatch batch() {
+    return batch;
+  }
+
+  Unmounter unmounter() {
+    return unmounter;
+  }
+
+  DeletionCount count() {
+    return count;
+  }
+}

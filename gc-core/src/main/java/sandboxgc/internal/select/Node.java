@@ -1,0 +1,60 @@
+package sandboxgc.internal.select;
+
+import java.time.Duration;
+import java.time.InstantSource;
+import java.util.List;
+import sandboxgc.Options;
+import sandboxgc.internal.cgroup.BoundCgroup;
+import sandboxgc.internal.cgroup.CgroupService;
+import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.keep.KeepSettings;
+import sandboxgc.internal.ledger.Backoff;
+import sandboxgc.internal.ledger.CgroupBinding;
+import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.ledger.LedgerStore;
+import sandboxgc.internal.ledger.Recorder;
+import sandboxgc.internal.watchdog.Watchdog;
+
+/**
+ * What every selector on one machine works with.
+ *
+ * @param keep has the ledger, which nothing that takes a node closes
+ */
+public record Node(
+    Watchdog watchdog,
+    KeepSettings keep,
+    InstantSource clock,
+    Backoff backoff,
+    Recorder recorder,
+    CgroupService cgroups) {
+  public static Node of(KeepSettings keep, InstantSource clock, Duration interval) {
+    Backoff backoff = new Backoff(interval);
+    Recorder recorder = new Recorder(keep.watchdog(), keep.ledgers(), clock);
+    return new Node(
+        keep.watchdog(),
+        keep,
+        clock,
+        backoff,
+        recorder,
+        new CgroupService(recorder, backoff, () -> {}));
+  }
+
+  public HostFiles files() {
+    return watchdog.host().files();
+  }
+
+  public LedgerStore ledgers() {
+    return keep.ledgers();
+  }
+
+  /**
+   * Returns the cgroup of a deadline, if it has one. A job that may still be running by right is
+   * not killed.
+   */
+  List<BoundCgroup> cgroupOf(Entry entry, boolean mayKill, Options options) {
+    CgroupBinding cgroup = entry.cgroup();
+    return cgroup == null
+        ? List.of()
+        : List.of(cgroups.boundToDeadline(mayKill ? cgroup : cgroup.withoutKill(), options));
+  }
+}

@@ -1,0 +1,146 @@
+package sandboxgc.internal.select;
+
+import static java.util.Objects.requireNonNull;
+
+import java.time.Instant;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.cgroup.BoundCgroup;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.keep.Deadlines;
+import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.policy.AgeRules;
+import sandboxgc.internal.policy.Facts;
+import sandboxgc.internal.remove.Selector;
+
+/**
+ * Proposes the sandboxes that one pass of a sweep has doomed, and judges each again just before it
+ * goes.
+ */
+final class SweepSelector implements Selector {
+  private static final long WALK_HOLDS_NANOS = 1_000_000_000;
+
+  /**
+   * One sandbox of the pass.
+   *
+   * @param otherwise stands if no budget or pressure turns out to want it
+   */
+  record Proposal(Finding finding, Verdict otherwise) {}
+
+  private final Sweep sweep;
+  private final Deadlines deadlines;
+  private final AgeRules.Motive motive;
+  private final long judgedNanos;
+  private final Map<BytePath, Proposal> proposals;
+  private final Map<BytePath, Finding> confirmed = new ConcurrentHashMap<>();
+
+  SweepSelector(
+      Sweep sweep,
+      Deadlines deadlines,
+      AgeRules.Motive motive,
+      long judgedNanos,
+      Map<BytePath, Proposal> proposals) {
+    this.sweep = sweep;
+    this.deadlines = deadlines;
+    this.motive = motive;
+    this.judgedNanos = judgedNanos;
+    this.proposals = proposals;
+  }
+
+  /** Returns the finding by which a tree was still wanted, or null. */
+  @Nullable Finding confirmed(BytePath path) {
+    return confirmed.get(path);
+  }
+
+  @Override
+  public @Nullable Verdict hasEnough(BytePath tree, Heartbeat heartbeat) throws SystemException {
+    boolean wanted =
+        switch (motive) {
+          case AGE -> true;
+          case PRESSURE -> sweep.disk().needsRoom(heartbeat);
+          case BUDGET -> sweep.quota().budgetWants(tree);
+        };
+    return wanted ? null : requireNonNull(proposals.get(tree)).otherwise();
+  }
+
+  @Override
+  public @Nullable Verdict absence(OpenTree tree) {
+    if (!tree.isAbsent()) {
+      return null;
+    }
+    sweep.quota().vanished(tree.path());
+    return Verdict.ABSENT;
+  }
+
+  @Override
+  public @Nullable Verdict withdrawal(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+    Proposal proposal = requireNonNull(proposals.get(tree.path()));
+    if (motive == AgeRules.Motive.PRESSURE && !sweep.disk().isEasedBy(tree, heartbeat)) {
+      return Verdict.kept(
+          requireNonNull(proposal.otherwise().reason()),
+          "removing it would free nothing on this filesystem");
+    }
+    Finding before = proposal.finding();
+    Facts known = requireNonNull(before.facts());
+    // A tree that its deadline doomed has not been walked, and the deadline may have been cancelled
+    // since.
+    boolean walked = System.nanoTime() - judgedNanos < WALK_HOLDS_NANOS && known.deadline() == null;
+    Finding now =
+        sweep
+            .inspector()
+            .judge(
+                tree,
+                known.kind(),
+                deadlines,
+                motive,
+                walked ? Inspector.Depth.TOP : Inspector.Depth.UNTIL_KEPT,
+                heartbeat);
+    if (!now.isDoomed()) {
+      return now.verdict();
+    }
+    sweep.disk().expect(tree, heartbeat);
+    confirmed.put(
+        tree.path(),
+        now.changed().isAfter(before.changed())
+                || !Objects.equals(requireNonNull(now.facts()).deadline(), known.deadline())
+            ? now
+            : before);
+    return null;
+  }
+
+  @Override
+  public @Nullable Verdict judgeUncovered(OpenTree tree, Heartbeat heartbeat)
+      throws SystemException {
+    Facts known = requireNonNull(requireNonNull(confirmed.get(tree.path())).facts());
+    Finding now =
+        sweep.inspector().walk(tree, known, motive, Inspector.Depth.UNTIL_KEPT, heartbeat);
+    return now.isDoomed() ? null : now.verdict();
+  }
+
+  @Override
+  public List<BoundCgroup> cgroups(BytePath proposed, OpenTree tree) throws SystemException {
+    Deadlines.Bearing bearing = deadlines.on(tree);
+    Deque<Entry> innermostFirst = new ArrayDeque<>(bearing.own());
+    bearing.inside().forEach(inner -> innermostFirst.push(inner.entry()));
+    Instant now = sweep.node().clock().instant();
+    return innermostFirst.stream()
+        .flatMap(
+            entry ->
+                sweep.node().cgroupOf(entry, !entry.due().isAfter(now), sweep.options()).stream())
+        .toList();
+  }
+
+  @Override
+  public void gone(BytePath tree) {
+    sweep.disk().gone(tree);
+  }
+}

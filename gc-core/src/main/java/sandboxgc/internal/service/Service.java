@@ -1,0 +1,357 @@
+package sandboxgc.internal.service;
+
+import static java.util.Objects.requireNonNull;
+
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.locks.ReentrantLock;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Cgroups;
+import sandboxgc.Event;
+import sandboxgc.Explanation;
+import sandboxgc.GcService;
+import sandboxgc.Options;
+import sandboxgc.Pending;
+import sandboxgc.RefusedException;
+import sandboxgc.Report;
+import sandboxgc.Root;
+import sandboxgc.Status;
+import sandboxgc.SweepReport;
+import sandboxgc.internal.cgroup.BoundCgroup;
+import sandboxgc.internal.host.Resolver;
+import sandboxgc.internal.keep.KeepSettings;
+import sandboxgc.internal.keep.ManagedRoot;
+import sandboxgc.internal.keep.ProtectedPaths;
+import sandboxgc.internal.ledger.Cause;
+import sandboxgc.internal.ledger.CgroupBinding;
+import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.ledger.LedgerStore;
+import sandboxgc.internal.model.Reports;
+import sandboxgc.internal.model.Warnings;
+import sandboxgc.internal.select.DueCollector;
+import sandboxgc.internal.select.DueSelection;
+import sandboxgc.internal.select.NamedPaths;
+import sandboxgc.internal.select.Node;
+import sandboxgc.internal.select.WatchedDisk;
+import sandboxgc.internal.watchdog.Watchdog;
+
+/**
+ * The {@link GcService}. The commands, the daemon, a collector and a scheduler are all views of one
+ * of these.
+ */
+public final class Service implements GcService {
+  private final ServiceSettings settings;
+  private final Options options;
+  private final ServiceListener listener;
+  private final Node node;
+  private final Schedule schedule;
+  private final DueCollector collector;
+  private final Sweeps sweeps;
+  private final ReentrantLock upkeep = new ReentrantLock();
+  private volatile @Nullable Maintenance maintenance;
+
+  /** Touches nothing yet. Throws {@link IllegalArgumentException} for a bad pattern. */
+  public Service(
+      Watchdog watchdog, LedgerStore ledgers, ServiceSettings settings, ServiceListener listener) {
+    this.settings = settings;
+    this.listener = listener;
+    options = settings.options();
+    List<ManagedRoot> roots = new ArrayList<>();
+    for (Root root : settings.roots()) {
+      roots.add(ManagedRoot.of(root, options));
+    }
+    List<BytePath> guarded = new ArrayList<>(options.protectedPaths());
+    for (WatchedDisk disk : settings.disks()) {
+      guarded.add(disk.directory());
+    }
+    node =
+        Node.of(
+            new KeepSettings(watchdog, ledgers, roots, guarded, settings.veto()),
+            settings.clock(),
+            settings.interval());
+    schedule = new Schedule(node, options);
+    collector = new DueCollector(node, listener::attempted);
+    sweeps = new Sweeps(node, settings, listener);
+  }
+
+  @Override
+  public Report collect(Collection<BytePath> paths, Options how) {
+    return remove(paths, how, List.of());
+  }
+
+  @Override
+  public Report collect(Path... paths) {
+    return collect(Arrays.stream(paths).map(BytePath::of).toList(), options);
+  }
+
+  @Override
+  public Report collect(Collection<BytePath> paths, Options how, BytePath cgroup, boolean kill) {
+    return remove(
+        paths, how, List.of(node.cgroups().bound(node.cgroups().bind(cgroup, kill), how)));
+  }
+
+  private Report remove(Collection<BytePath> paths, Options how, List<BoundCgroup> cgroups) {
+    long mark = how.dryRun() ? 0 : node.recorder().mark();
+    Report report = new NamedPaths(node, paths, how).remove(cgroups);
+    node.recorder().record(Cause.RM, report, mark);
+    listener.collected(report);
+    listener.finished(node);
+    return report;
+  }
+
+  @Override
+  public SweepReport plan(Root root) {
+    return sweeps.plan(root);
+  }
+
+  @Override
+  public SweepReport apply(SweepReport plan) {
+    return sweeps.apply(plan);
+  }
+
+  @Override
+  public SweepReport sweep(Root root) {
+    return sweeps.ofRoot(root);
+  }
+
+  @Override
+  public SweepReport sweep() {
+    return sweeps.ofNode(
+        () -> collect(DueSelection.within(node, Duration.ZERO, Cause.DEADLINE), true));
+  }
+
+  @Override
+  public List<Pending> schedule(List<BytePath> paths, Duration delay) {
+    return schedule(paths, delay, null);
+  }
+
+  @Override
+  public List<Pending> schedule(
+      List<BytePath> paths, Duration delay, BytePath cgroup, boolean kill) {
+    return schedule(paths, delay, node.cgroups().bindForLater(cgroup, kill));
+  }
+
+  private List<Pending> schedule(
+      List<BytePath> paths, Duration delay, @Nullable CgroupBinding cgroup) {
+    List<Schedule.Target> targets = schedule.identify(paths);
+    List<Entry> added = schedule.add(targets, delay, cgroup);
+    Warnings warnings = node.watchdog().warnings();
+    for (Schedule.Target target : targets) {
+      if (cgroup == null && target.isAbsent()) {
+        warnings.warn("absent", target.path() + " does not exist, so there is nothing to schedule");
+      }
+    }
+    if (cgroup != null && cgroup.identity().isEmpty()) {
+      warnings.warn(
+          "cgroup", "the cgroup " + cgroup.path() + " does not exist, so none will be reaped");
+    }
+    scheduled(delay);
+    return added.stream().map(Entry::toPending).toList();
+  }
+
+  /** Wakes the timer, if a new deadline comes before it would look again. */
+  void scheduled(Duration delay) {
+    Maintenance timer = maintenance;
+    if (timer != null && delay.compareTo(settings.interval()) < 0) {
+      timer.wake();
+    }
+  }
+
+  @Override
+  public List<Pending> unschedule(BytePath path) {
+    List<Entry> deadlines = schedule.bearingOn(resolve(path));
+    return schedule.cancel(deadlines)
+        ? deadlines.stream().map(Entry::toPending).toList()
+        : List.of();
+  }
+
+  @Override
+  public Report prune(Duration window) {
+    Report report = collect(DueSelection.within(node, window, Cause.PRUNE), true);
+    listener.finished(node);
+    return report;
+  }
+
+  /** Unless {@code patient}, it leaves out what another batch is working on. */
+  Report collect(DueSelection selection, boolean patient) {
+    Report report = collector.collect(selection, options, patient);
+    listener.collected(report);
+    return report;
+  }
+
+  @Override
+  public List<Pending> pending() {
+    return schedule.pending();
+  }
+
+  @Override
+  public List<Event> history(BytePath path, int limit) {
+    if (limit < 1) {
+      throw new RefusedException("the limit must be at least 1");
+    }
+    BytePath top = resolve(path);
+    Ledger ledger = node.ledgers().existing();
+    return ledger == null ? List.of() : List.copyOf(ledger.history().below(top, limit));
+  }
+
+  @Override
+  public Status status() {
+    return NodeStatus.of(node, sweeps.checkAll(), pending(), options);
+  }
+
+  @Override
+  public Status status(Root root) {
+    return NodeStatus.of(node, List.of(sweeps.check(root)), pending(), options);
+  }
+
+  @Override
+  public Explanation explain(BytePath path) {
+    return new Explainer(node, sweeps, resolve(path), options).explain(null);
+  }
+
+  @Override
+  public Explanation explain(BytePath path, Root root) {
+    return new Explainer(node, sweeps, resolve(path), options).explain(root);
+  }
+
+  /** Resolves the parents of a path that is only looked up. */
+  private BytePath resolve(BytePath path) {
+    if (path.length() == 0 || path.text().indexOf('\0') >= 0) {
+      throw new RefusedException(requireNonNull(ProtectedPaths.objectionToSpelling(path)));
+    }
+    Resolver resolver = new Resolver(node.files());
+    BytePath given = resolver.absolute(path);
+    return node.watchdog()
+        .workers(options)
+        .call(
+            heartbeat ->
+                Resolver.endsInDots(given)
+                    ? resolver.resolve(given, heartbeat)
+                    : resolver.resolve(given.parent(), heartbeat).resolve(given.name()))
+        .orRefuse();
+  }
+
+  @Override
+  public Cgroups cgroups() {
+    return node.cgroups();
+  }
+
+  /** What one look at cgroups and watched disks did. */
+  record Upkeep(Report trees, boolean succeeded) {}
+
+  /**
+   * Sweeps cgroups and watches the disks. Unless {@code patient}, it does nothing while another
+   * call does that.
+   */
+  Upkeep upkeep(boolean patient) {
+    if (patient) {
+      upkeep.lock();
+    } else if (!upkeep.tryLock()) {
+      return new Upkeep(new Report(false, List.of()), true);
+    }
+    try {
+      listener.upkeep();
+      List<String> problems = new ArrayList<>();
+      Report cgroups = sweeps.ofCgroups(settings.cgroupRoots(), problems);
+      List<Report> trees = new ArrayList<>();
+      for (WatchedDisk disk : settings.disks()) {
+        node.watchdog()
+            .workers(options)
+            .call(heartbeat -> disk.look(node, heartbeat))
+            .orElse(
+                failure -> {
+                  problems.add("cannot watch the disk: " + failure.detail());
+                  return Optional.empty();
+                })
+            .ifPresent(selection -> trees.add(collect(selection, patient)));
+      }
+      if (!Thread.currentThread().isInterrupted()) {
+        problems.forEach(problem -> node.watchdog().warnings().warn(problem, problem));
+      }
+      return new Upkeep(
+          Reports.join(trees, false), problems.isEmpty() && Reports.succeeded(cgroups));
+    } finally {
+      upkeep.unlock();
+    }
+  }
+
+  boolean isInUpkeep() {
+    return upkeep.isHeldByCurrentThread();
+  }
+
+  /**
+   * Throws {@link RefusedException} if {@link #start} would. It does not wait long for a root that
+   * hangs.
+   */
+  public void checkFitToStart() {
+    sweeps.refuseUnfitRoots();
+    // A ledger that is damaged is refused here. One that cannot be made only costs the history.
+    node.ledgers().existing();
+  }
+
+  @Override
+  public void start() {
+    if (!settings.roots().isEmpty()) {
+      checkFitToStart();
+    }
+    startChecked();
+  }
+
+  /** Like {@link #start}, for a caller that has just checked. */
+  public synchronized void startChecked() {
+    if (maintenance != null) {
+      throw new IllegalStateException("the service has been started already");
+    }
+    if (!options.dryRun()) {
+      node.recorder().write(true, ledger -> {});
+    }
+    Maintenance timer = new Maintenance(this, sweeps, listener);
+    maintenance = timer;
+    timer.start();
+  }
+
+  /**
+   * Returns why the background work cannot be done, or null. A tree that fails is no such fault.
+   */
+  public @Nullable String fault() {
+    Maintenance timer = maintenance;
+    return timer == null ? "starting" : timer.fault();
+  }
+
+  /** Stops the background work, and leaves the ledger open. */
+  public void stop() {
+    Maintenance timer = maintenance;
+    if (timer != null) {
+      timer.stop();
+    }
+  }
+
+  @Override
+  public void close() {
+    stop();
+    node.ledgers().close();
+  }
+
+  public Node node() {
+    return node;
+  }
+
+  public Options options() {
+    return options;
+  }
+
+  Schedule schedule() {
+    return schedule;
+  }
+
+  DueCollector collector() {
+    return collector;
+  }
+}

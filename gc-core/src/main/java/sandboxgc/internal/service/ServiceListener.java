@@ -1,0 +1,35 @@
+package sandboxgc.internal.service;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Report;
+import sandboxgc.Result;
+import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.select.Node;
+import sandboxgc.internal.select.RootSweep;
+
+/** Hears what a {@link Service} does, on the thread that did it. */
+public interface ServiceListener {
+  ServiceListener NONE = new ServiceListener() {};
+
+  /** Hears one attempt at a deadline, once the ledger has it. */
+  default void attempted(Entry entry, Result result) {}
+
+  /** Hears the report of a removal by hand, or of a batch of deadlines. */
+  default void collected(Report report) {}
+
+  default void swept(RootSweep sweep) {}
+
+  /**
+   * Hears that a sweep or a job of the timer has ended. {@code roots} is null unless it covered all
+   * of them.
+   */
+  default void roundEnded(boolean success, @Nullable List<BytePath> roots) {}
+
+  /** Hears that a call which may have changed something is about to return. */
+  default void finished(Node node) {}
+
+  /** Hears that it is time to look at what other processes have done, as it is at each interval. */
+  default void upkeep() {}
+}

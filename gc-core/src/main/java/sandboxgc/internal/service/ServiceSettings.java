@@ -1,0 +1,40 @@
+package sandboxgc.internal.service;
+
+import java.time.Duration;
+import java.time.InstantSource;
+import java.util.List;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Root;
+import sandboxgc.internal.cgroup.CgroupRoot;
+import sandboxgc.internal.select.WatchedDisk;
+
+/**
+ * All that a {@link Service} is configured with, but for where its ledger is.
+ *
+ * @param partialView whether sweeps may remove although jobs may be out of sight
+ */
+public record ServiceSettings(
+    List<Root> roots,
+    Options options,
+    Duration interval,
+    InstantSource clock,
+    @Nullable Predicate<BytePath> veto,
+    boolean partialView,
+    List<CgroupRoot> cgroupRoots,
+    List<WatchedDisk> disks) {
+  /** For a service that only removes what it is asked to. */
+  public static ServiceSettings defaults() {
+    return new ServiceSettings(
+        List.of(),
+        Options.builder().build(),
+        Duration.ofMinutes(1),
+        InstantSource.system(),
+        null,
+        false,
+        List.of(),
+        List.of());
+  }
+}

@@ -1,0 +1,199 @@
+package sandboxgc.internal.service;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Reason;
+import sandboxgc.RefusedException;
+import sandboxgc.Report;
+import sandboxgc.Result;
+import sandboxgc.Root;
+import sandboxgc.RootReport;
+import sandboxgc.SweepReport;
+import sandboxgc.internal.cgroup.CgroupRoot;
+import sandboxgc.internal.keep.ManagedRoot;
+import sandboxgc.internal.ledger.Cause;
+import sandboxgc.internal.model.Reports;
+import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.select.Node;
+import sandboxgc.internal.select.RootSweep;
+import sandboxgc.internal.select.Sweeper;
+
+/** A service's sweeps: checks the roots, sweeps them, and records and reports what was done. */
+record Sweeps(Node node, ServiceSettings settings, ServiceListener listener) {
+  private record Outcomes(
+      Report report, List<RootReport> roots, Report cgroups, List<String> problems)
+      implements SweepReport {
+    @Override
+    public boolean succeeded() {
+      return problems.isEmpty() && Reports.succeeded(report) && Reports.succeeded(cgroups);
+    }
+  }
+
+  /**
+   * Looks at the service's roots. Throws {@link RefusedException} if one of them must never be
+   * swept.
+   */
+  List<Sweeper.Checked> checkAll() {
+    return check(node.keep().roots());
+  }
+
+  /**
+   * A root that was named and is missing or unlike its layout is bad input. One that hangs is a
+   * failure.
+   */
+  Sweeper.Checked check(Root root) {
+    Sweeper.Checked checked = checkLeniently(root);
+    Verdict fault = checked.fault();
+    if (fault != null && fault.reason() != Reason.TIMEOUT) {
+      throw new RefusedException(fault.detail());
+    }
+    return checked;
+  }
+
+  Sweeper.Checked checkLeniently(Root root) {
+    try {
+      return check(List.of(ManagedRoot.of(root, settings.options()))).get(0);
+    } catch (IllegalArgumentException badPattern) {
+      throw new RefusedException(String.valueOf(badPattern.getMessage()), badPattern);
+    }
+  }
+
+  private List<Sweeper.Checked> check(List<ManagedRoot> roots) {
+    List<Sweeper.Checked> checked = new Sweeper(node).check(roots);
+    String refusals =
+        checked.stream()
+            .map(Sweeper.Checked::refusal)
+            .filter(Objects::nonNull)
+            .collect(Collectors.joining("\n"));
+    if (!refusals.isEmpty()) {
+      throw new RefusedException(refusals);
+    }
+    return checked;
+  }
+
+  /**
+   * Refuses what {@link #ofNode} would, without waiting long for a root that hangs. Each sweep
+   * checks again.
+   */
+  void refuseUnfitRoots() {
+    requireFit(node.keep().roots(), settings.options().dryRun());
+    check(
+        node.keep().roots().stream()
+            .map(root -> root.with(how -> how.timeout(Duration.ofSeconds(1))))
+            .toList());
+  }
+
+  private void requireFit(List<ManagedRoot> roots, boolean restIsDry) {
+    for (ManagedRoot root : roots) {
+      if (!root.policy().hasLimit()) {
+        throw new RefusedException(
+            "nothing says what goes from "
+                + root.path()
+                + "; give it an age, watermarks or a budget");
+      }
+    }
+    boolean dry = restIsDry && roots.stream().allMatch(root -> root.options().dryRun());
+    if (!dry && !settings.partialView() && node.watchdog().host().hasPartialView()) {
+      throw new RefusedException(
+          "refusing to sweep from inside a pid namespace or without CAP_SYS_PTRACE, where live jobs may be out of sight; run it on the host, or give --partial-view");
+    }
+  }
+
+  SweepReport plan(Root root) {
+    RootSweep plan = new Sweeper(node).sweep(check(root).dryRun(), Sweeper.Scope.ALL);
+    return new Outcomes(
+        plan.report(),
+        List.of(plan),
+        new Report(true, List.of()),
+        Stream.ofNullable(plan.problem()).toList());
+  }
+
+  SweepReport apply(SweepReport plan) {
+    Map<BytePath, Result> confirmed =
+        plan.report().results().stream().collect(Collectors.toMap(Result::path, row -> row));
+    return ofNamed(
+        plan.roots().stream().map(RootReport::root).toList(),
+        new Sweeper.Scope(null, false, confirmed));
+  }
+
+  SweepReport ofRoot(Root root) {
+    return ofNamed(List.of(root), Sweeper.Scope.ALL);
+  }
+
+  private SweepReport ofNamed(List<Root> named, Sweeper.Scope scope) {
+    List<Sweeper.Checked> roots = named.stream().map(this::check).toList();
+    requireFit(roots.stream().map(Sweeper.Checked::root).toList(), true);
+    return finish(List.of(), roots.stream().map(root -> sweep(root, scope)).toList(), false);
+  }
+
+  /** Sweeps all the roots and the leaked cgroups, after what is due. */
+  SweepReport ofNode(Supplier<Report> collectDue) {
+    List<Sweeper.Checked> roots = checkAll();
+    requireFit(node.keep().roots(), settings.options().dryRun());
+    Report due = collectDue.get();
+    return finish(
+        List.of(due), roots.stream().map(root -> sweep(root, Sweeper.Scope.ALL)).toList(), true);
+  }
+
+  private SweepReport finish(List<Report> earlier, List<RootSweep> sweeps, boolean wholeNode) {
+    List<String> problems =
+        new ArrayList<>(sweeps.stream().map(RootSweep::problem).filter(Objects::nonNull).toList());
+    Report cgroups = ofCgroups(wholeNode ? settings.cgroupRoots() : List.of(), problems);
+    List<Report> reports =
+        Stream.concat(earlier.stream(), sweeps.stream().map(RootSweep::report))
+            .filter(report -> !report.results().isEmpty())
+            .toList();
+    boolean dryRun =
+        settings.options().dryRun()
+            || (!sweeps.isEmpty() && sweeps.stream().allMatch(sweep -> sweep.report().dryRun()));
+    SweepReport all =
+        new Outcomes(
+            Reports.join(reports, dryRun), List.copyOf(sweeps), cgroups, List.copyOf(problems));
+    listener.roundEnded(
+        all.succeeded(), wholeNode ? sweeps.stream().map(RootSweep::path).toList() : null);
+    listener.finished(node);
+    return all;
+  }
+
+  /** Sweeps one root, and records that. */
+  RootSweep sweep(Sweeper.Checked root, Sweeper.Scope scope) {
+    // A ledger that cannot be read stops the sweep here: its deadlines are unknown.
+    long mark = node.ledgers().existing() == null ? 0 : node.recorder().mark();
+    RootSweep sweep = new Sweeper(node).sweep(root, scope);
+    node.recorder().record(Cause.SWEEP, sweep.report(), mark);
+    listener.swept(sweep);
+    sweep.warnings().forEach(warning -> node.watchdog().warnings().warn(warning, warning));
+    if (!sweep.report().dryRun()) {
+      new LastSweeps(node, settings.options()).write(sweep);
+    }
+    return sweep;
+  }
+
+  /** Retries the quarantine and sweeps these cgroup roots, unless the node is or may be paused. */
+  Report ofCgroups(List<CgroupRoot> roots, List<String> problems) {
+    Options options = settings.options();
+    if (node.watchdog()
+        .workers(options)
+        .call(heartbeat -> node.keep().markers().pause(List.of(), heartbeat) != null)
+        .orElse(unknown -> true)) {
+      return new Report(options.dryRun(), List.of());
+    }
+    List<Report> reports = new ArrayList<>(List.of(node.cgroups().retryQuarantined(options)));
+    for (CgroupRoot root : roots) {
+      try {
+        reports.add(node.cgroups().sweep(root, options));
+      } catch (RefusedException unusable) {
+        problems.add(unusable.getMessage());
+      }
+    }
+    return Reports.join(reports, options.dryRun());
+  }
+}
