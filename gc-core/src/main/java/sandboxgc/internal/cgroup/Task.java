@@ -10,13 +10,16 @@ import sandboxgc.internal.host.ControlFiles;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Processes;
 import sandboxgc.internal.host.SystemException;
 
 /**
  * A process or thread, pinned by its directory in {@code /proc}, so that a reused pid cannot take
  * its place.
+ *
+ * @param directory null if hidepid hides the task, which then counts as alive
  */
-record Task(ControlFiles files, Directory directory) implements AutoCloseable {
+record Task(ControlFiles files, int id, @Nullable Directory directory) implements AutoCloseable {
   private static final int PF_EXITING = 4;
   // Counted from the field after the command's name.
   private static final int STATE = 0;
@@ -26,10 +29,10 @@ record Task(ControlFiles files, Directory directory) implements AutoCloseable {
   /** Returns null if there is no such task. */
   static @Nullable Task open(Host host, int id) throws SystemException {
     try {
-      return new Task(host.controls(), host.files().open(BytePath.of("/proc/" + id)));
+      return new Task(host.controls(), id, host.files().open(BytePath.of("/proc/" + id)));
     } catch (SystemException failure) {
-      if (Cgroup.hasVanished(failure)) {
-        return null;
+      if (Cgroup.hasVanished(failure) || failure.errno().isDenied()) {
+        return host.processes().name(id) == null ? null : new Task(host.controls(), id, null);
       }
       throw failure;
     }
@@ -68,7 +71,7 @@ record Task(ControlFiles files, Directory directory) implements AutoCloseable {
   /** Returns nothing once the task is gone. */
   private String read(String file) throws SystemException {
     try {
-      return files.read(directory, file);
+      return directory == null ? "" : files.read(directory, file);
     } catch (SystemException failure) {
       if (Cgroup.hasVanished(failure)) {
         return "";
@@ -90,7 +93,7 @@ record Task(ControlFiles files, Directory directory) implements AutoCloseable {
 
   boolean isDying() throws SystemException {
     Long flags = CgroupFigures.number(stat(FLAGS));
-    return flags == null || (flags & PF_EXITING) != 0;
+    return flags == null ? directory != null : (flags & PF_EXITING) != 0;
   }
 
   int parent() throws SystemException {
@@ -99,6 +102,9 @@ record Task(ControlFiles files, Directory directory) implements AutoCloseable {
 
   /** Returns the process that a thread belongs to, or 0 if it is gone. */
   int process() throws SystemException {
+    if (directory == null) {
+      return id;
+    }
     return Objects.requireNonNullElse(
             CgroupFigures.keyed(read("status").replace(":\t", " "), "Tgid"), 0L)
         .intValue();
@@ -106,6 +112,9 @@ record Task(ControlFiles files, Directory directory) implements AutoCloseable {
 
   /** Returns the threads of this process. A leader that has exited can have living ones. */
   List<Integer> threads() throws SystemException {
+    if (directory == null) {
+      return List.of(id);
+    }
     try (Directory threads = directory.child(BytePath.of("task"))) {
       return threads.list(true, name -> true, Heartbeat.UNWATCHED).stream()
           .map(name -> Integer.valueOf(name.text()))
@@ -120,6 +129,9 @@ record Task(ControlFiles files, Directory directory) implements AutoCloseable {
 
   /** Gives the command, and says what it is doing. */
   String describe() throws SystemException {
+    if (directory == null) {
+      return "(" + Processes.HIDDEN + ")";
+    }
     String channel = read("wchan").strip();
     return "("
         + BytePath.of(read("comm").strip().getBytes(ISO_8859_1))
@@ -131,6 +143,8 @@ record Task(ControlFiles files, Directory directory) implements AutoCloseable {
 
   @Override
   public void close() {
-    directory.close();
+    if (directory != null) {
+      directory.close();
+    }
   }
 }

@@ -1,5 +1,6 @@
 package sandboxgc.internal.host;
 
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
@@ -19,7 +20,7 @@ public interface Host {
 
   /**
    * Returns whether jobs may be out of sight: in a pid namespace, or for a root that lacks
-   * CAP_SYS_PTRACE.
+   * CAP_SYS_PTRACE, or both CAP_DAC_READ_SEARCH and CAP_DAC_OVERRIDE.
    */
   boolean hasPartialView();
 
@@ -37,6 +38,9 @@ public interface Host {
   Mounts mounts();
 
   Processes processes();
+
+  /** Lists the loop devices that have an image, in use or not. */
+  List<LoopDevice> loopDevices(Heartbeat heartbeat) throws SystemException;
 
   ControlFiles controls();
 }

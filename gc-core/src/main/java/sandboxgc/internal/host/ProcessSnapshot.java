@@ -9,8 +9,24 @@ import sandboxgc.internal.mount.MountTable;
  * What processes hold at one moment.
  *
  * @param namespaces the mount namespaces other than the collector's
+ * @param sockets the bound sockets that are not among the references
  */
-public record ProcessSnapshot(List<Namespace> namespaces, List<Reference> references) {
+public record ProcessSnapshot(
+    List<Namespace> namespaces, List<Reference> references, List<BoundSocket> sockets) {
+  public ProcessSnapshot(List<Namespace> namespaces, List<Reference> references) {
+    this(namespaces, references, List.of());
+  }
+
+  /**
+   * A Unix socket whose file is known only by what sock_diag(7) says.
+   *
+   * @param pids its owners; none, if they are out of sight
+   * @param name as it was given to bind(2)
+   * @param device the file's superblock
+   * @param inode the lower half of the file's number
+   */
+  public record BoundSocket(List<Integer> pids, BytePath name, long device, int inode) {}
+
   /**
    * A mount namespace.
    *
@@ -26,10 +42,27 @@ public record ProcessSnapshot(List<Namespace> namespaces, List<Reference> refere
    *     print
    * @param mountId that mount, or {@link MountTable#UNLISTED} if the kernel does not tell
    * @param namespace the name of the holder's mount namespace
-   * @param link the link in {@code /proc} that leads to the file
+   * @param link the link in {@code /proc} that leads to the file, or to the socket
+   * @param socketFile the status of the file that a socket is bound to
    */
   public record Reference(
-      int pid, Use use, @Nullable BytePath path, int mountId, String namespace, BytePath link) {}
+      int pid,
+      Use use,
+      @Nullable BytePath path,
+      int mountId,
+      String namespace,
+      BytePath link,
+      @Nullable FileStatus socketFile) {
+    public Reference(
+        int pid, Use use, @Nullable BytePath path, int mountId, String namespace, BytePath link) {
+      this(pid, use, path, mountId, namespace, link, null);
+    }
+
+    /** Returns the status of the file, without asking a server. */
+    public FileStatus status(HostFiles files) throws SystemException {
+      return socketFile == null ? files.cachedStatus(link) : socketFile;
+    }
+  }
 
   /** How a process holds a file. */
   public enum Use {
@@ -38,7 +71,8 @@ public record ProcessSnapshot(List<Namespace> namespaces, List<Reference> refere
     EXECUTABLE("as its executable"),
     DESCRIPTOR("open"),
     LOCK("locked"),
-    MAPPING("mapped");
+    MAPPING("mapped"),
+    SOCKET("bound as a socket");
 
     private final String phrase;
 

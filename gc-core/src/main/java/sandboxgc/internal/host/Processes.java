@@ -1,15 +1,32 @@
 package sandboxgc.internal.host;
 
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.mount.MountTable;
 
 /** The processes that the collector may see. */
 public interface Processes {
+  /** The name of a process that exists but may not be looked at. No real name is as long. */
+  BytePath HIDDEN = BytePath.of("hidden from this user");
+
   /** Makes one pass over {@code /proc}. A process that exits meanwhile is left out. */
   ProcessSnapshot snapshot(MountTable own, Heartbeat heartbeat) throws SystemException;
 
-  /** Returns the command name of a process, or null if there is no such process. */
+  /**
+   * Call it when a look on this thread has timed out. If it hangs in a read that a look can do
+   * without, later looks leave that out for as long as it hangs, and others that hang as long.
+   *
+   * @return what is now left out, such as "the mappings of pid 42"
+   */
+  List<String> giveUpStuckReads(Thread look);
+
+  /** Returns MAJOR:MINOR if what is held is a block device, and otherwise null. */
+  @Nullable String blockDevice(ProcessSnapshot.Reference reference);
+
+  /**
+   * Returns the command name of a process, {@link #HIDDEN}, or null if there is no such process.
+   */
   @Nullable BytePath name(int pid) throws SystemException;
 
   /** Returns "pid 42 (java)", or as much of it as is known. */

@@ -2,13 +2,12 @@ package sandboxgc.internal.liveness;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.BiConsumer;
+import java.util.function.Predicate;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Errno;
@@ -16,6 +15,7 @@ import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.ProcessSnapshot;
+import sandboxgc.internal.host.ProcessSnapshot.BoundSocket;
 import sandboxgc.internal.host.ProcessSnapshot.Reference;
 import sandboxgc.internal.host.ProcessSnapshot.Use;
 import sandboxgc.internal.host.SystemException;
@@ -29,25 +29,18 @@ final class Holders {
   /** Filesystems that belong to whoever mounted them, unlike a volume that outlives its users. */
   private static final Set<String> THROWAWAY_TYPES = Set.of("tmpfs", "ramfs", "overlay");
 
-  /**
-   * A file that no mount table explains, such as one in a detached mount. Only its inode can place
-   * it.
-   */
-  record UnplacedFile(FileStatus file, SignOfLife sign) {}
+  private static final String DELETED = " (deleted)";
+  private static final int S_IFSOCK = 0xc000;
 
   private final Host host;
   private final MountIndex mountIndex;
-  private final BiConsumer<BytePath, SignOfLife> signs;
+  private final Signs signs;
   private final Map<String, MountTable> tables = new HashMap<>();
   private final Set<Integer> seenFromChroot = new HashSet<>();
   private final Map<String, BytePath> soleOwnerOfDevice = new HashMap<>();
-  private final List<UnplacedFile> unplaced = new ArrayList<>();
 
   Holders(
-      Host host,
-      MountIndex mountIndex,
-      List<ProcessSnapshot.Namespace> namespaces,
-      BiConsumer<BytePath, SignOfLife> signs) {
+      Host host, MountIndex mountIndex, List<ProcessSnapshot.Namespace> namespaces, Signs signs) {
     this.host = host;
     this.mountIndex = mountIndex;
     this.signs = signs;
@@ -83,10 +76,6 @@ final class Holders {
     soleOwnerOfDevice.keySet().removeAll(alsoElsewhere);
   }
 
-  List<UnplacedFile> unplaced() {
-    return unplaced;
-  }
-
   void place(Reference reference, Heartbeat heartbeat) throws SystemException {
     BytePath path = reference.path();
     Mount mount =
@@ -97,7 +86,7 @@ final class Holders {
     }
     if (path == null && mount != null) {
       // The path is too long to print, but whatever it is, it lies in this mount.
-      mountIndex.treesOver(mount).forEach(tree -> signs.accept(tree, sign(reference, false)));
+      mountIndex.treesOver(mount).forEach(tree -> signs.add(tree, sign(reference, false)));
     }
     if (path != null
         && (reference.mountId() == MountTable.UNLISTED
@@ -118,12 +107,59 @@ final class Holders {
     Location location = mount.locate(path);
     List<BytePath> trees = mountIndex.treesAt(mount, location);
     for (BytePath tree : trees) {
-      signs.accept(tree, sign(reference, isTop(tree, mount, location)));
+      SignOfLife sign = sign(reference, isTop(tree, mount, location));
+      signs.add(
+          tree,
+          path.text().endsWith(DELETED)
+              ? unlessEarlier(sign, reference, tree, mount, location)
+              : sign);
     }
     BytePath owner = soleOwnerOfDevice.get(location.device());
     if (owner != null && !trees.contains(owner)) {
-      signs.accept(owner, sign(reference, false));
+      signs.add(owner, sign(reference, false));
     }
+  }
+
+  private SignOfLife unlessEarlier(
+      SignOfLife sign, Reference reference, BytePath tree, Mount mount, Location location) {
+    Location place = mountIndex.table().locate(tree);
+    if (!location.isWithin(place) || !place.isWithin(mount.row().source())) {
+      return sign;
+    }
+    int depth = location.path().relativeTo(place.path()).components().size();
+    boolean local = !mount.row().mayHang();
+    return sign.onlyIf(
+        (any, top, directory, heartbeat) ->
+            !EarlierSandbox.owned(host.files(), reference, depth, top, local));
+  }
+
+  /** The name may be relative, another namespace's or out of date, so the inode has to agree. */
+  void place(BoundSocket socket, WrittenPaths paths) throws SystemException {
+    List<Integer> pids = socket.pids();
+    SignOfLife sign =
+        SignOfLife.inUse(
+            () ->
+                (pids.isEmpty()
+                        ? "a process that is out of sight"
+                        : host.processes().describe(pids.get(0)))
+                    + " has "
+                    + socket.name()
+                    + " "
+                    + Use.SOCKET.phrase(),
+            pids);
+    Predicate<FileStatus> isIt =
+        file -> (file.mode() & 0xf000) == S_IFSOCK && (int) file.inode() == socket.inode();
+    WrittenPaths.Place place = paths.place(BytePath.ROOT.resolve(socket.name()));
+    FileStatus named = paths.status(place.path(), null);
+    if (place.mount().row().isOn(socket.device())) {
+      if (named == null ? place.mount().row().mayHang() : isIt.test(named)) {
+        place.trees().forEach(tree -> signs.add(tree, sign));
+      }
+      if (named != null && isIt.test(named)) {
+        return;
+      }
+    }
+    signs.add(new Signs.UnplacedFile(socket.device(), socket.inode(), isIt, sign));
   }
 
   private boolean isTop(BytePath tree, Mount mount, Location location) {
@@ -141,9 +177,9 @@ final class Holders {
   private void addUnplaced(Reference reference, Heartbeat heartbeat) throws SystemException {
     heartbeat.inside("examine", reference.link());
     try {
-      FileStatus file = host.files().cachedStatus(reference.link());
+      FileStatus file = reference.status(host.files());
       if (file.links() > 0) {
-        unplaced.add(new UnplacedFile(file, sign(reference, false)));
+        signs.add(Signs.UnplacedFile.of(file.device(), file.inode(), sign(reference, false)));
       }
     } catch (SystemException failure) {
       // Otherwise it was closed meanwhile, or it is on a filesystem that no longer serves anybody.
@@ -162,6 +198,7 @@ final class Holders {
         List.of(reference.pid()),
         !lock,
         onTop,
+        null,
         null);
   }
 

@@ -3,13 +3,9 @@ package sandboxgc.internal.liveness;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.TreeSet;
-import java.util.function.BiConsumer;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -24,6 +20,7 @@ import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.LocationIndex;
 import sandboxgc.internal.mount.MountIndex;
+import sandboxgc.internal.mount.MountRow;
 import sandboxgc.internal.mount.MountTable;
 
 /**
@@ -48,8 +45,7 @@ public final class MachineSnapshot {
   }
 
   private final MountIndex mountIndex;
-  private final Map<BytePath, List<SignOfLife>> signs = new HashMap<>();
-  private final List<Holders.UnplacedFile> unplaced;
+  private final Signs signs = new Signs();
 
   /** {@code trees} indexes the trees for the table that it is given. */
   MachineSnapshot(Host host, Function<MountTable, LocationIndex> trees, Heartbeat heartbeat)
@@ -61,19 +57,16 @@ public final class MachineSnapshot {
       foreign.add(namespace.table());
     }
     mountIndex = heartbeat.excused(() -> new MountIndex(own, foreign, trees.apply(own)));
-    BiConsumer<BytePath, SignOfLife> add =
-        (tree, sign) -> signs.computeIfAbsent(tree, any -> new ArrayList<>()).add(sign);
-    Holders holders = new Holders(host, mountIndex, snapshot.namespaces(), add);
+    Holders holders = new Holders(host, mountIndex, snapshot.namespaces(), signs);
     for (ProcessSnapshot.Reference reference : snapshot.references()) {
       heartbeat.beat();
       holders.place(reference, heartbeat);
     }
-    unplaced = holders.unplaced();
-    Exports exports = new Exports(host, mountIndex, add);
-    exports.find(own, null, heartbeat);
-    for (ProcessSnapshot.Namespace namespace : snapshot.namespaces()) {
-      exports.find(namespace.table(), namespace, heartbeat);
+    WrittenPaths paths = new WrittenPaths(host.files(), mountIndex, heartbeat);
+    for (ProcessSnapshot.BoundSocket socket : snapshot.sockets()) {
+      holders.place(socket, paths);
     }
+    new Exports(host, mountIndex, paths, signs).find(snapshot, heartbeat);
   }
 
   public MountIndex mountIndex() {
@@ -83,7 +76,7 @@ public final class MachineSnapshot {
   /** Returns the processes that were seen holding the lock on the tree's top. */
   public @Nullable Verdict lockHolders(BytePath tree) {
     return summarize(
-        signsOf(tree).stream().filter(sign -> sign.reason() == Reason.LOCKED).toList());
+        signs.placedIn(tree).stream().filter(sign -> sign.reason() == Reason.LOCKED).toList());
   }
 
   /**
@@ -91,7 +84,9 @@ public final class MachineSnapshot {
    */
   public @Nullable Verdict descriptorsOnTop(BytePath tree, Ignored ignored) {
     return summarize(
-        signsOf(tree).stream().filter(sign -> sign.onTop() && !ignored.covers(sign)).toList());
+        signs.placedIn(tree).stream()
+            .filter(sign -> sign.onTop() && !ignored.covers(sign))
+            .toList());
   }
 
   /**
@@ -107,58 +102,13 @@ public final class MachineSnapshot {
       Ignored ignored,
       Heartbeat heartbeat)
       throws SystemException {
-    boolean plainFile = top != null && !top.isDirectory();
-    List<SignOfLife> found = new ArrayList<>();
-    for (SignOfLife sign : signsOf(tree)) {
-      if ((plainFile || !sign.onTop()) && !ignored.covers(sign)) {
-        found.add(sign);
-      }
-    }
-    if (top != null && !unplaced.isEmpty()) {
-      found.addAll(searchForUnplaced(tree, top, directory, ignored, heartbeat));
-    }
-    return summarize(found);
+    MountRow holder = mountIndex.table().holding(tree).row();
+    return summarize(signs.find(tree, holder, top, directory, ignored, heartbeat));
   }
 
-  /** Returns the other doomed trees in which something is mounted from this one. */
+  /** Returns the other doomed trees in which something is, or may be, mounted from this one. */
   public List<BytePath> importers(BytePath tree) {
-    return signsOf(tree).stream().map(SignOfLife::via).filter(Objects::nonNull).distinct().toList();
-  }
-
-  private List<SignOfLife> signsOf(BytePath tree) {
-    return signs.getOrDefault(tree, List.of());
-  }
-
-  private List<SignOfLife> searchForUnplaced(
-      BytePath tree,
-      FileStatus top,
-      @Nullable Directory directory,
-      Ignored ignored,
-      Heartbeat heartbeat)
-      throws SystemException {
-    // Each btrfs subvolume has a device number of its own, with the major number 0.
-    boolean subvolumes = mountIndex.table().holding(tree).row().type().equals("btrfs");
-    Map<List<Long>, SignOfLife> wanted = new HashMap<>();
-    for (Holders.UnplacedFile held : unplaced) {
-      long device = held.file().device();
-      if ((device == top.device() || (subvolumes && device >>> 32 == 0))
-          && !ignored.covers(held.sign())) {
-        wanted.put(List.of(device, held.file().inode()), held.sign());
-      }
-    }
-    List<SignOfLife> found = new ArrayList<>();
-    Predicate<FileStatus> search =
-        file -> {
-          SignOfLife sign = wanted.get(List.of(file.device(), file.inode()));
-          if (sign != null) {
-            found.add(sign);
-          }
-          return found.isEmpty();
-        };
-    if (!wanted.isEmpty() && search.test(top) && directory != null) {
-      directory.walk(search, heartbeat);
-    }
-    return found;
+    return signs.importers(tree);
   }
 
   /** Gives the first reason that applies, with every pid that shares it. */

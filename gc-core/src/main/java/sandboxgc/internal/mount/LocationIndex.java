@@ -1,6 +1,7 @@
 package sandboxgc.internal.mount;
 
 import java.util.Collection;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
@@ -14,6 +15,7 @@ public final class LocationIndex {
   private final Set<String> devices = new HashSet<>();
   private final Map<BytePath, Location> parents = new HashMap<>();
   private final Collection<BytePath> paths;
+  private final Set<BytePath> names = new HashSet<>();
   private int longest;
 
   /** Indexes resolved paths. Of two that name one directory, the first stands for both. */
@@ -24,6 +26,7 @@ public final class LocationIndex {
           parents.computeIfAbsent(path.parent(), directory -> shownAt(directory, table));
       Location location = new Location(parent.device(), parent.path().resolve(path.name()));
       trees.putIfAbsent(location, path);
+      names.add(path.name());
       devices.add(location.device());
       longest = Math.max(longest, location.path().length());
     }
@@ -42,6 +45,11 @@ public final class LocationIndex {
         parents.entrySet().stream()
             .allMatch(parent -> parent.getValue().equals(shownAt(parent.getKey(), table)));
     return same ? this : new LocationIndex(table, paths);
+  }
+
+  /** Returns whether a component of the path is the name of one of the trees. */
+  boolean namesATree(BytePath path) {
+    return !Collections.disjoint(names, path.components());
   }
 
   /** Returns the outermost tree at or above this location, or null. */

@@ -80,6 +80,11 @@ public final class MountIndex {
     return index.treeHolding(location);
   }
 
+  /** Returns whether a component of the path is the name of one of the trees. */
+  public boolean namesATree(BytePath path) {
+    return index.namesATree(path);
+  }
+
   /** Returns the trees that this mount sits in, directly or on other mounts, through any view. */
   public List<BytePath> treesOver(Mount mount) {
     return owners.getOrDefault(mount, List.of());

@@ -2,6 +2,7 @@ package sandboxgc.internal.mount;
 
 import java.util.List;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 
 /**
@@ -61,5 +62,22 @@ public record MountRow(
    */
   public List<BytePath> layers() {
     return type.equals("overlay") ? OverlayLayers.of(superOptions) : List.of();
+  }
+
+  /** Returns the one of the {@link #layers} that takes the writes, or null. */
+  public @Nullable BytePath upperLayer() {
+    return type.equals("overlay") ? OverlayLayers.upper(superOptions) : null;
+  }
+
+  /** Returns whether the filesystem's number is made up, and not that of a block device. */
+  public boolean hasAnonymousDevice() {
+    return source.device().startsWith("0:");
+  }
+
+  /**
+   * Returns whether the filesystem has this number: the major in the upper half, the minor below.
+   */
+  public boolean isOn(long device) {
+    return source.device().equals((device >>> 32) + ":" + (int) device);
   }
 }

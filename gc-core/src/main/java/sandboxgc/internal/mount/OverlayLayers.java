@@ -3,6 +3,7 @@ package sandboxgc.internal.mount;
 import java.io.ByteArrayOutputStream;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 
 /** Finds the directories in the options of an overlay mount. */
@@ -23,6 +24,15 @@ final class OverlayLayers {
       }
     }
     return layers;
+  }
+
+  static @Nullable BytePath upper(String superOptions) {
+    for (String option : superOptions.split(",", -1)) {
+      if (option.startsWith("upperdir=")) {
+        return of(option).stream().findFirst().orElse(null);
+      }
+    }
+    return null;
   }
 
   /** Overlayfs has its own escapes beneath those of mountinfo: a backslash quotes the next byte. */

@@ -1,20 +1,24 @@
 package sandboxgc.linux.internal;
 
 import java.util.Collections;
+import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
 import sandboxgc.internal.host.ControlFiles;
 import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.LoopDevice;
 import sandboxgc.internal.host.Mounts;
 import sandboxgc.internal.host.Processes;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.linux.internal.cgroupfs.LinuxControlFiles;
 import sandboxgc.linux.internal.mount.LinuxMounts;
+import sandboxgc.linux.internal.proc.LinuxLoopDevice;
 import sandboxgc.linux.internal.proc.LinuxProcesses;
 import sandboxgc.linux.internal.proc.MountTables;
 import sandboxgc.linux.internal.sys.Abi;
@@ -25,7 +29,6 @@ import sandboxgc.linux.internal.tree.LinuxFiles;
 
 /** The machine that this process runs on. */
 public final class LinuxHost implements Host {
-  private static final int CAP_SYS_PTRACE = 19;
   private static final int CAP_SYS_ADMIN = 21;
   // The kernel gives the first pid namespace a fixed inode number.
   private static final BytePath FIRST_PID_NAMESPACE = BytePath.of("pid:[4026531836]");
@@ -75,7 +78,7 @@ public final class LinuxHost implements Host {
   @Override
   public boolean hasPartialView() {
     try {
-      return (userId() == 0 && !Self.hasCapability(CAP_SYS_PTRACE))
+      return (userId() == 0 && !Self.mayReadAllProcesses())
           || !FIRST_PID_NAMESPACE.equals(files.readLink(BytePath.of("/proc/self/ns/pid")));
     } catch (SystemException failure) {
       // A kernel without pid namespaces has no such link.
@@ -115,6 +118,11 @@ public final class LinuxHost implements Host {
   @Override
   public Processes processes() {
     return processes;
+  }
+
+  @Override
+  public List<LoopDevice> loopDevices(Heartbeat heartbeat) throws SystemException {
+    return LinuxLoopDevice.attached(heartbeat);
   }
 
   @Override

@@ -1,5 +1,7 @@
 package sandboxgc.linux.internal.proc;
 
+import java.util.ArrayList;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Errno;
@@ -8,7 +10,9 @@ import sandboxgc.internal.host.ProcessSnapshot;
 import sandboxgc.internal.host.Processes;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.MountTable;
+import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.Descriptor;
+import sandboxgc.linux.internal.sys.Devices;
 
 /** {@link Processes} through {@code /proc}. */
 public final class LinuxProcesses implements Processes {
@@ -25,10 +29,35 @@ public final class LinuxProcesses implements Processes {
       byte[] line = Descriptor.read(BytePath.of("/proc/" + pid + "/comm"), MOST_NAME_BYTES);
       return BytePath.of(line, 0, Math.max(0, line.length - 1));
     } catch (SystemException failure) {
-      if (failure.errno() == Errno.ENOENT || failure.errno() == Errno.ESRCH) {
-        return null;
+      Errno errno = failure.errno();
+      if (errno != Errno.ENOENT && errno != Errno.ESRCH && !errno.isDenied()) {
+        throw failure;
       }
-      throw failure;
+      // hidepid hides a process from /proc, but not from kill(2). Signal 0 is not sent.
+      return pid <= 0 || Call.is(Call.KILL.invoke(pid, 0), Errno.ESRCH) ? null : HIDDEN;
     }
+  }
+
+  @Override
+  public List<String> giveUpStuckReads(Thread look) {
+    long timeout = StuckReads.nanosWaited(look);
+    String first = StuckReads.giveUp(look);
+    if (first == null) {
+      return List.of();
+    }
+    List<String> subjects = new ArrayList<>(List.of(first));
+    try {
+      subjects.addAll(StuckMappings.giveUpAfter(timeout));
+    } catch (SystemException unlisted) {
+      // The next look meets the same error, and reports it.
+    } catch (InterruptedException stop) {
+      Thread.currentThread().interrupt();
+    }
+    return subjects;
+  }
+
+  @Override
+  public @Nullable String blockDevice(ProcessSnapshot.Reference reference) {
+    return Devices.blockDeviceAt(reference.link());
   }
 }

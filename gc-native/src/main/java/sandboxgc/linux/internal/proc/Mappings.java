@@ -24,10 +24,31 @@ final class Mappings {
   /** By namespace, and then by the end of a line: device, inode and path. */
   private final Map<String, Map<String, Reference>> known = new HashMap<>();
 
+  /** Finds nothing in a process whose mappings are among the {@link StuckReads}. */
   void scan(int pid, BytePath task, String namespace, Consumer<Reference> found)
       throws SystemException {
+    String subject = subject(pid);
+    if (StuckReads.begin(subject)) {
+      try {
+        parse(read(task), pid, task, namespace, found);
+      } finally {
+        StuckReads.end(subject);
+      }
+    }
+  }
+
+  static String subject(int pid) {
+    return "the mappings of pid " + pid;
+  }
+
+  static String read(BytePath task) throws SystemException {
     byte[] bytes = ProcFiles.unlessGone(() -> Descriptor.read(task.resolve("maps"), MOST_BYTES));
-    String maps = bytes == null ? "" : new String(bytes, ISO_8859_1);
+    return bytes == null ? "" : new String(bytes, ISO_8859_1);
+  }
+
+  private void parse(
+      String maps, int pid, BytePath task, String namespace, Consumer<Reference> found)
+      throws SystemException {
     Map<String, Reference> files = known.computeIfAbsent(namespace, any -> new HashMap<>());
     String previous = "";
     int end;

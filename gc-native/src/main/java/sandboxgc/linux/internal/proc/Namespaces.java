@@ -6,7 +6,6 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Errno;
@@ -25,7 +24,6 @@ import sandboxgc.linux.internal.sys.Flags;
  */
 final class Namespaces {
   private static final String KIND = "mnt:[";
-  private static final int CLONE_FS = 0x200;
   private static final int CLONE_NEWNS = 0x20000;
 
   private static final class Members {
@@ -131,7 +129,7 @@ final class Namespaces {
     return ProcFiles.unlessGone(() -> MountTables.read(task.resolve("mountinfo")));
   }
 
-  /** A thread that lives for three system calls joins the namespace and opens its table. */
+  /** A table shows the namespace of the thread that opened it. */
   private MountTable readFromInside(String namespaceName, BytePath link) throws SystemException {
     heartbeat.at("enter the namespace", link);
     try (Descriptor namespace = open(namespaceName, link);
@@ -139,15 +137,8 @@ final class Namespaces {
       long name = CallBuffers.get().secondPath(BytePath.of("thread-self/mountinfo"));
       int flags = Flags.O_RDONLY | Flags.O_CLOEXEC;
       long opened =
-          CompletableFuture.supplyAsync(
-                  () -> {
-                    long result = Call.UNSHARE.invoke(CLONE_FS);
-                    result =
-                        result < 0 ? result : Call.SETNS.invoke(namespace.number(), CLONE_NEWNS);
-                    return result < 0 ? result : Call.OPENAT.invoke(proc.number(), name, flags);
-                  },
-                  visit -> new Thread(visit, "sandbox-gc-visitor").start())
-              .join();
+          Visitor.callIn(
+              namespace, CLONE_NEWNS, () -> Call.OPENAT.invoke(proc.number(), name, flags));
       try (Descriptor table = new Descriptor(opened, link)) {
         return MountTables.read(table);
       }

@@ -14,6 +14,9 @@ import sandboxgc.linux.internal.sys.Flags;
  * Reads from the directory of a process that may exit at any moment, or be none of our business.
  */
 final class ProcFiles {
+  static final BytePath PROC = BytePath.of("/proc");
+  static final BytePath TOO_LONG = BytePath.of("(too long)");
+
   @FunctionalInterface
   interface Read<T> {
     T get() throws SystemException;
@@ -36,6 +39,24 @@ final class ProcFiles {
           || errno == Errno.EINVAL
           || errno == Errno.ESTALE) {
         return null;
+      }
+      throw failure;
+    }
+  }
+
+  /** Returns whether an error is our own lack of memory or descriptors, and so tells nothing. */
+  static boolean isShortage(SystemException failure) {
+    Errno errno = failure.errno();
+    return errno == Errno.EMFILE || errno == Errno.ENFILE || errno == Errno.ENOMEM;
+  }
+
+  /** Returns what a link says, {@link #TOO_LONG}, or null if it is gone or out of sight. */
+  static @Nullable BytePath target(BytePath link) throws SystemException {
+    try {
+      return unlessGone(() -> Descriptor.readLink(link));
+    } catch (SystemException failure) {
+      if (failure.errno() == Errno.ENAMETOOLONG) {
+        return TOO_LONG;
       }
       throw failure;
     }

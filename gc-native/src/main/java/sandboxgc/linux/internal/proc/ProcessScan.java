@@ -1,12 +1,14 @@
 package sandboxgc.linux.internal.proc;
 
+import static sandboxgc.linux.internal.proc.ProcFiles.PROC;
+import static sandboxgc.linux.internal.proc.ProcFiles.TOO_LONG;
+import static sandboxgc.linux.internal.proc.ProcFiles.target;
+
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
-import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
-import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.ProcessSnapshot;
 import sandboxgc.internal.host.ProcessSnapshot.Reference;
@@ -15,15 +17,16 @@ import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.Descriptor;
+import sandboxgc.linux.internal.sys.OwnDescriptors;
+import sandboxgc.linux.internal.sys.Self;
 
 /**
  * One pass over {@code /proc}. It reads links and fdinfo, and never looks into the files that they
  * name.
  */
 final class ProcessScan {
-  private static final BytePath PROC = BytePath.of("/proc");
-  private static final BytePath TOO_LONG = BytePath.of("(too long)");
   private static final int MOST_LISTINGS = 3;
+  private static final int KCMP_VM = 1;
   private static final int KCMP_FILES = 2;
   private static final int KCMP_FS = 3;
 
@@ -31,10 +34,13 @@ final class ProcessScan {
   private final Namespaces namespaces;
   private final Mappings mappings = new Mappings();
   private final List<Reference> references = new ArrayList<>();
+  private final Sockets sockets = new Sockets(references);
+  private final int self;
 
   ProcessScan(Heartbeat heartbeat) throws SystemException {
     this.heartbeat = heartbeat;
     namespaces = new Namespaces(heartbeat);
+    self = Integer.parseInt(Descriptor.readLink(PROC.resolve("self")).text());
   }
 
   ProcessSnapshot run(MountTable own) throws SystemException {
@@ -50,7 +56,8 @@ final class ProcessScan {
         }
       }
     }
-    return new ProcessSnapshot(namespaces.foreign(own), references);
+    return new ProcessSnapshot(
+        namespaces.foreign(own), references, sockets.others(!Self.mayReadAllProcesses()));
   }
 
   /**
@@ -75,8 +82,15 @@ final class ProcessScan {
       }
       addLink(pid, Use.WORKING_DIRECTORY, task.resolve("cwd"), namespace);
       addLink(pid, Use.ROOT, task.resolve("root"), namespace);
-      List<BytePath> descriptors =
-          sameFiles == 0 ? List.of() : ProcFiles.numberedUnlessGone(task.resolve("fd"), heartbeat);
+      List<BytePath> descriptors = List.of();
+      if (pid == self && first == 0) {
+        addEmbeddersDescriptors(task, namespace);
+      } else if (sameFiles > 0 || (sameFiles < 0 && pid != self)) {
+        descriptors =
+            isOurFork(pid)
+                ? descriptors
+                : ProcFiles.numberedUnlessGone(task.resolve("fd"), heartbeat);
+      }
       // Without kcmp(2), tables with the same numbers are taken for one table.
       if (sameFiles > 0 || !descriptors.equals(firstDescriptors)) {
         for (BytePath descriptor : descriptors) {
@@ -87,16 +101,44 @@ final class ProcessScan {
         first = tid;
         firstDescriptors = descriptors;
         addLink(pid, Use.EXECUTABLE, task.resolve("exe"), namespace);
+        // Not "inside": one stuck process does not mean that /proc hangs.
+        heartbeat.at("read the mappings of", process);
         mappings.scan(pid, task, namespace, references::add);
+        heartbeat.inside("read", process);
       }
     }
+  }
+
+  /**
+   * Until it has started its program, a child of ours has our memory and copies of our descriptors.
+   */
+  private boolean isOurFork(int pid) {
+    return pid != self && Call.KCMP.invoke(self, pid, KCMP_VM) == 0;
+  }
+
+  /** Adds the descriptors of this process, without the collector's own. */
+  private void addEmbeddersDescriptors(BytePath task, String namespace) throws SystemException {
+    int from = references.size();
+    long start = OwnDescriptors.beforeReading(heartbeat);
+    for (BytePath descriptor : ProcFiles.numbered(task.resolve("fd"), heartbeat)) {
+      if (!OwnDescriptors.wasOursSince(Integer.parseInt(descriptor.text()), start)) {
+        addDescriptor(self, task, descriptor, namespace);
+      }
+    }
+    OwnDescriptors.afterReading(heartbeat);
+    references
+        .subList(from, references.size())
+        .removeIf(
+            held ->
+                OwnDescriptors.wasOursSince(Integer.parseInt(held.link().name().text()), start));
   }
 
   private void addLink(int pid, Use use, BytePath link, String namespace) throws SystemException {
     BytePath target = target(link);
     Integer mountId = target == null ? null : ProcFiles.mountIdBehind(link);
-    if (target != null && mountId != null) {
-      add(pid, use, target, mountId, namespace, link);
+    // A stale directory cannot be opened, but its link still tells where it is.
+    if (target != null && (mountId != null || target.equals(target(link)))) {
+      add(pid, use, target, mountId == null ? MountTable.UNLISTED : mountId, namespace, link);
     }
   }
 
@@ -109,7 +151,11 @@ final class ProcessScan {
       return;
     }
     if (!target.isAbsolute() && !target.equals(TOO_LONG)) {
-      namespaces.notePin(target, link);
+      if (Sockets.isSocket(target)) {
+        sockets.note(pid, task, link, target, namespace);
+      } else {
+        namespaces.notePin(target, link);
+      }
       return;
     }
     String info =
@@ -129,16 +175,5 @@ final class ProcessScan {
       int pid, Use use, BytePath target, int mountId, String namespace, BytePath link) {
     references.add(
         new Reference(pid, use, target.isAbsolute() ? target : null, mountId, namespace, link));
-  }
-
-  private static @Nullable BytePath target(BytePath link) throws SystemException {
-    try {
-      return ProcFiles.unlessGone(() -> Descriptor.readLink(link));
-    } catch (SystemException failure) {
-      if (failure.errno() == Errno.ENAMETOOLONG) {
-        return TOO_LONG;
-      }
-      throw failure;
-    }
   }
 }

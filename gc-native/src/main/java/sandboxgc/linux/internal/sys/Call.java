@@ -22,6 +22,7 @@ public enum Call {
   GETCWD(79, 17),
   GETDENTS64(217, 61),
   GETEUID(107, 175),
+  GETXATTR(191, 8),
   IOCTL(16, 29),
   IOPRIO_SET(251, 30),
   KCMP(312, 272),
@@ -35,6 +36,7 @@ public enum Call {
   OPENAT(257, 56),
   OPENAT2(437, 437),
   OPEN_TREE(428, 428),
+  PIDFD_GETFD(438, 438),
   PIDFD_OPEN(434, 434),
   PIDFD_SEND_SIGNAL(424, 424),
   PPOLL(271, 73),
@@ -44,6 +46,7 @@ public enum Call {
   RENAMEAT(264, 38),
   RENAMEAT2(316, 276),
   SETNS(308, 268),
+  SOCKET(41, 198),
   STATX(332, 291),
   SYNCFS(306, 267),
   UMOUNT2(166, 39),
@@ -85,14 +88,28 @@ public enum Call {
   }
 
   public long invoke(long a, long b, long c, long d, long e) {
-    long result = Libc.call(number, a, b, c, d, e);
-    // An interrupted close(2) has closed, and the number may already be another thread's.
-    for (int restarts = 0;
-        result == INTERRUPTED && this != CLOSE && restarts < MOST_RESTARTS;
-        restarts++) {
-      result = Libc.call(number, a, b, c, d, e);
+    if (this == CLOSE) {
+      // An interrupted close(2) has closed, and the number may already be another thread's.
+      return OwnDescriptors.close(number, a);
+    }
+    long result = INTERRUPTED;
+    for (int restarts = 0; result == INTERRUPTED && restarts <= MOST_RESTARTS; restarts++) {
+      result =
+          opensFile(b)
+              ? OwnDescriptors.open(number, a, b, c, d, e)
+              : Libc.call(number, a, b, c, d, e);
     }
     return result;
+  }
+
+  /** Returns whether the result is a descriptor that may lead into a sandbox. */
+  private boolean opensFile(long command) {
+    return this == OPENAT
+        || this == OPENAT2
+        || this == OPEN_TREE
+        || this == PIDFD_GETFD
+        || (this == FCNTL && command == Flags.F_DUPFD_CLOEXEC)
+        || (this == IOCTL && command == Flags.SIOCUNIXFILE);
   }
 
   /** Returns whether a result is this error. */

@@ -11,7 +11,6 @@ import sandboxgc.internal.model.Sizes;
 
 /** An open file, which knows its path for error messages. */
 public final class Descriptor implements AutoCloseable {
-  private static final int F_DUPFD_CLOEXEC = 1030;
   private static final int PRIVATE_MODE = 0600;
   private static final int MOST_FDINFO_BYTES = 16 << 20;
 
@@ -93,7 +92,7 @@ public final class Descriptor implements AutoCloseable {
 
   /** Returns a second descriptor, or the error number negated. */
   public static long duplicate(long descriptor) {
-    return Call.FCNTL.invoke(descriptor, F_DUPFD_CLOEXEC, 0);
+    return Call.FCNTL.invoke(descriptor, Flags.F_DUPFD_CLOEXEC, 0);
   }
 
   /**

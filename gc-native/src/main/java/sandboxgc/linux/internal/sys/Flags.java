@@ -22,5 +22,9 @@ public final class Flags {
   public static final int O_DIRECTORY = Abi.current().directoryFlag;
   public static final int O_NOFOLLOW = Abi.current().noFollowFlag;
 
+  // The commands of fcntl(2) and ioctl(2) that open a file.
+  static final int F_DUPFD_CLOEXEC = 1030;
+  public static final int SIOCUNIXFILE = 0x89e0;
+
   private Flags() {}
 }

@@ -7,6 +7,9 @@ import sandboxgc.internal.host.SystemException;
 /** This process's rights, limits and place. */
 public final class Self {
   private static final int CAPABILITY_VERSION_3 = 0x20080522;
+  private static final int CAP_DAC_OVERRIDE = 1;
+  private static final int CAP_DAC_READ_SEARCH = 2;
+  private static final int CAP_SYS_PTRACE = 19;
   private static final int IOPRIO_WHO_PROCESS = 1;
   private static final int IOPRIO_IDLE = 3 << 13;
   private static final int RLIMIT_NOFILE = 7;
@@ -27,6 +30,12 @@ public final class Self {
     sets.zeroed(4).putInt(0, CAPABILITY_VERSION_3);
     return Call.CAPGET.invoke(sets.address(), sets.address() + 8) < 0
         || (sets.bytes().getInt(8) & (1 << capability)) != 0;
+  }
+
+  /** Returns whether the rights are there to read the descriptors of every user's processes. */
+  public static boolean mayReadAllProcesses() {
+    return hasCapability(CAP_SYS_PTRACE)
+        && (hasCapability(CAP_DAC_READ_SEARCH) || hasCapability(CAP_DAC_OVERRIDE));
   }
 
   public static long descriptorLimit() {

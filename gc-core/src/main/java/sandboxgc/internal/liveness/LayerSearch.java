@@ -1,0 +1,118 @@
+package sandboxgc.internal.liveness;
+
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.MountTable;
+
+/**
+ * Holds for a tree with a file that an overlay shows as its root or directly below. An overlay
+ * passes on the times of the real file, and mostly its inode number, so this finds a layer whatever
+ * it is called now.
+ */
+final class LayerSearch implements SignOfLife.Condition {
+  private static final int MOST_ENTRIES = 1000;
+
+  private final HostFiles files;
+  private final MountTable table;
+  private final FileStatus root;
+  private final @Nullable BytePath target;
+  private final @Nullable String device;
+
+  /**
+   * Takes the status of the overlay's root.
+   *
+   * @param target where the collector can open the overlay, if anywhere
+   * @param device the filesystem of the layer, if that is known
+   */
+  LayerSearch(
+      HostFiles files,
+      MountTable table,
+      FileStatus root,
+      @Nullable BytePath target,
+      @Nullable String device) {
+    this.files = files;
+    this.table = table;
+    this.root = root;
+    this.target = target;
+    this.device = device;
+  }
+
+  /** Returns whether a directory is the top layer of the overlay that has this root. */
+  static boolean isTopLayer(FileStatus directory, FileStatus root) {
+    // Across filesystems, an overlay makes up the inode numbers of its directories.
+    return directory.isDirectory()
+        && Objects.equals(directory.born(), root.born())
+        && directory.changed().equals(root.changed())
+        && directory.modified().equals(root.modified());
+  }
+
+  @Override
+  public boolean holdsFor(
+      BytePath tree, @Nullable FileStatus top, @Nullable Directory directory, Heartbeat heartbeat)
+      throws SystemException {
+    if (top == null
+        || directory == null
+        || (device != null && !device.equals(table.locate(tree).device()))) {
+      return false;
+    }
+    // The upper half of an inode number may tell the layer.
+    Map<Integer, FileStatus> shown = new HashMap<>();
+    shown.put((int) root.inode(), root);
+    addEntries(shown, heartbeat);
+    heartbeat.inside("search", tree);
+    AtomicBoolean found = new AtomicBoolean();
+    Predicate<FileStatus> search =
+        file -> {
+          FileStatus same = shown.get((int) file.inode());
+          if (same != null
+              && same.mode() == file.mode()
+              && (file.born() == null
+                  ? same.changed().equals(file.changed())
+                  : file.born().equals(same.born()))) {
+            found.set(true);
+          }
+          return !found.get();
+        };
+    if (search.test(top)) {
+      directory.walk(search, heartbeat);
+    }
+    return found.get();
+  }
+
+  private void addEntries(Map<Integer, FileStatus> shown, Heartbeat heartbeat)
+      throws SystemException {
+    if (target == null) {
+      return;
+    }
+    heartbeat.inside("list", target);
+    try (Directory overlay = files.open(target)) {
+      for (BytePath name : overlay.list(false, any -> true, heartbeat)) {
+        FileStatus entry =
+            shown.size() < MOST_ENTRIES
+                    && table.visibleAt(target.resolve(name)).target().equals(target)
+                ? overlay.status(name)
+                : null;
+        // A second link to a file says nothing about the layer.
+        if (entry != null && (entry.isDirectory() || entry.links() == 1)) {
+          shown.put((int) entry.inode(), entry);
+        }
+      }
+    } catch (SystemException failure) {
+      // It was unmounted meanwhile, is not ours to read, or has lost its layers.
+      if (failure.errno() == Errno.EMFILE || failure.errno() == Errno.ENOMEM) {
+        throw failure;
+      }
+    }
+  }
+}

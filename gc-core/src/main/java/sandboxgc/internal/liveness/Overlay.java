@@ -1,0 +1,206 @@
+package sandboxgc.internal.liveness;
+
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.IdentityHashMap;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.ProcessSnapshot.Namespace;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.Mount;
+import sandboxgc.internal.mount.MountIndex;
+import sandboxgc.internal.mount.MountRow;
+import sandboxgc.internal.mount.MountTable;
+
+/**
+ * Places the layers of one overlay, for all the mounts and namespaces that show it. The kernel
+ * gives their paths as they were written, and does not say by whom or from which directory.
+ */
+final class Overlay {
+  private final Host host;
+  private final MountIndex mountIndex;
+  private final WrittenPaths paths;
+  private final List<MountInView> mounts;
+  private final List<BytePath> layers;
+  private final @Nullable BytePath upper;
+  private final List<BytePath> relative = new ArrayList<>();
+
+  /** Each absolute path that a layer may have, and the layer as written. */
+  private final Map<BytePath, BytePath> meanings = new LinkedHashMap<>();
+
+  /** Takes its mounts, those in the collector's namespace first. */
+  Overlay(Host host, MountIndex mountIndex, WrittenPaths paths, List<MountInView> mounts) {
+    this.host = host;
+    this.mountIndex = mountIndex;
+    this.paths = paths;
+    this.mounts = mounts;
+    MountRow row = mounts.get(0).mount().row();
+    layers = row.layers();
+    upper = row.upperLayer();
+    for (BytePath layer : layers) {
+      if (layer.isAbsolute()) {
+        meanings.put(layer, layer);
+      } else {
+        relative.add(layer);
+      }
+    }
+  }
+
+  void addSigns(Signs signs) throws SystemException {
+    Set<String> searched = new HashSet<>();
+    for (BytePath layer : layers) {
+      if (layer.isAbsolute() && isLost(layer)) {
+        // A rename stays within a filesystem. A descriptor's link could have led anywhere.
+        MountRow holder = paths.place(layer).mount().row();
+        String device = holder.source().device();
+        if (searched.add(device)) {
+          suspectByContent(signs, layer, holder.type().equals("proc") ? null : device);
+        }
+      }
+    }
+    if (!relative.isEmpty() && !findBase()) {
+      suspect(signs, relative.get(0), new NameSearch(host.files(), mountIndex.table(), relative));
+      suspectByContent(signs, relative.get(0), null);
+    }
+    Map<WrittenPaths.Place, BytePath> places = new IdentityHashMap<>();
+    meanings.forEach((path, layer) -> places.put(paths.place(path), layer));
+    for (MountInView view : mounts) {
+      places.forEach((place, layer) -> addSigns(signs, view, place, layer));
+    }
+  }
+
+  private void addSigns(Signs signs, MountInView view, WrittenPaths.Place place, BytePath layer) {
+    Namespace namespace = view.namespace();
+    for (List<BytePath> trees :
+        List.of(
+            place.trees(),
+            namespace == null ? List.<BytePath>of() : paths.treesAt(place, namespace))) {
+      for (BytePath tree : trees) {
+        if (!mountIndex.treesOver(view.mount()).contains(tree)) {
+          signs.add(tree, view.sign("has the layer " + layer, mountIndex, host.processes()));
+        }
+      }
+    }
+  }
+
+  private boolean isLost(BytePath layer) throws SystemException {
+    String type = paths.place(layer).mount().row().type();
+    if (type.equals("proc") || type.equals("overlay")) {
+      // From within a container, the host's paths end in the container's own root.
+      return type.equals("proc");
+    }
+    boolean lost = paths.isMissing(layer, null);
+    for (int next = 0; lost && next < mounts.size(); next++) {
+      lost = paths.isMissing(layer, mounts.get(next).namespace());
+    }
+    return lost;
+  }
+
+  /** Adds the likely meanings of the relative layers. Returns whether one is certain. */
+  private boolean findBase() throws SystemException {
+    Set<BytePath> likely = new LinkedHashSet<>();
+    for (MountInView view : mounts) {
+      Set<BytePath> bases = new LinkedHashSet<>();
+      addAncestors(view.mount().target(), bases);
+      for (BytePath layer : layers) {
+        addAncestors(layer, bases);
+      }
+      FileStatus root = rootOf(view);
+      boolean certain = false;
+      for (BytePath base : bases) {
+        if (isBase(base, root, null)
+            || (view.namespace() != null && isBase(base, root, view.namespace()))) {
+          addMeanings(base);
+          certain = true;
+        }
+      }
+      if (certain) {
+        return true;
+      }
+      likely.addAll(bases);
+    }
+    for (BytePath base : likely) {
+      addMeanings(base);
+    }
+    return false;
+  }
+
+  private static void addAncestors(BytePath path, Set<BytePath> bases) {
+    if (path.isAbsolute()) {
+      for (BytePath base = path; base.length() > 1; base = base.parent()) {
+        bases.add(base.parent());
+      }
+    }
+  }
+
+  private void addMeanings(BytePath base) {
+    for (BytePath layer : relative) {
+      meanings.put(base.resolve(layer), layer);
+    }
+  }
+
+  private boolean isBase(BytePath base, @Nullable FileStatus root, @Nullable Namespace namespace)
+      throws SystemException {
+    BytePath top = upper == null ? layers.get(0) : upper;
+    if (!top.isAbsolute()) {
+      FileStatus found = root == null ? null : paths.status(base.resolve(top), namespace);
+      if (root == null || found == null || !LayerSearch.isTopLayer(found, root)) {
+        return false;
+      }
+    } else if (upper == null || !isAsContainerdWritesIt(base, upper)) {
+      return false;
+    }
+    for (BytePath layer : relative) {
+      if (paths.status(base.resolve(layer), namespace) == null) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /** The upper layer is BASE/9/fs, and the lower ones are 8/fs, 7/fs and so on. */
+  private boolean isAsContainerdWritesIt(BytePath base, BytePath upperLayer) {
+    return base.equals(upperLayer.parent().parent())
+        && relative.stream()
+            .allMatch(
+                layer -> layer.components().size() == 2 && layer.name().equals(upperLayer.name()));
+  }
+
+  /** Returns the status of the overlay's root, if this mount shows it. */
+  private @Nullable FileStatus rootOf(MountInView view) throws SystemException {
+    Mount mount = view.mount();
+    Namespace namespace = view.namespace();
+    MountTable table = namespace == null ? mountIndex.table() : namespace.table();
+    return mount.row().source().path().equals(BytePath.ROOT)
+            && table.visibleAt(mount.target()).equals(mount)
+        ? paths.status(mount.target(), namespace)
+        : null;
+  }
+
+  private void suspectByContent(Signs signs, BytePath layer, @Nullable String device)
+      throws SystemException {
+    for (MountInView view : mounts) {
+      FileStatus root = rootOf(view);
+      if (root != null) {
+        BytePath target = view.namespace() == null ? view.mount().target() : null;
+        suspect(
+            signs, layer, new LayerSearch(host.files(), mountIndex.table(), root, target, device));
+        return;
+      }
+    }
+  }
+
+  private void suspect(Signs signs, BytePath layer, SignOfLife.Condition condition) {
+    String relation = "has layers that may be among its files, such as the one given as " + layer;
+    for (MountInView view : mounts) {
+      signs.addForAnyTree(view.sign(relation, mountIndex, host.processes()).onlyIf(condition));
+    }
+  }
+}

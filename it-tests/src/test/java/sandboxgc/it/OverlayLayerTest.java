@@ -1,0 +1,112 @@
+package sandboxgc.it;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.List;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Rm;
+
+/** An overlay keeps the trees with its layers, although the kernel's paths do not lead there. */
+class OverlayLayerTest {
+  @RegisterExtension final Rig rig = new Rig();
+  private final Rm rm = new Rm(rig);
+
+  @BeforeEach
+  void makeLayers() throws Exception {
+    for (String layer : List.of("1", "2", "9")) {
+      rig.file("work/" + layer + "/fs/lib" + layer, "x");
+    }
+    rig.sh("mkdir -p work/3/fs work/3/work run/task/rootfs");
+    rig.environment.put("MOUNT", "mount -n -t overlay none " + rig.path("run/task/rootfs") + " -o");
+  }
+
+  private void mountAsContainerdDoes() throws Exception {
+    rig.sh("cd work; $MOUNT lowerdir=2/fs:1/fs,upperdir=$PWD/3/fs,workdir=$PWD/3/work");
+  }
+
+  @Test
+  void theRelativeLayersOfADeepImageStayAndAnOrphanGoes() throws Exception {
+    mountAsContainerdDoes();
+    rm.keeps("work/1", "exported");
+    rm.keeps("work/2", "exported");
+    rm.removes("work/9");
+  }
+
+  @Test
+  void aTreeThatOnlyLooksLikeLayersThatWerePlacedGoes() throws Exception {
+    mountAsContainerdDoes();
+    rig.sh("mkdir -p other/a/1/fs other/a/2/fs");
+    rm.removes("other/a");
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "cd work; $MOUNT lowerdir=2/fs:1/fs",
+        "cd work/1; $MOUNT lowerdir=$PWD/../2/fs:fs",
+        "cd work/1/fs; $MOUNT lowerdir=$PWD/../../2/fs:.",
+        "cd work/3; $MOUNT lowerdir=../2/fs:../1/fs",
+        "mkdir -p work/1/x/y/empty; cd work/1/x/y; $MOUNT lowerdir=$PWD/../../../2/fs:empty",
+        "mkdir l; ln -s ../work/1/fs l/A; ln -s ../work/2/fs l/B; cd l; $MOUNT lowerdir=B:A",
+        "exec 7<work/1/fs 8<work/2/fs; $MOUNT lowerdir=/proc/self/fd/8:/proc/self/fd/7"
+      })
+  void aLayerThatCannotBePlacedKeepsWhatItMayBe(String script) throws Exception {
+    rig.sh(script);
+    rig.sandbox("work/unlike");
+    rm.keeps("work/1", "exported");
+    rm.removes("work/unlike");
+  }
+
+  @Test
+  void aRelativeLayerInAnotherNamespaceKeepsItsTree() throws Exception {
+    rig.holder("exec unshare -m sh -ec 'cd work; $MOUNT lowerdir=2/fs:1/fs; cd /; exec sleep 600'");
+    rm.keeps("work/1", "exported");
+    rm.removes("work/9");
+  }
+
+  @Test
+  void aLayerThatAnotherNamespaceKnowsByItsOwnPathKeepsItsTree() throws Exception {
+    rig.holder(
+        "mkdir view; exec unshare -m sh -ec 'mount -n --bind work view;"
+            + " $MOUNT lowerdir=$PWD/view/2/fs:$PWD/view/1/fs; exec sleep 600'");
+    rm.keeps("work/1", "exported");
+    rm.removes("work/9");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"1", "3"})
+  void aLayerThatWasRenamedKeepsItsTree(String layer) throws Exception {
+    rig.sh(
+        "cd work; $MOUNT lowerdir=$PWD/2/fs:$PWD/1/fs,upperdir=$PWD/3/fs,workdir=$PWD/3/work;"
+            + " mv %s renamed".formatted(layer));
+    rm.keeps("work/renamed", "exported");
+    rm.removes("work/9");
+  }
+
+  @Test
+  void aJobsOwnOverlayKeepsNoSandboxOfTheSameShape() throws Exception {
+    for (String job : List.of("jobs/dead", "jobs/live")) {
+      rig.sh("mkdir -p %1$s; cd %1$s; mkdir lower upper work root".formatted(job));
+    }
+    rig.sh(
+        "cd jobs/live; mount -n -t overlay -o lowerdir=lower,upperdir=upper,workdir=work none root");
+    rm.removes("jobs/dead");
+    rm.removes("jobs/live");
+  }
+
+  @Test
+  void aLayerIsResolvedOnceHoweverManyNamespacesShowIt() throws Exception {
+    rig.sh("ln -s work/1 link; $MOUNT lowerdir=$PWD/work/2/fs:$PWD/link/fs");
+    for (int copy = 0; copy < 3; copy++) {
+      rig.holder("exec unshare -m sleep 600");
+    }
+    Rm traced = rm.tracing("readlinkat");
+    traced.removes("work/9");
+    assertThat(traced.calls(rig.path("link") + "\"")).hasSize(1);
+  }
+}
