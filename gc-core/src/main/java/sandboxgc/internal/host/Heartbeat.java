@@ -10,6 +10,9 @@ public interface Heartbeat {
   /** For work that cannot hang, done on the caller's own thread. */
   Heartbeat UNWATCHED = new UnwatchedHeartbeat();
 
+  /** The activity that concerns a name alone, and so not what may be mounted on it. */
+  String LOOK_UP = "look up";
+
   /**
    * Records progress. Once the step has timed out or been cancelled this throws {@link
    * CancellationException}, so that a thread that wakes up late changes nothing more.
@@ -20,8 +23,9 @@ public interface Heartbeat {
   void at(String activity, BytePath path);
 
   /**
-   * Like {@link #at}, for work inside the filesystem at {@code path}. If earlier steps are still
-   * stuck in that filesystem, this one times out at once rather than lose another thread to it.
+   * Like {@link #at}, for work inside the filesystem at {@code path}. If that filesystem has a
+   * server, this first waits until a {@link Probe} has been answered. If it is known to hang, the
+   * step times out at once rather than lose another thread to it.
    */
   void inside(String activity, BytePath path);
 

@@ -1,15 +1,34 @@
 package sandboxgc.internal.host;
 
+import org.jspecify.annotations.Nullable;
 import sandboxgc.internal.mount.Mount;
 
 /**
- * Changes to the mount table. Each call reaches the mount without following a link, and first
- * checks that the path still leads to that very mount. If it does not, the call changes nothing and
- * returns false.
+ * Changes to the mount table, and what waits in mounts. A change reaches the mount without
+ * following a link, and first checks that the path still leads to that very mount. If it does not,
+ * the call changes nothing and returns false.
  */
 public interface Mounts {
   /** Makes the mount, and all that sit on it, slaves. */
   boolean isolate(Mount mount, Heartbeat heartbeat) throws SystemException;
 
   boolean unmount(Mount mount, boolean detach, Heartbeat heartbeat) throws SystemException;
+
+  /**
+   * Returns the probe that waits for this mount's filesystem, whichever collector started it; or
+   * else starts one. Returns null if none can be started.
+   */
+  @Nullable Probe probe(Mount mount, Heartbeat heartbeat);
+
+  /**
+   * Returns the pid of a collector that has ended but for a stuck worker with this {@link
+   * WorkerName}, or 0. It knows those that were there at the last {@link #probe}.
+   */
+  int endedCollectorWith(String workerName);
+
+  /**
+   * Returns whether a worker or probe of any collector is stuck in this mount's filesystem, which
+   * may be all that keeps the mount busy. It can take a second to tell.
+   */
+  boolean holdsStuckCollector(Mount mount, Heartbeat heartbeat) throws SystemException;
 }

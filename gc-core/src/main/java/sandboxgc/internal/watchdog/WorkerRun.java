@@ -20,6 +20,7 @@ import sandboxgc.Reason;
 import sandboxgc.RefusedException;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.host.WorkerName;
 import sandboxgc.internal.model.Durations;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.Mount;
@@ -27,9 +28,12 @@ import sandboxgc.internal.mount.Mount;
 /** One call of {@link Workers#map}: the queue, its workers and the watch over them. */
 final class WorkerRun<T, R> {
   private static final Logger LOG = LoggerFactory.getLogger(WorkerRun.class);
+  private static final int THREADS_LEFT_FREE = 2;
   private static final long TICK_MILLIS = 50;
   private static final long TICK_NANOS = TICK_MILLIS * 1_000_000;
+  private static final String WORKER_NAME = "sandbox-gc-worker";
   private static final Duration GRACE_ON_INTERRUPT = Duration.ofSeconds(1);
+  private static final Duration PATIENCE_WITHOUT_WORKERS = Duration.ofSeconds(1);
   private static final Verdict INTERRUPTED =
       Verdict.kept(Reason.INTERRUPTED, "the run was told to stop");
 
@@ -48,6 +52,8 @@ final class WorkerRun<T, R> {
   private int started;
   private int ended;
   private int idle;
+  private @Nullable Verdict shortage;
+  private Duration withoutWorkers = Duration.ZERO;
   private volatile boolean spare;
   private volatile boolean interrupted;
 
@@ -91,8 +97,10 @@ final class WorkerRun<T, R> {
     if (Thread.interrupted()) {
       interrupt();
     }
-    for (int wanted = Math.min(width, items.size() - started); wanted > 0; wanted--) {
+    int wanted = Math.min(width, items.size() - started);
+    if (wanted > 0) {
       startWorker();
+      startMoreWorkers(wanted - 1);
     }
   }
 
@@ -116,21 +124,38 @@ final class WorkerRun<T, R> {
         abandon(worker);
       }
     }
+    if (workers.isEmpty() && started < items.size()) {
+      retryWithoutWorkers(elapsed);
+    }
     return ended == items.size();
+  }
+
+  /** A shortage of threads often passes. If it does not, it fails what is left. */
+  private void retryWithoutWorkers(Duration elapsed) {
+    startWorker();
+    withoutWorkers = workers.isEmpty() ? withoutWorkers.plus(elapsed) : Duration.ZERO;
+    if (shortage != null && withoutWorkers.compareTo(PATIENCE_WITHOUT_WORKERS) >= 0) {
+      stopWaitingItems(shortage);
+    }
   }
 
   private synchronized void interrupt() {
     interrupted = true;
+    stopWaitingItems(INTERRUPTED);
+  }
+
+  private void stopWaitingItems(Verdict obstacle) {
     while (started < items.size()) {
-      end(started++, new StepResult.Stopped<>(INTERRUPTED));
+      end(started++, new StepResult.Stopped<>(obstacle));
     }
   }
 
   private void abandon(Worker worker) {
     workers.remove(worker);
     BytePath place = worker.place;
-    if (place != null && worker.isInside && !interrupted) {
-      hungMounts.add(worker.thread, place);
+    Mount inside = worker.inside;
+    if (inside != null && place != null && !interrupted) {
+      hungMounts.add(worker.thread, inside, worker.activity, place);
     }
     String detail =
         "no progress for "
@@ -145,10 +170,39 @@ final class WorkerRun<T, R> {
     }
   }
 
+  /**
+   * Starts as many as can be had, but not on the last threads that a limit allows: a step may run
+   * workers of its own, and the JVM needs threads to handle a signal. Those are held meanwhile by
+   * workers that are not on the list, and so end as soon as they get this monitor.
+   */
+  private void startMoreWorkers(int count) {
+    for (int held = 0; count > 0 && held < THREADS_LEFT_FREE && shortage == null; held++) {
+      start(new Worker());
+    }
+    for (int more = 0; more < count && shortage == null; more++) {
+      startWorker();
+    }
+  }
+
   private void startWorker() {
     Worker worker = new Worker();
-    workers.add(worker);
-    worker.thread.start();
+    start(worker);
+    if (shortage == null) {
+      workers.add(worker);
+    }
+  }
+
+  private void start(Worker worker) {
+    try {
+      worker.thread.start();
+      shortage = null;
+    } catch (OutOfMemoryError noThread) {
+      shortage =
+          Verdict.failed(
+              Reason.IO,
+              "cannot start a thread: a limit on processes (ulimit -u, pids.max) or on memory"
+                  + " (ulimit -v) has been reached");
+    }
   }
 
   private synchronized void end(int item, StepResult<R> stepResult) {
@@ -162,7 +216,7 @@ final class WorkerRun<T, R> {
     helpWanted.add(job);
     reviewSpare();
     if (idle == 0 && workers.size() < threads) {
-      startWorker();
+      startMoreWorkers(1);
     }
     notifyAll();
   }
@@ -198,11 +252,11 @@ final class WorkerRun<T, R> {
   }
 
   private final class Worker implements Heartbeat {
-    private final Thread thread = new Thread(this::work, "sandbox-gc-worker");
+    private final Thread thread = new Thread(this::work, WORKER_NAME);
     private final AtomicLong beats = new AtomicLong();
     private volatile int item = -1;
     private volatile boolean excused;
-    private volatile boolean isInside;
+    private volatile @Nullable Mount inside;
     private volatile String activity = "";
     private volatile @Nullable BytePath place;
     private long beatsSeen;
@@ -236,9 +290,13 @@ final class WorkerRun<T, R> {
         stop(Verdict.failed(Reason.IO, refusal.getMessage()));
       } catch (CancellationException cancelled) {
         stop(INTERRUPTED);
+      } catch (OutOfMemoryError full) {
+        stop(Verdict.failed(Reason.IO, "out of memory or threads: " + full.getMessage()));
       } catch (RuntimeException | Error bug) {
         LOG.debug("internal error", bug);
         stop(Verdict.failed(Reason.IO, "internal error: " + bug));
+      } finally {
+        leave();
       }
     }
 
@@ -267,26 +325,35 @@ final class WorkerRun<T, R> {
       beat();
       this.activity = activity;
       place = path;
-      isInside = false;
+      leave();
+    }
+
+    private void leave() {
+      inside = null;
+      if (!thread.getName().equals(WORKER_NAME)) {
+        thread.setName(WORKER_NAME);
+      }
     }
 
     @Override
     public void inside(String activity, BytePath path) {
-      Mount hung = hungMounts.hungMountAt(path);
-      if (hung != null) {
+      at(activity, path);
+      Mount mount = hungMounts.mountFor(activity, path);
+      if (mount == null) {
+        return;
+      }
+      inside = mount;
+      String obstacle = hungMounts.obstacle(mount, activity, path, timeout, this);
+      if (obstacle != null) {
         stop(
             Verdict.failed(
-                Reason.TIMEOUT,
-                "did not try to "
-                    + activity
-                    + " "
-                    + path
-                    + ": "
-                    + hung
-                    + " has stopped answering"));
+                Reason.TIMEOUT, "did not try to " + activity + " " + path + ": " + obstacle));
       }
-      at(activity, path);
-      isInside = true;
+      beat();
+      Mount served = HungMounts.servedOnTheWayTo(mount);
+      if (served != null) {
+        thread.setName(WorkerName.of(served, activity, path));
+      }
     }
 
     @Override

@@ -21,6 +21,7 @@ import sandboxgc.BytePath;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Mounts;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.Tables;
 
@@ -34,6 +35,7 @@ class WorkersTest {
 
   private Workers workers(int threads, Duration timeout) {
     when(host.mountTable()).thenReturn(Tables.of("2 1 2 / /nfs - nfs4"));
+    when(host.mounts()).thenReturn(mock(Mounts.class));
     return new Workers(new HungMounts(host), threads, timeout);
   }
 
@@ -69,6 +71,24 @@ class WorkersTest {
     assertThat(workers(1, SHORT).map(Collections.nCopies(500, "/nfs/a"), this::visit))
         .map(WorkersTest::told)
         .allMatch(text -> text.startsWith("timeout"));
+    assertThat(hang.getQueueLength()).isEqualTo(3);
+  }
+
+  @Test
+  void aNewMountInPlaceOfAHungOneIsTriedAgain() throws Exception {
+    Workers workers = workers(3, SHORT);
+    workers.map(Collections.nCopies(3, "/nfs/a"), this::visit);
+    Workers.Call<String> look =
+        heartbeat -> {
+          heartbeat.inside("list", BytePath.of("/nfs/a"));
+          return "listed";
+        };
+    assertThat(told(workers.call(look))).contains("has stopped answering");
+
+    when(host.mountTable()).thenReturn(Tables.of("2 1 3 / /nfs - nfs4"));
+    while (!told(workers.call(look)).equals("listed")) {
+      Thread.sleep(10);
+    }
     assertThat(hang.getQueueLength()).isEqualTo(3);
   }
 

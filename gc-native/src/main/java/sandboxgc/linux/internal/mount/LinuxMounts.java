@@ -1,9 +1,11 @@
 package sandboxgc.linux.internal.mount;
 
+import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Mounts;
+import sandboxgc.internal.host.Probe;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.Mount;
 import sandboxgc.linux.internal.sys.Call;
@@ -24,6 +26,9 @@ public final class LinuxMounts implements Mounts {
   private static final int MS_SLAVE = 1 << 19;
 
   private final Lookup lookup;
+
+  // Made on first use: most runs meet no network or FUSE mount.
+  private @Nullable Probes probes;
 
   public LinuxMounts(Lookup lookup) {
     this.lookup = lookup;
@@ -77,6 +82,28 @@ public final class LinuxMounts implements Mounts {
     } catch (SystemException failure) {
       return hasMoved(failure);
     }
+  }
+
+  @Override
+  public @Nullable Probe probe(Mount mount, Heartbeat heartbeat) {
+    return probes().findOrStart(mount, heartbeat);
+  }
+
+  private synchronized Probes probes() {
+    if (probes == null) {
+      probes = new Probes(lookup);
+    }
+    return probes;
+  }
+
+  @Override
+  public int endedCollectorWith(String workerName) {
+    return probes().waiters().endedCollectorWith(workerName);
+  }
+
+  @Override
+  public boolean holdsStuckCollector(Mount mount, Heartbeat heartbeat) throws SystemException {
+    return mount.row().mayHang() && probes().waiters().anyStuckIn(mount, heartbeat);
   }
 
   private static boolean isOnTop(Descriptor parent, Mount mount) throws SystemException {
