@@ -7,11 +7,13 @@ import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.linux.internal.mount.PrivateCopy;
 import sandboxgc.linux.internal.sys.Buffer;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Lookup;
+import sandboxgc.linux.internal.sys.Self;
 import sandboxgc.linux.internal.sys.Stat;
 
 /** Shows a visitor the status of everything in a tree that is on the tree's own mount. */
@@ -19,6 +21,8 @@ final class StatWalk extends Walk {
   // ext4, XFS, btrfs, tmpfs, f2fs and ZFS: what the kernel has cached of a file is the truth.
   private static final Set<Long> LOCAL_MAGICS =
       Set.of(0xef53L, 0x58465342L, 0x9123683eL, 0x01021994L, 0xf2f52010L, 0x2fc12fc1L);
+  private static final long OVERLAY_MAGIC = 0x794c7630L;
+  private static final int OWNER_SEARCH = 0100;
 
   private final Predicate<FileStatus> visitor;
   private final Stat stat = buffers.stat();
@@ -32,12 +36,33 @@ final class StatWalk extends Walk {
 
   void run(Descriptor top) throws SystemException {
     Buffer filesystem = buffers.structure();
-    oneCallPerFile =
+    long type =
         Call.FSTATFS.invoke(top.number(), filesystem.address()) == 0
-            && LOCAL_MAGICS.contains(filesystem.bytes().getLong(0) & 0xffffffffL)
-            && stat.load(top.number(), 0) == 0
-            && stat.knowsMount();
-    walk(new Level(null, top.path(), Call.check(Descriptor.duplicate(top.number()), "open", top)));
+            ? filesystem.bytes().getLong(0) & 0xffffffffL
+            : 0;
+    boolean local = LOCAL_MAGICS.contains(type);
+    boolean knowsMount =
+        stat.load(top.number(), local ? 0 : Flags.AT_STATX_DONT_SYNC) == 0 && stat.knowsMount();
+    oneCallPerFile = local && knowsMount;
+    long opened =
+        !local && type != OVERLAY_MAGIC && knowsMount && stat.isMountRoot()
+            ? openInCopy(top)
+            : Descriptor.duplicate(top.number());
+    walk(new Level(null, top.path(), Call.check(opened, "open", top)));
+  }
+
+  /**
+   * If the server hangs, the walk's descriptors stay open. In a copy of the mount, other collectors
+   * do not take them for a job's.
+   */
+  private static long openInCopy(Descriptor top) {
+    long copy = PrivateCopy.of(top);
+    if (copy < 0) {
+      return Descriptor.duplicate(top.number());
+    }
+    long opened = Descriptor.reopenDirectory(copy, Flags.O_NOATIME);
+    Call.CLOSE.invoke(copy);
+    return opened;
   }
 
   @Override
@@ -54,11 +79,20 @@ final class StatWalk extends Walk {
         if (status.isDirectory()) {
           level.postpone(dirents.name(record));
         }
+      } else if (Call.is(result, Errno.EACCES) && isSealedByOwner(level)) {
+        level.exhausted = true;
+        return;
       } else if (!isSkipped(result)) {
         throw new SystemException(
             "examine", level.path().resolve(dirents.name(record)), (int) -result);
       }
     }
+  }
+
+  /** Such a directory, like one that cannot be read, is judged by its own times. */
+  private boolean isSealedByOwner(Level level) throws SystemException {
+    Call.check(stat.load(level.descriptor, 0), "examine", level.path());
+    return stat.toStatus().owner() == Self.userId() && (stat.mode() & OWNER_SEARCH) == 0;
   }
 
   private long examine(int directory, int record) {

@@ -1,0 +1,60 @@
+package sandboxgc.it;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.it.rig.Needs;
+import sandboxgc.it.rig.Rig;
+
+/** An owner's sweep of directories that the owner may not search or read. */
+class SealedDirectoryTest {
+  @RegisterExtension final Rig rig = new Rig();
+
+  @BeforeEach
+  void makeSandbox() throws Exception {
+    Needs.realRoot();
+    rig.file("work/a/usr/lib/x/file", "x");
+    rig.age(rig.path("work/a"), Duration.ofDays(2));
+    rig.sh("chown -R 65534 work");
+  }
+
+  private String sweep(String... flags) throws Exception {
+    List<String> command =
+        new ArrayList<>(List.of("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"));
+    command.addAll(rig.command("sweep", "--json", "work", "--older-than", "1d"));
+    command.addAll(List.of(flags));
+    return rig.finish(rig.start(command)).verdict(rig.path("work/a"));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"644", "0", "100"})
+  void aDryRunChangesNoModeAndASweepRemovesTheTree(String mode) throws Exception {
+    rig.sh("chmod -R " + mode + " work/a/usr");
+    String modes = rig.sh("find work -printf '%p %m %C@\\n'");
+    assertThat(sweep("--dry-run")).doesNotStartWith("failed").doesNotStartWith("kept");
+    assertThat(rig.sh("find work -printf '%p %m %C@\\n'")).isEqualTo(modes);
+    assertThat(sweep()).isEqualTo("removed");
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
+  void aSealedDirectoryThatIsYoungKeepsTheTree() throws Exception {
+    rig.sh("chmod 644 work/a/usr/lib/x; touch work/a/usr/lib/x");
+    rig.guard(rig.path("work/a"));
+    assertThat(sweep()).isEqualTo("kept/young");
+  }
+
+  @Test
+  void aStrangersDirectoryThatCannotBeSearchedHasNoAge() throws Exception {
+    rig.sh("chown 0 work/a/usr; chmod 744 work/a/usr");
+    rig.guard(rig.path("work/a"));
+    assertThat(sweep()).isEqualTo("failed/permission");
+  }
+}
