@@ -6,11 +6,20 @@ package sandboxgc.internal.host;
  * empty.
  *
  * @param handle its export handle, which holds the inode's generation
- * @param changed its ctime, which decides only where there is nothing better
+ * @param changed its ctime, which decides only where there is nothing better. Where there is, a
+ *     mark may follow it; older releases do not read this part then.
  */
 public record Fingerprint(String inode, String born, String handle, String changed) {
   /** Matches nothing. */
   public static final Fingerprint NONE = new Fingerprint("", "", "", "");
+
+  /**
+   * Marks a file on FUSE that has a handle. That holds a node id, which lasts while it is cached.
+   */
+  public static final String ON_FUSE = " fuse";
+
+  /** Marks an overlay's directory that has a birth time, and that more than one layer has. */
+  public static final String MERGED = " merged";
 
   /** Reads what {@link #toString} wrote. The ledger stores that form, so it must not change. */
   public static Fingerprint parse(String text) {
@@ -18,15 +27,37 @@ public record Fingerprint(String inode, String born, String handle, String chang
     return parts.length == 4 ? new Fingerprint(parts[0], parts[1], parts[2], parts[3]) : NONE;
   }
 
-  /** When in doubt the answer is no, which leaves a directory alone. */
-  public boolean matches(Fingerprint other) {
-    boolean byBirth = !born.isEmpty() && !other.born.isEmpty();
-    boolean byHandle = !handle.isEmpty() && !other.handle.isEmpty();
-    return !inode.isEmpty()
-        && inode.equals(other.inode)
-        && (!byBirth || born.equals(other.born))
-        && (!byHandle || handle.equals(other.handle))
-        && (byBirth || byHandle || changed.equals(other.changed));
+  /**
+   * Returns whether a later fingerprint is of the same file. When in doubt the answer is no, which
+   * leaves a directory alone.
+   */
+  public boolean matches(Fingerprint now) {
+    if (inode.isEmpty() || !inode.equals(now.inode)) {
+      return false;
+    }
+    boolean byBirth = !born.isEmpty() && !now.born.isEmpty();
+    boolean byHandle = !handle.isEmpty() && !now.handle.isEmpty();
+    boolean sameHandle = !byHandle || handle.equals(now.handle);
+    if (now.changed.endsWith(MERGED) && !changed.endsWith(MERGED)) {
+      // A copy-up gives new times, and keeps the lower directory's inode number. A directory that
+      // is made in its place hides the lower one, and so is not merged.
+      return sameHandle;
+    }
+    if (byBirth && !born.equals(now.born)) {
+      return false;
+    }
+    boolean sameChange = ctime().equals(now.ctime());
+    if (!sameHandle) {
+      // Whole seconds are too coarse to tell a directory from its successor.
+      String time = byBirth ? born : ctime();
+      return now.changed.endsWith(ON_FUSE) && (byBirth || sameChange) && !time.endsWith(".0");
+    }
+    return byBirth || byHandle || sameChange;
+  }
+
+  private String ctime() {
+    int mark = changed.indexOf(' ');
+    return mark < 0 ? changed : changed.substring(0, mark);
   }
 
   @Override

@@ -7,6 +7,7 @@ import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.linux.internal.mount.PrivateCopy;
 import sandboxgc.linux.internal.sys.Buffer;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.CallBuffers;
@@ -17,7 +18,9 @@ import sandboxgc.linux.internal.sys.Stat;
 
 /** Takes a file's {@link Fingerprint}. */
 final class Fingerprints {
-  private static final int OPEN_TREE_CLONE = 1;
+  private static final int FUSE = 0x65735546;
+  private static final int OVERLAY = 0x794c7630;
+  private static final int TOTAL_INODES_OFFSET = 40;
   private static final int MOST_HANDLE_BYTES = 128;
   private static final int HANDLE_HEADER = 8;
   private static final int MOUNT_ID_OFFSET = 200;
@@ -31,11 +34,7 @@ final class Fingerprints {
       return of(opened, path, false);
     }
     // A private copy of the parent's mount, without the mounts on it, shows the directory beneath.
-    long copy =
-        Call.OPEN_TREE.invoke(
-            parent.number(),
-            CallBuffers.get().path(""),
-            OPEN_TREE_CLONE | Flags.AT_EMPTY_PATH | Flags.O_CLOEXEC);
+    long copy = PrivateCopy.of(parent);
     if (copy < 0) {
       return of(Lookup.pin(parent.number(), name, 0), path, true);
     }
@@ -51,12 +50,33 @@ final class Fingerprints {
       Call.check(stat.load(file.number(), mounted ? Flags.AT_STATX_DONT_SYNC : 0), "examine", path);
       FileStatus status = stat.toStatus();
       Instant born = status.born();
+      String handle = handle(file);
+      String mark = mounted ? "" : mark(file, status, handle);
       return new Fingerprint(
           (mounted ? "mounted " : "") + Long.toUnsignedString(status.inode()),
           born == null ? "" : stamp(born),
-          handle(file),
-          stamp(status.changed()));
+          handle,
+          stamp(status.changed()) + mark);
     }
+  }
+
+  private static String mark(Descriptor file, FileStatus status, String handle) {
+    Buffer filesystem = CallBuffers.get().structure();
+    if (Call.FSTATFS.invoke(file.number(), filesystem.address()) < 0) {
+      return "";
+    }
+    int type = (int) filesystem.bytes().getLong(0);
+    if (type == FUSE && !handle.isEmpty()) {
+      return Fingerprint.ON_FUSE;
+    }
+    // An overlay gives a merged directory one link. So does btrfs, which counts no inodes, give
+    // every directory: with that as the upper layer, there is no telling.
+    boolean merged =
+        type == OVERLAY
+            && status.isDirectory()
+            && status.links() == 1
+            && filesystem.bytes().getLong(TOTAL_INODES_OFFSET) != 0;
+    return merged && status.born() != null ? Fingerprint.MERGED : "";
   }
 
   private static String stamp(Instant time) {

@@ -1,0 +1,133 @@
+package sandboxgc.it.schedule;
+
+import static java.time.Duration.ofHours;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.nio.file.Files;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import sandboxgc.BytePath;
+import sandboxgc.GcScheduler;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Fingerprint;
+import sandboxgc.it.rig.Disk;
+import sandboxgc.it.rig.Kernel;
+import sandboxgc.it.rig.Needs;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.linux.internal.LinuxHost;
+
+/** A deadline on FUSE or on an overlay, where a directory's handle or birth time can change. */
+class LayeredIdentityTest {
+  @RegisterExtension final Rig rig = new Rig();
+  private final Schedulers time = new Schedulers(rig);
+
+  private void mountFuse() throws Exception {
+    Needs.program("bindfs");
+    Disk.mount(rig, "ext4", "disk");
+    rig.sandbox("disk/backing/a");
+    rig.start(List.of("bindfs", "-f", "disk/backing", rig.dir("work").toString()));
+    Rig.until(() -> Files.exists(rig.path("work/a")));
+  }
+
+  /** A remount evicts the filesystem's unused entries, as a shortage of memory does. */
+  private void evictUntilTheHandleChanges(Fingerprint before) throws Exception {
+    Rig.until(
+        () -> {
+          Kernel.change(rig.path("work"), Kernel.REMOUNT);
+          return !fingerprint().handle().equals(before.handle());
+        });
+  }
+
+  private void mountOverlay(String upper) throws Exception {
+    String layers =
+        "lowerdir=%s,upperdir=%s,workdir=%s"
+            .formatted(
+                rig.dir("disk/lower"),
+                rig.dir("disk/" + upper),
+                rig.dir("disk/" + upper + ".work"));
+    Kernel.mount(BytePath.of("overlay"), rig.dir("work"), "overlay", 0, layers);
+  }
+
+  private void mountOverlay() throws Exception {
+    Disk.mount(rig, "ext4", "disk");
+    rig.sandbox("disk/lower/a");
+    mountOverlay("upper");
+  }
+
+  private Fingerprint fingerprint() throws Exception {
+    try (Directory work = LinuxHost.create().files().open(BytePath.of(rig.path("work")))) {
+      return work.fingerprint(BytePath.of("a"));
+    }
+  }
+
+  /** Release 0.1.0 put no mark after the ctime. */
+  private static Fingerprint asFirstStored(Fingerprint taken) {
+    return Fingerprint.parse(taken.toString().replaceFirst(" \\w+$", ""));
+  }
+
+  private GcScheduler scheduled() {
+    GcScheduler gc = time.open();
+    var unused = gc.schedule(rig.path("work/a"), ofHours(1));
+    return gc;
+  }
+
+  private void isLeftAlone(GcScheduler gc) throws Exception {
+    time.pass(ofHours(1), gc);
+    assertThat(rig.path("work/a")).isDirectory();
+    assertThat(gc.pending()).isEmpty();
+  }
+
+  @Test
+  void aDeadlineOnFuseOutlivesTheCache() throws Exception {
+    mountFuse();
+    GcScheduler gc = scheduled();
+    Fingerprint before = fingerprint();
+    evictUntilTheHandleChanges(before);
+    assertThat(asFirstStored(before).matches(fingerprint())).isTrue();
+    time.pass(ofHours(1), gc);
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
+  void aNewDirectoryOnFuseIsLeftAloneThoughItHasTheSameInodeNumber() throws Exception {
+    mountFuse();
+    GcScheduler gc = scheduled();
+    Fingerprint before = fingerprint();
+    rig.sh("rm -r work/a; mkdir work/a");
+    evictUntilTheHandleChanges(before);
+    assertThat(fingerprint().inode()).isEqualTo(before.inode());
+    isLeftAlone(gc);
+  }
+
+  @Test
+  void aDeadlineOnAnOverlayOutlivesACopyUp() throws Exception {
+    mountOverlay();
+    GcScheduler gc = scheduled();
+    Fingerprint before = fingerprint();
+    rig.file("work/a/late", "x");
+    assertThat(fingerprint().born()).isNotEqualTo(before.born());
+    assertThat(asFirstStored(before).matches(fingerprint())).isTrue();
+    time.pass(ofHours(1), gc);
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
+  void aNewDirectoryOverALowerOneIsLeftAlone() throws Exception {
+    mountOverlay();
+    GcScheduler gc = scheduled();
+    rig.sh("rm -r work/a; mkdir work/a");
+    isLeftAlone(gc);
+  }
+
+  @Test
+  void aCopyUpIntoAnotherUpperLayerIsLeftAlone() throws Exception {
+    mountOverlay();
+    rig.file("work/a/first", "x");
+    GcScheduler gc = scheduled();
+    Kernel.unmount(rig.path("work"), 0);
+    mountOverlay("next");
+    rig.file("work/a/second", "x");
+    isLeftAlone(gc);
+  }
+}
