@@ -111,7 +111,24 @@ class HungMountTest {
     assertThat(run(sweep("1s")).exits(1).out()).contains("an earlier run, pid " + first.pid());
     assertThat(share.waiting()).hasSize(1);
     assertThat(rm.run("work/a/other").verdict(rig.path("work/a/other"))).isEqualTo("absent");
-    rm.with("--lazy").removes("work/a");
+    assertThat(rm.removes("work/a").out()).contains("\"detached\"");
+  }
+
+  @Test
+  void rmTakesAMountInWhichALiveCollectorIsStuck() throws Exception {
+    FuseServer share = hungOnlyInside("work/a");
+    Process waiting = rig.start(sweep("1h"));
+    Rig.until(() -> !share.waiting().isEmpty());
+    assertThat(rm.removes("work/a").out()).contains("\"detached\"");
+    assertThat(waiting.isAlive()).isTrue();
+  }
+
+  @Test
+  void aMountInWhichOnlyAStrangerIsStuckStaysBusy() throws Exception {
+    FuseServer share = new FuseServer(rig, "work/a").hang();
+    rig.start(List.of("stat", "work/a/x"));
+    Rig.until(() -> !share.waiting().isEmpty());
+    rm.leaves("work/a", "failed/busy");
   }
 
   private FuseServer hungOnlyInside(String target) throws Exception {

@@ -97,7 +97,7 @@ final class Unmounter {
       try {
         return mounts.unmount(mount, false, heartbeat) && record(mount, Unmount.Status.UNMOUNTED);
       } catch (SystemException failure) {
-        if (failure.errno() != Errno.EBUSY || (retry == RETRIES && !options.lazy())) {
+        if (failure.errno() != Errno.EBUSY || (retry == RETRIES && !mayDetach(mount, heartbeat))) {
           throw failure;
         }
       }
@@ -106,6 +106,11 @@ final class Unmounter {
       }
       heartbeat.sleep(FIRST_WAIT_NANOS << retry);
     }
+  }
+
+  /** A collector's thread that is stuck in a mount would keep it busy for ever. */
+  private boolean mayDetach(Mount mount, Heartbeat heartbeat) throws SystemException {
+    return options.lazy() || mounts.holdsStuckCollector(mount, heartbeat);
   }
 
   /** Detaching takes along whatever sits on the mount by now, so nothing of that may spread. */
