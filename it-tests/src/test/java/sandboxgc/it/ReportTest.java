@@ -141,6 +141,9 @@ class ReportTest {
     rig.tmpfs("work/x/y", "");
     rig.tmpfs("work/x", "");
     assertThat(rig.gc("mounts", "--json", "work").exits(0).rows("mounts")).hasSize(2);
+    rig.file("saved", "\uFEFF7 1 0:1 / /w/a rw - tmpfs none rw\r\n");
+    assertThat(rig.gc("mounts", "--json", "--mountinfo", "saved", "/w").exits(0).rows("mounts"))
+        .hasSize(1);
     rig.file("table", "1 1 0:1 / / rw - tmpfs none rw\n2 1 0:2 /\n");
     assertThat(rig.gc("mounts", "--mountinfo", "table").exits(2).err()).contains("table:2:");
   }

@@ -8,7 +8,6 @@ import java.util.List;
 import java.util.Map;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
-import sandboxgc.internal.model.TextFiles;
 
 /**
  * Parses {@code /proc/PID/mountinfo}. A row that cannot be parsed is an error: it may hide a mount.
@@ -33,8 +32,7 @@ public final class MountInfo {
    *
    * @throws RefusedException with the file and line of the first bad row
    */
-  public static MountTable parse(byte[] content, String file) {
-    byte[] table = TextFiles.withoutByteOrderMark(content);
+  public static MountTable parse(byte[] table, String file) {
     MountInfo parser = new MountInfo(file);
     List<MountRow> rows = new ArrayList<>();
     int from = 0;

@@ -16,7 +16,6 @@ import org.tomlj.TomlParseResult;
 import org.tomlj.TomlPosition;
 import org.tomlj.TomlTable;
 import sandboxgc.BytePath;
-import sandboxgc.internal.model.TextFiles;
 
 /** The sections of a TOML file. Every fault is noted with its line, and reading goes on. */
 final class ConfigFile {

@@ -10,7 +10,7 @@ import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
-import sandboxgc.internal.model.TextFiles;
+import sandboxgc.cli.internal.config.TextFiles;
 import sandboxgc.internal.select.NamedPaths;
 
 /**
