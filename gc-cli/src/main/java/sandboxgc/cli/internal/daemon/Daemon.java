@@ -58,6 +58,7 @@ public final class Daemon {
       if (!Thread.currentThread().isInterrupted()) {
         throw failure;
       }
+      LOG.info("stopping");
     } catch (InterruptedException | CancellationException stop) {
       LOG.info("stopping");
     } finally {
@@ -95,13 +96,13 @@ public final class Daemon {
     }
     Logging.toConsoleAlone();
     settings.apply();
+    next.startChecked();
+    running = new Running(next, metrics);
     LOG.info(
         "watching {} and the ledger in {}, every {}",
         Words.count(config.roots().size(), "root", "roots"),
         config.stateDirectory(),
         Durations.format(config.interval()));
-    running = new Running(next, metrics);
-    next.startChecked();
   }
 
   private byte[] metricsText() {
