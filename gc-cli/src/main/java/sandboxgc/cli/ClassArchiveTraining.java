@@ -63,7 +63,7 @@ final class ClassArchiveTraining {
     Console.standard(host).flush();
     for (List<String> command : commands) {
       Files.writeString(
-          Files.createDirectories(Path.of(sandbox, "logs")).resolve("stdout"), "rehearsal");
+          Files.createDirectories(Path.of(sandbox, "logs")).resolve("stdout"), "training");
       Console nowhere = new Console(Writer.nullWriter(), Writer.nullWriter(), 0, false, false);
       // Its own configuration and state, never the machine's.
       Stream<String> all =
@@ -81,8 +81,7 @@ final class ClassArchiveTraining {
         "1 0 0:1 / / rw shared:1 - tmpfs a rw\n2 1 0:2 / /job/data rw shared:2 - tmpfs b rw\n3 2 0:3 / /job/data/x rw - tmpfs c rw\n";
     BytePath job = BytePath.of("/job");
     UnmountPlan.of(
-        new MountIndex(
-            MountInfo.parse(table.getBytes(UTF_8), "rehearsal"), List.of(), List.of(job)),
+        new MountIndex(MountInfo.parse(table.getBytes(UTF_8), "training"), List.of(), List.of(job)),
         job,
         false);
   }

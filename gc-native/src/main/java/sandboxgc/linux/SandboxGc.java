@@ -40,11 +40,10 @@ public final class SandboxGc {
    */
   public static Collector collector() {
     return new Service(
-            new Watchdog(LinuxHost.create()),
-            new MemoryStore(),
-            ServiceSettings.defaults(),
-            ServiceListener.NONE)
-        ::collect;
+        new Watchdog(LinuxHost.create()),
+        new MemoryStore(),
+        ServiceSettings.defaults(),
+        ServiceListener.NONE);
   }
 
   /**

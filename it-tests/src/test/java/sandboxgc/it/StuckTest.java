@@ -42,7 +42,7 @@ class StuckTest {
   }
 
   @Test
-  void soItIsWithoutOpenat2AndStatx() throws Exception {
+  void aHungMountIsUnmountedAlsoWithoutOpenat2AndStatx() throws Exception {
     rig.hungFuse("work/a/cvmfs");
     rig.hungFuse("work/b");
     rm.injecting("openat2,statx", "error=ENOSYS").removes("work/a", "work/b");

@@ -1,6 +1,6 @@
 /**
- * Reading, creating and reaping cgroups. Uses the host interfaces, the mount table, the crew and
- * the ledger.
+ * Reading, creating and reaping cgroups. Uses the host interfaces, the mount table, the watchdog
+ * and the ledger.
  */
 @NullMarked
 package sandboxgc.internal.cgroup;

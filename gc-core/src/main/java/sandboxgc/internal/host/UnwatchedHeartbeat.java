@@ -6,7 +6,7 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 import sandboxgc.BytePath;
 
-/** The pulse of work that nobody watches. An interrupt still ends its sleep. */
+/** The heartbeat of work that nobody watches. An interrupt still ends its sleep. */
 final class UnwatchedHeartbeat implements Heartbeat {
   @Override
   public void beat() {}

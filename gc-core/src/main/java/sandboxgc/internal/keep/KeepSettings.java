@@ -165,7 +165,7 @@ public record KeepSettings(
         unplaced.put(
             shares.get(index),
             stopped
-                .obstacle()
+                .verdict()
                 .about("cannot tell whether it belongs to " + places.get(index).given()));
       } else {
         places.set(index, results.get(i).orRefuse());

@@ -69,7 +69,7 @@ final class Overlay {
       suspect(signs, relative.get(0), new NameSearch(host.files(), mountIndex.table(), relative));
       suspectByContent(signs, relative.get(0), null);
     }
-    Map<WrittenPaths.Place, BytePath> places = new IdentityHashMap<>();
+    IdentityHashMap<WrittenPaths.Place, BytePath> places = new IdentityHashMap<>();
     meanings.forEach((path, layer) -> places.put(paths.place(path), layer));
     for (MountInView view : mounts) {
       places.forEach((place, layer) -> addSigns(signs, view, place, layer));

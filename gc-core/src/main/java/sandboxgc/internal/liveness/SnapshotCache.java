@@ -25,7 +25,7 @@ public final class SnapshotCache {
 
   private static final Logger LOG = LoggerFactory.getLogger(SnapshotCache.class);
   private static final long LONGEST_LIFE_NANOS = 2_000_000_000;
-  // A survey lives for a multiple of its cost, which bounds the share of a run spent looking.
+  // A snapshot is used for a multiple of its cost, which bounds the share of a run spent looking.
   private static final int USUAL_MULTIPLE = 25;
   private static final int LEAST_MULTIPLE = 4;
   private static final int MOST_RESTARTS = 3;
@@ -43,7 +43,7 @@ public final class SnapshotCache {
     this.trees = trees;
   }
 
-  /** Returns a recent survey, or why there is none. */
+  /** Returns a recent snapshot, or why there is none. */
   public StepResult<MachineSnapshot> look(Heartbeat heartbeat) {
     return heartbeat.excused(this::recent);
   }
@@ -80,7 +80,7 @@ public final class SnapshotCache {
   private boolean gaveUpStuckReads(StepResult<MachineSnapshot> look, @Nullable Thread looker) {
     if (looker == null
         || !(look instanceof StepResult.Stopped<MachineSnapshot> stopped)
-        || stopped.obstacle().reason() != Reason.TIMEOUT) {
+        || stopped.verdict().reason() != Reason.TIMEOUT) {
       return false;
     }
     List<String> subjects = host.processes().giveUpStuckReads(looker);

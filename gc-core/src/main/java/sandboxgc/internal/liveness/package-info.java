@@ -1,6 +1,6 @@
 /**
  * Whether a tree is live: who uses it, and what is built on it. Uses the host, the mounts and the
- * crew.
+ * watchdog.
  */
 @NullMarked
 package sandboxgc.internal.liveness;

@@ -1,5 +1,5 @@
 /**
- * Durations, sizes and shares as people write them. Pure; a bad value is an
+ * Verdicts, and durations, sizes and shares as people write them. Pure; a bad value is an
  * IllegalArgumentException.
  */
 @NullMarked

@@ -8,7 +8,7 @@ import sandboxgc.internal.model.Verdict;
 /** How the mounts of one tree come down, or why they must not. */
 public sealed interface UnmountPlan {
   /**
-   * Plans one of the atlas's trees. With {@code lazy}, what sits in a mount that may hang goes with
+   * Plans one of the index's trees. With {@code lazy}, what sits in a mount that may hang goes with
    * it.
    */
   static UnmountPlan of(MountIndex mountIndex, BytePath tree, boolean lazy) {
@@ -16,8 +16,8 @@ public sealed interface UnmountPlan {
   }
 
   /**
-   * Like {@link #of(Atlas, BytePath, boolean)}, as if the trees that {@code isGone} accepts had
-   * been removed.
+   * Like {@link #of(MountIndex, BytePath, boolean)}, as if the trees that {@code isGone} accepts
+   * had been removed.
    */
   static UnmountPlan of(
       MountIndex mountIndex, BytePath tree, boolean lazy, Predicate<BytePath> isGone) {

@@ -122,7 +122,7 @@ final class RemovalSequence {
     lock = TopLock.take(tree);
     StepResult<MachineSnapshot> look = batch.snapshots().look(heartbeat);
     if (look instanceof StepResult.Stopped<MachineSnapshot> stopped) {
-      return Attempt.end(stopped.obstacle());
+      return Attempt.end(stopped.verdict());
     }
     life = new LifeCheck(tree, look.orRefuse(), batch, heartbeat);
     heartbeat.inside("look into", tree.path().parent());
@@ -238,7 +238,7 @@ final class RemovalSequence {
   private @Nullable Attempt lookForLifeAgain(boolean newTop) throws SystemException {
     StepResult<MachineSnapshot> look = batch.snapshots().look(heartbeat);
     if (look instanceof StepResult.Stopped<MachineSnapshot> stopped) {
-      return Attempt.end(stopped.obstacle());
+      return Attempt.end(stopped.verdict());
     }
     MachineSnapshot now = look.orRefuse();
     Verdict use =

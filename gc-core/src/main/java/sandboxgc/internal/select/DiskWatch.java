@@ -97,7 +97,7 @@ final class DiskWatch {
     StepResult<Boolean> needed =
         isUnderPressure() ? workers.call(this::needsRoom) : new StepResult.Done<>(false);
     if (needed instanceof StepResult.Stopped<Boolean> stopped) {
-      return stopped.obstacle().detail();
+      return stopped.verdict().detail();
     }
     return needed.orRefuse() ? requireNonNull(marks).describe(usage()) : null;
   }

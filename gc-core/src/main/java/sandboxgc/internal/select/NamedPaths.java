@@ -129,7 +129,7 @@ public final class NamedPaths {
     Map<BytePath, Result> results = new HashMap<>();
     StepResult<KeepSources> lookedUp = node.keep().lookUp(parents, options);
     if (lookedUp instanceof StepResult.Stopped<KeepSources> stopped) {
-      paths.forEach(path -> results.put(path, stopped.obstacle().on(path)));
+      paths.forEach(path -> results.put(path, stopped.verdict().on(path)));
     } else {
       KeepSources sources = lookedUp.orRefuse();
       Iterator<Named> inStep = named.iterator();

@@ -33,7 +33,7 @@ final class RootLock implements AutoCloseable {
     }
     return watchdog.workers(root.options()).call(this::lock)
             instanceof StepResult.Stopped<Boolean> stopped
-        ? stopped.obstacle()
+        ? stopped.verdict()
         : null;
   }
 

@@ -111,7 +111,7 @@ public record Sweeper(Node node) {
               ? new StepResult.Stopped<>(stopped)
               : node.keep().sweeping(root).lookUp(List.of(root.path()), root.options());
       if (sources instanceof StepResult.Stopped<KeepSources> failure) {
-        return RootSweep.failed(root, failure.obstacle().detail());
+        return RootSweep.failed(root, failure.verdict().detail());
       }
       // A ledger that cannot be read ends the whole call: its deadlines are unknown.
       KeepSources snapshot = sources.orRefuse().snapshotBelow(root.path());

@@ -26,9 +26,11 @@ final class BackgroundTasks {
           });
   private final Set<CompletableFuture<?>> open = ConcurrentHashMap.newKeySet();
 
+  @SuppressWarnings({"CollectionUndefinedEquality", "FutureReturnValueIgnored"}) // By identity.
   <T> CompletableFuture<T> submit(Supplier<T> work) {
     CompletableFuture<T> future = new CompletableFuture<>();
     open.add(future);
+    future.whenComplete((value, failure) -> open.remove(future));
     try {
       threads.execute(
           () -> {
@@ -38,7 +40,6 @@ final class BackgroundTasks {
               future.completeExceptionally(
                   threads.isShutdown() ? new CancellationException() : failure);
             }
-            open.remove(future);
           });
     } catch (RejectedExecutionException closing) {
       future.cancel(false);

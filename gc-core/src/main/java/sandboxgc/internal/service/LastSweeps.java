@@ -57,10 +57,10 @@ record LastSweeps(Node node, Options options) {
                   return true;
                 });
     if (written instanceof StepResult.Stopped<Boolean> stopped
-        && stopped.obstacle().reason() != Reason.INTERRUPTED) {
+        && stopped.verdict().reason() != Reason.INTERRUPTED) {
       node.watchdog()
           .warnings()
-          .warn("state", stopped.obstacle().detail() + "; the time of this sweep is not recorded");
+          .warn("state", stopped.verdict().detail() + "; the time of this sweep is not recorded");
     }
   }
 

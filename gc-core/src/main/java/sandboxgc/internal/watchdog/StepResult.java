@@ -10,13 +10,13 @@ public sealed interface StepResult<R> {
   record Done<R>(R value) implements StepResult<R> {}
 
   /** The step failed, timed out or was interrupted. */
-  record Stopped<R>(Verdict obstacle) implements StepResult<R> {}
+  record Stopped<R>(Verdict verdict) implements StepResult<R> {}
 
   /** Returns the value, or what the function makes of the obstacle. */
   default R orElse(Function<Verdict, R> fallback) {
     return this instanceof Done<R> done
         ? done.value()
-        : fallback.apply(((Stopped<R>) this).obstacle());
+        : fallback.apply(((Stopped<R>) this).verdict());
   }
 
   /** Returns the value, or throws {@link RefusedException} with the obstacle's detail. */

@@ -116,7 +116,7 @@ final class WorkerRun<T, R> {
       }
       waited = System.nanoTime() - from;
     }
-    // Time during which the whole process was suspended is nobody's stall.
+    // Time during which the whole process was suspended does not count against a worker.
     Duration elapsed = Duration.ofNanos(Math.min(waited, 4 * TICK_NANOS));
     Duration patience = interrupted ? GRACE_ON_INTERRUPT : timeout;
     for (Worker worker : List.copyOf(workers)) {

@@ -42,8 +42,8 @@ public final class Workers {
   }
 
   /**
-   * Does work that a run still owes after it was told to stop. The work gets this crew, or in that
-   * case one with a brief timeout; the interruption is put back afterwards.
+   * Does work that a run must still do after it was told to stop. The work gets these workers, or
+   * in that case one with a brief timeout; the interruption is put back afterwards.
    */
   public <R> R evenIfInterrupted(Function<Workers, R> work) {
     if (!Thread.interrupted()) {

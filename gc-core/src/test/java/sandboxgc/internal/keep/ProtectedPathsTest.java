@@ -71,7 +71,7 @@ class ProtectedPathsTest {
         "/mnt/host/srv/users/ci",
         "/mnt/boot/x"
       })
-  void soTheyAreThroughAnotherMount(String path) {
+  void protectedPathsAreRefusedThroughAnotherMountToo(String path) {
     assertThat(protection.objection(BytePath.of(path))).isNotNull();
   }
 

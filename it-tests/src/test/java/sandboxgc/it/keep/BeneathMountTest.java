@@ -90,8 +90,15 @@ class BeneathMountTest {
   }
 
   private List<String> command(Cause cause, String... flags) throws Exception {
+    return command(List.of(), cause, flags);
+  }
+
+  /** The wrapper comes before the command, and before the one that sets the deadlines. */
+  private List<String> command(List<String> wrapper, Cause cause, String... flags)
+      throws Exception {
     if (cause == Cause.DEADLINE) {
-      List<String> schedule = rig.command("schedule", "--in", "0s");
+      List<String> schedule = new ArrayList<>(wrapper);
+      schedule.addAll(rig.command("schedule", "--in", "0s"));
       rig.names("work").forEach(name -> schedule.add("work/" + name));
       run(schedule).exits(0);
     }
@@ -102,6 +109,7 @@ class BeneathMountTest {
           case SWEEP -> rig.command("sweep", "--json");
         };
     command.addAll(List.of(flags));
+    command.addAll(0, wrapper);
     return command;
   }
 
@@ -153,9 +161,8 @@ class BeneathMountTest {
     List<String> command = new ArrayList<>(List.of("strace", "-f", "-qq", "--seccomp-bpf"));
     command.addAll(List.of("-o", "calls", "-e", "trace=open_tree"));
     command.addAll(List.of("-e", "inject=open_tree:error=" + error));
-    command.addAll(command(cause));
 
-    Run run = run(command);
+    Run run = run(command(command, cause));
     uncover(hidden);
 
     assertThat(run.verdict(sandbox)).endsWith(hidden.verdict.substring("kept".length()));

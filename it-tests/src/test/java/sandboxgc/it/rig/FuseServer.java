@@ -7,7 +7,6 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Predicate;
@@ -38,7 +37,7 @@ public final class FuseServer {
   public record Request(int operation, long node, int thread) {}
 
   private final int device;
-  private final Map<ByteBuffer, Request> putOff = new IdentityHashMap<>();
+  private final IdentityHashMap<ByteBuffer, Request> putOff = new IdentityHashMap<>();
   private Predicate<Request> hangs = request -> false;
   private volatile boolean closed;
 
@@ -99,7 +98,9 @@ public final class FuseServer {
   }
 
   private void send(ByteBuffer reply) {
-    LIBC.write(device, reply.array(), reply.limit());
+    byte[] bytes = new byte[reply.limit()];
+    reply.get(0, bytes);
+    LIBC.write(device, bytes, bytes.length);
   }
 
   /** Nothing may be cached, and every time is in 1970. */

@@ -9,7 +9,9 @@ import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.SystemException;
 
-/** Runs a hook before each call of the engine to the machine, and before each entry is deleted. */
+/**
+ * Runs a hook before each call of the collector to the machine, and before each entry is deleted.
+ */
 final class Interposer implements InvocationHandler {
   interface Hook {
     void before(Method call) throws SystemException;

@@ -122,7 +122,7 @@ public final class ConfigLoader {
     }
 
     // The chosen root is the very object that the file's roots have, if it is one of them.
-    Map<Draft, Root> roots = new IdentityHashMap<>();
+    IdentityHashMap<Draft, Root> roots = new IdentityHashMap<>();
     Function<Draft, Root> toRoot =
         draft -> roots.computeIfAbsent(draft, any -> Policies.root(draft.path(), draft.settings()));
     return new Config(

@@ -184,7 +184,7 @@ class ConfigLoaderTest {
   @CsvSource({"mesos,mesos", "htcondor,htcondor", "nomad,nomad", "plain,plain", "ci-runner,plain"})
   void eachExampleLoads(String name, String layout) throws IOException {
     assertThat(load(Files.readString(EXAMPLES.resolve(name + ".toml"))).roots())
-        .map(root -> root.layout().name())
+        .map(root -> root.layout().toString())
         .containsExactly(layout);
   }
 

@@ -36,7 +36,7 @@ class PathListTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"UTF-16LE", "UTF-16BE"})
-  void soIsUtf16(String charset) {
+  void aListInUtf16IsReadLikeOneInUtf8(String charset) {
     assertThat(read("\uFEFF/w/é\r\n".getBytes(Charset.forName(charset)), false))
         .containsExactly("/w/é");
   }

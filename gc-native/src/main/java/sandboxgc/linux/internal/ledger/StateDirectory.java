@@ -96,8 +96,8 @@ public final class StateDirectory implements LedgerStore {
     StepResult<Boolean> look =
         watchdog.workers(options).evenIfInterrupted(workers -> workers.call(stat));
     if (look instanceof StepResult.Stopped<Boolean> stopped
-        && List.of(Reason.TIMEOUT, Reason.INTERRUPTED).contains(stopped.obstacle().reason())) {
-      throw new IOException(stopped.obstacle().detail());
+        && List.of(Reason.TIMEOUT, Reason.INTERRUPTED).contains(stopped.verdict().reason())) {
+      throw new IOException(stopped.verdict().detail());
     }
   }
 

@@ -17,6 +17,7 @@ import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Lookup;
+import sandboxgc.linux.internal.sys.PrivateCopy;
 
 /** Sees to it that a filesystem has one probe at most, among all collectors. Thread-safe. */
 final class Probes {

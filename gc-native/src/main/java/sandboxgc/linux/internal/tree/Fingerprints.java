@@ -7,13 +7,13 @@ import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.linux.internal.mount.PrivateCopy;
 import sandboxgc.linux.internal.sys.Buffer;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Lookup;
+import sandboxgc.linux.internal.sys.PrivateCopy;
 import sandboxgc.linux.internal.sys.Stat;
 
 /** Takes a file's {@link Fingerprint}. */

@@ -134,7 +134,7 @@ final class TreeDeletion {
     }
   }
 
-  /** Returns null once no parcel is left and no helper can make another. */
+  /** Returns null once no share of the work is left and no helper can make another. */
   private synchronized @Nullable WorkShare awaitShare(Heartbeat heartbeat) {
     while (shares.isEmpty() && helpers > 0) {
       heartbeat.beat();

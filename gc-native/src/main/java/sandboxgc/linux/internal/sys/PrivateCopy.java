@@ -1,9 +1,4 @@
-package sandboxgc.linux.internal.mount;
-
-import sandboxgc.linux.internal.sys.Call;
-import sandboxgc.linux.internal.sys.CallBuffers;
-import sandboxgc.linux.internal.sys.Descriptor;
-import sandboxgc.linux.internal.sys.Flags;
+package sandboxgc.linux.internal.sys;
 
 /**
  * Copies of mounts that are attached nowhere. A copy shows the same files, but none of the mounts
