@@ -4,6 +4,9 @@ import java.time.Instant;
 
 /** One row of the history. */
 public interface Event {
+  /** Returns its number in the ledger, which is higher than that of any earlier event. */
+  long id();
+
   /** Returns when it happened. */
   Instant at();
 

@@ -24,7 +24,8 @@ import java.util.function.Predicate;
 public interface GcScheduler extends AutoCloseable {
   /**
    * Has a tree removed after a delay, in place of any deadline that it has. A negative delay is due
-   * now. Returns once the entry is durable.
+   * now. Returns once the entry is durable. It keeps the earlier deadline's cgroup, but not the
+   * right to kill.
    *
    * <p>The future completes when the tree is {@link Outcome#REMOVED} or {@link Outcome#ABSENT}; at
    * once, if it is absent now. Rescheduling, unscheduling and closing cancel it. Cancelling it
@@ -71,6 +72,11 @@ public interface GcScheduler extends AutoCloseable {
 
   /** Returns what waits, also from other processes, soonest first. */
   List<Pending> pending();
+
+  /** Like {@link #pending}, with each deadline's cgroup. */
+  default List<Deadline> deadlines() {
+    throw new UnsupportedOperationException("this scheduler does not tell cgroups");
+  }
 
   /** Stops promptly, and cancels every future. Durable entries stay for the next scheduler. */
   @Override

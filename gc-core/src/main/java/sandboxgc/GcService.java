@@ -8,6 +8,7 @@ import java.util.Collection;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 
 /**
  * All that the commands and the daemon do, for a program that embeds the collector. Thread-safe.
@@ -42,27 +43,39 @@ public interface GcService extends Collector, AutoCloseable {
 
   /**
    * Has trees removed after a delay, in place of any deadlines that they have. Returns the
-   * deadlines once they are durable. A path that does not exist gets none.
+   * deadlines once they are durable. A path that does not exist gets none. An earlier deadline's
+   * cgroup is kept, but not the right to kill.
    */
-  List<Pending> schedule(List<BytePath> paths, Duration delay);
-
-  /** Like {@link #schedule(List, Duration)}, with a cgroup as in {@link GcScheduler}. */
-  List<Pending> schedule(List<BytePath> paths, Duration delay, BytePath cgroup, boolean kill);
+  List<Deadline> schedule(List<BytePath> paths, Duration delay);
 
   /**
-   * Does what {@link GcScheduler#unschedule(BytePath)} does, and returns the deadlines that it
-   * cancelled.
+   * Like {@link #schedule(List, Duration)}, with a cgroup as in {@link GcScheduler}. With null,
+   * each path keeps the cgroup of its earlier deadline, and must have one if {@code kill} is set.
    */
-  List<Pending> unschedule(BytePath path);
+  List<Deadline> schedule(
+      List<BytePath> paths, Duration delay, @Nullable BytePath cgroup, boolean kill);
+
+  /**
+   * Does what {@link GcScheduler#unschedule(BytePath)} does. A removal that does not end within the
+   * timeout is no exception here: the answer is then not {@link Unscheduled#reusable}.
+   */
+  Unscheduled unschedule(BytePath path);
 
   /** Removes now all that is due within the window, its end included. */
   Report prune(Duration window);
 
   /** Returns the deadlines, soonest first. */
-  List<Pending> pending();
+  List<Deadline> pending();
 
   /** Returns the newest events at or below a path, oldest first. */
   List<Event> history(BytePath path, int limit);
+
+  /**
+   * Returns the first events at or below a path whose {@link Event#id} is above {@code after}, also
+   * those of other processes. If there is none yet, it waits for one, at most for {@code wait} and
+   * until the thread is interrupted or the service closed.
+   */
+  EventPage events(BytePath path, long after, int limit, Duration wait);
 
   /** Looks at the service's roots and the ledger. Changes nothing. */
   Status status();

@@ -13,7 +13,7 @@ public interface Status {
   List<OfRoot> roots();
 
   /** Returns the deadlines, soonest first. */
-  List<Pending> pending();
+  List<Deadline> pending();
 
   /** Returns the cgroups that could not be removed. */
   List<Quarantined> quarantined();

@@ -113,8 +113,18 @@ public final class CgroupService implements Cgroups {
    * may be killed later.
    */
   public CgroupBinding bindForLater(BytePath given, boolean kill) {
-    CgroupBinding binding = bind(given, kill);
-    if (kill && !unchecked(heartbeat -> bindings.isOurs(binding))) {
+    return checkedForLater(bind(given, kill));
+  }
+
+  /**
+   * Returns an earlier binding with the right to kill, if {@link #bindForLater} would give that.
+   */
+  public CgroupBinding withKill(CgroupBinding earlier) {
+    return checkedForLater(new CgroupBinding(earlier.path(), earlier.identity(), true));
+  }
+
+  private CgroupBinding checkedForLater(CgroupBinding binding) {
+    if (binding.kill() && !unchecked(heartbeat -> bindings.isOurs(binding))) {
       throw new RefusedException(
           "refusing to schedule a kill of '"
               + binding.path()

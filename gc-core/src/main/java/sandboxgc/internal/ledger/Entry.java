@@ -3,7 +3,8 @@ package sandboxgc.internal.ledger;
 import java.time.Instant;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
-import sandboxgc.Pending;
+import sandboxgc.Deadline;
+import sandboxgc.Reason;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.model.Verdict;
 
@@ -24,12 +25,24 @@ public record Entry(
     int attempts,
     @Nullable Instant retry,
     @Nullable Verdict obstacle) {
-  public Pending toPending() {
-    return new Pending(
+  private record Row(
+      BytePath path,
+      Instant due,
+      int attempts,
+      @Nullable Reason reason,
+      String detail,
+      @Nullable BytePath cgroup,
+      boolean kill)
+      implements Deadline {}
+
+  public Deadline toDeadline() {
+    return new Row(
         path,
         due,
         attempts,
         obstacle == null ? null : obstacle.reason(),
-        obstacle == null ? "" : obstacle.detail());
+        obstacle == null ? "" : obstacle.detail(),
+        cgroup == null ? null : cgroup.path(),
+        cgroup != null && cgroup.kill());
   }
 }

@@ -1,5 +1,6 @@
 package sandboxgc.internal.ledger;
 
+import java.time.Duration;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -15,4 +16,18 @@ public interface History {
 
   /** Returns the newest event of this very path, or null. */
   @Nullable HistoryRow last(BytePath path);
+
+  /**
+   * Returns the oldest events at or below a path with ids above {@code after}, up to {@code last}.
+   */
+  List<HistoryRow> between(long after, long last, BytePath path, int limit);
+
+  /** Returns the id of the oldest event that is kept, or 0. */
+  long firstId();
+
+  /** Returns the id of the newest event, or 0. */
+  long lastId();
+
+  /** Waits while this is the newest id. Only this process's own events end the wait early. */
+  void awaitEventAfter(long id, Duration most) throws InterruptedException;
 }

@@ -100,7 +100,7 @@ public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock
     if (last == null
         || last.result().outcome() != row.outcome()
         || last.result().reason() != row.reason()) {
-      ledger.history().add(new HistoryRow(clock.instant(), cause.toString(), row, entryId));
+      ledger.history().add(new HistoryRow(0, clock.instant(), cause.toString(), row, entryId));
     }
   }
 

@@ -5,9 +5,9 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.Deadline;
 import sandboxgc.Options;
 import sandboxgc.Outcome;
-import sandboxgc.Pending;
 import sandboxgc.Reason;
 import sandboxgc.Result;
 import sandboxgc.RootReport;
@@ -27,7 +27,7 @@ import sandboxgc.internal.select.Sweeper;
 record NodeStatus(
     Instant at,
     List<Status.OfRoot> roots,
-    List<Pending> pending,
+    List<Deadline> pending,
     List<Status.Quarantined> quarantined)
     implements Status {
   private record RootStatus(
@@ -38,7 +38,7 @@ record NodeStatus(
       implements Status.OfRoot {}
 
   static Status of(
-      Node node, List<Sweeper.Checked> checked, List<Pending> pending, Options options) {
+      Node node, List<Sweeper.Checked> checked, List<Deadline> pending, Options options) {
     Instant now = node.clock().instant();
     List<Status.OfRoot> roots = new ArrayList<>();
     for (Sweeper.Checked root : checked) {

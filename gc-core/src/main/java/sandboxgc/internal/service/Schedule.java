@@ -8,9 +8,10 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.Deadline;
 import sandboxgc.Options;
-import sandboxgc.Pending;
 import sandboxgc.RefusedException;
+import sandboxgc.Unscheduled;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.Heartbeat;
@@ -64,24 +65,52 @@ record Schedule(Node node, Options options) {
   /**
    * Stores the deadlines together. Returns an entry for each path, except an absent one that has no
    * cgroup to reap.
+   *
+   * @param given the cgroup of all of them; with null, each keeps the one that it has
+   * @param kill whether what is in a cgroup that is kept may be killed
    */
-  List<Entry> add(List<Target> targets, Duration delay, @Nullable CgroupBinding cgroup) {
-    Ledger ledger = node.ledgers().create();
+  List<Entry> add(
+      List<Target> targets, Duration delay, @Nullable CgroupBinding given, boolean kill) {
+    boolean onlyKept = given == null && (kill || targets.stream().allMatch(Target::isAbsent));
+    Ledger ledger = onlyKept ? node.ledgers().existing() : node.ledgers().create();
+    if (ledger == null) {
+      targets.forEach(target -> keptCgroup(target, null, kill));
+      return List.of();
+    }
     Instant now = node.clock().instant();
     Instant due = Times.later(now, delay);
     return ledger.atomically(
         () -> {
           List<Entry> added = new ArrayList<>();
           for (Target target : targets) {
+            Entry earlier = given == null ? ledger.entries().get(target.path()) : null;
+            CgroupBinding cgroup = given != null ? given : keptCgroup(target, earlier, kill);
+            Fingerprint tree =
+                target.isAbsent() && earlier != null ? earlier.fingerprint() : target.fingerprint();
             if (cgroup != null || !target.isAbsent()) {
-              long id = ledger.entries().put(target.path(), target.fingerprint(), now, due, cgroup);
-              added.add(
-                  new Entry(
-                      id, target.path(), target.fingerprint(), now, due, cgroup, 0, null, null));
+              long id = ledger.entries().put(target.path(), tree, now, due, cgroup);
+              added.add(new Entry(id, target.path(), tree, now, due, cgroup, 0, null, null));
             }
           }
           return added;
         });
+  }
+
+  /** The cgroup of an earlier directory of the same name is still reaped, but is another job's. */
+  private @Nullable CgroupBinding keptCgroup(Target target, @Nullable Entry earlier, boolean kill) {
+    CgroupBinding cgroup = earlier == null ? null : earlier.cgroup();
+    if (!kill) {
+      return cgroup == null ? null : cgroup.withoutKill();
+    }
+    if (earlier == null
+        || cgroup == null
+        || !(target.isAbsent() || earlier.fingerprint().matches(target.fingerprint()))) {
+      throw new RefusedException(
+          "refusing to schedule a kill for '"
+              + target.path()
+              + "': it has no deadline with a cgroup, so name the cgroup");
+    }
+    return node.cgroups().withKill(cgroup);
   }
 
   /** Returns the deadline of a resolved path and then those above it; nothing if it has none. */
@@ -94,19 +123,27 @@ record Schedule(Node node, Options options) {
   }
 
   /**
-   * Cancels what {@link #bearingOn} gave, after any removal of these trees that is under way. A
-   * deadline that has been set since then stands. Returns false if the path has lost its deadline
-   * meanwhile, or is gone.
+   * What became of a call to cancel.
    *
-   * @throws UncheckedIOException if a removal has had the tree for the whole timeout, and it is
-   *     still there
+   * @param stuck whether a removal has had the tree for the whole timeout, and it is still there
    */
-  boolean cancel(List<Entry> deadlines) {
-    Ledger ledger = node.ledgers().existing();
-    if (ledger == null || deadlines.isEmpty()) {
-      return false;
+  record Cancellation(List<Deadline> cancelled, String detail, boolean stuck)
+      implements Unscheduled {
+    @Override
+    public boolean reusable() {
+      return detail.isEmpty();
     }
-    BytePath path = deadlines.get(0).path();
+  }
+
+  /**
+   * Cancels what {@link #bearingOn} gave, after any removal of these trees that is under way. A
+   * deadline that has been set since then stands.
+   */
+  Cancellation cancel(BytePath path, List<Entry> deadlines) {
+    Ledger ledger = node.ledgers().existing();
+    if (ledger == null) {
+      return new Cancellation(List.of(), "", false);
+    }
     Runnable unlock;
     try {
       unlock =
@@ -117,23 +154,40 @@ record Schedule(Node node, Options options) {
         throw new UncheckedIOException(failure.getMessage(), failure);
       }
       if (stateOf(path).orElse(unknown -> State.PRESENT) != State.PRESENT) {
-        return false;
+        return new Cancellation(List.of(), standing(path, ledger.entries().above(path)), false);
       }
       // A worker that is stuck in a system call may yet finish it, so the tree is not safe.
-      throw new UncheckedIOException(
+      return new Cancellation(
+          List.of(),
           "cannot unschedule "
               + path
               + ": a removal of it, or of a directory above it, has not ended in "
               + Durations.format(options.timeout())
-              + "; the deadline stands",
-          failure);
+              + (deadlines.isEmpty() ? "" : "; the deadline stands"),
+          true);
     }
     try {
-      State state = stateOf(path).orRefuse();
-      return ledger.atomically(() -> remove(ledger.entries(), deadlines, state));
+      State state = deadlines.isEmpty() ? State.GONE : stateOf(path).orRefuse();
+      boolean cancelled =
+          !deadlines.isEmpty()
+              && ledger.atomically(() -> remove(ledger.entries(), deadlines, state));
+      return new Cancellation(
+          cancelled ? deadlines.stream().map(Entry::toDeadline).toList() : List.of(),
+          standing(path, ledger.entries().above(path)),
+          false);
     } finally {
       unlock.run();
     }
+  }
+
+  private static String standing(BytePath path, List<Entry> above) {
+    return above.isEmpty()
+        ? ""
+        : path
+            + " lies in "
+            + above.get(0).path()
+            + ", which is still due at "
+            + Times.exact(above.get(0).due());
   }
 
   private enum State {
@@ -170,10 +224,10 @@ record Schedule(Node node, Options options) {
     return false;
   }
 
-  List<Pending> pending() {
+  List<Deadline> pending() {
     Ledger ledger = node.ledgers().existing();
     return ledger == null
         ? List.of()
-        : ledger.entries().dueBy(Instant.MAX).stream().map(Entry::toPending).toList();
+        : ledger.entries().dueBy(Instant.MAX).stream().map(Entry::toDeadline).toList();
   }
 }

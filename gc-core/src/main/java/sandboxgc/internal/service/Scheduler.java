@@ -1,5 +1,7 @@
 package sandboxgc.internal.service;
 
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;
@@ -10,6 +12,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import sandboxgc.BytePath;
+import sandboxgc.Deadline;
 import sandboxgc.GcScheduler;
 import sandboxgc.Pending;
 import sandboxgc.Report;
@@ -63,11 +66,15 @@ final class Scheduler implements GcScheduler {
   private CompletableFuture<Result> schedule(
       BytePath path, Duration delay, @Nullable CgroupBinding cgroup) {
     List<Schedule.Target> target = service.schedule().identify(List.of(path));
-    if (cgroup == null && target.get(0).isAbsent()) {
+    if (cgroup == null
+        && target.get(0).isAbsent()
+        && service.schedule().bearingOn(target.get(0).path()).stream()
+            .limit(1)
+            .allMatch(entry -> entry.cgroup() == null)) {
       return CompletableFuture.completedFuture(Verdict.ABSENT.on(target.get(0).path()));
     }
     CompletableFuture<Result> future =
-        futures.make(() -> service.schedule().add(target, delay, cgroup).get(0));
+        futures.make(() -> service.schedule().add(target, delay, cgroup, false).get(0));
     service.scheduled(delay);
     return future;
   }
@@ -81,7 +88,12 @@ final class Scheduler implements GcScheduler {
     Entry awaited = futures.entryOf(resolved);
     return tasks.submit(
         () -> {
-          boolean cancelled = service.schedule().cancel(deadlines);
+          Schedule.Cancellation answer =
+              deadlines.isEmpty() ? null : service.schedule().cancel(resolved, deadlines);
+          if (answer != null && answer.stuck()) {
+            throw new UncheckedIOException(answer.detail(), new IOException(answer.detail()));
+          }
+          boolean cancelled = answer != null && !answer.cancelled().isEmpty();
           if (cancelled) {
             deadlines.forEach(entry -> futures.end(entry, null));
           }
@@ -125,6 +137,14 @@ final class Scheduler implements GcScheduler {
 
   @Override
   public List<Pending> pending() {
+    requireOpen();
+    return service.pending().stream()
+        .map(row -> new Pending(row.path(), row.due(), row.attempts(), row.reason(), row.detail()))
+        .toList();
+  }
+
+  @Override
+  public List<Deadline> deadlines() {
     requireOpen();
     return service.pending();
   }

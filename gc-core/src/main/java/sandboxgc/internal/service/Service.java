@@ -9,20 +9,24 @@ import java.util.Arrays;
 import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Cgroups;
+import sandboxgc.Deadline;
 import sandboxgc.Event;
+import sandboxgc.EventPage;
 import sandboxgc.Explanation;
 import sandboxgc.GcService;
 import sandboxgc.Options;
-import sandboxgc.Pending;
 import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Root;
 import sandboxgc.Status;
 import sandboxgc.SweepReport;
+import sandboxgc.Unscheduled;
 import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.keep.KeepSettings;
@@ -54,6 +58,7 @@ public final class Service implements GcService {
   private final Schedule schedule;
   private final DueCollector collector;
   private final Sweeps sweeps;
+  private final HistoryFeed feed;
   private final ReentrantLock upkeep = new ReentrantLock();
   private volatile @Nullable Maintenance maintenance;
 
@@ -77,6 +82,7 @@ public final class Service implements GcService {
             settings.clock(),
             settings.interval());
     schedule = new Schedule(node, options);
+    feed = new HistoryFeed(ledgers);
     collector = new DueCollector(node, listener::attempted);
     sweeps = new Sweeps(node, settings, listener);
   }
@@ -128,23 +134,21 @@ public final class Service implements GcService {
   }
 
   @Override
-  public List<Pending> schedule(List<BytePath> paths, Duration delay) {
-    return schedule(paths, delay, null);
+  public List<Deadline> schedule(List<BytePath> paths, Duration delay) {
+    return schedule(paths, delay, null, false);
   }
 
   @Override
-  public List<Pending> schedule(
-      List<BytePath> paths, Duration delay, BytePath cgroup, boolean kill) {
-    return schedule(paths, delay, node.cgroups().bindForLater(cgroup, kill));
-  }
-
-  private List<Pending> schedule(
-      List<BytePath> paths, Duration delay, @Nullable CgroupBinding cgroup) {
+  public List<Deadline> schedule(
+      List<BytePath> paths, Duration delay, @Nullable BytePath cgroupPath, boolean kill) {
+    CgroupBinding cgroup =
+        cgroupPath == null ? null : node.cgroups().bindForLater(cgroupPath, kill);
     List<Schedule.Target> targets = schedule.identify(paths);
-    List<Entry> added = schedule.add(targets, delay, cgroup);
+    List<Entry> added = schedule.add(targets, delay, cgroup, kill);
+    Set<BytePath> scheduled = added.stream().map(Entry::path).collect(Collectors.toSet());
     Warnings warnings = node.watchdog().warnings();
     for (Schedule.Target target : targets) {
-      if (cgroup == null && target.isAbsent()) {
+      if (!scheduled.contains(target.path())) {
         warnings.warn("absent", target.path() + " does not exist, so there is nothing to schedule");
       }
     }
@@ -153,7 +157,7 @@ public final class Service implements GcService {
           "cgroup", "the cgroup " + cgroup.path() + " does not exist, so none will be reaped");
     }
     scheduled(delay);
-    return added.stream().map(Entry::toPending).toList();
+    return added.stream().map(Entry::toDeadline).toList();
   }
 
   /** Wakes the timer, if a new deadline comes before it would look again. */
@@ -165,11 +169,9 @@ public final class Service implements GcService {
   }
 
   @Override
-  public List<Pending> unschedule(BytePath path) {
-    List<Entry> deadlines = schedule.bearingOn(resolve(path));
-    return schedule.cancel(deadlines)
-        ? deadlines.stream().map(Entry::toPending).toList()
-        : List.of();
+  public Unscheduled unschedule(BytePath path) {
+    BytePath resolved = resolve(path);
+    return schedule.cancel(resolved, schedule.bearingOn(resolved));
   }
 
   @Override
@@ -187,7 +189,7 @@ public final class Service implements GcService {
   }
 
   @Override
-  public List<Pending> pending() {
+  public List<Deadline> pending() {
     return schedule.pending();
   }
 
@@ -199,6 +201,14 @@ public final class Service implements GcService {
     BytePath top = resolve(path);
     Ledger ledger = node.ledgers().existing();
     return ledger == null ? List.of() : List.copyOf(ledger.history().below(top, limit));
+  }
+
+  @Override
+  public EventPage events(BytePath path, long after, int limit, Duration wait) {
+    if (limit < 1 || after < 0) {
+      throw new RefusedException("the limit must be at least 1, and the id at least 0");
+    }
+    return feed.read(path.equals(BytePath.ROOT) ? path : resolve(path), after, limit, wait);
   }
 
   @Override
@@ -335,6 +345,7 @@ public final class Service implements GcService {
 
   @Override
   public void close() {
+    feed.close();
     stop();
     node.ledgers().close();
   }

@@ -93,6 +93,7 @@ class LedgerFormatTest {
     assertThat(ledger.history().below(BytePath.ROOT, 10))
         .containsExactly(
             new HistoryRow(
+                1,
                 START,
                 "deadline",
                 new Result(
@@ -109,6 +110,7 @@ class LedgerFormatTest {
                     new CgroupUsage(1L, 2L, 3L, 4L, null, 6L, 7L, 8L, 9L, 10L)),
                 6),
             new HistoryRow(
+                2,
                 START.plusSeconds(60),
                 "prune",
                 new Result(
@@ -163,7 +165,7 @@ class LedgerFormatTest {
           for (int i = 1; i <= History.MOST_EVENTS; i++) {
             ledger
                 .history()
-                .add(new HistoryRow(START, "rm", Verdict.of(Outcome.REMOVED, "").on(RUN), i));
+                .add(new HistoryRow(0, START, "rm", Verdict.of(Outcome.REMOVED, "").on(RUN), i));
           }
           return ledger;
         });

@@ -5,6 +5,7 @@ import static java.time.Duration.ofDays;
 import static java.time.Duration.ofHours;
 import static java.time.Duration.ofSeconds;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.tuple;
 import static sandboxgc.it.schedule.Schedulers.await;
 
 import java.nio.file.Files;
@@ -18,6 +19,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
+import sandboxgc.Deadline;
 import sandboxgc.GcScheduler;
 import sandboxgc.Options;
 import sandboxgc.Outcome;
@@ -137,5 +139,40 @@ class ScheduledKillTest {
     time.pass(ofHours(1), gc);
     assertThat(await(done).outcome()).isEqualTo(Outcome.ABSENT);
     assertThat(cgroup).doesNotExist();
+  }
+
+  @Test
+  void reschedulingKeepsTheCgroupAndTheRightToKillMustBeGivenAgain() throws Exception {
+    GcScheduler gc = time.open();
+    var unused = scheduleKill(gc);
+    unused = gc.schedule(sandbox, ofHours(2));
+    assertThat(gc.deadlines())
+        .extracting(Deadline::cgroup, Deadline::kill)
+        .containsExactly(tuple(BytePath.of(cgroup), false));
+    assertThat(await(gc.prune(ofHours(2))).results())
+        .extracting(Result::reason)
+        .containsExactly(Reason.LIVE);
+    assertThat(job.isAlive()).isTrue();
+
+    assertThat(
+            rig.gc("schedule", sandbox, "--in", "1h", "--kill", "--json")
+                .exits(0)
+                .row("pending", sandbox))
+        .containsEntry("cgroup", cgroup.toString())
+        .containsEntry("kill", true);
+    await(gc.prune(ofHours(2)));
+    assertThat(job.waitFor()).isEqualTo(137);
+    assertThat(cgroup).doesNotExist();
+  }
+
+  @Test
+  void aKillAloneIsRefusedForANewDirectoryOfTheSameName() throws Exception {
+    GcScheduler gc = time.open();
+    var unused = gc.schedule(BytePath.of(sandbox), ofHours(1), BytePath.of(cgroup), false);
+    Files.move(sandbox, rig.path("work/moved"));
+
+    assertThat(rig.gc("schedule", rig.sandbox("work/a"), "--in", "0s", "--kill").exits(2).err())
+        .contains("name the cgroup");
+    assertThat(gc.deadlines()).extracting(Deadline::kill).containsExactly(false);
   }
 }

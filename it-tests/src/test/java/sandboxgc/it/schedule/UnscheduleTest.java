@@ -21,10 +21,15 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
+import sandboxgc.Deadline;
 import sandboxgc.GcScheduler;
+import sandboxgc.GcService;
 import sandboxgc.Options;
 import sandboxgc.Outcome;
+import sandboxgc.Unscheduled;
 import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Run;
+import sandboxgc.linux.SandboxGc;
 
 /**
  * Once unscheduling answers true, the tree is safe. A second scheduler shares only files with the
@@ -194,8 +199,9 @@ class UnscheduleTest {
 
     assertThatThrownBy(() -> await(gc.unschedule(sandbox)))
         .hasCauseInstanceOf(UncheckedIOException.class);
-    assertThat(rig.gc("unschedule", sandbox, "--timeout", "1s").exits(1).err())
-        .contains("the deadline stands");
+    Run command = rig.gc("unschedule", sandbox, "--timeout", "1s", "--json").exits(1);
+    assertThat(command.err()).contains("the deadline stands");
+    assertThat(command.json("reusable")).isEqualTo(false);
     assertThat(future).isNotDone();
 
     checkpoint.open();
@@ -222,5 +228,22 @@ class UnscheduleTest {
           .contains("busy");
       rig.gc("sweep", "work", "--older-than", "0s", "--timeout", "1s").exits(1);
     }
+  }
+
+  @Test
+  void aPathWithoutADeadlineIsReusableUnlessADirectoryAboveItHasOne() throws Exception {
+    GcService gc = SandboxGc.service().build();
+    rig.afterwards(gc);
+    BytePath run = BytePath.of(rig.sandbox("work/executor/run"));
+    assertThat(gc.unschedule(run).reusable()).isTrue();
+
+    gc.schedule(List.of(run.parent()), ofHours(1));
+    assertThat(gc.unschedule(run).reusable()).isFalse();
+    assertThat(gc.unschedule(run).detail()).contains(run.parent() + ", which is still due");
+
+    gc.schedule(List.of(run), ofHours(1));
+    Unscheduled both = gc.unschedule(run);
+    assertThat(both.cancelled()).extracting(Deadline::path).containsExactly(run, run.parent());
+    assertThat(both.reusable()).isTrue();
   }
 }

@@ -22,6 +22,11 @@ final class CgroupFlags {
     if (cgroup == null && kill) {
       throw new RefusedException("--kill goes with --cgroup DIR");
     }
+    return directoryIfGiven(paths);
+  }
+
+  /** Like {@link #directory}, where {@code --kill} may stand alone. */
+  @Nullable BytePath directoryIfGiven(GivenPaths paths) {
     return cgroup == null ? null : paths.absolute(cgroup);
   }
 

@@ -1,15 +1,21 @@
 package sandboxgc.cli.internal.command;
 
+import java.time.Duration;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import sandboxgc.BytePath;
 import sandboxgc.Event;
+import sandboxgc.EventPage;
+import sandboxgc.GcService;
 import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.output.LedgerView;
 import sandboxgc.cli.internal.output.ReportJson;
+import sandboxgc.cli.internal.output.StandardOutput;
 import sandboxgc.cli.internal.startup.Exit;
+import sandboxgc.cli.internal.startup.Interruption;
 import sandboxgc.cli.internal.startup.Session;
 
 @Command(
@@ -24,20 +30,92 @@ final class HistoryCommand implements Action {
       description = "List only what was at or below it.")
   private BytePath path = BytePath.ROOT;
 
-  @Option(names = "--limit", paramLabel = "N", description = "List only the newest N.")
+  @Option(
+      names = "--limit",
+      paramLabel = "N",
+      description = "List only the newest N; with --after, the first N.")
   private int limit = Integer.MAX_VALUE;
+
+  @Option(
+      names = "--after",
+      paramLabel = "ID",
+      description = "List only what came after this event.")
+  private @Nullable Long after;
+
+  @Option(
+      names = "--follow",
+      description = "Go on printing events as they happen; with --json, one object to a line.")
+  private boolean follow;
 
   @Override
   public int run(Session session) {
     if (limit < 1) {
       throw new RefusedException("--limit must be at least 1");
     }
-    List<Event> events = session.open().history(session.paths().fromRoot(path), limit);
-    session
-        .display()
-        .show(
-            json -> json.rows("history", events, event -> ReportJson.event(json, event)),
-            console -> LedgerView.printHistory(console, events));
+    if (after != null && after < 0) {
+      throw new RefusedException("--after must be at least 0");
+    }
+    GcService service = session.open();
+    BytePath top = session.paths().fromRoot(path);
+    if (follow) {
+      follow(session, service, top);
+    } else if (after == null) {
+      List<Event> events = service.history(top, limit);
+      session
+          .display()
+          .show(
+              json -> json.rows("history", events, event -> ReportJson.event(json, event)),
+              console -> LedgerView.printHistory(console, events));
+    } else {
+      EventPage page = service.events(top, after, limit, Duration.ZERO);
+      warnIfTrimmed(session, page, after);
+      session
+          .display()
+          .show(
+              json -> ReportJson.events(json, page),
+              console -> LedgerView.printHistory(console, page.events()));
+    }
     return Exit.DONE;
+  }
+
+  private void follow(Session session, GcService service, BytePath top) {
+    Interruption.expect();
+    long from =
+        after != null
+            ? after
+            : service.history(top, limit).stream()
+                .mapToLong(event -> event.id() - 1)
+                .min()
+                .orElse(0);
+    while (!Thread.currentThread().isInterrupted()
+        && !StandardOutput.hasNoReader()
+        && !session.console().out().checkError()) {
+      EventPage page = service.events(top, from, Integer.MAX_VALUE, Duration.ofDays(1));
+      if (after != null || from > 0) {
+        warnIfTrimmed(session, page, from);
+      }
+      for (Event event : page.events()) {
+        session
+            .display()
+            .show(
+                json -> ReportJson.event(json, event),
+                console -> LedgerView.printEvent(console, event));
+      }
+      session.console().out().flush();
+      from = page.next();
+    }
+  }
+
+  private static void warnIfTrimmed(Session session, EventPage page, long id) {
+    if (page.trimmed()) {
+      session
+          .watchdog()
+          .warnings()
+          .warn(
+              "history",
+              "events after "
+                  + id
+                  + " may be missing: the history has been trimmed past it, or the ledger replaced");
+    }
   }
 }

@@ -2,7 +2,7 @@ package sandboxgc.cli.internal.command;
 
 import java.util.List;
 import picocli.CommandLine.Command;
-import sandboxgc.Pending;
+import sandboxgc.Deadline;
 import sandboxgc.cli.internal.output.LedgerView;
 import sandboxgc.cli.internal.output.ReportJson;
 import sandboxgc.cli.internal.startup.Exit;
@@ -15,7 +15,7 @@ import sandboxgc.cli.internal.startup.Session;
 final class PendingCommand implements Action {
   @Override
   public int run(Session session) {
-    List<Pending> pending = session.open().pending();
+    List<Deadline> pending = session.open().pending();
     session
         .display()
         .show(

@@ -8,8 +8,8 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import sandboxgc.BytePath;
+import sandboxgc.Deadline;
 import sandboxgc.GcService;
-import sandboxgc.Pending;
 import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.config.Key;
 import sandboxgc.cli.internal.config.Keys;
@@ -23,7 +23,7 @@ import sandboxgc.cli.internal.startup.Session;
     name = "schedule",
     header = "Have trees removed after a delay.",
     description =
-        "Returns once the deadline is durable, and replaces any that the path has. The daemon, sweep or prune does the removing. A new directory under the same name is left alone.",
+        "Returns once the deadline is durable, and replaces any that the path has. It keeps the earlier cgroup, but --kill must be given again. The daemon, sweep or prune does the removing. A new directory under the same name is left alone.",
     footer = {"", "Example:", "  sandbox-gc schedule /var/lib/agent/run-42 --in 7d"})
 final class ScheduleCommand implements Action {
   @Parameters(paramLabel = "PATH", arity = "1..*", description = "A tree to remove later.")
@@ -47,12 +47,9 @@ final class ScheduleCommand implements Action {
   public int run(Session session) {
     Duration wait = parseDelay();
     GcService service = session.open();
-    BytePath cgroupPath = cgroup.directory(session.paths());
+    BytePath cgroupPath = cgroup.directoryIfGiven(session.paths());
     List<BytePath> trees = paths.stream().map(session.paths()::absolute).toList();
-    List<Pending> added =
-        cgroupPath == null
-            ? service.schedule(trees, wait)
-            : service.schedule(trees, wait, cgroupPath, cgroup.kill());
+    List<Deadline> added = service.schedule(trees, wait, cgroupPath, cgroup.kill());
     session
         .display()
         .show(

@@ -4,7 +4,8 @@ import java.util.List;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Parameters;
 import sandboxgc.BytePath;
-import sandboxgc.Pending;
+import sandboxgc.Deadline;
+import sandboxgc.Unscheduled;
 import sandboxgc.cli.internal.config.Key;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.output.ReportJson;
@@ -29,14 +30,17 @@ final class UnscheduleCommand implements Action {
   @Override
   public int run(Session session) {
     BytePath given = session.paths().fromRoot(path);
-    List<Pending> cancelled = session.open().unschedule(given);
+    Unscheduled answer = session.open().unschedule(given);
+    List<Deadline> cancelled = answer.cancelled();
     session
         .display()
         .show(
-            json -> json.rows("unscheduled", cancelled, entry -> ReportJson.pending(json, entry)),
+            json -> ReportJson.unscheduled(json, answer),
             console ->
                 cancelled.forEach(entry -> console.out().println("unscheduled " + entry.path())));
-    if (cancelled.isEmpty()) {
+    if (!answer.reusable()) {
+      session.console().error(answer.detail());
+    } else if (cancelled.isEmpty()) {
       session.console().error("nothing to unschedule: " + given + " has no deadline, or is gone");
     }
     return Exit.of(!cancelled.isEmpty());

@@ -2,28 +2,29 @@ package sandboxgc.cli.internal.output;
 
 import java.time.Instant;
 import java.util.List;
+import sandboxgc.Deadline;
 import sandboxgc.Event;
-import sandboxgc.Pending;
 import sandboxgc.internal.model.Times;
 
 /** Deadlines and history for people. */
 public final class LedgerView {
   private LedgerView() {}
 
-  public static void printPending(Console console, List<Pending> pending) {
+  public static void printPending(Console console, List<Deadline> pending) {
     Instant now = Instant.now();
-    Table table = new Table("DUE", "WHEN", "PATH", "HELD");
-    for (Pending entry : pending) {
+    Table table = new Table("DUE", "WHEN", "PATH", "HELD", "CGROUP");
+    for (Deadline entry : pending) {
       table.add(
           Times.exact(entry.due()),
           Times.relative(entry.due(), now),
           entry.path().toString(),
-          entry.reason() == null ? "" : entry.reason().toString());
+          entry.reason() == null ? "" : entry.reason().toString(),
+          entry.cgroup() == null ? "" : entry.cgroup() + (entry.kill() ? " (kill)" : ""));
     }
     table.print(console, "nothing is scheduled");
   }
 
-  public static void printScheduled(Console console, List<Pending> added) {
+  public static void printScheduled(Console console, List<Deadline> added) {
     Instant now = Instant.now();
     added.forEach(
         entry ->
@@ -31,14 +32,23 @@ public final class LedgerView {
   }
 
   public static void printHistory(Console console, List<Event> events) {
-    Table table = new Table("AT", "OUTCOME", "BY", "PATH");
-    for (Event event : events) {
-      table.add(
-          Times.exact(event.at()),
-          ReportTable.kind(event.result()),
-          event.cause(),
-          event.result().path().toString());
-    }
+    Table table = new Table("ID", "AT", "OUTCOME", "BY", "PATH");
+    events.forEach(event -> table.add(cells(event)));
     table.print(console, "nothing is on record");
+  }
+
+  /** Prints one event of a stream, whose columns cannot be measured ahead. */
+  public static void printEvent(Console console, Event event) {
+    console.out().println(String.join("  ", cells(event)));
+  }
+
+  private static String[] cells(Event event) {
+    return new String[] {
+      Long.toString(event.id()),
+      Times.exact(event.at()),
+      ReportTable.kind(event.result()),
+      event.cause(),
+      event.result().path().toString()
+    };
   }
 }

@@ -3,15 +3,18 @@ package sandboxgc.cli.internal.output;
 import java.io.IOException;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
 import sandboxgc.CgroupUsage;
+import sandboxgc.Deadline;
 import sandboxgc.Event;
+import sandboxgc.EventPage;
 import sandboxgc.Outcome;
-import sandboxgc.Pending;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.RootReport;
 import sandboxgc.SweepReport;
 import sandboxgc.Unmount;
+import sandboxgc.Unscheduled;
 import sandboxgc.internal.cgroup.UsageFields;
 
 /** A {@link Report} as JSON. */
@@ -78,6 +81,7 @@ public final class ReportJson {
   }
 
   public static void event(Json json, Event event) throws IOException {
+    json.number("id", event.id());
     result(json, event.result());
     json.time("at", event.at());
     json.text("cause", event.cause());
@@ -85,7 +89,7 @@ public final class ReportJson {
     json.rows("unmounts", event.result().unmounts(), unmount -> unmount(json, unmount));
   }
 
-  public static void pending(Json json, Pending pending) throws IOException {
+  public static void pending(Json json, Deadline pending) throws IOException {
     json.path("path", pending.path());
     json.time("due", pending.due());
     json.number("attempts", pending.attempts());
@@ -93,6 +97,28 @@ public final class ReportJson {
     if (!pending.detail().isEmpty()) {
       json.text("detail", pending.detail());
     }
+    BytePath cgroup = pending.cgroup();
+    if (cgroup == null) {
+      json.text("cgroup", null);
+    } else {
+      json.path("cgroup", cgroup);
+    }
+    json.flag("kill", pending.kill());
+  }
+
+  public static void unscheduled(Json json, Unscheduled answer) throws IOException {
+    json.rows("unscheduled", answer.cancelled(), entry -> pending(json, entry));
+    json.flag("cancelled", !answer.cancelled().isEmpty());
+    json.flag("reusable", answer.reusable());
+    if (!answer.reusable()) {
+      json.text("detail", answer.detail());
+    }
+  }
+
+  public static void events(Json json, EventPage page) throws IOException {
+    json.rows("history", page.events(), event -> event(json, event));
+    json.flag("trimmed", page.trimmed());
+    json.number("next", page.next());
   }
 
   public static void sweep(Json json, SweepReport sweep) throws IOException {

@@ -6,9 +6,16 @@ import java.io.IOException;
 import java.io.OutputStream;
 
 /** Standard output, where a reader that leaves early, as head(1) does, is no failure. */
-final class StandardOutput extends OutputStream {
+public final class StandardOutput extends OutputStream {
   private final OutputStream out = new FileOutputStream(FileDescriptor.out);
-  private boolean readerLeft;
+  private static volatile boolean readerLeft;
+
+  StandardOutput() {}
+
+  /** Returns whether a write has found that nobody reads. */
+  public static boolean hasNoReader() {
+    return readerLeft;
+  }
 
   @Override
   public void write(int one) throws IOException {

@@ -8,7 +8,7 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import sandboxgc.Pending;
+import sandboxgc.Deadline;
 import sandboxgc.Result;
 import sandboxgc.Status;
 import sandboxgc.internal.host.Trash;
@@ -43,7 +43,7 @@ public final class StatusFigures {
     return root.plan().report().results().stream().filter(Reports::isOverdue).toList();
   }
 
-  static List<Pending> overdue(Status status) {
+  static List<Deadline> overdue(Status status) {
     return status.pending().stream().filter(entry -> !entry.due().isAfter(status.at())).toList();
   }
 

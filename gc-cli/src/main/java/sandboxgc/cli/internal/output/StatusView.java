@@ -8,7 +8,7 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
-import sandboxgc.Pending;
+import sandboxgc.Deadline;
 import sandboxgc.RootReport;
 import sandboxgc.Status;
 import sandboxgc.internal.model.Shares;
@@ -39,7 +39,7 @@ public final class StatusView {
       console.out().println("No root is configured, and none was given.\n");
     }
     console.heading("This node");
-    List<Pending> overdue = StatusFigures.overdue(status);
+    List<Deadline> overdue = StatusFigures.overdue(status);
     line(
         "scheduled",
         status.pending().size()

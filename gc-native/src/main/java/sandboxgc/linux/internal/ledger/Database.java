@@ -6,6 +6,7 @@ import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
@@ -14,6 +15,8 @@ import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.sqlite.SQLiteConfig;
@@ -120,6 +123,18 @@ final class Database implements AutoCloseable {
       }
       throw failure;
     }
+  }
+
+  /** Waits for {@link #wakeWaiters}, and then for the end of the transaction that called it. */
+  @SuppressWarnings("WaitNotInLoop") // The caller looks again anyway, for other processes' writes.
+  synchronized void awaitUnless(BooleanSupplier done, Duration most) throws InterruptedException {
+    if (!done.getAsBoolean()) {
+      TimeUnit.NANOSECONDS.timedWait(this, most.toNanos());
+    }
+  }
+
+  synchronized void wakeWaiters() {
+    notifyAll();
   }
 
   private PreparedStatement bind(String sql, @Nullable Object... parameters) throws SQLException {

@@ -2,6 +2,7 @@ package sandboxgc.linux.internal.ledger;
 
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Base64;
@@ -43,6 +44,7 @@ record SqliteHistory(Database database) implements History {
         usage == null ? null : join(UsageFields.of(usage).values().stream()),
         event.entryId());
     database.update("DELETE FROM history WHERE id <= last_insert_rowid() - ?", MOST_EVENTS);
+    database.wakeWaiters();
   }
 
   @Override
@@ -61,6 +63,36 @@ record SqliteHistory(Database database) implements History {
   public @Nullable HistoryRow last(BytePath path) {
     return database.first(
         "SELECT * FROM history WHERE path = ? ORDER BY id DESC LIMIT 1", SqliteHistory::read, path);
+  }
+
+  @Override
+  public List<HistoryRow> between(long after, long last, BytePath path, int limit) {
+    Object[] range = Database.rangeBelow(path);
+    // The unary plus keeps SQLite from the index on paths: a reader that keeps up wants few ids.
+    return database.query(
+        "SELECT * FROM history WHERE id > ? AND id <= ? AND (+path = ? OR (+path > ? AND +path < ?)) ORDER BY id LIMIT ?",
+        SqliteHistory::read,
+        after,
+        last,
+        path,
+        range[0],
+        range[1],
+        limit);
+  }
+
+  @Override
+  public long firstId() {
+    return database.number("SELECT min(id) FROM history");
+  }
+
+  @Override
+  public long lastId() {
+    return database.number("SELECT max(id) FROM history");
+  }
+
+  @Override
+  public void awaitEventAfter(long id, Duration most) throws InterruptedException {
+    database.awaitUnless(() -> lastId() != id, most);
   }
 
   private static String join(Stream<?> values) {
@@ -102,7 +134,11 @@ record SqliteHistory(Database database) implements History {
             Database.numberOrNull(row, "bytes"),
             usage == null ? null : readUsage(usage));
     return new HistoryRow(
-        Database.time(row, "at"), row.getString("cause"), result, row.getLong("entry_id"));
+        row.getLong("id"),
+        Database.time(row, "at"),
+        row.getString("cause"),
+        result,
+        row.getLong("entry_id"));
   }
 
   private static CgroupUsage readUsage(String text) {
