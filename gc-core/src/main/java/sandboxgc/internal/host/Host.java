@@ -43,4 +43,6 @@ public interface Host {
   List<LoopDevice> loopDevices(Heartbeat heartbeat) throws SystemException;
 
   ControlFiles controls();
+
+  Shell shell();
 }

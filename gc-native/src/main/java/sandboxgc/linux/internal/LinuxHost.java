@@ -14,10 +14,12 @@ import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.LoopDevice;
 import sandboxgc.internal.host.Mounts;
 import sandboxgc.internal.host.Processes;
+import sandboxgc.internal.host.Shell;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.linux.internal.cgroupfs.LinuxControlFiles;
 import sandboxgc.linux.internal.mount.LinuxMounts;
+import sandboxgc.linux.internal.proc.Bash;
 import sandboxgc.linux.internal.proc.LinuxLoopDevice;
 import sandboxgc.linux.internal.proc.LinuxProcesses;
 import sandboxgc.linux.internal.proc.MountTables;
@@ -128,5 +130,10 @@ public final class LinuxHost implements Host {
   @Override
   public ControlFiles controls() {
     return controls;
+  }
+
+  @Override
+  public Shell shell() {
+    return new Bash();
   }
 }
