@@ -16,6 +16,8 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.GcScheduler;
 import sandboxgc.it.rig.Rig;
 
@@ -258,12 +260,41 @@ class DaemonTest {
   }
 
   @Test
-  void underNohupTheDaemonSaysThatItCannotReload() throws Exception {
+  void hangUpsWhileTheDaemonStartsDoNotEndIt() throws Exception {
     configure();
-    launch(
-        Stream.concat(Stream.of("nohup"), rig.command("daemon", "--config", "gc.toml").stream())
-            .toList());
-    assertThat(stop()).contains("SIGHUP is ignored");
+    daemon = rig.start(rig.command("--config", "gc.toml", "daemon"));
+    Path name = Path.of("/proc/" + daemon.pid() + "/comm");
+    Rig.until(() -> Files.readString(name).equals("java\n"));
+    assertThat(log()).doesNotContain("watching");
+    while (daemon.isAlive() && !log().contains("watching")) {
+      rig.sh("kill -HUP " + daemon.pid());
+    }
+    assertThat(reloads()).isTrue();
+    stop();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"@", ""})
+  void systemdHearsThatTheDaemonIsReadyReloadsAndStops(String namespace) throws Exception {
+    String address = namespace + rig.path("notify-" + port);
+    String listen =
+        """
+        import socket, sys
+        manager = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        manager.bind(sys.argv[1].replace("@", chr(0)))
+        print("listening", flush=True)
+        for _ in range(4):
+            print(manager.recv(4096).decode())
+        """;
+    Process manager = rig.start(List.of("python3", "-c", listen, address));
+    Rig.until(() -> rig.output(manager, "out").contains("listening"));
+    rig.environment.put("NOTIFY_SOCKET", address);
+    start();
+    rig.file("gc.toml", "bad");
+    assertThat(reloads()).isFalse();
+    stop();
+    assertThat(rig.finish(manager).exits(0).out())
+        .matches("listening\nREADY=1\nRELOADING=1\nMONOTONIC_USEC=\\d+\nREADY=1\nSTOPPING=1\n");
   }
 
   @Test

@@ -33,25 +33,27 @@ public final class Daemon {
   private final Session session;
   private final Semaphore reloads = new Semaphore(0);
   private final Endpoint endpoint = new Endpoint(this::metricsText, this::fault);
+  private final Systemd systemd;
   private volatile @Nullable Running running;
 
   public Daemon(Session session) {
     this.session = session;
+    systemd = new Systemd(session.watchdog());
   }
 
   /** Runs until the thread is interrupted. */
   public void run() {
     Interruption.expect();
-    if (!HangUp.handle(reloads::release)) {
-      LOG.warn("SIGHUP is ignored, as under nohup, so only a restart takes a new configuration");
-    }
+    HangUp.handle(reloads::release);
     Logging.toConsole(session.console(), !session.display().quiet());
     try {
       load();
       session.paths().leaveWorkingDirectory();
       while (true) {
+        systemd.ready();
         reloads.acquire();
         reloads.drainPermits();
+        systemd.reloading();
         reload();
       }
     } catch (RefusedException | UncheckedIOException failure) {
@@ -117,6 +119,7 @@ public final class Daemon {
 
   private void stop() {
     Thread.interrupted();
+    systemd.stopping();
     Running last = running;
     if (last != null) {
       last.service().stop();

@@ -73,4 +73,11 @@ public final class Self {
   public static boolean mayWrite(BytePath path) {
     return Call.FACCESSAT.invoke(Flags.AT_FDCWD, CallBuffers.get().path(path), W_OK) == 0;
   }
+
+  /** Gives a signal the handler that another one has. */
+  public static void copySignalHandler(int from, int to) throws SystemException {
+    long action = CallBuffers.get().structure().address();
+    Call.check(Call.RT_SIGACTION.invoke(from, 0, action, Long.BYTES), "examine signal", from);
+    Call.check(Call.RT_SIGACTION.invoke(to, action, 0, Long.BYTES), "catch signal", to);
+  }
 }
