@@ -31,6 +31,7 @@ import sandboxgc.Result;
 import sandboxgc.it.rig.CgroupRig;
 import sandboxgc.it.rig.CgroupRig.Kind;
 import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Rm;
 import sandboxgc.it.rig.Run;
 import sandboxgc.linux.SandboxGc;
 
@@ -150,6 +151,48 @@ class CgroupReapTest {
           .extracting(Result::path)
           .containsExactlyInAnyOrderElementsOf(jobs);
     }
+  }
+
+  /** A child that outlives SIGKILL for a while lets the test be quicker, as systemd is. */
+  @Test
+  void aKilledCgroupThatItsManagerRemovesFirstIsReportedOnceWithItsUsage() throws Exception {
+    Path job = cgroups.make(V2, "job.scope");
+    Process stuck = cgroups.job(BURN, job);
+    cgroups.freeze(stuck);
+    Process witness = cgroups.job("", job);
+
+    Process collector = rig.start(rig.command("cgroup", "reap", "--json", "--kill", job));
+    witness.waitFor();
+    rig.sh("kill -STOP " + collector.pid());
+    CompletableFuture<Result> second = CompletableFuture.supplyAsync(() -> cgroups.reap(job, true));
+    cgroups.thaw();
+    stuck.waitFor();
+    Rig.until(() -> job.toFile().delete() || !Files.exists(job));
+    rig.sh("kill -CONT " + collector.pid());
+
+    Map<String, Object> row = rig.finish(collector).exits(0).row("cgroups", job);
+    assertThat(row).containsEntry("outcome", "removed");
+    assertThat((Long) ((Map<?, ?>) row.get("usage")).get("cpu_usec")).isGreaterThan(5000);
+    assertThat(second.get().outcome()).isEqualTo(Outcome.ABSENT);
+  }
+
+  @Test
+  void aLockThatAnAgentHoldsOnACgroupDoesNotKeepIt() throws Exception {
+    Path job = cgroups.make(V2, "job");
+    rig.holder("exec 9<" + job + "; flock 9");
+    assertThat(cgroups.reap(job, false).outcome()).isEqualTo(Outcome.REMOVED);
+  }
+
+  @Test
+  void anActiveSliceIsLeftToSystemdAndDoesNotKeepItsSandbox() throws Exception {
+    Path active = cgroups.make(V2, "active.slice");
+    Files.setAttribute(active, "user:invocation_id", new byte[32]);
+    assertThat(cgroups.reap(active, false).detail()).contains("systemctl stop active.slice");
+    rig.sandbox("work/a");
+    new Rm(rig).with("--cgroup", active.toString()).removes("work/a");
+    assertThat(active).exists();
+    assertThat(cgroups.reap(cgroups.make(V2, "leaked.slice"), false).outcome())
+        .isEqualTo(Outcome.REMOVED);
   }
 
   @Test

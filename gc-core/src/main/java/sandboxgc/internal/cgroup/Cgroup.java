@@ -65,6 +65,18 @@ record Cgroup(ControlFiles files, Hierarchy hierarchy, Directory directory)
     }
   }
 
+  /** Takes flock(2) until it is closed. Returns false if somebody else has it, or it is gone. */
+  boolean tryLock() throws SystemException {
+    try {
+      return directory.tryLock();
+    } catch (SystemException failure) {
+      if (hasVanished(failure)) {
+        return false;
+      }
+      throw failure;
+    }
+  }
+
   /** Returns the controllers that account for this cgroup, or null if it is gone. */
   @Nullable Set<String> controllers() throws SystemException {
     String file = read(isUnified() ? "cgroup.controllers" : "notify_on_release");

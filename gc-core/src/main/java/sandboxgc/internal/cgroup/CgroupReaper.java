@@ -65,43 +65,81 @@ record CgroupReaper(Host host, Cgroup cgroup, Options options, Heartbeat heartbe
         pids);
   }
 
+  /**
+   * Only one collector may give the final usage, or a job would be billed twice. It is the one that
+   * removes the cgroup or, where systemd is quicker after a kill, the one that holds its lock.
+   */
   Result reap(boolean kill) throws SystemException {
     heartbeat.at("reap", cgroup.path());
     Duration patience =
         kill ? options.timeout() : Collections.min(List.of(EXIT_GRACE, options.timeout()));
     long start = System.nanoTime();
+    long lastPopulated = start;
+    boolean killed = false;
+    CgroupUsage lastUnderLock = null;
     for (long poll = FIRST_POLL_NANOS; ; poll = Math.min(2 * poll, LAST_POLL_NANOS)) {
       String objection = objection();
       if (objection != null) {
         return result(Verdict.kept(Reason.LIVE, objection), null);
       }
+      boolean locked = options.dryRun() || cgroup.tryLock();
       boolean populated = processes().arePresent();
-      if (populated && !kill) {
-        return result(populated(), Sample.of(cgroup).usage());
-      }
       CgroupUsage usage = Sample.of(cgroup).usage();
       if (usage == null) {
-        return result(Verdict.ABSENT, null);
+        return removed(killed ? lastUnderLock : null);
+      }
+      if (populated && !kill) {
+        return result(populated(), usage);
+      }
+      lastUnderLock = locked ? usage : null;
+      lastPopulated = populated ? System.nanoTime() : lastPopulated;
+      if (!populated && isActiveSlice()) {
+        return result(leftToSystemd(killed), usage);
       }
       if (options.dryRun()) {
         return result(
             Verdict.of(Outcome.WOULD_REMOVE, populated ? "after killing its processes" : ""),
             usage);
       }
-      Outcome outcome = populated ? null : remove();
+      // A holder of the lock that does not remove an empty cgroup soon is no collector.
+      boolean yields = !populated && !locked && !isOver(EXIT_GRACE, lastPopulated);
+      Outcome outcome = populated || yields ? null : remove();
       if (outcome != null) {
-        // Only the collector that removed it gives the final usage, or a job would be billed twice.
-        return result(Verdict.of(outcome, ""), outcome == Outcome.REMOVED ? usage : null);
+        return removed(outcome == Outcome.REMOVED ? usage : killed ? lastUnderLock : null);
       }
-      if (poll > FIRST_POLL_NANOS
-          && Duration.ofNanos(System.nanoTime() - start).compareTo(patience) > 0) {
+      if (!yields && poll > FIRST_POLL_NANOS && isOver(patience, start)) {
         return result(kill ? unkillable() : populated(), usage);
       }
       if (populated) {
         processes().kill();
+        killed = true;
       }
       heartbeat.sleep(poll);
     }
+  }
+
+  private static boolean isOver(Duration time, long sinceNanos) {
+    return Duration.ofNanos(System.nanoTime() - sinceNanos).compareTo(time) > 0;
+  }
+
+  /** Without the final usage, it was somebody else's to report. */
+  private Result removed(@Nullable CgroupUsage usage) {
+    return result(usage == null ? Verdict.ABSENT : Verdict.of(Outcome.REMOVED, ""), usage);
+  }
+
+  /** A slice stays active without processes, and systemd would make its cgroup anew. */
+  private boolean isActiveSlice() {
+    return cgroup.path().name().text().endsWith(".slice")
+        && host.controls().belongsToUnit(cgroup.directory());
+  }
+
+  private Verdict leftToSystemd(boolean killed) {
+    return Verdict.kept(
+        Reason.EXCLUDED,
+        (killed ? "its processes were killed, but " : "")
+            + "it is an active unit of systemd; run 'systemctl stop "
+            + cgroup.path().name()
+            + "'");
   }
 
   Verdict unkillable() throws SystemException {

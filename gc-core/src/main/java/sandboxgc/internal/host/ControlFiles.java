@@ -27,6 +27,9 @@ public interface ControlFiles {
 
   boolean isMarked(Directory directory);
 
+  /** Returns whether systemd has marked a cgroup as that of a unit which it started. */
+  boolean belongsToUnit(Directory directory);
+
   /** Reads which processes may be killed. */
   @FunctionalInterface
   interface Members {

@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.CgroupUsage;
 import sandboxgc.Outcome;
+import sandboxgc.Reason;
 import sandboxgc.Result;
 import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.host.Heartbeat;
@@ -78,7 +79,8 @@ final class TreeCgroups {
       if (usage != null) {
         usages.put(bound.sandbox(), usage);
       }
-      if (result.outcome().stays()) {
+      // An empty slice is left to systemd, and holds nothing of the tree.
+      if (result.outcome().stays() && result.reason() != Reason.EXCLUDED) {
         return Verdict.of(result).about("cgroup " + result.path());
       }
     }

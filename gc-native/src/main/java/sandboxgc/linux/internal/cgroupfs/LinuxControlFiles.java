@@ -28,6 +28,9 @@ public final class LinuxControlFiles implements ControlFiles {
   // cgroupfs takes user attributes from Linux 5.7 on, and trusted ones only from root.
   private static final List<String> MARKS = List.of("user.sandbox-gc", "trusted.sandbox-gc");
 
+  private static final List<String> UNIT_MARKS =
+      List.of("user.invocation_id", "trusted.invocation_id");
+
   private final Lookup lookup;
 
   public LinuxControlFiles(Lookup lookup) {
@@ -73,16 +76,23 @@ public final class LinuxControlFiles implements ControlFiles {
 
   @Override
   public boolean mark(Directory directory) {
-    return onAnyMark(directory, Call.FSETXATTR);
+    return onAnyMark(directory, Call.FSETXATTR, MARKS, 1);
   }
 
   @Override
   public boolean isMarked(Directory directory) {
-    return onAnyMark(directory, Call.FGETXATTR);
+    return onAnyMark(directory, Call.FGETXATTR, MARKS, 0);
   }
 
-  /** Both calls take a descriptor, a name, and a value of one byte. */
-  private static boolean onAnyMark(Directory directory, Call call) {
+  @Override
+  public boolean belongsToUnit(Directory directory) {
+    return onAnyMark(directory, Call.FGETXATTR, UNIT_MARKS, 0);
+  }
+
+  /**
+   * Both calls take a descriptor, a name, a value and its size. Size 0 only asks if it is there.
+   */
+  private static boolean onAnyMark(Directory directory, Call call, List<String> names, int size) {
     long opened =
         Descriptor.reopen(
             OpenDirectory.descriptorOf(directory), Flags.O_RDONLY | Flags.O_DIRECTORY);
@@ -91,11 +101,15 @@ public final class LinuxControlFiles implements ControlFiles {
     }
     CallBuffers buffers = CallBuffers.get();
     boolean done =
-        MARKS.stream()
+        names.stream()
             .anyMatch(
                 name ->
                     call.invoke(
-                            opened, buffers.path(name), buffers.secondPath(BytePath.of("1")), 1, 0)
+                            opened,
+                            buffers.path(name),
+                            buffers.secondPath(BytePath.of("1")),
+                            size,
+                            0)
                         >= 0);
     Call.CLOSE.invoke(opened);
     return done;
