@@ -12,7 +12,7 @@ variable "data_dir" {
 }
 
 variable "older_than" {
-  description = "An allocation with no running task goes once nothing in it has changed for this long."
+  description = "An allocation that the client no longer lists goes once nothing in it has changed for this long."
   type        = string
   default     = "3d"
 }

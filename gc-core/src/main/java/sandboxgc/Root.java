@@ -35,7 +35,9 @@ public final class Root {
     /** The newest change of anything in it. */
     TREE,
     /** The last change of its top directory. */
-    DIR
+    DIR,
+    /** Like {@link #TREE}, but a read of a file counts too. */
+    ACCESS
   }
 
   private final BytePath path;

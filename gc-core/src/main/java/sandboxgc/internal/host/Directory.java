@@ -1,5 +1,6 @@
 package sandboxgc.internal.host;
 
+import java.time.Instant;
 import java.util.List;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -47,6 +48,9 @@ public interface Directory extends AutoCloseable {
 
   /** Shows the visitor everything below, skipping mounts, until it returns false. */
   void walk(Predicate<FileStatus> visitor, Heartbeat heartbeat) throws SystemException;
+
+  /** Returns when the btrfs subvolume or snapshot that holds it was made; elsewhere, null. */
+  @Nullable Instant subvolumeCreated() throws SystemException;
 
   /** Measures the filesystem. */
   DiskUsage usage() throws SystemException;

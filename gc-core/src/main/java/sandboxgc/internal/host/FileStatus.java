@@ -17,6 +17,7 @@ public record FileStatus(
     int links,
     int owner,
     long allocated,
+    Instant accessed,
     Instant modified,
     Instant changed,
     @Nullable Instant born) {

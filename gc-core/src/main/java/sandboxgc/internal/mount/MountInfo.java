@@ -87,6 +87,7 @@ public final class MountInfo {
         new Location(device, root),
         target,
         isReadOnly(options) || isReadOnly(superOptions),
+        options.contains(",noatime"),
         peerGroup,
         master,
         dominator,

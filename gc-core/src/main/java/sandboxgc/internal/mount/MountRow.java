@@ -21,6 +21,7 @@ public record MountRow(
     Location source,
     BytePath target,
     boolean readOnly,
+    boolean noAccessTimes,
     int peerGroup,
     int master,
     int dominator,

@@ -45,6 +45,7 @@ public final class MountTable {
         new Location("", BytePath.ROOT),
         BytePath.ROOT,
         false,
+        false,
         0,
         0,
         0,

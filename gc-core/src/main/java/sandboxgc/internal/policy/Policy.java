@@ -3,7 +3,6 @@ package sandboxgc.internal.policy;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.Root;
 import sandboxgc.internal.host.FileStatus;
@@ -12,7 +11,7 @@ import sandboxgc.internal.host.FileStatus;
  * The rules of one root. A limit that is null does not apply.
  *
  * @param match narrows the layout's sandboxes; in the plain layout it says where they are
- * @param trustMtime whether a sandbox may be older than its top directory's birth
+ * @param trustMtime whether a sandbox may be older than the birth of its files
  */
 public record Policy(
     List<Glob> match,
@@ -54,17 +53,25 @@ public record Policy(
     return watermarks != null || maxSize != null || maxCount != null;
   }
 
-  /** Returns when a file last changed. A time in the future would keep a sandbox for ever. */
-  public static Instant lastChange(FileStatus file, Instant now) {
-    return file.modified().isAfter(now) ? file.changed() : file.modified();
+  /**
+   * Returns when a file was last used. Its birth counts, since {@code cp -a} and tar make new work
+   * look old. A time in the future does not, since it would keep a sandbox for ever.
+   */
+  public Instant lastUse(FileStatus file, Instant now) {
+    Instant used = file.modified().isAfter(now) ? file.changed() : file.modified();
+    // Any listing reads a directory, and any lookup a link.
+    if (ageBy == Root.AgeBy.ACCESS && file.isRegularFile() && !file.accessed().isAfter(now)) {
+      used = later(used, file.accessed());
+    }
+    // Without a birth time the ctime has to do, but not where the removal of another link sets it.
+    Instant born =
+        file.born() == null && (file.isDirectory() || file.links() == 1)
+            ? file.changed()
+            : file.born();
+    return trustMtime || born == null ? used : later(used, born);
   }
 
-  /**
-   * Like {@link #lastChange}, for a sandbox's top: {@code cp -a} and tar make new work look old.
-   */
-  public Instant lastChangeOfTop(FileStatus top, Instant now) {
-    Instant changed = lastChange(top, now);
-    Instant born = Objects.requireNonNullElse(top.born(), top.changed());
-    return trustMtime || changed.isAfter(born) ? changed : born;
+  private static Instant later(Instant one, Instant other) {
+    return one.isAfter(other) ? one : other;
   }
 }

@@ -29,10 +29,10 @@ record SandboxAge(Policy policy, InstantSource clock) {
     if (!tree.isMountPoint()) {
       return tree.top() == null
           ? null
-          : policy.lastChangeOfTop(requireNonNull(tree.status()), clock.instant());
+          : policy.lastUse(requireNonNull(tree.status()), clock.instant());
     }
     Instant mounted =
-        tree.searchMount(top -> policy.lastChangeOfTop(top.status(), clock.instant()), heartbeat);
+        tree.searchMount(top -> policy.lastUse(top.status(), clock.instant()), heartbeat);
     // An empty directory beneath says only when it was made, so it counts only if the mount is
     // dead.
     Instant beneath =
@@ -40,7 +40,7 @@ record SandboxAge(Policy policy, InstantSource clock) {
             top ->
                 mounted != null && isEmpty(top, heartbeat)
                     ? null
-                    : policy.lastChangeOfTop(top.status(), clock.instant()));
+                    : policy.lastUse(top.status(), clock.instant()));
     return mounted == null || (beneath != null && beneath.isAfter(mounted)) ? beneath : mounted;
   }
 
@@ -52,16 +52,28 @@ record SandboxAge(Policy policy, InstantSource clock) {
    */
   Instant ofTree(OpenTree tree, Instant known, Predicate<Instant> decides, Heartbeat heartbeat)
       throws SystemException {
-    if (policy.ageBy() == Root.AgeBy.DIR) {
-      return known;
-    }
     AtomicReference<Instant> newest = new AtomicReference<>(known);
+    if (!policy.trustMtime()) {
+      // Every time in a snapshot is its template's.
+      tree.search(
+          top -> {
+            Instant created = top.subvolumeCreated();
+            if (created != null && created.isAfter(requireNonNull(newest.get()))) {
+              newest.set(created);
+            }
+            return null;
+          },
+          heartbeat);
+    }
+    if (policy.ageBy() == Root.AgeBy.DIR || decides.test(requireNonNull(newest.get()))) {
+      return requireNonNull(newest.get());
+    }
     Instant start = clock.instant();
     Set<List<Long>> ignored = emptyMountPoints(tree, heartbeat);
     Predicate<FileStatus> visitor =
         file -> {
-          Instant changed =
-              Policy.lastChange(file, file.modified().isAfter(start) ? clock.instant() : start);
+          boolean recent = file.modified().isAfter(start) || file.accessed().isAfter(start);
+          Instant changed = policy.lastUse(file, recent ? clock.instant() : start);
           if (!changed.isAfter(requireNonNull(newest.get()))
               || ignored.contains(List.of(file.device(), file.inode()))) {
             return true;

@@ -11,6 +11,7 @@ import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.RefusedException;
 import sandboxgc.Result;
+import sandboxgc.Root;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
@@ -91,8 +92,12 @@ public record Sweeper(Node node) {
           List.of());
     }
     LayoutCheck check = LayoutCheck.of(sources.host(), given.layout(), path, heartbeat);
-    return new Checked(
-        given.at(path, check.layout()), check.fault(), check.refusal(), check.warnings());
+    List<String> warnings = new ArrayList<>(check.warnings());
+    if (given.policy().ageBy() == Root.AgeBy.ACCESS
+        && sources.table().visibleAt(path).row().noAccessTimes()) {
+      warnings.add(path + " is mounted with noatime, so age-by access does not see reads");
+    }
+    return new Checked(given.at(path, check.layout()), check.fault(), check.refusal(), warnings);
   }
 
   /** Sweeps a root. One that cannot be swept gives a report with a problem. */

@@ -29,6 +29,7 @@ class MountInfoTest {
                 new Location("8:2", BytePath.of("/sub")),
                 BytePath.of("/mnt"),
                 true,
+                false,
                 3,
                 4,
                 5,

@@ -86,17 +86,46 @@ class AgeRulesTest {
   @Test
   void anMtimeInTheFutureCountsAsTheCtime() {
     FileStatus file =
-        new FileStatus(1, 1, 0, 1, 0, 0, NOW.plus(ofDays(1)), NOW.minus(ofDays(9)), null);
+        new FileStatus(
+            1,
+            1,
+            0,
+            1,
+            0,
+            0,
+            Instant.EPOCH,
+            NOW.plus(ofDays(1)),
+            NOW.minus(ofDays(9)),
+            Instant.EPOCH);
 
-    assertThat(Policy.lastChange(file, NOW)).isEqualTo(file.changed());
+    assertThat(policy(null).lastUse(file, NOW)).isEqualTo(file.changed());
   }
 
   @Test
   void withoutABirthTimeTheCtimeBoundsTheAge() {
     FileStatus top =
-        new FileStatus(1, 1, 0, 1, 0, 0, NOW.minus(ofDays(900)), NOW.minus(ofDays(1)), null);
+        new FileStatus(
+            1, 1, 0, 1, 0, 0, Instant.EPOCH, NOW.minus(ofDays(900)), NOW.minus(ofDays(1)), null);
 
-    assertThat(policy(null).lastChangeOfTop(top, NOW)).isEqualTo(top.changed());
+    assertThat(policy(null).lastUse(top, NOW)).isEqualTo(top.changed());
+  }
+
+  @Test
+  void theCtimeOfAFileWithSeveralLinksIsNoBirth() {
+    FileStatus file =
+        new FileStatus(
+            1,
+            1,
+            0100644,
+            2,
+            0,
+            0,
+            Instant.EPOCH,
+            NOW.minus(ofDays(900)),
+            NOW.minus(ofDays(1)),
+            null);
+
+    assertThat(policy(null).lastUse(file, NOW)).isEqualTo(file.modified());
   }
 
   @Test

@@ -64,7 +64,8 @@ class RemovalFaultTest {
 
   @BeforeEach
   void makeAHealthyHost() throws Exception {
-    FileStatus status = new FileStatus(1, 2, 040755, 2, 0, 0, Instant.EPOCH, Instant.EPOCH, null);
+    FileStatus status =
+        new FileStatus(1, 2, 040755, 2, 0, 0, Instant.EPOCH, Instant.EPOCH, Instant.EPOCH, null);
     when(host.files()).thenReturn(files);
     when(host.mounts()).thenReturn(mounts);
     when(host.processes()).thenReturn(processes);
@@ -177,7 +178,9 @@ class RemovalFaultTest {
   @Test
   void aStrangerThatTookTheNameJustBeforeTheRenameGetsItBack() throws Exception {
     when(parent.status(argThat(Trash::isTrash)))
-        .thenReturn(new FileStatus(1, 3, 040755, 2, 0, 0, Instant.EPOCH, Instant.EPOCH, null));
+        .thenReturn(
+            new FileStatus(
+                1, 3, 040755, 2, 0, 0, Instant.EPOCH, Instant.EPOCH, Instant.EPOCH, null));
     assertThat(collect().outcome()).isEqualTo(Outcome.FAILED);
     verify(parent).rename(argThat(Trash::isTrash), eq(TREE.name()));
     verify(parent, never()).remove(any(), any(), any(), any());

@@ -64,12 +64,12 @@ public final class Keys {
   static final Key<Root.AgeBy> AGE_BY =
       new Key<>(
           "age-by",
-          "tree|dir",
+          "tree|dir|access",
           Root.AgeBy.class,
           text -> Values.oneOf(text, Root.AgeBy.values()),
-          "The newest mtime in the tree (the default), or the top directory's.");
+          "The newest change in the tree (the default), in its top, or also the newest read.");
   static final Key<Boolean> TRUST_MTIME =
-      toggle("trust-mtime", "Let a sandbox be older than its directory's birth.");
+      toggle("trust-mtime", "Let a sandbox be older than the birth of its files.");
   static final Key<Double> HEADROOM =
       share("headroom", "F", "Shrink the age as the disk fills: older-than * (1 - F - usage).");
   static final Key<Double> HIGH =

@@ -18,6 +18,7 @@ public final class Stat {
   private static final int MODE = 28;
   private static final int INODE = 32;
   private static final int BLOCKS = 48;
+  private static final int ACCESSED = 64;
   private static final int BORN = 80;
   private static final int CHANGED = 96;
   private static final int MODIFIED = 112;
@@ -66,6 +67,7 @@ public final class Stat {
         .putShort(MODE, old.getShort(x86 ? 24 : 16))
         .putInt(OWNER, old.getInt(x86 ? 28 : 24))
         .putLong(BLOCKS, old.getLong(64))
+        .put(ACCESSED, old, 72, 12)
         .put(MODIFIED, old, 88, 12)
         .put(CHANGED, old, 104, 12);
     return result;
@@ -116,6 +118,7 @@ public final class Stat {
         fields.getInt(LINKS),
         fields.getInt(OWNER),
         fields.getLong(BLOCKS) * 512,
+        time(ACCESSED),
         time(MODIFIED),
         time(CHANGED),
         born ? time(BORN) : null);

@@ -1,5 +1,6 @@
 package sandboxgc.linux.internal.tree;
 
+import java.time.Instant;
 import java.util.List;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -13,11 +14,13 @@ import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.linux.internal.sys.Buffer;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Lookup;
+import sandboxgc.linux.internal.sys.PrivateCopy;
 import sandboxgc.linux.internal.sys.Stat;
 
 /**
@@ -27,7 +30,9 @@ import sandboxgc.linux.internal.sys.Stat;
 public final class OpenDirectory implements Directory {
   private static final int LOCK_EXCLUSIVE_NOW = 2 | 4;
   private static final int RENAME_NOREPLACE = 1;
-  private static final int OPEN_TREE_CLONE = 1;
+  private static final long BTRFS_IOC_GET_SUBVOL_INFO = 0x81f8943cL;
+  // The offset of otime in a struct btrfs_ioctl_get_subvol_info_args.
+  private static final int SUBVOLUME_CREATED = 392;
 
   private final Lookup lookup;
   private final Descriptor pinned;
@@ -92,11 +97,7 @@ public final class OpenDirectory implements Directory {
 
   @Override
   public @Nullable Directory withoutMounts() throws SystemException {
-    long copy =
-        Call.OPEN_TREE.invoke(
-            pinned.number(),
-            CallBuffers.get().path(""),
-            OPEN_TREE_CLONE | Flags.AT_EMPTY_PATH | Flags.O_CLOEXEC);
+    long copy = PrivateCopy.of(pinned);
     return copy < 0 && !Call.is(copy, Errno.EMFILE)
         ? null
         : new OpenDirectory(lookup, new Descriptor(copy, path()));
@@ -123,6 +124,21 @@ public final class OpenDirectory implements Directory {
   public void walk(Predicate<FileStatus> visitor, Heartbeat heartbeat) throws SystemException {
     try (Descriptor directory = openForReading()) {
       new StatWalk(lookup, visitor, heartbeat).run(directory);
+    }
+  }
+
+  @Override
+  public @Nullable Instant subvolumeCreated() throws SystemException {
+    if (!StatFs.isBtrfs(pinned)) {
+      return null;
+    }
+    try (Descriptor directory = openForReading()) {
+      Buffer info = CallBuffers.get().data();
+      // The call came with Linux 4.18.
+      return Call.IOCTL.invoke(directory.number(), BTRFS_IOC_GET_SUBVOL_INFO, info.address()) < 0
+          ? null
+          : Instant.ofEpochSecond(
+              info.bytes().getLong(SUBVOLUME_CREATED), info.bytes().getInt(SUBVOLUME_CREATED + 8));
     }
   }
 

@@ -99,6 +99,12 @@ final class StatFs {
     return usage;
   }
 
+  static boolean isBtrfs(Descriptor directory) {
+    Buffer structure = CallBuffers.get().structure();
+    return Call.FSTATFS.invoke(directory.number(), structure.address()) == 0
+        && (int) structure.bytes().getLong(0) == BTRFS;
+  }
+
   private static ByteBuffer statfs(Descriptor directory) throws SystemException {
     Buffer structure = CallBuffers.get().structure();
     Call.check(Call.FSTATFS.invoke(directory.number(), structure.address()), "measure", directory);

@@ -1,0 +1,88 @@
+package sandboxgc.it;
+
+import static java.time.Duration.ofDays;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.time.Instant;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import sandboxgc.GcService;
+import sandboxgc.Root;
+import sandboxgc.it.rig.Disk;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Run;
+import sandboxgc.linux.SandboxGc;
+
+/** A sandbox is as young as its files really are, whatever their mtimes say. */
+class AgeTest {
+  @RegisterExtension final Rig rig = new Rig();
+
+  /** Returns a moment that lies after all births so far, and before all later ones. */
+  private static Instant moment() throws InterruptedException {
+    // File times follow the kernel's tick.
+    Thread.sleep(30);
+    Instant now = Instant.now();
+    Thread.sleep(30);
+    return now;
+  }
+
+  /** Sweeps what is older than the moment. */
+  private void sweep(String root, Root.AgeBy ageBy, Instant moment) {
+    try (GcService gc =
+        SandboxGc.service().partialView(true).clock(() -> moment.plus(ofDays(1))).build()) {
+      gc.sweep(Root.at(rig.path(root)).olderThan(ofDays(1)).ageBy(ageBy).build());
+    }
+  }
+
+  @Test
+  void inputThatWasCopiedIntoAnOldDirectoryWithOldTimesKeepsIt() throws Exception {
+    rig.age(rig.sandbox("archive"), ofDays(900));
+    rig.dir("work/staged/input");
+    rig.sandbox("work/control");
+    Instant moment = moment();
+    rig.sh("cp -a archive/. work/staged/input");
+
+    sweep("work", Root.AgeBy.TREE, moment);
+
+    assertThat(rig.names("work")).containsExactly("staged");
+  }
+
+  @ParameterizedTest
+  @EnumSource(names = {"TREE", "DIR"})
+  void aBtrfsSnapshotIsAsOldAsItselfAndNotAsItsTemplate(Root.AgeBy ageBy) throws Exception {
+    Disk.mount(rig, "btrfs", "disk");
+    rig.sh("btrfs subvolume create disk/template; mkdir disk/work");
+    rig.sandbox("disk/template");
+    rig.sh("btrfs subvolume snapshot disk/template disk/work/control");
+    Instant moment = moment();
+    rig.sh("btrfs subvolume snapshot disk/template disk/work/fresh");
+
+    sweep("disk/work", ageBy, moment);
+
+    assertThat(rig.names("disk/work")).containsExactly("fresh");
+  }
+
+  @Test
+  void byAccessAReadOfAFileCountsAndAListingOrOurOwnLookDoesNot() throws Exception {
+    rig.sandbox("work/read");
+    rig.sandbox("work/listed");
+    rig.sh(
+        "find work -depth -exec touch -d '90 days ago' {} +; cat work/read/d0/f0; ls -R work/listed");
+
+    rig.gc("status", "work", "--older-than", "60d", "--age-by", "access").exits(0);
+    Run run = rig.gc("sweep", "work", "--older-than", "60d", "--age-by", "access").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("read");
+    assertThat(run.err()).doesNotContain("noatime");
+  }
+
+  @Test
+  void ageingByAccessWarnsOnAMountThatRecordsNoReads() throws Exception {
+    rig.sh("mkdir work; mount -n -t tmpfs -o noatime none work");
+
+    assertThat(rig.gc("sweep", "work", "--older-than", "60d", "--age-by", "access").exits(0).err())
+        .contains("noatime");
+  }
+}
