@@ -58,6 +58,15 @@ class ArchitectureTest {
           .resideInAnyPackage("ch.qos.logback..", "picocli..");
 
   @ArchTest
+  static final ArchRule JETTY_STAYS_WITH_THE_SOCKET =
+      noClasses()
+          .that()
+          .resideOutsideOfPackage("sandboxgc.cli.internal.socket")
+          .should()
+          .dependOnClassesThat()
+          .resideInAPackage("org.eclipse.jetty..");
+
+  @ArchTest
   static final ArchRule ONLY_THE_API_IS_PUBLIC =
       classes()
           .that()
@@ -78,7 +87,9 @@ class ArchitectureTest {
         "model mount host watchdog policy layout ledger liveness cgroup keep remove select service");
     assertOrder(all, "sandboxgc.linux.internal.", "sys proc tree mount cgroupfs ledger");
     assertOrder(
-        all, "sandboxgc.cli.internal.", "output config metrics startup daemon demo doctor command");
+        all,
+        "sandboxgc.cli.internal.",
+        "output config metrics startup socket daemon demo doctor command");
   }
 
   private static void assertOrder(JavaClasses all, String prefix, String names) {

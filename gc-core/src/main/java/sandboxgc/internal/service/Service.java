@@ -117,6 +117,14 @@ public final class Service implements GcService {
     return sweeps.plan(root);
   }
 
+  /** Returns what {@link #sweep()} would do now. Changes nothing. */
+  public SweepReport plan() {
+    Options dry = options.toBuilder().dryRun(true).build();
+    return sweeps.planOfNode(
+        collector.collect(DueSelection.within(node, Duration.ZERO, Cause.DEADLINE), dry, true),
+        dry);
+  }
+
   @Override
   public SweepReport apply(SweepReport plan) {
     return sweeps.apply(plan);
@@ -161,7 +169,7 @@ public final class Service implements GcService {
   }
 
   /** Wakes the timer, if a new deadline comes before it would look again. */
-  void scheduled(Duration delay) {
+  public void scheduled(Duration delay) {
     Maintenance timer = maintenance;
     if (timer != null && delay.compareTo(settings.interval()) < 0) {
       timer.wake();

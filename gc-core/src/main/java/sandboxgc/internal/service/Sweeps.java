@@ -116,6 +116,20 @@ record Sweeps(Node node, ServiceSettings settings, ServiceListener listener) {
         Stream.ofNullable(plan.problem()).toList());
   }
 
+  /** Like {@link #ofNode}, as a dry run that follows the one of what is due. */
+  SweepReport planOfNode(Report due, Options dry) {
+    List<RootSweep> plans =
+        checkAll().stream()
+            .map(root -> new Sweeper(node).sweep(root.dryRun(), Sweeper.Scope.ALL))
+            .toList();
+    List<String> problems =
+        new ArrayList<>(plans.stream().map(RootSweep::problem).filter(Objects::nonNull).toList());
+    Report cgroups = ofCgroups(settings.cgroupRoots(), problems, dry);
+    List<Report> reports =
+        Stream.concat(Stream.of(due), plans.stream().map(RootSweep::report)).toList();
+    return new Outcomes(Reports.join(reports, true), List.copyOf(plans), cgroups, problems);
+  }
+
   SweepReport apply(SweepReport plan) {
     Map<BytePath, Result> confirmed =
         plan.report().results().stream().collect(Collectors.toMap(Result::path, row -> row));
@@ -179,7 +193,10 @@ record Sweeps(Node node, ServiceSettings settings, ServiceListener listener) {
 
   /** Retries the quarantine and sweeps these cgroup roots, unless the node is or may be paused. */
   Report ofCgroups(List<CgroupRoot> roots, List<String> problems) {
-    Options options = settings.options();
+    return ofCgroups(roots, problems, settings.options());
+  }
+
+  private Report ofCgroups(List<CgroupRoot> roots, List<String> problems, Options options) {
     if (node.watchdog()
         .workers(options)
         .call(heartbeat -> node.keep().markers().pause(List.of(), heartbeat) != null)

@@ -12,7 +12,7 @@ import sandboxgc.cli.internal.startup.Session;
     name = "daemon",
     header = "Sweep, watch the disk and collect what is due, in the foreground.",
     description =
-        "SIGHUP reloads the configuration, and keeps the old one if the new one is bad. SIGTERM stops it with exit code 0.",
+        "With --socket, agents call it over HTTP. SIGHUP reloads the configuration, and keeps the old one if the new one is bad. SIGTERM stops it with exit code 0.",
     footer = {"", "Example:", "  sandbox-gc daemon --config /etc/sandbox-gc/config.toml"})
 final class DaemonCommand implements Action {
   @Override

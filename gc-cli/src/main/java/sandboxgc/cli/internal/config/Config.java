@@ -7,6 +7,9 @@ import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Root;
 import sandboxgc.internal.cgroup.CgroupRoot;
+import sandboxgc.internal.host.Resolver;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.watchdog.Watchdog;
 
 /**
  * A checked configuration.
@@ -36,6 +39,21 @@ public record Config(
 
   public boolean hasMetrics() {
     return settings.get(Keys.METRICS_FILE) != null || settings.get(Keys.LISTEN) != null;
+  }
+
+  /** Returns the configured root that a path leads to, or else one with the file's defaults. */
+  public Root rootAt(BytePath path, Watchdog watchdog) {
+    Resolver resolver = new Resolver(watchdog.host().files());
+    MountTable table = watchdog.host().mountTable();
+    BytePath resolved =
+        watchdog
+            .workers(options)
+            .call(heartbeat -> resolver.resolveLocally(path, table, heartbeat))
+            .orRefuse();
+    return roots.stream()
+        .filter(root -> root.path().equals(resolved))
+        .findAny()
+        .orElseGet(() -> Policies.checkedRoot(resolved, settings));
   }
 
   /** For a command that only looks: its dry runs do not belong in an audit log. */

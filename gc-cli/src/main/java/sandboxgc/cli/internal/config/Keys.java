@@ -113,6 +113,8 @@ public final class Keys {
           InetSocketAddress.class,
           Values::address,
           "Serve /metrics and /healthz.");
+  public static final Key<BytePath> SOCKET =
+      path("socket", "FILE", "Take calls from agents on this Unix socket.");
   public static final Key<BytePath> LOG_CONFIG =
       path("log-config", "FILE", "A Logback file, for an audit log or syslog.");
 
@@ -145,11 +147,11 @@ public final class Keys {
   public static final List<Key<?>> OF_INSPECTION = join(POLICY, List.of(TIMEOUT, THREADS));
   public static final List<Key<?>> OF_SWEEP = join(POLICY, REMOVAL, List.of(METRICS_FILE));
   public static final List<Key<?>> OF_DAEMON =
-      join(List.of(INTERVAL, LISTEN, METRICS_FILE, PARTIAL_VIEW), REMOVAL);
+      join(List.of(INTERVAL, SOCKET, LISTEN, METRICS_FILE, PARTIAL_VIEW), REMOVAL);
 
   /** The keys at the top of the file. Those that a root also has are its defaults. */
   public static final List<Key<?>> OF_NODE =
-      join(List.of(STATE_DIR, INTERVAL, METRICS_FILE, LISTEN, LOG_CONFIG), REMOVAL, POLICY);
+      join(List.of(STATE_DIR, INTERVAL, METRICS_FILE, LISTEN, SOCKET, LOG_CONFIG), REMOVAL, POLICY);
 
   // I/O priority belongs to the whole process.
   static final List<Key<?>> OF_ROOT =

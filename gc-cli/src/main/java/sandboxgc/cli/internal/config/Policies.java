@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.stream.Stream;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
+import sandboxgc.RefusedException;
 import sandboxgc.Root;
 import sandboxgc.internal.model.Shares;
 import sandboxgc.internal.policy.Glob;
@@ -24,6 +25,16 @@ final class Policies {
     settings.all(Keys.THREADS).forEach(threads -> options.threads(threads.intValue()));
     settings.all(Keys.RATE).forEach(options::rate);
     return options;
+  }
+
+  /** Like {@link #root}, and throws {@link RefusedException} for gaps and conflicts. */
+  static Root checkedRoot(BytePath path, Settings settings) {
+    List<String> faults = new ArrayList<>(gaps(settings));
+    faults.addAll(conflicts(settings));
+    if (!faults.isEmpty()) {
+      throw new RefusedException(String.join("\n", faults));
+    }
+    return root(path, settings);
   }
 
   /** Takes settings that have no gaps or conflicts. */

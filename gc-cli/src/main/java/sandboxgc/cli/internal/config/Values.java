@@ -25,7 +25,7 @@ public final class Values {
     };
   }
 
-  static long whole(String text, long least, long most) {
+  public static long whole(String text, long least, long most) {
     long number;
     try {
       number = Long.parseLong(text.strip());

@@ -1,12 +1,17 @@
 package sandboxgc.cli.internal.daemon;
 
+import static java.util.Objects.requireNonNull;
+
 import java.io.UncheckedIOException;
+import java.time.Duration;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.Semaphore;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.config.Config;
 import sandboxgc.cli.internal.config.ConfigLoader;
@@ -14,6 +19,8 @@ import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.metrics.Endpoint;
 import sandboxgc.cli.internal.metrics.Metrics;
 import sandboxgc.cli.internal.output.Logging;
+import sandboxgc.cli.internal.socket.ApiSocket;
+import sandboxgc.cli.internal.socket.Backend;
 import sandboxgc.cli.internal.startup.Interruption;
 import sandboxgc.cli.internal.startup.ProcessSettings;
 import sandboxgc.cli.internal.startup.Session;
@@ -28,13 +35,18 @@ import sandboxgc.internal.service.ServiceListener;
 public final class Daemon {
   private static final Logger LOG = LoggerFactory.getLogger(Daemon.class);
 
-  private record Running(Service service, Metrics metrics) {}
+  private record Running(Backend backend, Metrics metrics) {
+    Service service() {
+      return backend.service();
+    }
+  }
 
   private final Session session;
   private final Semaphore reloads = new Semaphore(0);
   private final Endpoint endpoint = new Endpoint(this::metricsText, this::fault);
   private final Systemd systemd;
   private volatile @Nullable Running running;
+  private @Nullable ApiSocket socket;
 
   public Daemon(Session session) {
     this.session = session;
@@ -83,28 +95,61 @@ public final class Daemon {
     Config config = session.config(ConfigLoader.Purpose.SWEEP, null);
     ProcessSettings settings = new ProcessSettings(session.watchdog(), config);
     Metrics metrics = session.metricsOf(config);
-    Service next =
-        session.assemble(
-            config, config.options(), config.hasMetrics() ? metrics : ServiceListener.NONE);
+    ServiceListener listener = config.hasMetrics() ? metrics : ServiceListener.NONE;
+    Service next = session.assemble(config, config.options(), listener);
     next.checkFitToStart();
-    endpoint.moveTo(config.settings().get(Keys.LISTEN));
+    BytePath socketPath = config.settings().get(Keys.SOCKET);
+    boolean socketMoves = !Objects.equals(socketPath, socket == null ? null : socket.path());
+    ApiSocket bound =
+        socketMoves && socketPath != null
+            ? new ApiSocket(socketPath, session.host(), () -> requireNonNull(running).backend())
+            : null;
+    try {
+      endpoint.moveTo(config.settings().get(Keys.LISTEN));
+      replaceService(new Running(new Backend(next, config, settings, listener), metrics));
+    } catch (RuntimeException failure) {
+      if (bound != null) {
+        bound.close();
+      }
+      throw failure;
+    }
+    if (socketMoves) {
+      replaceSocket(bound);
+    } else if (socket != null) {
+      socket.interruptSweeps();
+      // A call may have given its deadline to the old service, after the new one had looked.
+      next.scheduled(Duration.ZERO);
+    }
+    LOG.info(
+        "watching {} and the ledger in {}, every {}{}",
+        Words.count(config.roots().size(), "root", "roots"),
+        config.stateDirectory(),
+        Durations.format(config.interval()),
+        socketPath == null ? "" : "; the socket is " + socketPath);
+  }
 
+  private void replaceSocket(@Nullable ApiSocket next) {
+    if (socket != null) {
+      socket.close();
+    }
+    socket = next;
+    if (next != null) {
+      next.publish();
+    }
+  }
+
+  private void replaceService(Running next) {
     Running old = running;
     if (old != null) {
       // What is under way was decided by the old configuration, which may have been changed just to
       // stop it.
       old.service().stop();
-      metrics.takeOver(old.metrics());
+      next.metrics().takeOver(old.metrics());
     }
     Logging.toConsoleAlone();
-    settings.apply();
-    next.startChecked();
-    running = new Running(next, metrics);
-    LOG.info(
-        "watching {} and the ledger in {}, every {}",
-        Words.count(config.roots().size(), "root", "roots"),
-        config.stateDirectory(),
-        Durations.format(config.interval()));
+    next.backend().process().apply();
+    next.service().startChecked();
+    running = next;
   }
 
   private byte[] metricsText() {
@@ -120,6 +165,7 @@ public final class Daemon {
   private void stop() {
     Thread.interrupted();
     systemd.stopping();
+    replaceSocket(null);
     Running last = running;
     if (last != null) {
       last.service().stop();

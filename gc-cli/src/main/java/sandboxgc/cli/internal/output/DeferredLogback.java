@@ -92,7 +92,8 @@ public final class DeferredLogback implements SLF4JServiceProvider {
 
     private boolean isEnabled(Level level) {
       LoggerContext context = started;
-      return context == null
+      // Jetty would log each of its own starts and stops.
+      return (context == null || name.startsWith("org.eclipse.jetty"))
           ? level.toInt() >= Level.WARN.toInt()
           : context.getLogger(name).isEnabledForLevel(level);
     }

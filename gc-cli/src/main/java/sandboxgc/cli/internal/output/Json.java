@@ -1,9 +1,13 @@
 package sandboxgc.cli.internal.output;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
 import java.io.IOException;
+import java.io.StringWriter;
 import java.io.UncheckedIOException;
+import java.io.Writer;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.Base64;
@@ -14,6 +18,7 @@ import sandboxgc.BytePath;
 /** Writes the one object of {@code --json}. */
 public final class Json {
   private static final int SCHEMA = 1;
+  private static final JsonFactory FACTORY = new JsonFactory();
 
   /** Writes the fields of an object. */
   @FunctionalInterface
@@ -34,7 +39,18 @@ public final class Json {
   }
 
   public static void write(Console console, Fields fields) {
-    try (JsonGenerator out = new JsonFactory().createGenerator(console.out())) {
+    write(console.out(), fields);
+  }
+
+  /** Returns the object as one line of UTF-8. */
+  public static byte[] line(Fields fields) {
+    StringWriter text = new StringWriter();
+    write(text, fields);
+    return text.toString().getBytes(UTF_8);
+  }
+
+  private static void write(Writer target, Fields fields) {
+    try (JsonGenerator out = FACTORY.createGenerator(target)) {
       out.disable(JsonGenerator.Feature.AUTO_CLOSE_TARGET);
       out.writeStartObject();
       out.writeNumberField("schema", SCHEMA);

@@ -32,6 +32,11 @@ public final class ProcessSettings {
     if (log != null) {
       log.install();
     }
+    applyToThisThread();
+  }
+
+  /** Sets the I/O priority, for a thread that has not inherited it. */
+  public void applyToThisThread() {
     try {
       if (idleIo) {
         Self.useIdleIoPriority();
