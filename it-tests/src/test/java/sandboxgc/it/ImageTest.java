@@ -53,6 +53,23 @@ class ImageTest {
   }
 
   @Test
+  void aMountedImageWhoseNameEndsInDeletedKeepsItsTree() throws Exception {
+    rig.sh("mv %1$s '%1$s (deleted)'".formatted(IMAGE));
+    rig.sh("mount -n -o ro " + attach("'" + IMAGE + " (deleted)'") + " served");
+
+    rm.keeps("work/a", "exported");
+  }
+
+  @Test
+  void aMountedImageThatHasLostOneLinkKeepsTheTreeWithTheOther() throws Exception {
+    rig.sh("ln " + IMAGE + " first.img");
+    rig.sh("mount -n -o ro " + attach("first.img") + " served; rm first.img");
+
+    rm.keeps("work/a", "exported");
+    rm.removes("work/b");
+  }
+
+  @Test
   void anImageMountedInAnotherDoomedTreeGoesAfterThatTree() throws Exception {
     rig.sh("mount -n -o ro " + attachThroughAViewThatGoes() + " work/b/d0");
     rm.removes("work/a", "work/b");

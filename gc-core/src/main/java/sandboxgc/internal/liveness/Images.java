@@ -80,9 +80,7 @@ final class Images {
     }
     List<LoopDevice> devices = host.loopDevices(heartbeat);
     for (LoopDevice device : devices) {
-      if (!device.imageName().text().endsWith(DELETED)) {
-        addLoopDevice(device, devices, processes, heartbeat);
-      }
+      addLoopDevice(device, devices, processes, heartbeat);
     }
   }
 
@@ -121,6 +119,11 @@ final class Images {
     }
     List<MountInView> mounted = mountsOf(device);
     List<SignOfLife> users = users(device, mounted, all, processes, heartbeat);
+    if (!placed && device.imageName().text().endsWith(DELETED)) {
+      // That may be its real name, or it may have another link. But devices that were leaked
+      // with their deleted images are common, and must not cost a walk of every tree.
+      users.removeIf(user -> user.condition() != null);
+    }
     if (image == null) {
       addByName(device.imageName(), mounted, users);
     } else if (placed) {
