@@ -5,6 +5,9 @@ import com.sun.jna.Native;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.file.Path;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.FutureTask;
+import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.it.rig.Kernel;
 
@@ -20,6 +23,9 @@ final class Calls {
   private static final int UMOUNT_NOFOLLOW = 8;
   private static final int O_CLOEXEC = 0x80000;
   private static final int LOCK_EX = 2;
+  private static final int CLONE_FS = 0x200;
+  private static final int SYS_OPEN_TREE = 428;
+  private static final int OPEN_TREE_CLONE = 1;
 
   interface C extends Library {
     int statx(int directory, byte[] path, int flags, int mask, byte[] result);
@@ -27,9 +33,17 @@ final class Calls {
     int renameat2(int directory, byte[] from, int otherDirectory, byte[] to, int flags);
 
     int flock(int descriptor, int operation);
+
+    int ioctl(int descriptor, long request, byte @Nullable [] argument);
+
+    int unshare(int flags);
+
+    int chdir(byte[] path);
+
+    int syscall(long number, long directory, byte[] path, long flags);
   }
 
-  private static final C LIBC = Native.load("c", C.class);
+  static final C LIBC = Native.load("c", C.class);
 
   private Calls() {}
 
@@ -63,9 +77,45 @@ final class Calls {
     return LIBC.renameat2(AT_FDCWD, cString(one), AT_FDCWD, cString(other), RENAME_EXCHANGE) == 0;
   }
 
+  /** Opens for reading, or returns -1. */
+  static int tryToOpen(Path path) {
+    return Kernel.LIBC.open(cString(path), O_CLOEXEC, 0);
+  }
+
+  static int open(Path path) {
+    return Kernel.check(tryToOpen(path), "open " + path);
+  }
+
+  /** Opens a directory in a copy of its mount that has nothing mounted in it. */
+  static int openWithoutMounts(Path directory) {
+    return Kernel.check(
+        LIBC.syscall(SYS_OPEN_TREE, AT_FDCWD, cString(directory), OPEN_TREE_CLONE | O_CLOEXEC),
+        "open_tree");
+  }
+
+  /** Mounts an overlay from a thread that has its own working directory, for relative layers. */
+  static void overlay(Path workingDirectory, String layers, Path point)
+      throws InterruptedException, ExecutionException {
+    FutureTask<Void> mount =
+        new FutureTask<>(
+            () -> {
+              Kernel.check(LIBC.unshare(CLONE_FS), "unshare");
+              Kernel.check(LIBC.chdir(cString(workingDirectory)), "chdir");
+              try {
+                Kernel.mount(BytePath.of("overlay"), point, "overlay", 0, layers);
+              } finally {
+                // Or the thread could still be in the sandbox when a collector looks.
+                LIBC.chdir(Kernel.cString(BytePath.ROOT));
+              }
+            },
+            null);
+    new Thread(mount).start();
+    mount.get();
+  }
+
   /** Takes flock(2) on a directory, until the result is closed. */
   static AutoCloseable lock(Path directory) {
-    int descriptor = Kernel.check(Kernel.LIBC.open(cString(directory), O_CLOEXEC, 0), "open");
+    int descriptor = open(directory);
     Kernel.check(LIBC.flock(descriptor, LOCK_EX), "flock");
     return () -> Kernel.LIBC.close(descriptor);
   }

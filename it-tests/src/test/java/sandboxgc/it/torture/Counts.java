@@ -1,5 +1,6 @@
 package sandboxgc.it.torture;
 
+import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.ConcurrentSkipListMap;
 
@@ -9,6 +10,10 @@ final class Counts {
 
   void add(String what) {
     add(what, 1);
+  }
+
+  void add(String what, Enum<?> kind) {
+    add(what + " " + kind.name().toLowerCase(Locale.ROOT).replace('_', ' '));
   }
 
   void add(String what, long more) {

@@ -22,7 +22,17 @@ enum Mutant {
       "gc-core/src/main/java/sandboxgc/internal/mount/UnmountPlanner.java",
       Map.of(
           "steps.add(new Step(Action.ISOLATE, top));", "",
-          "if (victim != null) {", "if (false) {"));
+          "if (victim != null) {", "if (false) {")),
+  PINS(Mutant.KEEP_RULES, Map.of("case PINNED ->", "case PINNED -> true ? null :")),
+  EXCLUDES(Mutant.KEEP_RULES, Map.of("case EXCLUDED ->", "case EXCLUDED -> true ? null :")),
+  LATER_DEADLINES(
+      Mutant.KEEP_RULES, Map.of("case LATER_DEADLINE ->", "case LATER_DEADLINE -> true ? null :")),
+  QUOTA(
+      "gc-core/src/main/java/sandboxgc/internal/select/RemovalQuota.java",
+      Map.of("reserved.size() >= most", "false"));
+
+  private static final String KEEP_RULES =
+      "gc-core/src/main/java/sandboxgc/internal/keep/KeepRules.java";
 
   /** Set in a JVM that has a mutant on its class path. */
   static final String PROPERTY = "sandboxgc.mutant";
@@ -52,9 +62,8 @@ enum Mutant {
     return new ProcessBuilder(command);
   }
 
-  private Path compile() throws IOException {
-    Path original = Installation.CHECKOUT.resolve(source);
-    String text = Files.readString(original);
+  String patchedSource() throws IOException {
+    String text = Files.readString(Installation.CHECKOUT.resolve(source));
     for (Map.Entry<String, String> edit : edits.entrySet()) {
       int at = text.indexOf(edit.getKey());
       if (at < 0 || at != text.lastIndexOf(edit.getKey())) {
@@ -63,8 +72,12 @@ enum Mutant {
       }
       text = text.replace(edit.getKey(), edit.getValue());
     }
-    Path classes = Furnisher.tmpfs(Installation.CHECKOUT.resolve("it-tests/target/mutant"));
-    Path copy = Files.writeString(classes.resolve(original.getFileName()), text);
+    return text;
+  }
+
+  private Path compile() throws IOException {
+    Path classes = SandboxBuilder.tmpfs(Installation.CHECKOUT.resolve("it-tests/target/mutant"));
+    Path copy = Files.writeString(classes.resolve(Path.of(source).getFileName()), patchedSource());
     if (ToolProvider.getSystemJavaCompiler()
             .run(null, null, null, "-proc:none", "-d", classes.toString(), copy.toString())
         != 0) {

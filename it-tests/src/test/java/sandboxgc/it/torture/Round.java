@@ -5,19 +5,16 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Result;
 import sandboxgc.internal.host.Host;
-import sandboxgc.it.rig.Services;
 
-/** One scene, one or two collectors in a storm, one calm run, and a look after each. */
+/** One scene, one or two disturbed collectors, one calm run, and a comparison after each. */
 final class Round {
   /** The rounds whose seed is a multiple of this run real processes. */
   static final int PROCESS_EVERY = 20;
@@ -25,56 +22,77 @@ final class Round {
   private static final int MOST_LINES = 8;
 
   private final long seed;
-  private final Host host;
-  private final Counts counts;
   private final Scene scene;
-  private final Witness witness;
-  private final Meddler meddler;
-  private final List<Storm> storms = new ArrayList<>();
+  private final Host host;
+  private final Choices random;
+  private final Counts counts;
+  private final Baseline baseline;
+  private final SceneChanger changer;
+  private final List<DisturbedRun> runs = new ArrayList<>();
   private final List<Finding> findings = new ArrayList<>();
 
-  Round(long seed, Path base, Host host, Counts counts) throws Exception {
+  static List<Finding> play(long seed, Path base, Host host, Counts counts) throws Exception {
+    Choices random = new Choices(seed);
+    try (Scene scene = new Scene(base, random.fork(), counts)) {
+      scene.fill(host);
+      return new Round(seed, scene, host, random, counts).play();
+    } catch (Exception failure) {
+      throw new IllegalStateException("the round with --seed " + seed + " broke off", failure);
+    }
+  }
+
+  private Round(long seed, Scene scene, Host host, Choices random, Counts counts)
+      throws IOException {
     this.seed = seed;
+    this.scene = scene;
     this.host = host;
+    this.random = random;
     this.counts = counts;
-    Dice dice = new Dice(seed);
-    scene = new Scene(base, dice.fork(), counts);
-    witness = new Witness(scene);
-    meddler = new Meddler(scene, dice.fork(), counts);
-    for (int i = dice.oneIn(3) ? 2 : 1; i > 0; i--) {
-      storms.add(
+    baseline = new Baseline(scene);
+    boolean withQuota = scene.hasPolicy && random.oneIn(5);
+    // A sandbox that was changed cannot be counted against the quota.
+    changer = new SceneChanger(scene, random.fork(), withQuota ? 1 : 12, counts);
+    for (int i = random.oneIn(3) ? 2 : 1; i > 0; i--) {
+      Path through = scene.anyPathToWork(random);
+      Task task =
+          withQuota
+              ? new Task(Task.Way.SWEEP, through, (long) random.between(0, 2))
+              : new Task(anyWay(true), through, null);
+      counts.add("collectors: through " + through.getFileName());
+      runs.add(
           seed % PROCESS_EVERY == 0
-              ? new ProcessStorm(scene, meddler, dice.fork(), counts)
-              : new EmbeddedStorm(host, meddler, dice.fork(), counts));
+              ? new ProcessRun(scene, task, changer, random.fork(), counts)
+              : new EmbeddedRun(scene, task, host, changer, random.fork(), counts));
     }
   }
 
-  List<Finding> play() throws Exception {
-    try {
-      counts.add("rounds");
-      counts.add("rounds with two collectors at once", storms.size() - 1);
-      counts.add("watched: files", witness.canaries());
-      counts.add("watched: outside mounts", witness.outsideMounts());
-      weather();
-      if (!note(Finding.Kind.HARM, witness.harm())) {
-        clearOrphans();
-        calm();
-      }
-      return findings;
-    } finally {
-      scene.dismantle();
-    }
+  private Task.Way anyWay(boolean mayPrune) {
+    Task.Way way = scene.hasPolicy ? random.pick(List.of(Task.Way.values())) : Task.Way.RM;
+    return way == Task.Way.PRUNE && !mayPrune ? Task.Way.SWEEP : way;
   }
 
-  private void weather() throws IOException, InterruptedException {
-    List<BytePath> paths = scene.asked.stream().map(Calls::bytes).toList();
-    List<FutureTask<List<BytePath>>> runs =
-        storms.stream().map(storm -> new FutureTask<>(() -> storm.run(paths))).toList();
-    runs.forEach(run -> new Thread(run).start());
+  private List<Finding> play() throws Exception {
+    counts.add("rounds");
+    counts.add("rounds with two collectors at once", runs.size() - 1);
+    counts.add("watched: files", baseline.canaries());
+    counts.add("watched: outside mounts", baseline.outsideMounts());
+    runDisturbed();
+    checkQuota();
+    if (!note(Finding.Kind.HARM, baseline.harm())) {
+      clearOrphans();
+      runCalm();
+    }
+    return findings;
+  }
+
+  private void runDisturbed() throws IOException, InterruptedException {
+    List<FutureTask<List<BytePath>>> started =
+        runs.stream().map(run -> new FutureTask<>(run::run)).toList();
+    started.forEach(run -> new Thread(run).start());
     Set<BytePath> removed = new HashSet<>();
-    for (FutureTask<List<BytePath>> run : runs) {
+    for (FutureTask<List<BytePath>> run : started) {
       try {
-        removed.addAll(run.get());
+        run.get().forEach(path -> removed.add(scene.real(path)));
       } catch (ExecutionException crash) {
         Throwable cause = crash.getCause();
         note(
@@ -86,40 +104,74 @@ final class Round {
     }
     note(
         Finding.Kind.UNTRUTH,
-        Witness.list(scene.work).stream()
+        Baseline.list(scene.work).stream()
             .map(Calls::bytes)
             .filter(removed::contains)
             .map(path -> "reported as removed, but there: " + path)
             .toList());
   }
 
+  /** An unmount counts against a quota as a removal does. Either every run has one, or none has. */
+  private void checkQuota() throws IOException {
+    if (runs.get(0).task().quota() == null) {
+      return;
+    }
+    counts.add("rounds with a quota");
+    long allowed = runs.stream().mapToLong(run -> run.task().quota()).sum();
+    List<Path> touched =
+        baseline.touched().stream().filter(top -> !changer.hasVisited(top)).toList();
+    if (touched.size() > allowed) {
+      note(
+          Finding.Kind.HARM,
+          List.of(
+              "the quota is "
+                  + allowed
+                  + ", but these were touched: "
+                  + touched.stream().map(Calls::bytes).toList()));
+    }
+  }
+
   private void clearOrphans() throws IOException {
     SlaveView view = new SlaveView(scene);
-    if (scene.hasSlaveView() && !meddler.diary().isEmpty() && view.hasOrphanedCopy()) {
+    if (scene.hasSlaveView() && view.hasOrphanedCopy()) {
       counts.add("rounds in which orphaned copies in a slave view were unmounted by hand");
       view.unmountDoomedCopies();
     }
   }
 
-  private void calm() throws IOException {
-    List<BytePath> paths =
-        Stream.concat(scene.asked.stream(), meddler.strays().stream()).map(Calls::bytes).toList();
-    Map<BytePath, String> expected =
-        scene.kept.entrySet().stream()
-            .collect(Collectors.toMap(e -> Calls.bytes(e.getKey()), e -> "kept/" + e.getValue()));
+  private void runCalm() throws IOException {
+    Path through = scene.anyPathToWork(random);
+    // What was moved out of a sandbox has no deadline.
+    Task task =
+        new Task(
+            anyWay(scene.allScheduled && changer.strays().isEmpty()),
+            scene.reachesAllMounts(through) ? through : scene.work,
+            null);
+    counts.add("calm runs: " + task.way());
+    List<Path> asked = Stream.concat(scene.asked.stream(), changer.strays().stream()).toList();
     List<String> surprises = new ArrayList<>();
-    for (Result result : Services.on(host).collect(paths, Options.builder().build()).results()) {
+    for (Result result : task.run(scene, asked, host, Options.builder().build()).results()) {
       String verdict = verdict(result);
-      counts.add("outcomes in the calm: " + verdict);
-      String wanted = expected.getOrDefault(result.path(), "removed|absent");
+      counts.add("outcomes, calm: " + verdict);
+      String wanted = expected(scene.real(result.path()));
       if (!verdict.matches(wanted)) {
         surprises.add(
             result.path() + " is " + verdict + ", not " + wanted + ": " + result.detail());
       }
     }
-    surprises.addAll(witness.leftovers());
-    note(Finding.Kind.HARM, witness.harm());
-    note(Finding.Kind.UNFINISHED, surprises);
+    surprises.addAll(baseline.leftovers(task.way()));
+    String calm = "calm run: " + task;
+    note(Finding.Kind.HARM, baseline.harm(), calm);
+    note(Finding.Kind.UNFINISHED, surprises, calm);
+  }
+
+  /** Returns a pattern for the verdict. A scheduled directory stays with its sandbox. */
+  private String expected(BytePath path) {
+    return scene.kept.entrySet().stream()
+        .filter(sandbox -> path.startsWith(Calls.bytes(sandbox.getKey())))
+        .map(sandbox -> "kept/" + sandbox.getValue())
+        .findAny()
+        .orElse("removed|absent");
   }
 
   static String verdict(Result result) {
@@ -127,13 +179,14 @@ final class Round {
   }
 
   /** Returns whether there was anything to note. */
-  private boolean note(Finding.Kind kind, List<String> evidence) {
+  private boolean note(Finding.Kind kind, List<String> evidence, String... circumstances) {
     if (evidence.isEmpty()) {
       return false;
     }
     List<String> lines = new ArrayList<>(evidence.stream().limit(MOST_LINES).toList());
-    lines.add("scene: " + scene + "; collectors: " + storms);
-    lines.addAll(meddler.diary());
+    lines.add("scene: " + scene + "; collectors: " + runs);
+    lines.addAll(changer.log());
+    lines.addAll(List.of(circumstances));
     findings.add(new Finding(kind, seed, lines));
     return true;
   }

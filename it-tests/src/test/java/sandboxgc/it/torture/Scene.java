@@ -1,159 +1,209 @@
 package sandboxgc.it.torture;
 
 import java.io.IOException;
+import java.net.StandardProtocolFamily;
+import java.net.UnixDomainSocketAddress;
+import java.nio.channels.ServerSocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Callable;
+import sandboxgc.BytePath;
+import sandboxgc.GcService;
+import sandboxgc.Options;
 import sandboxgc.Reason;
+import sandboxgc.internal.host.Host;
 import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Rig;
 
 /** A random forest of sandboxes on a tmpfs of its own, and the knowledge of which must stay. */
-final class Scene {
+final class Scene implements AutoCloseable {
   final Path base;
   final Path work;
   final Path volumes;
+  final Path state;
 
   /** Where {@link #work} may be seen a second time, as a peer, a slave or a private bind. */
   final Path view;
 
+  /**
+   * Whether collectors have a configured root and a ledger. Without them they only remove by hand.
+   */
+  final boolean hasPolicy;
+
+  /** The path by which the configuration knows {@link #work}. */
+  Path configuredRoot;
+
+  /** Whether a prune finds every doomed sandbox, since each has a deadline. */
+  boolean allScheduled;
+
   /** The sandboxes that must go. */
   final List<Path> doomed = new ArrayList<>();
 
-  /** The sandboxes that a collector is asked for and must keep, each with its reason. */
+  /** The sandboxes that must stay, each with its reason. */
   final Map<Path, Reason> kept = new LinkedHashMap<>();
 
-  /** What lies in {@link #work} and must stay: those, and what no collector is asked for. */
-  final List<Path> spared = new ArrayList<>();
-
-  /** What a collector is asked for, with duplicates and nested paths. */
+  /** What an {@code rm} is asked for, with duplicates and nested paths. */
   final List<Path> asked = new ArrayList<>();
 
-  private final Dice dice;
+  final LoopDevices loopDevices = new LoopDevices();
+
+  private final Choices random;
   private final Counts counts;
-  private final List<Path> importable = new ArrayList<>();
-  private final List<AutoCloseable> holders = new ArrayList<>();
-  private final Furnisher furnisher;
+  private final List<Path> pathsToWork = new ArrayList<>();
+  private final List<Path> due = new ArrayList<>();
+  private final List<Path> dueLater = new ArrayList<>();
+  private final List<Callable<?>> lastMounts = new ArrayList<>();
+  private final Deque<AutoCloseable> holders = new ArrayDeque<>();
+  private final SandboxBuilder builder;
   private String layout = "private";
   private boolean slaveView;
+  private boolean peerView;
 
-  Scene(Path base, Dice dice, Counts counts) throws Exception {
-    this.base = Furnisher.tmpfs(base);
-    this.dice = dice;
+  /** Makes the work directory and the volumes. */
+  Scene(Path base, Choices random, Counts counts) throws IOException {
+    this.base = SandboxBuilder.tmpfs(base);
+    this.random = random;
     this.counts = counts;
     work = Files.createDirectory(base.resolve("work"));
     volumes = base.resolve("volumes");
+    state = base.resolve("state");
     view = base.resolve("view");
+    hasPolicy = !random.oneIn(3);
+    pathsToWork.addAll(List.of(work, Files.createSymbolicLink(base.resolve("link"), work)));
     choosePropagation();
     counts.add("scene: work directory " + layout);
-    furnisher = new Furnisher(volumes, dice, counts);
-    spared.add(Files.writeString(work.resolve("canary"), "precious"));
-    for (int i = dice.between(1, 5); i > 0; i--) {
-      addDoomed(work.resolve(dice.name()));
+    configuredRoot = anyPathToWork(random);
+    builder = new SandboxBuilder(volumes, random, counts);
+    Files.writeString(work.resolve("canary"), "precious");
+  }
+
+  /** Makes the sandboxes. */
+  void fill(Host host) throws Exception {
+    allScheduled = hasPolicy && random.oneIn(2);
+    new Garbage(this, builder, random, counts).add();
+    for (int i = random.between(0, 2); i > 0; i--) {
+      new KeptAlive(this, builder, random, counts).add();
     }
-    for (int i = dice.between(0, 2); i > 0; i--) {
-      addSpared(work.resolve(dice.name()));
+    for (int i = hasPolicy ? random.between(1, 2) : 0; i > 0; i--) {
+      new KeptByRule(this, builder, random, counts).add();
     }
-    if (dice.oneIn(8)) {
+    if (hasPolicy) {
+      setDeadlines(host);
+    }
+    for (Callable<?> mount : lastMounts) {
+      mount.call();
+    }
+    if (random.oneIn(8)) {
       addNamespace();
     }
   }
 
-  Path anyVolume(Dice chooser) {
-    return furnisher.anyVolume(chooser);
+  private void choosePropagation() throws IOException {
+    boolean shared = random.oneIn(2);
+    if (shared) {
+      Kernel.change(base, Kernel.SHARED);
+      layout = "shared";
+    }
+    if (random.oneIn(shared ? 2 : 4)) {
+      String kind = shared ? random.pick(List.of("peer", "slave", "private")) : "private";
+      Kernel.change(
+          SandboxBuilder.bind(work, view),
+          Map.of("peer", Kernel.SHARED, "slave", Kernel.SLAVE, "private", Kernel.PRIVATE)
+              .get(kind));
+      slaveView = kind.equals("slave");
+      peerView = kind.equals("peer");
+      pathsToWork.add(view);
+      layout += ", with a " + kind + " view";
+    }
   }
 
   boolean hasSlaveView() {
     return slaveView;
   }
 
-  private void choosePropagation() throws IOException {
-    if (dice.oneIn(2)) {
-      return;
-    }
-    Kernel.change(base, Kernel.SHARED);
-    layout = "shared";
-    if (dice.oneIn(2)) {
-      String kind = dice.pick(List.of("peer", "slave", "private"));
-      Kernel.change(
-          Furnisher.bind(work, view),
-          Map.of("peer", Kernel.SHARED, "slave", Kernel.SLAVE, "private", Kernel.PRIVATE)
-              .get(kind));
-      slaveView = kind.equals("slave");
-      layout += ", with a " + kind + " view";
+  Path anyVolume(Choices chooser) {
+    return builder.anyVolume(chooser);
+  }
+
+  /** Returns the work directory, a link to it or its view. */
+  Path anyPathToWork(Choices chooser) {
+    return chooser.pick(pathsToWork);
+  }
+
+  /** Returns whether an unmount by this path reaches the mounts that the jobs have made. */
+  boolean reachesAllMounts(Path pathToWork) {
+    return peerView || !pathToWork.equals(view);
+  }
+
+  BytePath seenThrough(Path pathToWork, Path inWork) {
+    return Calls.bytes(pathToWork).resolve(Calls.bytes(inWork).relativeTo(Calls.bytes(work)));
+  }
+
+  /** Returns the real path of what a collector may have reached through the view. */
+  BytePath real(BytePath path) {
+    BytePath top = Calls.bytes(view);
+    return path.startsWith(top) ? Calls.bytes(work).resolve(path.relativeTo(top)) : path;
+  }
+
+  /** Returns whether an entry of the work directory must stay. */
+  boolean mustStay(Path entry) {
+    return kept.containsKey(entry) || entry.equals(work.resolve("canary"));
+  }
+
+  /** Has an {@code rm} ask for a path, and mostly a prune too. */
+  void ask(Path path) {
+    asked.add(random.between(0, asked.size()), path);
+    if (allScheduled || random.oneIn(2)) {
+      scheduleNow(path);
     }
   }
 
-  private void addDoomed(Path top) throws IOException {
-    List<Path> rooms = furnisher.furnish(top);
-    counts.add("scene: sandboxes, doomed");
-    doomed.add(top);
-    asked.add(top);
-    if (dice.oneIn(4)) {
-      asked.add(
-          dice.between(0, asked.size()), dice.pick(rooms.subList(0, Math.min(2, rooms.size()))));
-    }
-    if (!importable.isEmpty() && dice.oneIn(8)) {
-      counts.add("scene: mounts, of another doomed sandbox");
-      Path source = dice.pick(importable);
-      Kernel.change(Furnisher.bind(source, furnisher.newPathIn(rooms)), Kernel.PRIVATE);
-    }
-    if (dice.oneIn(8)) {
-      counts.add("scene: mounts, on the sandbox itself");
-      Furnisher.bind(anyVolume(dice), top);
-    } else {
-      importable.add(Files.createDirectory(furnisher.newPathIn(rooms)));
-    }
+  void scheduleNow(Path path) {
+    due.add(path);
   }
 
-  private void addSpared(Path top) throws IOException {
-    List<Path> rooms = furnisher.furnish(top);
-    Path canary = Files.writeString(furnisher.newPathIn(rooms), "precious");
-    Path fresh = furnisher.newPathIn(rooms);
-    spared.add(top);
-    switch (dice.between(0, 6)) {
-      case 0 -> keep(top, Reason.IN_USE, sleeper().directory(alias(dice.pick(rooms)).toFile()));
-      case 1 -> keep(top, Reason.IN_USE, sleeper().redirectInput(alias(canary).toFile()));
-      case 2 -> {
-        Furnisher.bind(anyVolume(dice), fresh);
-        keep(top, Reason.IN_USE, sleeper().directory(alias(fresh).toFile()));
-      }
-      case 3 -> {
-        holders.add(Calls.lock(top));
-        keep(top, Reason.LOCKED);
-      }
-      case 4 -> {
-        Furnisher.bind(Files.createDirectory(fresh), base.resolve(dice.name()));
-        keep(top, Reason.EXPORTED);
-      }
-      case 5 -> {
-        furnisher.entangle(fresh);
-        keep(top, Reason.PROPAGATES);
-      }
-      default -> {
-        Files.createFile(top.resolve(".gc-keep"));
-        counts.add("scene: sandboxes, pinned and not asked for");
-      }
+  /** Sets a deadline that no prune reaches. */
+  void scheduleLater(Path path) {
+    dueLater.add(path);
+  }
+
+  /** Puts off a mount that hides paths, until nothing needs them any more. */
+  void mountLast(Callable<?> mount) {
+    lastMounts.add(mount);
+  }
+
+  private void setDeadlines(Host host) {
+    Path through = anyPathToWork(random);
+    allScheduled &= reachesAllMounts(through);
+    layout +=
+        ", configured as "
+            + configuredRoot.getFileName()
+            + ", scheduled through "
+            + through.getFileName();
+    try (GcService service = Task.service(this, host, Options.builder().build())) {
+      Map.of(Duration.ZERO, due, Duration.ofDays(30), dueLater)
+          .forEach(
+              (delay, paths) -> {
+                if (!paths.isEmpty()) {
+                  service.schedule(
+                      paths.stream().map(path -> seenThrough(through, path)).toList(), delay);
+                }
+              });
     }
-  }
-
-  private void keep(Path top, Reason reason, ProcessBuilder holder) throws IOException {
-    start(holder);
-    keep(top, reason);
-  }
-
-  private void keep(Path top, Reason reason) {
-    counts.add("scene: sandboxes, " + reason);
-    kept.put(top, reason);
-    asked.add(dice.between(0, asked.size()), top);
+    counts.add("scene: deadlines, due", due.size());
+    counts.add("scene: deadlines, later", dueLater.size());
   }
 
   /** Copies of the sandboxes' mounts in another namespace are no sign of life. */
   private void addNamespace() throws Exception {
-    String propagation = dice.pick(List.of("private", "slave", "unchanged"));
+    String propagation = random.pick(List.of("private", "slave", "unchanged"));
     Process process =
         start(new ProcessBuilder("unshare", "-m", "--propagation", propagation, "sleep", "600"));
     Path name = Path.of("/proc/" + process.pid() + "/comm");
@@ -162,27 +212,38 @@ final class Scene {
     layout += ", and a " + propagation + " namespace";
   }
 
-  private static ProcessBuilder sleeper() {
-    return new ProcessBuilder("sleep", "600");
-  }
-
-  private Process start(ProcessBuilder builder) throws IOException {
-    Process process = builder.start();
-    holders.add(() -> process.destroyForcibly().waitFor());
+  /** Starts a process that ends with the scene. */
+  Process start(ProcessBuilder command) throws IOException {
+    Process process = command.start();
+    hold(() -> process.destroyForcibly().waitFor());
     return process;
   }
 
-  /** {@link ProcessBuilder} takes only names that are text. */
-  private Path alias(Path path) throws IOException {
-    return Files.createSymbolicLink(base.resolve("alias-" + holders.size()), path);
+  /** Has something closed together with the scene. */
+  void hold(AutoCloseable holder) {
+    holders.push(holder);
   }
 
-  void dismantle() throws Exception {
-    for (AutoCloseable holder : holders) {
-      holder.close();
+  /** Returns a link to a path, for calls that take only short names that are text. */
+  Path alias(Path path) throws IOException {
+    return Files.createSymbolicLink(base.resolve(random.plainName("alias-")), path);
+  }
+
+  /** Binds a socket in a directory. Its file stays when the result is closed. */
+  ServerSocketChannel listenIn(Path directory) throws IOException {
+    return ServerSocketChannel.open(StandardProtocolFamily.UNIX)
+        .bind(UnixDomainSocketAddress.of(alias(directory).resolve(random.plainName("socket-"))));
+  }
+
+  @Override
+  public void close() throws Exception {
+    try (loopDevices) {
+      for (AutoCloseable holder : holders) {
+        holder.close();
+      }
+      Kernel.change(base, Kernel.PRIVATE | Kernel.REC);
+      Kernel.unmount(base, Kernel.DETACH);
     }
-    Kernel.change(base, Kernel.PRIVATE | Kernel.REC);
-    Kernel.unmount(base, Kernel.DETACH);
   }
 
   @Override

@@ -22,7 +22,7 @@ record SlaveView(Scene scene) {
   /** Returns the device, root and relative target of each mount. */
   private static List<String> mountsUnder(String directory) throws IOException {
     List<String> mounts = new ArrayList<>();
-    for (String row : Witness.mountTable()) {
+    for (String row : Baseline.mountTable()) {
       String[] fields = row.split(" ", 6);
       if (fields[4].startsWith(directory + "/")) {
         mounts.add(fields[2] + " " + fields[3] + " " + fields[4].substring(directory.length()));
@@ -41,7 +41,7 @@ record SlaveView(Scene scene) {
   private Optional<BytePath> topmostCopy() throws IOException {
     BytePath view = Calls.bytes(scene.view);
     List<BytePath> spared =
-        scene.spared.stream()
+        scene.kept.keySet().stream()
             .map(top -> Calls.bytes(scene.view.resolve(top.getFileName())))
             .toList();
     return Kernel.mountPoints().stream()

@@ -17,7 +17,7 @@ import sandboxgc.linux.internal.LinuxHost;
     showDefaultValues = true,
     description = {
       "Runs collectors in random, changing scenes. Exits with 1 if a promise is broken.",
-      "A seed fixes the scene and the dice. How threads interleave is up to the kernel."
+      "A seed fixes the scene and the choices. How threads interleave is up to the kernel."
     })
 public final class Torture implements Callable<Integer> {
   @Option(names = "--rounds", description = "How many rounds to play.")
@@ -32,6 +32,9 @@ public final class Torture implements Callable<Integer> {
       description = "Patch a copy of the product, to see harm reported: ${COMPLETION-CANDIDATES}.")
   Mutant mutant;
 
+  @Option(names = "--until-harm", description = "Stop after the first round with harm.")
+  boolean untilHarm;
+
   @Option(names = "--help", usageHelp = true, description = "Show this help.")
   boolean help;
 
@@ -45,14 +48,22 @@ public final class Torture implements Callable<Integer> {
   @Override
   public Integer call() throws Exception {
     if (mutant != null) {
-      return mutant.torture("--rounds=" + rounds, "--seed=" + seed).inheritIO().start().waitFor();
+      return mutant
+          .torture("--rounds=" + rounds, "--seed=" + seed, "--until-harm=" + untilHarm)
+          .inheritIO()
+          .start()
+          .waitFor();
     }
     long start = System.nanoTime();
     Counts counts = new Counts();
-    List<Finding> findings = play(seed, rounds, counts);
+    List<Finding> findings = play(counts);
     System.out.printf(
         "%s%nSeeds %d to %d in %.0f s; one round in %d ran real processes.%n",
-        counts, seed, seed + rounds - 1, (System.nanoTime() - start) / 1e9, Round.PROCESS_EVERY);
+        counts,
+        seed,
+        seed + counts.of("rounds") - 1,
+        (System.nanoTime() - start) / 1e9,
+        Round.PROCESS_EVERY);
     for (Finding.Kind kind : Finding.Kind.values()) {
       long found = findings.stream().filter(finding -> finding.kind() == kind).count();
       System.out.printf("%,11d  %s%n", found, kind);
@@ -60,14 +71,17 @@ public final class Torture implements Callable<Integer> {
     return findings.isEmpty() ? 0 : 1;
   }
 
-  static List<Finding> play(long firstSeed, int rounds, Counts counts) throws Exception {
+  List<Finding> play(Counts counts) throws Exception {
     Path base = Stage.newDirectory("torture");
     Host host = LinuxHost.create();
     List<Finding> findings = new ArrayList<>();
     for (int played = 1; played <= rounds; played++) {
-      for (Finding finding : new Round(firstSeed + played - 1, base, host, counts).play()) {
+      for (Finding finding : Round.play(seed + played - 1, base, host, counts)) {
         System.out.println(finding);
         findings.add(finding);
+      }
+      if (untilHarm && findings.stream().anyMatch(finding -> finding.kind() == Finding.Kind.HARM)) {
+        break;
       }
       if (played % 1000 == 0) {
         System.err.printf("%,d rounds, %d findings%n", played, findings.size());

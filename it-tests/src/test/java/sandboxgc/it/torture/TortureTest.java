@@ -2,30 +2,57 @@ package sandboxgc.it.torture;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatNoException;
 
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 class TortureTest {
   @Test
-  void stormsHarmNothingAndOneCalmRunFinishesTheJob() throws Exception {
+  void disturbedRunsHarmNothingAndOneCalmRunFinishesTheJob() throws Exception {
     Counts counts = new Counts();
+    Torture torture = new Torture();
+    torture.rounds = 100;
 
-    assertThat(Torture.play(1, 120, counts)).isEmpty();
+    assertThat(torture.play(counts)).isEmpty();
 
-    assertThat(counts.of("meddling: mount appeared")).isPositive();
-    assertThat(counts.of("meddling: directory swapped for a link")).isPositive();
-    assertThat(counts.of("faults: host calls failed")).isPositive();
-    assertThat(counts.of("faults: processes killed by SIGKILL")).isPositive();
+    assertThat(
+            List.of(
+                "changes: mount appeared",
+                "changes: directory swapped for a link",
+                "faults: host calls failed",
+                "faults: processes killed by SIGKILL",
+                "scene: kept alive by socket",
+                "scene: kept alive by relative layers",
+                "scene: kept by pin beneath a mount",
+                "collectors: through view",
+                "calm runs: prune",
+                "calm runs: sweep",
+                "rounds with a quota",
+                "outcomes, calm: kept/pinned",
+                "outcomes, calm: kept/excluded",
+                "outcomes, calm: kept/scheduled"))
+        .allSatisfy(what -> assertThat(counts.of(what)).as(what).isPositive());
+  }
+
+  @ParameterizedTest
+  @EnumSource(names = {"MOUNT_CHECK", "PROPAGATION_GUARD", "PINS"})
+  void harmIsReportedOnceASafeguardIsTakenOut(Mutant mutant) throws Exception {
+    Process run =
+        mutant
+            .torture("--seed=21", "--rounds=300", "--until-harm")
+            .redirectErrorStream(true)
+            .start();
+
+    assertThat(new String(run.getInputStream().readAllBytes(), UTF_8)).contains("HARM with --seed");
+    assertThat(run.waitFor()).isOne();
   }
 
   @ParameterizedTest
   @EnumSource
-  void harmIsReportedOnceASafeguardIsTakenOut(Mutant mutant) throws Exception {
-    Process run = mutant.torture("--seed=41", "--rounds=19").redirectErrorStream(true).start();
-
-    assertThat(new String(run.getInputStream().readAllBytes(), UTF_8)).contains("HARM with --seed");
-    assertThat(run.waitFor()).isOne();
+  void thePatchOfEveryMutantStillApplies(Mutant mutant) {
+    assertThatNoException().isThrownBy(mutant::patchedSource);
   }
 }

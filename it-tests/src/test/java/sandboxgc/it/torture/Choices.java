@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.SplittableRandom;
 
 /** The seeded choices of a round. */
-final class Dice {
+final class Choices {
   /** As in a URI, the one form in which the JDK takes any bytes for a name. */
   private static final List<String> ODD_NAMES =
       List.of(
@@ -27,13 +27,13 @@ final class Dice {
   private final SplittableRandom random;
   private int names;
 
-  Dice(long seed) {
+  Choices(long seed) {
     random = new SplittableRandom(seed);
   }
 
-  /** Returns dice whose use has no effect on these. */
-  synchronized Dice fork() {
-    return new Dice(random.nextLong());
+  /** Returns choices whose use has no effect on these. */
+  synchronized Choices fork() {
+    return new Choices(random.nextLong());
   }
 
   synchronized int between(int least, int most) {
@@ -48,7 +48,12 @@ final class Dice {
     return choices.get(between(0, choices.size() - 1));
   }
 
-  /** Returns a name that these dice have not given before. One in three is odd. */
+  /** Returns a name that it has not given before, and that any text can hold. */
+  synchronized String plainName(String prefix) {
+    return prefix + ++names;
+  }
+
+  /** Returns a name that it has not given before. One in three is odd. */
   synchronized Path name() {
     String odd = oneIn(3) ? pick(ODD_NAMES) : "n";
     names++;

@@ -12,7 +12,7 @@ import sandboxgc.internal.host.SystemException;
 /**
  * Runs a hook before each call of the collector to the machine, and before each entry is deleted.
  */
-final class Interposer implements InvocationHandler {
+final class HostProxy implements InvocationHandler {
   interface Hook {
     void before(Method call) throws SystemException;
   }
@@ -20,7 +20,7 @@ final class Interposer implements InvocationHandler {
   private final Object real;
   private final Hook hook;
 
-  private Interposer(Object real, Hook hook) {
+  private HostProxy(Object real, Hook hook) {
     this.real = real;
     this.hook = hook;
   }
@@ -31,7 +31,7 @@ final class Interposer implements InvocationHandler {
 
   private static Object wrap(Class<?> type, Object real, Hook hook) {
     return Proxy.newProxyInstance(
-        type.getClassLoader(), new Class<?>[] {type}, new Interposer(real, hook));
+        type.getClassLoader(), new Class<?>[] {type}, new HostProxy(real, hook));
   }
 
   @Override
@@ -39,7 +39,7 @@ final class Interposer implements InvocationHandler {
     hook.before(call);
     for (int i = 0; i < call.getParameterCount(); i++) {
       if (arguments[i] instanceof Directory) {
-        arguments[i] = ((Interposer) Proxy.getInvocationHandler(arguments[i])).real;
+        arguments[i] = ((HostProxy) Proxy.getInvocationHandler(arguments[i])).real;
       } else if (arguments[i] instanceof Deletion) {
         arguments[i] = wrap(Deletion.class, arguments[i], hook);
       }

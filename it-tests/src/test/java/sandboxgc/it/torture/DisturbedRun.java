@@ -3,8 +3,10 @@ package sandboxgc.it.torture;
 import java.util.List;
 import sandboxgc.BytePath;
 
-/** One collector's run in bad conditions. */
-interface Storm {
+/** One collector's run while the scene changes and calls fail. */
+interface DisturbedRun {
+  Task task();
+
   /** Returns the paths that the collector reported as removed. */
-  List<BytePath> run(List<BytePath> paths) throws Exception;
+  List<BytePath> run() throws Exception;
 }

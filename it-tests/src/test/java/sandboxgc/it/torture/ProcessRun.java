@@ -18,58 +18,65 @@ import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
 
 /** The installed command under strace(1), which kills it or fails its system calls. */
-final class ProcessStorm implements Storm {
+final class ProcessRun implements DisturbedRun {
   private static final int KILLED = 128 + 9;
   // Not statx, without which the JVM cannot load its classes.
   private static final List<String> FAILING_CALLS =
       List.of("unlinkat", "umount2", "mount", "renameat2", "openat2", "flock", "readlinkat");
 
+  private final Scene scene;
+  private final Task task;
   private final Path files;
-  private final Meddler meddler;
+  private final SceneChanger changer;
   private final Counts counts;
   private final String injection;
   private final List<String> arguments = new ArrayList<>();
 
-  ProcessStorm(Scene scene, Meddler meddler, Dice dice, Counts counts) throws IOException {
+  ProcessRun(Scene scene, Task task, SceneChanger changer, Choices random, Counts counts)
+      throws IOException {
+    this.scene = scene;
+    this.task = task;
     files = Files.createTempDirectory(scene.base, "collector");
-    this.meddler = meddler;
+    this.changer = changer;
     this.counts = counts;
-    injection = chooseInjection(dice);
-    arguments.addAll(
-        dice.oneIn(3)
-            ? List.of("sweep", scene.work.toString(), "--older-than=1ms", "--partial-view")
-            : List.of("rm", "-0", "--from=list"));
-    arguments.addAll(List.of("--json", "--threads=" + dice.between(1, 2)));
+    injection = chooseInjection(random);
+    arguments.addAll(task.arguments());
+    arguments.addAll(List.of("--json", "--threads=" + random.between(1, 2)));
   }
 
   /** strace counts the calls of each thread apart. */
-  private static String chooseInjection(Dice dice) {
-    return switch (dice.between(0, 9)) {
-      case 0, 1, 2 -> "unlinkat:signal=KILL:when=" + dice.between(1, 12);
-      case 3, 4 -> "umount2:signal=KILL:when=" + dice.between(1, 5);
-      case 5 -> dice.pick(List.of("renameat2", "mount")) + ":signal=KILL:when=1";
+  private static String chooseInjection(Choices random) {
+    return switch (random.between(0, 9)) {
+      case 0, 1, 2 -> "unlinkat:signal=KILL:when=" + random.between(1, 12);
+      case 3, 4 -> "umount2:signal=KILL:when=" + random.between(1, 5);
+      case 5 -> random.pick(List.of("renameat2", "mount")) + ":signal=KILL:when=1";
       case 6 -> "openat2:error=ENOSYS";
       default ->
           String.format(
               "%s:error=%s:when=%d+%d",
-              dice.pick(FAILING_CALLS),
-              dice.pick(List.of("EIO", "ENOMEM", "EMFILE", "EINTR")),
-              dice.between(1, 4),
-              dice.between(2, 9));
+              random.pick(FAILING_CALLS),
+              random.pick(List.of("EIO", "ENOMEM", "EMFILE", "EINTR")),
+              random.between(1, 4),
+              random.between(2, 9));
     };
   }
 
   @Override
-  public List<BytePath> run(List<BytePath> paths) throws Exception {
-    Process process = start(paths);
+  public Task task() {
+    return task;
+  }
+
+  @Override
+  public List<BytePath> run() throws Exception {
+    Process process = start();
     try {
-      // Most of the process's life is the JVM's start, when meddling would be no test.
+      // Most of the process's life is the JVM's start, when a change would be no test.
       Path trace = files.resolve("trace");
       Rig.until(
           () -> !process.isAlive() || (Files.exists(trace) && read("trace").contains("flock(")));
       Rig.until(
           () -> {
-            meddler.meddle();
+            changer.change();
             return process.waitFor(3, MILLISECONDS);
           });
     } finally {
@@ -83,9 +90,9 @@ final class ProcessStorm implements Storm {
         new Run(process.exitValue(), Files.readString(files.resolve("out")), read("err")), faults);
   }
 
-  private Process start(List<BytePath> paths) throws Exception {
+  private Process start() throws Exception {
     try (OutputStream list = Files.newOutputStream(files.resolve("list"))) {
-      for (BytePath path : paths) {
+      for (BytePath path : task.paths(scene, scene.asked)) {
         list.write(Kernel.cString(path));
       }
     }
@@ -99,7 +106,8 @@ final class ProcessStorm implements Storm {
     command.add(Installation.launcher().toString());
     command.addAll(arguments);
     ProcessBuilder builder = new ProcessBuilder(command);
-    builder.environment().put("SANDBOX_GC_STATE_DIR", files.resolve("state").toString());
+    builder.environment().put("SANDBOX_GC_STATE_DIR", scene.state.toString());
+    builder.environment().put("SANDBOX_GC_CONFIG", writeConfiguration().toString());
     if (Boolean.getBoolean(Mutant.PROPERTY)) {
       builder
           .environment()
@@ -110,6 +118,17 @@ final class ProcessStorm implements Storm {
         .redirectOutput(files.resolve("out").toFile())
         .redirectError(files.resolve("err").toFile())
         .start();
+  }
+
+  private Path writeConfiguration() throws IOException {
+    String root =
+        "[[root]]\npath = '%s'\nmatch = ['%s']\nexclude = ['%s']\n"
+            .formatted(
+                scene.configuredRoot,
+                String.join("', '", Task.MATCH),
+                String.join("', '", KeptByRule.EXCLUDES));
+    return Files.writeString(
+        Files.createTempFile(files, "config", ".toml"), scene.hasPolicy ? root : "");
   }
 
   private List<BytePath> removed(Run run, long faults) throws IOException {
@@ -123,7 +142,7 @@ final class ProcessStorm implements Storm {
     }
     return run.exits(run.code() == 0 ? 0 : 1).rows("sandboxes").stream()
         .filter(row -> row.get("outcome").equals("removed"))
-        .map(ProcessStorm::path)
+        .map(ProcessRun::path)
         .toList();
   }
 

@@ -5,13 +5,12 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 import sandboxgc.BytePath;
 import sandboxgc.it.rig.Kernel;
 
 /** Makes the volumes, and fills sandboxes with files and with mounts of those volumes. */
-final class Furnisher {
-  private enum Fitting {
+final class SandboxBuilder {
+  private enum MountKind {
     BIND,
     FILE,
     TMPFS,
@@ -20,16 +19,16 @@ final class Furnisher {
     SHARED
   }
 
-  private final Dice dice;
+  private final Choices random;
   private final Counts counts;
   private final Path home;
   private final Path sameFilesystem;
   private final Path otherFilesystem;
   private final Path sharedTree;
 
-  Furnisher(Path home, Dice dice, Counts counts) throws IOException {
+  SandboxBuilder(Path home, Choices random, Counts counts) throws IOException {
     this.home = home;
-    this.dice = dice;
+    this.random = random;
     this.counts = counts;
     sameFilesystem = withCanaries(home.resolve("same"));
     otherFilesystem = withCanaries(tmpfs(home.resolve("other")));
@@ -38,58 +37,64 @@ final class Furnisher {
     withCanaries(tmpfs(sharedTree.resolve("inner/innermost")));
   }
 
-  Path anyVolume(Dice chooser) {
+  Path anyVolume(Choices chooser) {
     return chooser.pick(List.of(sameFilesystem, otherFilesystem, sharedTree));
   }
 
   /** Makes a sandbox, and returns its directories that nothing is mounted on. */
-  List<Path> furnish(Path top) throws IOException {
-    List<Path> rooms = new ArrayList<>(List.of(Files.createDirectory(top)));
-    for (int i = dice.between(0, 6); i > 0; i--) {
-      rooms.add(Files.createDirectory(newPathIn(rooms)));
+  List<Path> build(Path top) throws IOException {
+    List<Path> directories = new ArrayList<>(List.of(Files.createDirectory(top)));
+    for (int i = random.between(0, 6); i > 0; i--) {
+      directories.add(Files.createDirectory(newPathIn(directories)));
     }
     // Deeper than the remover keeps descriptors for.
-    for (int i = dice.oneIn(6) ? 14 : 0; i > 0; i--) {
-      rooms.add(Files.createDirectory(rooms.get(rooms.size() - 1).resolve("deep")));
+    for (int i = random.oneIn(6) ? 14 : 0; i > 0; i--) {
+      directories.add(
+          Files.createDirectory(directories.get(directories.size() - 1).resolve("deep")));
     }
-    for (int i = dice.between(0, 10); i > 0; i--) {
-      switch (dice.between(0, 5)) {
-        case 0 -> Files.createSymbolicLink(newPathIn(rooms), anyVolume(dice));
-        case 1 -> Files.createLink(newPathIn(rooms), sameFilesystem.resolve("canary"));
-        default -> Files.writeString(newPathIn(rooms), "x");
+    for (int i = random.between(0, 10); i > 0; i--) {
+      switch (random.between(0, 5)) {
+        case 0 -> Files.createSymbolicLink(newPathIn(directories), anyVolume(random));
+        case 1 -> Files.createLink(newPathIn(directories), sameFilesystem.resolve("canary"));
+        default -> Files.writeString(newPathIn(directories), "x");
       }
     }
     // Wide enough for workers to share it.
-    for (int i = dice.oneIn(40) ? 100 : 0; i > 0; i--) {
+    for (int i = random.oneIn(40) ? 100 : 0; i > 0; i--) {
       Files.createFile(top.resolve("w".repeat(200) + i));
     }
-    for (int i = dice.between(0, 3); i > 0; i--) {
-      fit(dice.pick(List.of(Fitting.values())), newPathIn(rooms));
+    for (int i = random.between(0, 3); i > 0; i--) {
+      mount(random.pick(List.of(MountKind.values())), newPathIn(directories));
     }
-    return rooms;
+    return directories;
   }
 
-  Path newPathIn(List<Path> rooms) {
-    return dice.pick(rooms).resolve(dice.name());
+  Path newPathIn(List<Path> directories) {
+    return random.pick(directories).resolve(random.name());
   }
 
-  private void fit(Fitting fitting, Path point) throws IOException {
-    counts.add("scene: mounts, " + fitting.name().toLowerCase(Locale.ROOT));
-    switch (fitting) {
-      case BIND -> bind(dice.oneIn(2) ? sameFilesystem : otherFilesystem, point);
+  /** Binds a new directory of one sandbox into another. Each is given by its directories. */
+  void bindPartOf(List<Path> source, List<Path> target) throws IOException {
+    Kernel.change(bind(withCanaries(newPathIn(source)), newPathIn(target)), Kernel.PRIVATE);
+  }
+
+  private void mount(MountKind kind, Path point) throws IOException {
+    counts.add("scene: mounts,", kind);
+    switch (kind) {
+      case BIND -> bind(random.oneIn(2) ? sameFilesystem : otherFilesystem, point);
       case FILE -> bind(sameFilesystem.resolve("canary"), Files.createFile(point));
-      case TMPFS -> bind(sameFilesystem, withCanaries(tmpfs(point)).resolve(dice.name()));
+      case TMPFS -> bind(sameFilesystem, withCanaries(tmpfs(point)).resolve(random.name()));
       case SHARED -> bind(sharedTree, point);
       case STACKED -> {
-        for (int i = dice.between(2, 5); i > 0; i--) {
-          // Private, or the next layer would spread to the volume: see entangle.
+        for (int i = random.between(2, 5); i > 0; i--) {
+          // Private, or the next layer would spread to the volume: see stackOnSharedBind.
           Kernel.change(
-              dice.oneIn(2) ? tmpfs(point) : bind(anyVolume(dice), point), Kernel.PRIVATE);
+              random.oneIn(2) ? tmpfs(point) : bind(anyVolume(random), point), Kernel.PRIVATE);
         }
       }
       case HIDDEN -> {
-        bind(anyVolume(dice), point.resolve(dice.name()));
-        bind(anyVolume(dice), point);
+        bind(anyVolume(random), point.resolve(random.name()));
+        bind(anyVolume(random), point);
       }
     }
   }
@@ -98,8 +103,8 @@ final class Furnisher {
    * Stacks a mount on a bind of a shared volume. The volume gets a copy, which an unmount would
    * take along, and no path leads to the bind to make it private.
    */
-  void entangle(Path point) throws IOException {
-    withCanaries(tmpfs(bind(sharedVolume("entangled-" + dice.between(0, 1 << 30)), point)));
+  void stackOnSharedBind(Path point) throws IOException {
+    withCanaries(tmpfs(bind(sharedVolume("stacked-" + random.between(0, 1 << 30)), point)));
   }
 
   private Path sharedVolume(String name) throws IOException {
@@ -108,7 +113,7 @@ final class Furnisher {
     return volume;
   }
 
-  private static Path withCanaries(Path volume) throws IOException {
+  static Path withCanaries(Path volume) throws IOException {
     Files.writeString(Files.createDirectories(volume.resolve("db")).resolve("canary"), "precious");
     Files.writeString(volume.resolve("canary"), "precious");
     return volume;

@@ -1,0 +1,107 @@
+package sandboxgc.it.torture;
+
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.GcService;
+import sandboxgc.Options;
+import sandboxgc.Report;
+import sandboxgc.Root;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.service.ServiceBuilder;
+import sandboxgc.internal.watchdog.Watchdog;
+import sandboxgc.it.rig.Services;
+import sandboxgc.linux.internal.ledger.StateDirectory;
+
+/**
+ * What one collector is told to do.
+ *
+ * @param through the path by which it is given the work directory
+ * @param quota the max-removals of a sweep, or null
+ */
+record Task(Task.Way way, Path through, @Nullable Long quota) {
+  /** The ways into the product. */
+  enum Way {
+    RM,
+    SWEEP,
+    PRUNE;
+
+    @Override
+    public String toString() {
+      return name().toLowerCase(Locale.ROOT);
+    }
+  }
+
+  /** The names of sandboxes may start with a dot. */
+  static final List<String> MATCH = List.of("*", ".*");
+
+  static final Duration PRUNE_WINDOW = Duration.ofHours(1);
+
+  /** Opens the scene's ledger. The service's own root has the excludes, and the task's has none. */
+  static GcService service(Scene scene, Host host, Options options) {
+    Watchdog watchdog = new Watchdog(host);
+    return new ServiceBuilder(
+            watchdog,
+            directory -> new StateDirectory(watchdog, directory.orElseThrow(), options.timeout()))
+        .stateDirectory(scene.state)
+        .root(Root.at(scene.configuredRoot).match(MATCH).exclude(KeptByRule.EXCLUDES).build())
+        .options(options)
+        .partialView(true)
+        .build();
+  }
+
+  /** Returns the paths for an {@code rm} of these entries of the work directory. */
+  List<BytePath> paths(Scene scene, List<Path> asked) {
+    return asked.stream().map(path -> scene.seenThrough(through, path)).toList();
+  }
+
+  /** Carries it out in this JVM. */
+  Report run(Scene scene, List<Path> asked, Host host, Options options) {
+    if (!scene.hasPolicy) {
+      return Services.on(host).collect(paths(scene, asked), options);
+    }
+    try (GcService service = service(scene, host, options)) {
+      return switch (way) {
+        case RM -> service.collect(paths(scene, asked), options);
+        case SWEEP ->
+            service
+                .sweep(
+                    Root.at(through)
+                        .match(MATCH)
+                        .olderThan(Duration.ZERO)
+                        .maxRemovals(quota)
+                        .build())
+                .report();
+        case PRUNE -> service.prune(PRUNE_WINDOW);
+      };
+    }
+  }
+
+  /** Returns the same as arguments of the command, in a directory that has the list of paths. */
+  List<String> arguments() {
+    List<String> arguments = new ArrayList<>(List.of(way.toString()));
+    switch (way) {
+      case RM -> arguments.addAll(List.of("-0", "--from=list"));
+      case SWEEP -> {
+        arguments.addAll(List.of(through.toString(), "--older-than=1ms", "--partial-view"));
+        MATCH.forEach(pattern -> arguments.add("--match=" + pattern));
+      }
+      case PRUNE -> arguments.add("--within=" + PRUNE_WINDOW);
+    }
+    if (quota != null) {
+      arguments.add("--max-removals=" + quota);
+    }
+    return arguments;
+  }
+
+  @Override
+  public String toString() {
+    return way
+        + (way == Way.PRUNE ? "" : " through " + through.getFileName())
+        + (quota == null ? "" : " of at most " + quota);
+  }
+}
