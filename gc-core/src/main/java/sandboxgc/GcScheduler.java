@@ -39,6 +39,14 @@ public interface GcScheduler extends AutoCloseable {
   }
 
   /**
+   * Like {@link #schedule(BytePath, Duration)} for each path, in one write: if one is refused, none
+   * is scheduled. Returns their futures, in the same order.
+   */
+  default List<CompletableFuture<Result>> schedule(List<BytePath> paths, Duration delay) {
+    return paths.stream().map(path -> schedule(path, delay)).toList();
+  }
+
+  /**
    * Like {@link #schedule(BytePath, Duration)}, and reaps the sandbox's cgroup first. While that
    * stays, so does the tree.
    *
@@ -118,6 +126,14 @@ public interface GcScheduler extends AutoCloseable {
      * fuller of blocks and inodes.
      */
     Builder headroom(Path directory, Duration delay, double headroom);
+
+    /**
+     * Like {@link #headroom(Path, Duration, double)}, and spares what was scheduled less than
+     * {@code minAge} ago.
+     */
+    default Builder headroom(Path directory, Duration delay, double headroom, Duration minAge) {
+      throw new UnsupportedOperationException("this builder has no minimum age for headroom");
+    }
 
     /**
      * Once the directory's blocks or inodes pass {@code high}, removes what is scheduled below it,

@@ -45,6 +45,8 @@ public enum Reason {
   UNKILLABLE,
   /** A system call failed in some other way. */
   IO,
+  /** A deadline's tree cannot be seen from here, as when its filesystem is not mounted. */
+  UNREACHABLE,
   /** The run was told to stop. */
   INTERRUPTED;
 

@@ -21,6 +21,9 @@ public record Fingerprint(String inode, String born, String handle, String chang
   /** Marks an overlay's directory that has a birth time, and that more than one layer has. */
   public static final String MERGED = " merged";
 
+  /** Begins the inode of what is mounted on a file, where the file beneath cannot be seen. */
+  public static final String MOUNTED = "mounted ";
+
   /** Reads what {@link #toString} wrote. The ledger stores that form, so it must not change. */
   public static Fingerprint parse(String text) {
     String[] parts = text.split("/", -1);
@@ -53,6 +56,11 @@ public record Fingerprint(String inode, String born, String handle, String chang
       return now.changed.endsWith(ON_FUSE) && (byBirth || sameChange) && !time.endsWith(".0");
     }
     return byBirth || byHandle || sameChange;
+  }
+
+  /** Returns whether this is of a mount's top, and so says nothing of the file beneath. */
+  public boolean isOfMount() {
+    return inode.startsWith(MOUNTED);
   }
 
   private String ctime() {

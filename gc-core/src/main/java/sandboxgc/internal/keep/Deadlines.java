@@ -12,6 +12,7 @@ import java.util.TreeMap;
 import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
@@ -82,7 +83,7 @@ public final class Deadlines {
   void lock(OpenTree tree, Duration timeout, Heartbeat heartbeat) throws SystemException {
     Ledger ledger = ledgers.existing();
     if (ledger != null) {
-      tree.onClose(ledger.lock(views.pathsOf(tree.path()), false, timeout, heartbeat));
+      tree.onClose(ledger.lockShared(views.pathsOf(tree.path()), timeout, heartbeat));
     }
   }
 
@@ -97,6 +98,9 @@ public final class Deadlines {
       Entry own = at(ledger, path);
       if (own != null && isSetOn(own, tree)) {
         bearing.own().add(own);
+      } else if (own != null && isHiddenByMount(own, tree)) {
+        // It may be the tree's own, so it holds a sweep back, but dooms nothing.
+        bearing.above().add(own);
       }
       for (BytePath above : view.withAncestors()) {
         Optional.ofNullable(at(ledger, above)).ifPresent(bearing.above()::add);
@@ -111,6 +115,14 @@ public final class Deadlines {
   public static boolean isSetOn(Entry entry, OpenTree tree) throws SystemException {
     return !tree.isAbsent()
         && entry.fingerprint().matches(tree.parent().fingerprint(tree.path().name()));
+  }
+
+  /** Returns whether a mount, then or now, may be all that makes {@link #isSetOn} false. */
+  public static boolean isHiddenByMount(Entry entry, OpenTree tree) throws SystemException {
+    return !tree.isAbsent()
+        && !entry.fingerprint().equals(Fingerprint.NONE)
+        && (entry.fingerprint().isOfMount()
+            || (tree.isMountPoint() && tree.parent().fingerprint(tree.path().name()).isOfMount()));
   }
 
   private @Nullable Entry at(@Nullable Ledger ledger, BytePath path) {

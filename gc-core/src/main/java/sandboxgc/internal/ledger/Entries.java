@@ -63,5 +63,11 @@ public interface Entries {
   /** Counts an attempt that left the tree there. */
   void postpone(Entry entry, Instant retry, Verdict obstacle);
 
+  /** Notes that a removal is about to begin before the deadline, and may leave trash. */
+  void markBroughtForward(Entry entry, Instant now);
+
+  /** Returns the entries that have that mark and are still not due. */
+  List<Entry> broughtForward(Instant now);
+
   void remove(Entry entry);
 }

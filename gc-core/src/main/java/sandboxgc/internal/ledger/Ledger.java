@@ -3,6 +3,7 @@ package sandboxgc.internal.ledger;
 import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.util.List;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
@@ -15,24 +16,45 @@ import sandboxgc.internal.host.SystemException;
  * is damaged.
  */
 public interface Ledger {
-  /** Makes all the changes durable together, or none. */
-  <T> T atomically(Supplier<T> changes);
+  /**
+   * Makes all the changes durable together, or none. Calls share a commit, so the changes may run
+   * on another caller's thread, and must not wait for anything. So does {@code whenDurable}, which
+   * runs before any other thread of this process can read them.
+   */
+  <T> T atomically(Supplier<T> changes, Consumer<T> whenDurable);
+
+  default <T> T atomically(Supplier<T> changes) {
+    return atomically(changes, result -> {});
+  }
 
   /** Returns a number that changes when another process has written. */
   long foreignWrites();
 
   Entries entries();
 
+  Origins origins();
+
   History history();
 
   CgroupNotes cgroups();
 
+  /** Exclusive locks on paths, which do not conflict with each other. Closing releases them all. */
+  interface ExclusiveLocks extends AutoCloseable {
+    /** Returns false at once if somebody else holds one. Those before it stay taken. */
+    boolean tryTake(List<BytePath> paths) throws SystemException;
+
+    @Override
+    void close();
+  }
+
+  ExclusiveLocks exclusiveLocks() throws SystemException;
+
   /**
-   * Waits until it has locks on all the paths, and holds none meanwhile. They hold across processes
-   * and need no disk space. Returns what releases them.
+   * Waits until it has shared locks on all the paths, and holds none meanwhile. They hold across
+   * processes and need no disk space. Returns what releases them.
    *
    * @throws SystemException with EBUSY if one is still held after the timeout
    */
-  Runnable lock(List<BytePath> paths, boolean exclusive, Duration timeout, Heartbeat heartbeat)
+  Runnable lockShared(List<BytePath> paths, Duration timeout, Heartbeat heartbeat)
       throws SystemException;
 }

@@ -8,12 +8,39 @@ public interface LedgerStore extends AutoCloseable {
   /** Returns the state directory, or null if the ledger is in memory. */
   @Nullable BytePath directory();
 
-  /** Returns the ledger, or null if none has been made. */
+  /**
+   * Returns the ledger, or null if none has been made. One that is damaged and never had a deadline
+   * counts as none, with a warning: it holds nothing that could keep a tree.
+   */
   @Nullable Ledger existing();
+
+  /** Like {@link #existing}, and refuses any damaged ledger. */
+  default @Nullable Ledger existingAndSound() {
+    return existing();
+  }
 
   /** Returns the ledger, and makes it first if need be. */
   Ledger create();
 
+  /** Like {@link #create}, for storing deadlines. It does not wait for a commit. */
+  default Ledger createForDeadlines() {
+    return create();
+  }
+
+  /** Shows other processes, until {@link #close}, that an agent with a veto runs here. */
+  default void registerAgent() {}
+
+  /** Returns the number of that agent, whose lowest 22 bits are its pid; or 0. */
+  default long agent() {
+    return 0;
+  }
+
+  /** Returns whether the agent with this number still runs. */
+  default boolean isRunning(long agent) {
+    return false;
+  }
+
+  /** After this, no call opens the ledger again. */
   @Override
   void close();
 }

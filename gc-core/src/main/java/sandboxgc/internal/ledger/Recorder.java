@@ -51,8 +51,8 @@ public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock
   }
 
   /**
-   * Records removals and failures. Deadlines in a removed tree end with it, unless they are newer
-   * than the mark.
+   * Records removals and failures. A sweep makes the ledger for that, and a final cgroup reading
+   * does. Deadlines in a removed tree end with it, unless they are newer than the mark.
    */
   public void record(Cause cause, Report report, long mark) {
     List<Result> notable =
@@ -67,7 +67,8 @@ public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock
       return;
     }
     write(
-        notable.stream().anyMatch(row -> row.usage() != null),
+        (cause == Cause.SWEEP && store.directory() != null)
+            || notable.stream().anyMatch(row -> row.usage() != null),
         ledger -> {
           for (Result row : notable) {
             long ended =

@@ -7,8 +7,10 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.LongAdder;
 import org.jspecify.annotations.Nullable;
@@ -50,6 +52,7 @@ public final class RemovalBatch {
   private final AtomicInteger settled = new AtomicInteger();
   private final Set<BytePath> gone = ConcurrentHashMap.newKeySet();
   private final Map<BytePath, TreeRemoval> removals = new LinkedHashMap<>();
+  private final Queue<Map.Entry<TreeRemoval, Verdict>> justRemoved = new ConcurrentLinkedQueue<>();
   private final EarlierTrash trash = new EarlierTrash();
   private volatile @Nullable SnapshotCache snapshots;
 
@@ -122,14 +125,23 @@ public final class RemovalBatch {
     renewSnapshots();
     settled.set(removals.size() - round.size());
     List<StepResult<Optional<Verdict>>> results =
-        workers.map(
-            round,
-            this::attempt,
-            width(),
-            () -> options.progress().update(settled.get(), removals.size(), entries.sum()));
+        workers.map(round, this::attempt, width(), this::onTick);
     for (int i = 0; i < round.size(); i++) {
       round.get(i).settle(results.get(i));
     }
+  }
+
+  private void onTick() {
+    options.progress().update(settled.get(), removals.size(), entries.sum());
+    List<Result> rows = new ArrayList<>();
+    for (var next = justRemoved.poll(); next != null; next = justRemoved.poll()) {
+      TreeRemoval removal = next.getKey();
+      removal.settle(new StepResult.Done<>(Optional.of(next.getValue())));
+      Result tree = removal.result();
+      rows.add(tree);
+      removal.nested().forEach(path -> rows.add(Rows.nested(path, tree, removal.usageOf(path))));
+    }
+    request.selector().removedEarly(rows);
   }
 
   /** Where trees go in turn, one that must be tried again does not let a later one pass it. */
@@ -140,6 +152,11 @@ public final class RemovalBatch {
       while (verdict.isEmpty() && request.mode() == Request.Mode.FOUND_IN_TURN) {
         renewSnapshots();
         verdict = removal.attempt(heartbeat);
+      }
+      if (verdict.isPresent()
+          && verdict.get().outcome() == Outcome.REMOVED
+          && trash.of(removal.path()).isEmpty()) {
+        justRemoved.add(Map.entry(removal, verdict.get()));
       }
       return verdict;
     } finally {

@@ -3,6 +3,7 @@ package sandboxgc.internal.remove;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.Result;
 import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
@@ -46,4 +47,10 @@ public interface Selector {
 
   /** Hears that a tree is gone, or in a dry run would be, before its worker takes the next one. */
   default void gone(BytePath tree) {}
+
+  /**
+   * Hears the final rows of trees that have been removed while others are still under way. Unlike
+   * the rest, this is called on the thread that runs the batch.
+   */
+  default void removedEarly(List<Result> rows) {}
 }

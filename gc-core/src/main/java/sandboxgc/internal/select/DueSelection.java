@@ -25,9 +25,27 @@ public final class DueSelection {
   final @Nullable DiskWatch pressure;
 
   private final Predicate<Entry> filter;
+  private final Source source;
+
+  private enum Source {
+    DUE,
+    /** Entries that are not due, and are marked as brought forward. */
+    MARKED,
+    NOT_DUE
+  }
 
   DueSelection(
       Cause cause, Instant horizon, Predicate<Entry> filter, @Nullable DiskWatch pressure) {
+    this(cause, horizon, filter, pressure, Source.DUE);
+  }
+
+  private DueSelection(
+      Cause cause,
+      Instant horizon,
+      Predicate<Entry> filter,
+      @Nullable DiskWatch pressure,
+      Source source) {
+    this.source = source;
     this.cause = cause;
     this.horizon = horizon;
     this.filter = filter;
@@ -47,8 +65,23 @@ public final class DueSelection {
         cause, Times.later(node.clock().instant(), window), entry -> true, null);
   }
 
+  /** Takes only the trash of what is not due: it is left where an early removal was cut short. */
+  public static DueSelection cutShort(Node node, boolean alsoUnmarked) {
+    Instant now = node.clock().instant();
+    return new DueSelection(
+        Cause.DEADLINE,
+        now,
+        entry -> entry.due().isAfter(now),
+        null,
+        alsoUnmarked ? Source.NOT_DUE : Source.MARKED);
+  }
+
+  boolean takesOnlyTrash() {
+    return source != Source.DUE;
+  }
+
   public DueSelection narrowedTo(Predicate<Entry> wanted) {
-    return new DueSelection(cause, horizon, filter.and(wanted), pressure);
+    return new DueSelection(cause, horizon, filter.and(wanted), pressure, source);
   }
 
   /** A prune brings a kill forward, since somebody asked for it. A full disk never does. */
@@ -61,6 +94,12 @@ public final class DueSelection {
    * comes along whatever its back-off, so that its lock and its cgroup are heeded.
    */
   List<Entry> choose(Entries entries, Instant now) {
+    if (takesOnlyTrash()) {
+      return (source == Source.MARKED
+              ? entries.broughtForward(horizon)
+              : entries.dueBy(Instant.MAX))
+          .stream().filter(filter).toList();
+    }
     List<Entry> due = entries.dueBy(horizon);
     Map<BytePath, Entry> batch = new LinkedHashMap<>();
     due.stream().filter(filter).forEach(entry -> batch.put(entry.path(), entry));

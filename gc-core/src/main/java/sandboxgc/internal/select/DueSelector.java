@@ -1,15 +1,19 @@
 package sandboxgc.internal.select;
 
+import java.time.Instant;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
+import sandboxgc.Result;
 import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
@@ -33,11 +37,22 @@ final class DueSelector implements Selector {
   private final Ledger ledger;
   private final DueSelection selection;
   private final Options options;
+  private final Reachability reachability;
+  private final Consumer<List<Result>> early;
   private final Map<BytePath, Entry> entries = new HashMap<>();
   private final Set<BytePath> withdrawn = ConcurrentHashMap.newKeySet();
 
+  /** {@code early} hears the rows of trees that are gone while the batch goes on. */
   DueSelector(
-      Node node, Ledger ledger, DueSelection selection, Options options, List<Entry> batch) {
+      Node node,
+      Ledger ledger,
+      DueSelection selection,
+      Options options,
+      List<Entry> batch,
+      Reachability reachability,
+      Consumer<List<Result>> early) {
+    this.reachability = reachability;
+    this.early = early;
     this.node = node;
     this.ledger = ledger;
     this.selection = selection;
@@ -78,24 +93,55 @@ final class DueSelector implements Selector {
     if (entry != null && !ledger.entries().contains(entry)) {
       return withdraw(tree.path());
     }
-    if (tree.isAbsent()) {
-      return tree.isBehindLink()
-          ? Verdict.of(Outcome.ABSENT, "a link stands where its parent was")
-          : Verdict.ABSENT;
-    }
     // Without an entry, it is the trash of an earlier attempt.
-    return entry == null || Deadlines.isSetOn(entry, tree)
-        ? null
-        : Verdict.of(Outcome.ABSENT, "another file has taken its name, and is left alone");
+    if (entry == null ? !tree.isAbsent() : Deadlines.isSetOn(entry, tree)) {
+      return entry != null && selection.takesOnlyTrash() ? withdraw(tree.path()) : null;
+    }
+    Verdict doubt = entry == null ? null : reachability.doubt(ledger, entry, tree);
+    if (doubt != null) {
+      return doubt;
+    }
+    if (!tree.isAbsent()) {
+      return Verdict.of(Outcome.ABSENT, "another file has taken its name, and is left alone");
+    }
+    return tree.isBehindLink()
+        ? Verdict.of(Outcome.ABSENT, "a link stands where its parent was")
+        : Verdict.ABSENT;
   }
 
   @Override
   public @Nullable Verdict withdrawal(OpenTree tree, Heartbeat heartbeat) throws SystemException {
-    return selection.pressure == null
-            || tree.isTrash()
-            || selection.pressure.isEasedBy(tree, heartbeat)
-        ? null
-        : withdraw(tree.path());
+    if (selection.pressure == null || tree.isTrash()) {
+      return null;
+    }
+    if (!selection.pressure.isEasedBy(tree, heartbeat)) {
+      return withdraw(tree.path());
+    }
+    markBroughtForward(List.of(tree.path()));
+    return null;
+  }
+
+  /**
+   * Marks those of these paths that are not due, so that their trash is found if we are stopped.
+   */
+  void markBroughtForward(Collection<BytePath> paths) {
+    Instant now = node.clock().instant();
+    List<Entry> notDue =
+        paths.stream()
+            .map(entries::get)
+            .filter(entry -> entry != null && entry.due().isAfter(now))
+            .toList();
+    if (!notDue.isEmpty() && !options.dryRun()) {
+      node.recorder()
+          .write(
+              false,
+              same -> notDue.forEach(entry -> same.entries().markBroughtForward(entry, now)));
+    }
+  }
+
+  @Override
+  public void removedEarly(List<Result> rows) {
+    early.accept(rows);
   }
 
   /**

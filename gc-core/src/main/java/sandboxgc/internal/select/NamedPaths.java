@@ -111,11 +111,32 @@ public final class NamedPaths {
     return named.stream().map(Named::path).toList();
   }
 
-  /** Like {@link #resolved}, and refuses a protected path too. */
-  public List<BytePath> removable() {
-    List<BytePath> paths = resolved();
-    KeepSources.refuse(paths, node.keep().lookUp(parents, options).orRefuse()::objection);
-    return paths;
+  /** Throws {@link RefusedException} if a path is protected. Returns what it judged by. */
+  public KeepSources refuseProtected() {
+    KeepSources sources = node.keep().lookUp(parents, options).orRefuse();
+    KeepSources.refuse(resolved(), sources::objection);
+    return sources;
+  }
+
+  /** Returns the directories on the way to the paths that are links, each with where it leads. */
+  public Map<BytePath, BytePath> links() {
+    Resolver resolver = new Resolver(node.files());
+    Map<BytePath, BytePath> links = new HashMap<>();
+    Iterator<Named> inStep = named.iterator();
+    for (BytePath path : given) {
+      BytePath written = resolver.absolute(path).parent();
+      BytePath real = inStep.next().path().parent();
+      if (!written.equals(real)) {
+        while (!real.equals(BytePath.ROOT)
+            && !written.equals(BytePath.ROOT)
+            && written.name().equals(real.name())) {
+          written = written.parent();
+          real = real.parent();
+        }
+        links.put(written, real);
+      }
+    }
+    return links;
   }
 
   /**

@@ -3,7 +3,9 @@ package sandboxgc.internal.service;
 import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.RejectedExecutionException;
@@ -26,25 +28,60 @@ final class BackgroundTasks {
           });
   private final Set<CompletableFuture<?>> open = ConcurrentHashMap.newKeySet();
 
+  /** Returns a future that {@link #cancelFutures} will end, unless somebody else does. */
   @SuppressWarnings({"CollectionUndefinedEquality", "FutureReturnValueIgnored"}) // By identity.
-  <T> CompletableFuture<T> submit(Supplier<T> work) {
+  <T> CompletableFuture<T> newFuture() {
     CompletableFuture<T> future = new CompletableFuture<>();
     open.add(future);
     future.whenComplete((value, failure) -> open.remove(future));
-    try {
-      threads.execute(
-          () -> {
-            try {
-              future.complete(work.get());
-            } catch (RuntimeException | Error failure) {
-              future.completeExceptionally(
-                  threads.isShutdown() ? new CancellationException() : failure);
-            }
-          });
-    } catch (RejectedExecutionException closing) {
+    if (threads.isShutdown()) {
       future.cancel(false);
     }
     return future;
+  }
+
+  /** Starts work. Returns false if that is too late. */
+  boolean execute(Runnable work) {
+    try {
+      threads.execute(work);
+      return true;
+    } catch (RejectedExecutionException closing) {
+      return false;
+    }
+  }
+
+  <T> CompletableFuture<T> submit(Supplier<T> work) {
+    CompletableFuture<T> future = newFuture();
+    execute(() -> complete(future, work));
+    return future;
+  }
+
+  <T> void complete(CompletableFuture<T> future, Supplier<T> work) {
+    try {
+      future.complete(work.get());
+    } catch (RuntimeException | Error failure) {
+      fail(future, failure);
+    }
+  }
+
+  /** What fails while stopping was only interrupted. */
+  void fail(CompletableFuture<?> future, Throwable failure) {
+    future.completeExceptionally(threads.isShutdown() ? new CancellationException() : failure);
+  }
+
+  /** Waits for a future, and throws what it failed with. An interrupt cancels it. */
+  static <T> T await(CompletableFuture<T> future) {
+    try {
+      return future.get();
+    } catch (InterruptedException stop) {
+      future.cancel(false);
+      Thread.currentThread().interrupt();
+      throw new CancellationException();
+    } catch (ExecutionException wrapped) {
+      throw wrapped.getCause() instanceof RuntimeException failure
+          ? failure
+          : new CompletionException(wrapped.getCause());
+    }
   }
 
   void interrupt() {

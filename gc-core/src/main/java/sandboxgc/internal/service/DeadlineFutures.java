@@ -1,10 +1,10 @@
 package sandboxgc.internal.service;
 
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Result;
@@ -21,23 +21,21 @@ final class DeadlineFutures {
   private boolean closed;
 
   /**
-   * Stores an entry and tracks it in one step, so that no batch can end it in between. Returns its
-   * future.
+   * Gives entries their futures, by path. The caller must do so before a batch can end the entries,
+   * and then cancel the futures that this returns, which they have replaced.
    */
-  CompletableFuture<Result> make(Supplier<Entry> store) {
-    CompletableFuture<Result> future = new CompletableFuture<>();
-    Awaited replaced;
-    synchronized (this) {
-      if (closed) {
-        throw new IllegalStateException("the scheduler is closed");
+  synchronized List<CompletableFuture<Result>> track(
+      List<Entry> entries, Map<BytePath, CompletableFuture<Result>> made) {
+    List<CompletableFuture<Result>> replaced = new ArrayList<>();
+    for (Entry entry : entries) {
+      Awaited awaited = new Awaited(entry, new CompletableFuture<>());
+      made.put(entry.path(), awaited.future());
+      Awaited ended = closed ? awaited : byPath.put(entry.path(), awaited);
+      if (ended != null) {
+        replaced.add(ended.future());
       }
-      Entry entry = store.get();
-      replaced = byPath.put(entry.path(), new Awaited(entry, future));
     }
-    if (replaced != null) {
-      replaced.future().cancel(false);
-    }
-    return future;
+    return replaced;
   }
 
   /** Completes an entry's future, or cancels it if there is no result. */

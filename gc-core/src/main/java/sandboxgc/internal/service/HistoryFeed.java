@@ -31,7 +31,7 @@ final class HistoryFeed {
     Page page = new Page(List.of(), false, after);
     try {
       while (!closed) {
-        Ledger ledger = ledgers.existing();
+        Ledger ledger = ledgers.existingAndSound();
         page =
             ledger == null
                 ? new Page(List.of(), after > 0, 0)

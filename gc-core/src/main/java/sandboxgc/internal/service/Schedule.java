@@ -1,99 +1,155 @@
 package sandboxgc.internal.service;
 
-import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Deadline;
 import sandboxgc.Options;
 import sandboxgc.RefusedException;
-import sandboxgc.Unscheduled;
-import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.ledger.CgroupBinding;
-import sandboxgc.internal.ledger.Entries;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
-import sandboxgc.internal.model.Ancestors;
-import sandboxgc.internal.model.Durations;
+import sandboxgc.internal.ledger.Origins.Origin;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.select.NamedPaths;
 import sandboxgc.internal.select.Node;
+import sandboxgc.internal.select.Reachability;
 import sandboxgc.internal.watchdog.StepResult;
 
-/** Sets and cancels deadlines. Each call returns once the ledger has the change. */
+/** Sets and reads deadlines. Each call returns once the ledger has the change. */
 record Schedule(Node node, Options options) {
-
   /**
    * A path that is ready to be scheduled. Its fingerprint is {@link Fingerprint#NONE} if it is
    * absent.
    */
-  record Target(BytePath path, Fingerprint fingerprint) {
+  record Target(BytePath path, Fingerprint fingerprint, Origin origin) {
     boolean isAbsent() {
       return fingerprint.equals(Fingerprint.NONE);
     }
   }
 
   /**
-   * Resolves paths, and notes which files they name now.
+   * Resolves paths, and notes which files they name now. Returns a target for each.
    *
    * @throws RefusedException if one is protected or cannot be examined
    */
   List<Target> identify(List<BytePath> paths) {
-    List<BytePath> resolved =
-        new NamedPaths(node, paths, options).removable().stream().distinct().toList();
-    return node.watchdog().workers(options).map(resolved, this::identify).stream()
+    NamedPaths named = new NamedPaths(node, paths, options);
+    List<BytePath> resolved = named.resolved();
+    Reachability reachability = new Reachability(node, named.refuseProtected().table());
+    if (node.keep().veto() != null) {
+      named.links().forEach(this::warnOfLink);
+    }
+    Map<BytePath, Origin> byParent = new ConcurrentHashMap<>();
+    return node
+        .watchdog()
+        .workers(options)
+        .map(resolved, (path, heartbeat) -> identify(path, reachability, byParent, heartbeat))
+        .stream()
         .map(StepResult::orRefuse)
         .toList();
   }
 
-  private Target identify(BytePath path, Heartbeat heartbeat) throws SystemException {
+  private void warnOfLink(BytePath given, BytePath resolved) {
+    node.watchdog()
+        .warnings()
+        .warn(
+            "link " + given,
+            "the veto is asked about paths in "
+                + resolved
+                + ", so it cannot match what was scheduled through a link as "
+                + given
+                + "; give it real paths");
+  }
+
+  private Target identify(
+      BytePath path, Reachability reachability, Map<BytePath, Origin> byParent, Heartbeat heartbeat)
+      throws SystemException {
     try (OpenTree tree = OpenTree.open(node.files(), path, null, heartbeat)) {
-      return new Target(
-          path, tree.isAbsent() ? Fingerprint.NONE : tree.parent().fingerprint(path.name()));
+      if (tree.isAbsent()) {
+        return new Target(path, Fingerprint.NONE, Origin.UNKNOWN);
+      }
+      Origin origin = byParent.get(path.parent());
+      if (origin == null) {
+        origin = reachability.originOf(path);
+        byParent.put(path.parent(), origin);
+      }
+      return new Target(path, tree.parent().fingerprint(path.name()), origin);
     }
   }
 
   /**
-   * Stores the deadlines together. Returns an entry for each path, except an absent one that has no
-   * cgroup to reap.
+   * Stores the deadlines together. Returns an entry for each distinct path, except an absent one
+   * that has no cgroup to reap.
    *
    * @param given the cgroup of all of them; with null, each keeps the one that it has
    * @param kill whether what is in a cgroup that is kept may be killed
+   * @param whenDurable hears the entries before any batch of this process can see them
    */
   List<Entry> add(
-      List<Target> targets, Duration delay, @Nullable CgroupBinding given, boolean kill) {
+      List<Target> targets,
+      Duration delay,
+      @Nullable CgroupBinding given,
+      boolean kill,
+      Consumer<List<Entry>> whenDurable) {
     boolean onlyKept = given == null && (kill || targets.stream().allMatch(Target::isAbsent));
-    Ledger ledger = onlyKept ? node.ledgers().existing() : node.ledgers().create();
-    if (ledger == null) {
+    if (onlyKept && node.ledgers().existingAndSound() == null) {
       targets.forEach(target -> keptCgroup(target, null, kill));
       return List.of();
     }
+    Ledger ledger = node.ledgers().createForDeadlines();
     Instant now = node.clock().instant();
     Instant due = Times.later(now, delay);
     return ledger.atomically(
         () -> {
           List<Entry> added = new ArrayList<>();
+          Map<Long, Origin> origins = new LinkedHashMap<>();
+          Set<BytePath> seen = new HashSet<>();
           for (Target target : targets) {
-            Entry earlier = given == null ? ledger.entries().get(target.path()) : null;
+            Entry earlier = ledger.entries().get(target.path());
             CgroupBinding cgroup = given != null ? given : keptCgroup(target, earlier, kill);
-            Fingerprint tree =
-                target.isAbsent() && earlier != null ? earlier.fingerprint() : target.fingerprint();
-            if (cgroup != null || !target.isAbsent()) {
-              long id = ledger.entries().put(target.path(), tree, now, due, cgroup);
-              added.add(new Entry(id, target.path(), tree, now, due, cgroup, 0, null, null));
+            if (seen.add(target.path()) && (cgroup != null || !target.isAbsent())) {
+              Target tree = succeeding(target, earlier, ledger);
+              long id = ledger.entries().put(tree.path(), tree.fingerprint(), now, due, cgroup);
+              added.add(
+                  new Entry(id, tree.path(), tree.fingerprint(), now, due, cgroup, 0, null, null));
+              origins.put(id, tree.origin());
             }
           }
+          ledger.origins().put(origins);
           return added;
-        });
+        },
+        whenDurable);
+  }
+
+  /**
+   * Returns a target with what it inherits. An absent tree may only be out of reach, and a new time
+   * does not take a deadline from the agent that has a veto on it.
+   */
+  private Target succeeding(Target target, @Nullable Entry earlier, Ledger ledger) {
+    Origin before = earlier == null ? Origin.UNKNOWN : ledger.origins().of(earlier);
+    long own = node.ledgers().agent();
+    long agent =
+        own == 0 || (before.agent() != 0 && node.ledgers().isRunning(before.agent()))
+            ? before.agent()
+            : own;
+    return earlier != null && target.isAbsent()
+        ? new Target(target.path(), earlier.fingerprint(), before.withAgent(agent))
+        : new Target(target.path(), target.fingerprint(), target.origin().withAgent(agent));
   }
 
   /** The cgroup of an earlier directory of the same name is still reaped, but is another job's. */
@@ -120,108 +176,6 @@ record Schedule(Node node, Options options) {
     return ledger == null || own == null
         ? List.of()
         : Stream.concat(Stream.of(own), ledger.entries().above(path).stream()).toList();
-  }
-
-  /**
-   * What became of a call to cancel.
-   *
-   * @param stuck whether a removal has had the tree for the whole timeout, and it is still there
-   */
-  record Cancellation(List<Deadline> cancelled, String detail, boolean stuck)
-      implements Unscheduled {
-    @Override
-    public boolean reusable() {
-      return detail.isEmpty();
-    }
-  }
-
-  /**
-   * Cancels what {@link #bearingOn} gave, after any removal of these trees that is under way. A
-   * deadline that has been set since then stands.
-   */
-  Cancellation cancel(BytePath path, List<Entry> deadlines) {
-    Ledger ledger = node.ledgers().existing();
-    if (ledger == null) {
-      return new Cancellation(List.of(), "", false);
-    }
-    Runnable unlock;
-    try {
-      unlock =
-          ledger.lock(
-              Ancestors.andSelf(path).toList(), true, options.timeout(), Heartbeat.UNWATCHED);
-    } catch (SystemException failure) {
-      if (failure.errno() != Errno.EBUSY) {
-        throw new UncheckedIOException(failure.getMessage(), failure);
-      }
-      if (stateOf(path).orElse(unknown -> State.PRESENT) != State.PRESENT) {
-        return new Cancellation(List.of(), standing(path, ledger.entries().above(path)), false);
-      }
-      // A worker that is stuck in a system call may yet finish it, so the tree is not safe.
-      return new Cancellation(
-          List.of(),
-          "cannot unschedule "
-              + path
-              + ": a removal of it, or of a directory above it, has not ended in "
-              + Durations.format(options.timeout())
-              + (deadlines.isEmpty() ? "" : "; the deadline stands"),
-          true);
-    }
-    try {
-      State state = deadlines.isEmpty() ? State.GONE : stateOf(path).orRefuse();
-      boolean cancelled =
-          !deadlines.isEmpty()
-              && ledger.atomically(() -> remove(ledger.entries(), deadlines, state));
-      return new Cancellation(
-          cancelled ? deadlines.stream().map(Entry::toDeadline).toList() : List.of(),
-          standing(path, ledger.entries().above(path)),
-          false);
-    } finally {
-      unlock.run();
-    }
-  }
-
-  private static String standing(BytePath path, List<Entry> above) {
-    return above.isEmpty()
-        ? ""
-        : path
-            + " lies in "
-            + above.get(0).path()
-            + ", which is still due at "
-            + Times.exact(above.get(0).due());
-  }
-
-  private enum State {
-    PRESENT,
-    IN_TRASH,
-    GONE
-  }
-
-  private StepResult<State> stateOf(BytePath path) {
-    return node.watchdog().workers(options).call(heartbeat -> stateOf(path, heartbeat));
-  }
-
-  private State stateOf(BytePath path, Heartbeat heartbeat) throws SystemException {
-    try (OpenTree tree = OpenTree.open(node.files(), path, null, heartbeat)) {
-      if (!tree.isAbsent()) {
-        return State.PRESENT;
-      }
-      return Trash.find(node.files(), List.of(path), heartbeat).isEmpty()
-          ? State.GONE
-          : State.IN_TRASH;
-    }
-  }
-
-  private static boolean remove(Entries entries, List<Entry> deadlines, State state) {
-    Entry own = deadlines.get(0);
-    if (state == State.PRESENT && entries.get(own.path()) != null) {
-      deadlines.forEach(entries::remove);
-      return true;
-    }
-    // The entry stays as long as it has trash or a cgroup to see to.
-    if (state == State.GONE && own.cgroup() == null) {
-      entries.remove(own);
-    }
-    return false;
   }
 
   List<Deadline> pending() {

@@ -3,7 +3,10 @@ package sandboxgc.internal.service;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
@@ -35,7 +38,7 @@ final class Scheduler implements GcScheduler {
   private final Consumer<Result> listener;
   private final DeadlineFutures futures = new DeadlineFutures();
   private final FutureReconciler reconciler;
-  private final BackgroundTasks tasks = new BackgroundTasks();
+  private final BackgroundTasks tasks;
   private final Set<Thread> reporting = ConcurrentHashMap.newKeySet();
   private volatile boolean closed;
 
@@ -43,6 +46,7 @@ final class Scheduler implements GcScheduler {
     this.listener = listener;
     service = builder.build(new Events());
     node = service.node();
+    tasks = service.tasks();
     reconciler = new FutureReconciler(node, service.options(), futures, service.collector());
   }
 
@@ -52,56 +56,82 @@ final class Scheduler implements GcScheduler {
 
   @Override
   public CompletableFuture<Result> schedule(BytePath path, Duration delay) {
+    return schedule(List.of(path), delay).get(0);
+  }
+
+  @Override
+  public List<CompletableFuture<Result>> schedule(List<BytePath> paths, Duration delay) {
     requireOpen();
-    return schedule(path, delay, null);
+    return schedule(paths, delay, null);
   }
 
   @Override
   public CompletableFuture<Result> schedule(
       BytePath path, Duration delay, BytePath cgroup, boolean kill) {
     requireOpen();
-    return schedule(path, delay, node.cgroups().bindForLater(cgroup, kill));
+    return schedule(List.of(path), delay, service.bind(cgroup, kill)).get(0);
   }
 
-  private CompletableFuture<Result> schedule(
-      BytePath path, Duration delay, @Nullable CgroupBinding cgroup) {
-    List<Schedule.Target> target = service.schedule().identify(List.of(path));
-    if (cgroup == null
-        && target.get(0).isAbsent()
-        && service.schedule().bearingOn(target.get(0).path()).stream()
-            .limit(1)
-            .allMatch(entry -> entry.cgroup() == null)) {
-      return CompletableFuture.completedFuture(Verdict.ABSENT.on(target.get(0).path()));
-    }
-    CompletableFuture<Result> future =
-        futures.make(() -> service.schedule().add(target, delay, cgroup, false).get(0));
-    service.scheduled(delay);
-    return future;
+  private List<CompletableFuture<Result>> schedule(
+      List<BytePath> paths, Duration delay, @Nullable CgroupBinding cgroup) {
+    List<Schedule.Target> targets = service.identify(paths);
+    Map<BytePath, CompletableFuture<Result>> made = new HashMap<>();
+    List<CompletableFuture<Result>> replaced = new ArrayList<>();
+    service.add(
+        targets, delay, cgroup, false, entries -> replaced.addAll(futures.track(entries, made)));
+    replaced.forEach(future -> future.cancel(false));
+    return targets.stream()
+        .map(
+            target ->
+                made.computeIfAbsent(
+                    target.path(),
+                    absent -> CompletableFuture.completedFuture(Verdict.ABSENT.on(absent))))
+        .toList();
   }
 
   @Override
+  @SuppressWarnings("FutureReturnValueIgnored") // Both ends go to the future that is returned.
   public CompletableFuture<Boolean> unschedule(BytePath path) {
     requireOpen();
-    BytePath resolved = new NamedPaths(node, List.of(path), service.options()).resolved().get(0);
+    BytePath resolved =
+        Uninterrupted.call(
+            () -> new NamedPaths(node, List.of(path), service.options()).resolved().get(0));
     // Read now, so that the caller's next call cannot overtake this one.
     List<Entry> deadlines = service.schedule().bearingOn(resolved);
     Entry awaited = futures.entryOf(resolved);
-    return tasks.submit(
-        () -> {
-          Schedule.Cancellation answer =
-              deadlines.isEmpty() ? null : service.schedule().cancel(resolved, deadlines);
-          if (answer != null && answer.stuck()) {
-            throw new UncheckedIOException(answer.detail(), new IOException(answer.detail()));
-          }
-          boolean cancelled = answer != null && !answer.cancelled().isEmpty();
-          if (cancelled) {
-            deadlines.forEach(entry -> futures.end(entry, null));
-          }
-          if (awaited != null) {
-            reconciler.endIfLost(awaited);
-          }
-          return cancelled;
-        });
+    CompletableFuture<Boolean> cancelled = tasks.newFuture();
+    if (deadlines.isEmpty()) {
+      tasks.complete(cancelled, () -> Uninterrupted.call(() -> endFutures(List.of(), awaited)));
+      return cancelled;
+    }
+    service
+        .cancellations()
+        .submit(resolved, deadlines)
+        .whenComplete(
+            (answer, failure) -> {
+              if (failure != null) {
+                tasks.fail(cancelled, failure);
+              } else if (answer.stuck()) {
+                tasks.fail(
+                    cancelled,
+                    new UncheckedIOException(answer.detail(), new IOException(answer.detail())));
+              } else {
+                tasks.complete(
+                    cancelled,
+                    () ->
+                        endFutures(answer.cancelled().isEmpty() ? List.of() : deadlines, awaited));
+              }
+            });
+    return cancelled;
+  }
+
+  /** Returns whether any deadline was cancelled. */
+  private boolean endFutures(List<Entry> cancelled, @Nullable Entry awaited) {
+    cancelled.forEach(entry -> futures.end(entry, null));
+    if (awaited != null && !cancelled.contains(awaited)) {
+      reconciler.endIfLost(awaited);
+    }
+    return !cancelled.isEmpty();
   }
 
   @Override
@@ -158,12 +188,7 @@ final class Scheduler implements GcScheduler {
   @Override
   public void close() {
     closed = true;
-    tasks.interrupt();
-    service.stop();
-    tasks.awaitBriefly();
-    futures.close();
-    tasks.cancelFutures();
-    service.close();
+    service.close(futures::close);
   }
 
   private final class Events implements ServiceListener {

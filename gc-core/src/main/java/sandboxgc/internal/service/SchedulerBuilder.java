@@ -62,15 +62,19 @@ public final class SchedulerBuilder implements GcScheduler.Builder {
 
   @Override
   public GcScheduler.Builder headroom(Path directory, Duration delay, double headroom) {
+    return headroom(directory, delay, headroom, Duration.ZERO);
+  }
+
+  @Override
+  public GcScheduler.Builder headroom(
+      Path directory, Duration delay, double headroom, Duration minAge) {
+    ServiceBuilder.require(!minAge.isNegative(), "the minimum age must not be negative");
     ServiceBuilder.require(
         !delay.isNegative() && delay.toDays() <= 36_500 && headroom >= 0 && headroom <= 1,
         "the delay must be from zero to a century, and the headroom from 0 to 1");
     service.watch(
         new WatchedDisk(
-            BytePath.of(directory.toAbsolutePath()),
-            new AgeLimit(delay, headroom),
-            null,
-            Duration.ZERO));
+            BytePath.of(directory.toAbsolutePath()), new AgeLimit(delay, headroom), null, minAge));
     return this;
   }
 

@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -61,6 +62,9 @@ public final class Service implements GcService {
   private final HistoryFeed feed;
   private final ReentrantLock upkeep = new ReentrantLock();
   private volatile @Nullable Maintenance maintenance;
+  private volatile @Nullable BackgroundTasks tasks;
+  private @Nullable Cancellations cancellations;
+  private volatile boolean lookedForTrash;
 
   /** Touches nothing yet. Throws {@link IllegalArgumentException} for a bad pattern. */
   public Service(
@@ -137,8 +141,7 @@ public final class Service implements GcService {
 
   @Override
   public SweepReport sweep() {
-    return sweeps.ofNode(
-        () -> collect(DueSelection.within(node, Duration.ZERO, Cause.DEADLINE), true));
+    return sweeps.ofNode(() -> collectWithin(Duration.ZERO, Cause.DEADLINE));
   }
 
   @Override
@@ -149,10 +152,9 @@ public final class Service implements GcService {
   @Override
   public List<Deadline> schedule(
       List<BytePath> paths, Duration delay, @Nullable BytePath cgroupPath, boolean kill) {
-    CgroupBinding cgroup =
-        cgroupPath == null ? null : node.cgroups().bindForLater(cgroupPath, kill);
-    List<Schedule.Target> targets = schedule.identify(paths);
-    List<Entry> added = schedule.add(targets, delay, cgroup, kill);
+    CgroupBinding cgroup = bind(cgroupPath, kill);
+    List<Schedule.Target> targets = identify(paths);
+    List<Entry> added = add(targets, delay, cgroup, kill, entries -> {});
     Set<BytePath> scheduled = added.stream().map(Entry::path).collect(Collectors.toSet());
     Warnings warnings = node.watchdog().warnings();
     for (Schedule.Target target : targets) {
@@ -164,8 +166,27 @@ public final class Service implements GcService {
       warnings.warn(
           "cgroup", "the cgroup " + cgroup.path() + " does not exist, so none will be reaped");
     }
-    scheduled(delay);
     return added.stream().map(Entry::toDeadline).toList();
+  }
+
+  @Nullable CgroupBinding bind(@Nullable BytePath cgroup, boolean kill) {
+    return cgroup == null ? null : node.cgroups().bindForLater(cgroup, kill);
+  }
+
+  List<Schedule.Target> identify(List<BytePath> paths) {
+    return Uninterrupted.call(() -> schedule.identify(paths));
+  }
+
+  List<Entry> add(
+      List<Schedule.Target> targets,
+      Duration delay,
+      @Nullable CgroupBinding cgroup,
+      boolean kill,
+      Consumer<List<Entry>> whenDurable) {
+    List<Entry> added =
+        Uninterrupted.call(() -> schedule.add(targets, delay, cgroup, kill, whenDurable));
+    scheduled(delay);
+    return added;
   }
 
   /** Wakes the timer, if a new deadline comes before it would look again. */
@@ -178,15 +199,52 @@ public final class Service implements GcService {
 
   @Override
   public Unscheduled unschedule(BytePath path) {
-    BytePath resolved = resolve(path);
-    return schedule.cancel(resolved, schedule.bearingOn(resolved));
+    return Uninterrupted.begin(
+        () -> {
+          BytePath resolved = resolve(path);
+          return BackgroundTasks.await(
+              cancellations().submit(resolved, schedule.bearingOn(resolved)));
+        });
+  }
+
+  /**
+   * Made when first needed, like its threads, so that a command that does not unschedule loads
+   * neither.
+   */
+  synchronized Cancellations cancellations() {
+    if (cancellations == null) {
+      cancellations = new Cancellations(node, options, tasks());
+    }
+    return cancellations;
+  }
+
+  synchronized BackgroundTasks tasks() {
+    if (tasks == null) {
+      tasks = new BackgroundTasks();
+    }
+    return tasks;
   }
 
   @Override
   public Report prune(Duration window) {
-    Report report = collect(DueSelection.within(node, window, Cause.PRUNE), true);
+    Report report = collectWithin(window, Cause.PRUNE);
     listener.finished(node);
     return report;
+  }
+
+  private Report collectWithin(Duration window, Cause cause) {
+    Report trash = finishCutShort(false);
+    Report due = collect(DueSelection.within(node, window, cause), true);
+    return trash.results().isEmpty() ? due : Reports.join(List.of(trash, due), options.dryRun());
+  }
+
+  /** Deletes the trash of removals that began before their deadlines. */
+  private Report finishCutShort(boolean alsoUnmarked) {
+    Report trash = collector.collect(DueSelection.cutShort(node, alsoUnmarked), options, false);
+    if (!trash.results().isEmpty()) {
+      listener.collected(trash);
+    }
+    return trash;
   }
 
   /** Unless {@code patient}, it leaves out what another batch is working on. */
@@ -207,7 +265,7 @@ public final class Service implements GcService {
       throw new RefusedException("the limit must be at least 1");
     }
     BytePath top = resolve(path);
-    Ledger ledger = node.ledgers().existing();
+    Ledger ledger = node.ledgers().existingAndSound();
     return ledger == null ? List.of() : List.copyOf(ledger.history().below(top, limit));
   }
 
@@ -278,7 +336,10 @@ public final class Service implements GcService {
       listener.upkeep();
       List<String> problems = new ArrayList<>();
       Report cgroups = sweeps.ofCgroups(settings.cgroupRoots(), problems);
-      List<Report> trees = new ArrayList<>();
+      // On a full disk, an earlier process could not mark what it had brought forward.
+      List<Report> trees =
+          new ArrayList<>(List.of(finishCutShort(!lookedForTrash && !settings.disks().isEmpty())));
+      lookedForTrash = true;
       for (WatchedDisk disk : settings.disks()) {
         node.watchdog()
             .workers(options)
@@ -353,9 +414,27 @@ public final class Service implements GcService {
 
   @Override
   public void close() {
-    feed.close();
-    stop();
-    node.ledgers().close();
+    close(() -> {});
+  }
+
+  /** Also on an interrupted thread it waits briefly for the work, which holds descriptors. */
+  void close(Runnable whenStopped) {
+    Uninterrupted.begin(
+        () -> {
+          BackgroundTasks started = tasks;
+          feed.close();
+          if (started != null) {
+            started.interrupt();
+          }
+          stop();
+          if (started != null) {
+            started.awaitBriefly();
+            started.cancelFutures();
+          }
+          whenStopped.run();
+          node.ledgers().close();
+          return this;
+        });
   }
 
   public Node node() {

@@ -10,6 +10,7 @@ import java.io.RandomAccessFile;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.FutureTask;
 import org.junit.jupiter.api.Test;
@@ -17,12 +18,17 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.BytePath;
+import sandboxgc.Event;
 import sandboxgc.GcScheduler;
+import sandboxgc.GcService;
 import sandboxgc.Outcome;
 import sandboxgc.RefusedException;
+import sandboxgc.Root;
 import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
+import sandboxgc.linux.SandboxGc;
 
 /** A ledger that cannot be written, read or trusted. */
 class LedgerFaultTest {
@@ -136,7 +142,11 @@ class LedgerFaultTest {
   void theLedgerIsPrivateAndIsRefusedOnceOthersCanWriteIt() throws Exception {
     time.open().close();
     assertThat(rig.sh("stat -c '%a %n' state state/*").lines())
-        .containsExactlyInAnyOrder("700 state", "600 state/ledger.db", "600 state/ledger.lock");
+        .containsExactlyInAnyOrder(
+            "700 state",
+            "600 state/ledger.db",
+            "600 state/ledger.lock",
+            "600 state/ledger.no-deadlines");
     for (String file : List.of("state", "state/ledger.db")) {
       rig.sh("chmod g+w " + file);
       assertThatThrownBy(time::open)
@@ -158,5 +168,38 @@ class LedgerFaultTest {
     Files.createSymbolicLink(rig.path("state"), rig.path("hung/state"));
     new Thread(build).start();
     assertThatThrownBy(() -> await(build)).hasCauseInstanceOf(UncheckedIOException.class);
+  }
+
+  private void sweepOneSandbox(GcService gc, String name) throws Exception {
+    rig.sandbox("work/" + name);
+    assertThat(gc.sweep(Root.at(rig.path("work")).olderThan(Duration.ZERO).build()).succeeded())
+        .isTrue();
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
+  void aSweepMakesTheLedgerAndItsDamageStopsNoSweepUntilThereHasBeenADeadline() throws Exception {
+    rig.sandbox("work/first");
+    rig.gc("sweep", "work", "--older-than", "0s", "--dry-run").exits(0);
+    assertThat(rig.path("state")).doesNotExist();
+    rig.gc("sweep", "work", "--older-than", "0s").exits(0);
+    GcService gc = SandboxGc.service().stateDirectory(rig.path("state")).partialView(true).build();
+    rig.afterwards(gc);
+    assertThat(gc.history(BytePath.ROOT, 9)).extracting(Event::cause).containsExactly("sweep");
+
+    Path ledger = rig.path("state/ledger.db");
+    byte[] sound = Files.readAllBytes(ledger);
+    Files.writeString(ledger, "not a database at all");
+    sweepOneSandbox(gc, "second");
+    rig.sandbox("work/third");
+    assertThat(rig.gc("sweep", "work", "--older-than", "0s").exits(0).err())
+        .contains("damaged", "collection goes on");
+    assertThatThrownBy(() -> gc.history(BytePath.ROOT, 9)).hasMessageContaining("damaged");
+    assertThat(ledger).hasContent("not a database at all");
+
+    Files.write(ledger, sound);
+    gc.schedule(List.of(BytePath.of(rig.guard(rig.sandbox("work/promised")))), ofDays(1));
+    Files.writeString(ledger, "not a database at all");
+    assertThatThrownBy(() -> sweepOneSandbox(gc, "fourth")).isInstanceOf(RefusedException.class);
   }
 }

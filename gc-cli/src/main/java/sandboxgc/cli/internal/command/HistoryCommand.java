@@ -3,6 +3,7 @@ package sandboxgc.cli.internal.command;
 import java.time.Duration;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -68,7 +69,7 @@ final class HistoryCommand implements Action {
               console -> LedgerView.printHistory(console, events));
     } else {
       EventPage page = service.events(top, after, limit, Duration.ZERO);
-      warnIfTrimmed(session, page, after);
+      warnIfTrimmed(page, after);
       session
           .display()
           .show(
@@ -92,7 +93,7 @@ final class HistoryCommand implements Action {
         && !session.console().out().checkError()) {
       EventPage page = service.events(top, from, Integer.MAX_VALUE, Duration.ofDays(1));
       if (after != null || from > 0) {
-        warnIfTrimmed(session, page, from);
+        warnIfTrimmed(page, from);
       }
       for (Event event : page.events()) {
         session
@@ -106,13 +107,10 @@ final class HistoryCommand implements Action {
     }
   }
 
-  private static void warnIfTrimmed(Session session, EventPage page, long id) {
+  private static void warnIfTrimmed(EventPage page, long id) {
     if (page.trimmed()) {
-      session
-          .watchdog()
-          .warnings()
+      LoggerFactory.getLogger(HistoryCommand.class)
           .warn(
-              "history",
               "events after "
                   + id
                   + " may be missing: the history has been trimmed past it, or the ledger replaced");

@@ -181,7 +181,7 @@ public final class Doctor {
   private void checkState(Node node, Config config) {
     BytePath directory = config.stateDirectory();
     try {
-      Ledger ledger = node.ledgers().existing();
+      Ledger ledger = node.ledgers().existingAndSound();
       ok(
           "ledger",
           ledger == null

@@ -43,6 +43,7 @@ final class Database implements AutoCloseable {
   private final String name;
   private final Connection connection;
   private final Map<String, PreparedStatement> statements = new HashMap<>();
+  private volatile boolean damaged;
 
   /** Opens an existing file, or with null a database in memory. */
   Database(@Nullable BytePath file) {
@@ -210,7 +211,12 @@ final class Database implements AutoCloseable {
         "cannot use the ledger " + name + ": " + why, new IOException(failure));
   }
 
+  boolean hasShownDamage() {
+    return damaged;
+  }
+
   RefusedException damaged(String why) {
+    damaged = true;
     return refusal(
         "is damaged ("
             + why

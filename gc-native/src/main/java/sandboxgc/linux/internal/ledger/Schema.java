@@ -3,8 +3,8 @@ package sandboxgc.linux.internal.ledger;
 import java.util.List;
 
 /**
- * The ledger's format. A change needs a new version, and a tested step that migrates the one
- * before.
+ * The ledger's format. An agent may embed 0.1.0 beside a newer daemon, so it changes only by
+ * additions that 0.1.0 can read and write past.
  */
 final class Schema {
   private static final int VERSION = 1;
@@ -37,7 +37,32 @@ final class Schema {
         PRIMARY KEY (kind, path))
       """);
 
+  /** The triggers also run in 0.1.0. A REPLACE fires none for the row that it deletes. */
+  private static final List<String> ORIGINS =
+      List.of(
+"""
+CREATE TABLE origins (
+  entry_id INTEGER PRIMARY KEY, mount BLOB, filesystem TEXT NOT NULL, agent INTEGER NOT NULL)
+""",
+"""
+CREATE TRIGGER origin_ends AFTER DELETE ON entries BEGIN
+  DELETE FROM origins WHERE entry_id = OLD.id; END
+""",
+"""
+CREATE TRIGGER origin_is_replaced BEFORE INSERT ON entries BEGIN
+  DELETE FROM origins WHERE entry_id = (SELECT id FROM entries WHERE path = NEW.path); END
+""");
+
   private Schema() {}
+
+  static void addOrigins(Database database) {
+    ORIGINS.forEach(database::update);
+  }
+
+  /** The counter of ids outlasts the deadlines. */
+  static boolean everHadDeadline(Database database) {
+    return database.number("SELECT count(*) FROM sqlite_sequence WHERE name = 'entries'") > 0;
+  }
 
   static void create(Database database) {
     database.atomically(

@@ -8,6 +8,7 @@ import java.util.Map;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.ledger.CgroupBinding;
@@ -105,15 +106,33 @@ record SqliteEntries(Database database) implements Entries {
 
   @Override
   public void postpone(Entry entry, Instant retry, Verdict obstacle) {
+    StoredVerdict stored = StoredVerdict.of(obstacle);
     database.update(
         "UPDATE entries SET attempts = attempts + 1, retry = ?, reason = ?, detail = ?"
             + THIS_ENTRY,
         retry,
-        obstacle.reason(),
-        obstacle.detail(),
+        stored.reason(),
+        stored.detail(),
         entry.id(),
         entry.path(),
         entry.scheduled());
+  }
+
+  /** The mark is a retry time without a reason, which 0.1.0 does not read. */
+  @Override
+  public void markBroughtForward(Entry entry, Instant now) {
+    database.update(
+        "UPDATE entries SET retry = ?" + THIS_ENTRY + " AND retry IS NULL",
+        now,
+        entry.id(),
+        entry.path(),
+        entry.scheduled());
+  }
+
+  @Override
+  public List<Entry> broughtForward(Instant now) {
+    return database.query(
+        "SELECT * FROM entries WHERE retry IS NOT NULL AND due > ?", SqliteEntries::read, now);
   }
 
   @Override
@@ -137,6 +156,9 @@ record SqliteEntries(Database database) implements Entries {
                 Database.path(row, "cgroup"), identity, row.getBoolean("cgroup_kill")),
         row.getInt("attempts"),
         reason == null ? null : Database.time(row, "retry"),
-        reason == null ? null : Verdict.kept(Reason.valueOf(reason), row.getString("detail")));
+        reason == null
+            ? null
+            : new StoredVerdict(Outcome.KEPT, Reason.valueOf(reason), row.getString("detail"))
+                .read());
   }
 }

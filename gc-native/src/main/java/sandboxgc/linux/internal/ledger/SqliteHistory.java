@@ -19,6 +19,7 @@ import sandboxgc.Unmount;
 import sandboxgc.internal.cgroup.UsageFields;
 import sandboxgc.internal.ledger.History;
 import sandboxgc.internal.ledger.HistoryRow;
+import sandboxgc.internal.model.Verdict;
 
 /** The table of what became of paths. Lists are stored as comma-separated text. */
 record SqliteHistory(Database database) implements History {
@@ -29,14 +30,15 @@ record SqliteHistory(Database database) implements History {
   public void add(HistoryRow event) {
     Result result = event.result();
     CgroupUsage usage = result.usage();
+    StoredVerdict verdict = StoredVerdict.of(Verdict.of(result));
     database.update(
         "INSERT INTO history (path, at, cause, outcome, reason, detail, pids, unmounts, entries, bytes, usage, entry_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         result.path(),
         event.at(),
         event.cause(),
-        result.outcome(),
-        result.reason(),
-        result.detail().substring(0, Math.min(result.detail().length(), MOST_DETAIL)),
+        verdict.outcome(),
+        verdict.reason(),
+        verdict.detail().substring(0, Math.min(verdict.detail().length(), MOST_DETAIL)),
         join(result.pids().stream()),
         join(result.unmounts().stream().map(SqliteHistory::write)),
         result.entries(),
@@ -122,12 +124,18 @@ record SqliteHistory(Database database) implements History {
   private static HistoryRow read(ResultSet row) throws SQLException {
     String reason = row.getString("reason");
     String usage = row.getString("usage");
+    Verdict verdict =
+        new StoredVerdict(
+                Outcome.valueOf(row.getString("outcome")),
+                reason == null ? null : Reason.valueOf(reason),
+                row.getString("detail"))
+            .read();
     Result result =
         new Result(
             Database.path(row, "path"),
-            Outcome.valueOf(row.getString("outcome")),
-            reason == null ? null : Reason.valueOf(reason),
-            row.getString("detail"),
+            verdict.outcome(),
+            verdict.reason(),
+            verdict.detail(),
             split(row.getString("pids")).map(Integer::valueOf).toList(),
             split(row.getString("unmounts")).map(SqliteHistory::readUnmount).toList(),
             Database.numberOrNull(row, "entries"),

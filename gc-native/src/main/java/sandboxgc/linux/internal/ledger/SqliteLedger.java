@@ -2,6 +2,7 @@ package sandboxgc.linux.internal.ledger;
 
 import java.time.Duration;
 import java.util.List;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Heartbeat;
@@ -10,12 +11,27 @@ import sandboxgc.internal.ledger.CgroupNotes;
 import sandboxgc.internal.ledger.Entries;
 import sandboxgc.internal.ledger.History;
 import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.ledger.Origins;
 
 /** A {@link Ledger} on an open database. */
-record SqliteLedger(Database database, PathLocks locks) implements Ledger {
+record SqliteLedger(Database database, PathLocks locks, GroupCommit commits) implements Ledger {
+  SqliteLedger(Database database, PathLocks locks) {
+    this(database, locks, new GroupCommit(database));
+  }
+
   @Override
-  public <T> T atomically(Supplier<T> changes) {
-    return database.atomically(changes);
+  public <T> T atomically(Supplier<T> changes, Consumer<T> whenDurable) {
+    return commits.run(changes, whenDurable);
+  }
+
+  @Override
+  public Origins origins() {
+    return new SqliteOrigins(database);
+  }
+
+  @Override
+  public ExclusiveLocks exclusiveLocks() throws SystemException {
+    return locks.openExclusive();
   }
 
   @Override
@@ -39,9 +55,8 @@ record SqliteLedger(Database database, PathLocks locks) implements Ledger {
   }
 
   @Override
-  public Runnable lock(
-      List<BytePath> paths, boolean exclusive, Duration timeout, Heartbeat heartbeat)
+  public Runnable lockShared(List<BytePath> paths, Duration timeout, Heartbeat heartbeat)
       throws SystemException {
-    return locks.take(paths, exclusive, timeout, heartbeat);
+    return locks.take(paths, false, timeout, heartbeat);
   }
 }

@@ -4,13 +4,16 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.channels.ClosedChannelException;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Reason;
 import sandboxgc.RefusedException;
+import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
@@ -28,22 +31,33 @@ import sandboxgc.linux.internal.sys.Flags;
 /** The ledger of a state directory. SQLite is loaded only if there is one. */
 public final class StateDirectory implements LedgerStore {
   private static final int WRITABLE_BY_OTHERS = 022;
+  private static final int PID_BITS = 22;
 
   private final Watchdog watchdog;
   private final HostFiles files;
   private final BytePath directory;
   private final BytePath file;
+
+  /** Exists while the ledger has never had a deadline, which a damaged one cannot tell. */
+  private final BytePath mark;
+
   private final PathLocks locks;
   private final Options options;
   private @Nullable SqliteLedger ledger;
   private @Nullable FileStatus opened;
+  private @Nullable RefusedException damage;
+  private @Nullable Descriptor agentLock;
+  private volatile long agent;
+  private volatile boolean marked;
   private boolean answered;
+  private boolean closed;
 
   public StateDirectory(Watchdog watchdog, BytePath directory, Duration timeout) {
     this.watchdog = watchdog;
     this.directory = directory;
     files = watchdog.host().files();
     file = directory.resolve("ledger.db");
+    mark = directory.resolve("ledger.no-deadlines");
     locks = new PathLocks(directory.resolve("ledger.lock"));
     options = Options.builder().timeout(timeout).build();
   }
@@ -53,22 +67,110 @@ public final class StateDirectory implements LedgerStore {
     return directory;
   }
 
-  /** Notices a ledger that has been made, removed, replaced or upgraded since the last call. */
   @Override
-  public synchronized @Nullable Ledger existing() {
-    FileStatus now = status(file);
-    if (ledger != null && opened != null && opened.isSameFile(now)) {
-      Schema.checkVersion(ledger.database());
-      return ledger;
+  public @Nullable Ledger existing() {
+    try {
+      return existingAndSound();
+    } catch (RefusedException unusable) {
+      if (status(mark) == null) {
+        throw unusable;
+      }
+      requirePrivate(directory, requireNonNull(status(directory)));
+      watchdog
+          .warnings()
+          .warn("damage", unusable.getMessage() + ". It never had one, so collection goes on");
+      return null;
     }
-    close();
+  }
+
+  /** Notices an upgrade since the last call, and a first deadline that 0.1.0 has set. */
+  @Override
+  public @Nullable Ledger existingAndSound() {
+    SqliteLedger current = current();
+    if (current != null) {
+      Schema.checkVersion(current.database());
+      if (marked && Schema.everHadDeadline(current.database())) {
+        removeMark();
+      }
+    }
+    return current;
+  }
+
+  /** Notices a ledger that has been made, removed or replaced. An open one is asked nothing. */
+  private synchronized @Nullable SqliteLedger current() {
+    if (closed) {
+      throw new UncheckedIOException(
+          "the ledger " + file + " has been closed", new ClosedChannelException());
+    }
+    FileStatus now = status(file);
+    FileStatus before = opened;
+    if (before != null && now != null && before.isSameFile(now)) {
+      if (ledger != null && !ledger.database().hasShownDamage()) {
+        return ledger;
+      }
+      // A sweep asks for each tree, and the check of a damaged file reads it all.
+      if (damage != null && before.changed().equals(now.changed())) {
+        throw damage;
+      }
+    }
+    closeLedger();
+    damage = null;
+    opened = now;
     if (now != null) {
       requirePrivate(directory, requireNonNull(status(directory)));
       requirePrivate(file, now);
+      marked = status(mark) != null;
       ledger = new SqliteLedger(open(), locks);
-      opened = now;
     }
     return ledger;
+  }
+
+  /** Returns the error number negated, or 0. The next commit syncs the directory. */
+  private long removeMark() {
+    long result = Call.UNLINKAT.invoke(Flags.AT_FDCWD, CallBuffers.get().path(mark), 0);
+    marked = result < 0 && !Call.is(result, Errno.ENOENT);
+    return marked ? result : 0;
+  }
+
+  @Override
+  public Ledger createForDeadlines() {
+    Ledger current = current();
+    Ledger made = current != null ? current : create();
+    try {
+      Call.check(marked ? removeMark() : 0, "remove", mark);
+    } catch (SystemException failure) {
+      throw new UncheckedIOException(
+          "cannot use the ledger " + file + ": " + failure.getMessage(), failure);
+    }
+    return made;
+  }
+
+  @Override
+  public synchronized void registerAgent() {
+    long number =
+        (ThreadLocalRandom.current().nextLong(1L << 39) << PID_BITS)
+            | ProcessHandle.current().pid();
+    try {
+      agentLock = locks.holdFor(number);
+      agent = number;
+    } catch (SystemException failure) {
+      throw new UncheckedIOException(failure.getMessage(), failure);
+    }
+  }
+
+  @Override
+  public long agent() {
+    return agent;
+  }
+
+  /** One that cannot be asked about counts as running. */
+  @Override
+  public boolean isRunning(long other) {
+    try {
+      return locks.isHeldFor(other);
+    } catch (SystemException failure) {
+      return !failure.errno().isMissing();
+    }
   }
 
   private @Nullable FileStatus status(BytePath path) {
@@ -124,13 +226,14 @@ public final class StateDirectory implements LedgerStore {
       return database;
     } catch (RuntimeException unusable) {
       database.close();
+      damage = unusable instanceof RefusedException refusal ? refusal : null;
       throw unusable;
     }
   }
 
   @Override
-  public synchronized Ledger create() {
-    Ledger existing = existing();
+  public Ledger create() {
+    Ledger existing = existingAndSound();
     if (existing != null) {
       return existing;
     }
@@ -148,7 +251,7 @@ public final class StateDirectory implements LedgerStore {
     } catch (SystemException failure) {
       throw new UncheckedIOException("cannot create the ledger: " + failure.getMessage(), failure);
     }
-    return requireNonNull(existing());
+    return requireNonNull(existingAndSound());
   }
 
   /** The ledger gets its name only when it is complete, so an empty one is always a damaged one. */
@@ -162,6 +265,7 @@ public final class StateDirectory implements LedgerStore {
     try (Database database = new Database(draft)) {
       Schema.create(database);
     }
+    Descriptor.open(mark, Flags.O_WRONLY | Flags.O_CREAT).close();
     Call.check(
         Call.RENAMEAT.invoke(
             Flags.AT_FDCWD, buffers.path(draft), Flags.AT_FDCWD, buffers.secondPath(file)),
@@ -177,6 +281,14 @@ public final class StateDirectory implements LedgerStore {
 
   @Override
   public synchronized void close() {
+    closed = true;
+    if (agentLock != null) {
+      agentLock.close();
+    }
+    closeLedger();
+  }
+
+  private void closeLedger() {
     if (ledger != null) {
       ledger.database().close();
     }

@@ -53,7 +53,7 @@ final class Fingerprints {
       String handle = handle(file);
       String mark = mounted ? "" : mark(file, status, handle);
       return new Fingerprint(
-          (mounted ? "mounted " : "") + Long.toUnsignedString(status.inode()),
+          (mounted ? Fingerprint.MOUNTED : "") + Long.toUnsignedString(status.inode()),
           born == null ? "" : stamp(born),
           handle,
           stamp(status.changed()) + mark);

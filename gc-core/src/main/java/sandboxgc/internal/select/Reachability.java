@@ -1,0 +1,117 @@
+package sandboxgc.internal.select;
+
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.keep.Deadlines;
+import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.ledger.Origins.Origin;
+import sandboxgc.internal.model.Ancestors;
+import sandboxgc.internal.model.Times;
+import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.mount.Location;
+import sandboxgc.internal.mount.MountRow;
+import sandboxgc.internal.mount.MountTable;
+
+/**
+ * Tells a scheduled tree that is gone from one that cannot be seen from here, because its
+ * filesystem is not mounted yet, or only in another namespace.
+ */
+public record Reachability(Node node, MountTable table) {
+  /** A deadline that has been out of reach for this long, and this often, is given up. */
+  private static final Duration PATIENCE = Duration.ofDays(30);
+
+  private static final int LEAST_ATTEMPTS = 100;
+  private static final BytePath BOOT_ID = BytePath.of("/proc/sys/kernel/random/boot_id");
+  private static final String IN_MEMORY_SINCE = " boot ";
+
+  /** Returns the origin of a deadline that is set on a resolved path, without an agent. */
+  public Origin originOf(BytePath path) throws SystemException {
+    BytePath mount = table.holding(path).target();
+    return new Origin(mount, filesystemAt(mount), 0);
+  }
+
+  /** A device number may change at a reboot. The mount's top directory does not. */
+  private String filesystemAt(BytePath directory) throws SystemException {
+    MountRow mount = table.visibleAt(directory).row();
+    FileStatus top = node.files().cachedStatus(directory);
+    // A server's birth times are not always in the cache.
+    return mount.type()
+        + " "
+        + Long.toUnsignedString(top.inode())
+        + " "
+        + (mount.mayHang() ? null : top.born())
+        + (List.of("tmpfs", "ramfs").contains(mount.type()) ? IN_MEMORY_SINCE + boot() : "");
+  }
+
+  private String boot() throws SystemException {
+    return new String(node.files().read(BOOT_ID, 64), StandardCharsets.ISO_8859_1).strip();
+  }
+
+  /**
+   * Takes a tree that was not recognized as the deadline's. Returns why that proves nothing, or
+   * null if the scheduled one is gone.
+   */
+  public @Nullable Verdict doubt(Ledger ledger, Entry entry, OpenTree tree) throws SystemException {
+    if (entry.attempts() >= LEAST_ATTEMPTS
+        && Times.later(entry.due(), PATIENCE).isBefore(node.clock().instant())) {
+      return null;
+    }
+    Origin origin = ledger.origins().of(entry);
+    BytePath mount = origin.mount();
+    if (mount != null
+        && !isMounted(origin.filesystem(), mount, entry.path())
+        && !isLost(origin.filesystem(), mount, ledger, entry)) {
+      return Verdict.kept(
+          Reason.UNREACHABLE,
+          "it was scheduled on the "
+              + origin.filesystem().split(" ", -1)[0]
+              + " at "
+              + mount
+              + ", which this process does not find there");
+    }
+    return Deadlines.isHiddenByMount(entry, tree)
+        ? Verdict.kept(
+            Reason.UNREACHABLE,
+            "it is or was a mount point, and without open_tree there is no telling whether the directory beneath is the scheduled one; schedule it again, or rm it")
+        : null;
+  }
+
+  /** Returns whether that filesystem is at its place, and the way to the path stays in it. */
+  private boolean isMounted(String filesystem, BytePath mount, BytePath path)
+      throws SystemException {
+    Location top = table.shownAt(mount);
+    try {
+      return table
+              .locate(path)
+              .equals(new Location(top.device(), top.path().resolve(path.relativeTo(mount))))
+          && filesystemAt(mount).equals(filesystem);
+    } catch (SystemException failure) {
+      if (failure.errno().isMissing()) {
+        return false;
+      }
+      throw failure;
+    }
+  }
+
+  /** Returns whether it was in memory before a reboot, or its mount point has been collected. */
+  private boolean isLost(String filesystem, BytePath mount, Ledger ledger, Entry entry)
+      throws SystemException {
+    return (filesystem.contains(IN_MEMORY_SINCE) && !filesystem.endsWith(boot()))
+        || Ancestors.andSelf(mount)
+            .map(ledger.history()::last)
+            .anyMatch(
+                event ->
+                    event != null
+                        && event.result().outcome() == Outcome.REMOVED
+                        && !event.at().isBefore(entry.scheduled()));
+  }
+}

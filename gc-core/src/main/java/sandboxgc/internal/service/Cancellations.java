@@ -1,0 +1,243 @@
+package sandboxgc.internal.service;
+
+import java.io.UncheckedIOException;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import sandboxgc.BytePath;
+import sandboxgc.Deadline;
+import sandboxgc.Options;
+import sandboxgc.RefusedException;
+import sandboxgc.Unscheduled;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.host.Trash;
+import sandboxgc.internal.ledger.Entries;
+import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.model.Ancestors;
+import sandboxgc.internal.model.Durations;
+import sandboxgc.internal.model.Times;
+import sandboxgc.internal.select.Node;
+import sandboxgc.internal.select.Reachability;
+import sandboxgc.internal.watchdog.StepResult;
+
+/**
+ * Cancels deadlines, each after any removal of its tree that is under way. All the calls that wait
+ * share one thread, one set of locks and one commit: apart, siblings would each wait for the lock
+ * on their parent.
+ */
+final class Cancellations {
+  private static final int MOST_AT_ONCE = 1000;
+  private static final long POLL_NANOS = 5_000_000;
+
+  /**
+   * What became of a call.
+   *
+   * @param stuck whether a removal has had the tree for the whole timeout, and it is still there
+   */
+  record Answer(List<Deadline> cancelled, String detail, boolean stuck) implements Unscheduled {
+    @Override
+    public boolean reusable() {
+      return detail.isEmpty();
+    }
+  }
+
+  private record Call(
+      BytePath path, List<Entry> deadlines, long sinceNanos, CompletableFuture<Answer> answer) {}
+
+  private enum State {
+    /** It is there, or may be for all we can see. */
+    PRESENT,
+    IN_TRASH,
+    GONE
+  }
+
+  private final Node node;
+  private final Options options;
+  private final BackgroundTasks tasks;
+  private final List<Call> arrived = new ArrayList<>();
+  private boolean working;
+
+  Cancellations(Node node, Options options, BackgroundTasks tasks) {
+    this.node = node;
+    this.options = options;
+    this.tasks = tasks;
+  }
+
+  /** Cancels what {@link Schedule#bearingOn} gave. A deadline that has been set since stands. */
+  synchronized CompletableFuture<Answer> submit(BytePath path, List<Entry> deadlines) {
+    CompletableFuture<Answer> answer = tasks.newFuture();
+    if (working || tasks.execute(this::work)) {
+      working = true;
+      arrived.add(new Call(path, deadlines, System.nanoTime(), answer));
+    } else {
+      answer.cancel(false);
+    }
+    return answer;
+  }
+
+  /** Moves the new calls to those that wait. Returns false if there is nothing left to do. */
+  private synchronized boolean take(Deque<Call> waiting) {
+    waiting.addAll(arrived);
+    arrived.clear();
+    waiting.removeIf(call -> call.answer().isDone());
+    working = !waiting.isEmpty() && !Thread.currentThread().isInterrupted();
+    return working;
+  }
+
+  private void work() {
+    Deque<Call> waiting = new ArrayDeque<>();
+    while (take(waiting)) {
+      // Callers read the ledger, and other processes want the locks. Neither can during a commit.
+      LockSupport.parkNanos(POLL_NANOS);
+      if (!take(waiting)) {
+        return;
+      }
+      List<Call> calls = new ArrayList<>();
+      while (calls.size() < MOST_AT_ONCE && !waiting.isEmpty()) {
+        calls.add(waiting.remove());
+      }
+      List<Runnable> answers = new ArrayList<>();
+      try {
+        waiting.addAll(attempt(calls, answers));
+      } catch (SystemException failure) {
+        calls.forEach(
+            call ->
+                answers.add(fail(call, new UncheckedIOException(failure.getMessage(), failure))));
+      } catch (RuntimeException | Error failure) {
+        calls.forEach(call -> answers.add(fail(call, failure)));
+      }
+      // What is chained to an answer may call again, and wait.
+      Runnable deliver = () -> answers.forEach(Runnable::run);
+      if (!answers.isEmpty() && !tasks.execute(deliver)) {
+        deliver.run();
+      }
+    }
+  }
+
+  /** Returns the calls that must wait longer for a removal. */
+  private List<Call> attempt(List<Call> calls, List<Runnable> answers) throws SystemException {
+    Ledger ledger = node.ledgers().existing();
+    if (ledger == null) {
+      calls.forEach(call -> answers.add(answer(call, new Answer(List.of(), "", false))));
+      return List.of();
+    }
+    List<Call> free = new ArrayList<>();
+    List<Call> late = new ArrayList<>();
+    List<Call> held = new ArrayList<>();
+    try (Ledger.ExclusiveLocks locks = ledger.exclusiveLocks()) {
+      for (Call call : calls) {
+        boolean timedOut =
+            Duration.ofNanos(System.nanoTime() - call.sinceNanos()).compareTo(options.timeout())
+                > 0;
+        (locks.tryTake(Ancestors.andSelf(call.path()).toList()) ? free : timedOut ? late : held)
+            .add(call);
+      }
+      List<StepResult<State>> states = statesOf(free, ledger);
+      Supplier<List<Runnable>> cancel =
+          () ->
+              IntStream.range(0, free.size())
+                  .mapToObj(i -> cancel(ledger.entries(), free.get(i), states.get(i)))
+                  .toList();
+      answers.addAll(
+          free.stream().allMatch(call -> call.deadlines().isEmpty())
+              ? cancel.get()
+              : ledger.atomically(cancel));
+    }
+    List<StepResult<State>> states = statesOf(late, ledger);
+    for (int i = 0; i < late.size(); i++) {
+      Call call = late.get(i);
+      // A worker that is stuck in a system call may yet finish the removal, so the tree is not
+      // safe.
+      answers.add(
+          answer(
+              call,
+              states.get(i).orElse(unknown -> State.PRESENT) == State.PRESENT
+                  ? stuck(call)
+                  : ended(ledger.entries(), call, false)));
+    }
+    return held;
+  }
+
+  private Runnable cancel(Entries entries, Call call, StepResult<State> look) {
+    if (look instanceof StepResult.Stopped<State> stopped) {
+      return fail(call, new RefusedException(stopped.verdict().detail()));
+    }
+    State state = look.orRefuse();
+    Entry own = call.deadlines().isEmpty() ? null : call.deadlines().get(0);
+    boolean cancelled = own != null && state == State.PRESENT && entries.get(own.path()) != null;
+    if (cancelled) {
+      call.deadlines().forEach(entries::remove);
+    } else if (own != null && state == State.GONE && own.cgroup() == null) {
+      // The entry stays as long as it has trash or a cgroup to see to.
+      entries.remove(own);
+    }
+    return answer(call, ended(entries, call, cancelled));
+  }
+
+  private static Answer ended(Entries entries, Call call, boolean cancelled) {
+    List<Entry> above = entries.above(call.path());
+    return new Answer(
+        cancelled ? call.deadlines().stream().map(Entry::toDeadline).toList() : List.of(),
+        above.isEmpty()
+            ? ""
+            : call.path()
+                + " lies in "
+                + above.get(0).path()
+                + ", which is still due at "
+                + Times.exact(above.get(0).due()),
+        false);
+  }
+
+  private Answer stuck(Call call) {
+    return new Answer(
+        List.of(),
+        "cannot unschedule "
+            + call.path()
+            + ": a removal of it, or of a directory above it, has not ended in "
+            + Durations.format(options.timeout())
+            + (call.deadlines().isEmpty() ? "" : "; the deadline stands"),
+        true);
+  }
+
+  private List<StepResult<State>> statesOf(List<Call> calls, Ledger ledger) {
+    return node.watchdog()
+        .workers(options)
+        .map(calls, (call, heartbeat) -> stateOf(call, ledger, heartbeat));
+  }
+
+  private State stateOf(Call call, Ledger ledger, Heartbeat heartbeat) throws SystemException {
+    try (OpenTree tree = OpenTree.open(node.files(), call.path(), null, heartbeat)) {
+      if (!tree.isAbsent()) {
+        return State.PRESENT;
+      }
+      if (call.deadlines().isEmpty()) {
+        return State.GONE;
+      }
+      if (new Reachability(node, node.watchdog().host().mountTable())
+              .doubt(ledger, call.deadlines().get(0), tree)
+          != null) {
+        return State.PRESENT;
+      }
+      return Trash.find(node.files(), List.of(call.path()), heartbeat).isEmpty()
+          ? State.GONE
+          : State.IN_TRASH;
+    }
+  }
+
+  private static Runnable answer(Call call, Answer answer) {
+    return () -> call.answer().complete(answer);
+  }
+
+  private Runnable fail(Call call, Throwable failure) {
+    return () -> tasks.fail(call.answer(), failure);
+  }
+}
