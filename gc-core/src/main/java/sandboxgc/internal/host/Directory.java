@@ -46,7 +46,11 @@ public interface Directory extends AutoCloseable {
   List<BytePath> list(boolean onlyDirectories, Predicate<BytePath> filter, Heartbeat heartbeat)
       throws SystemException;
 
-  /** Shows the visitor everything below, skipping mounts, until it returns false. */
+  /**
+   * Shows the visitor everything below, skipping mounts, until it returns false. Spare workers
+   * help, so it is called on several threads, but on one at a time, and never after this has
+   * returned.
+   */
   void walk(Predicate<FileStatus> visitor, Heartbeat heartbeat) throws SystemException;
 
   /** Returns when the btrfs subvolume or snapshot that holds it was made; elsewhere, null. */

@@ -38,7 +38,7 @@ final class WorkerRun<T, R> {
       Verdict.kept(Reason.INTERRUPTED, "the run was told to stop");
 
   /** An item's own step, or help that was recruited for it. */
-  private record Job(int item, @Nullable Consumer<Heartbeat> help) {}
+  private record Job(int item, @Nullable Consumer<WorkerRun<?, ?>.Worker> help) {}
 
   private final List<T> items;
   private final Workers.Step<T, R> step;
@@ -154,7 +154,8 @@ final class WorkerRun<T, R> {
     workers.remove(worker);
     BytePath place = worker.place;
     Mount inside = worker.inside;
-    if (inside != null && place != null && !interrupted) {
+    // A step counts once, however many of its helpers are stuck with it.
+    if (inside != null && place != null && !interrupted && stepResults.get(worker.item) == null) {
       hungMounts.add(worker.thread, inside, worker.activity, place);
     }
     String detail =
@@ -278,7 +279,7 @@ final class WorkerRun<T, R> {
 
     private void perform(Job job) {
       try {
-        Consumer<Heartbeat> help = job.help();
+        Consumer<WorkerRun<?, ?>.Worker> help = job.help();
         if (help == null) {
           end(item, new StepResult.Done<>(step.run(items.get(item), this)));
         } else {
@@ -385,7 +386,23 @@ final class WorkerRun<T, R> {
 
     @Override
     public void askForHelp(Consumer<Heartbeat> help) {
-      WorkerRun.this.askForHelp(new Job(item, help));
+      // The helper works where this worker does, and is reported so if it gets stuck.
+      String doing = activity;
+      BytePath at = place;
+      Mount in = inside;
+      String name = thread.getName();
+      WorkerRun.this.askForHelp(
+          new Job(
+              item,
+              helper -> {
+                helper.activity = doing;
+                helper.place = at;
+                helper.inside = in;
+                if (!name.equals(WORKER_NAME)) {
+                  helper.thread.setName(name);
+                }
+                help.accept(helper);
+              }));
     }
   }
 }

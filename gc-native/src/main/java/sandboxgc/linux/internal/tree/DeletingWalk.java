@@ -1,8 +1,5 @@
 package sandboxgc.linux.internal.tree;
 
-import java.util.ArrayList;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Deletion;
 import sandboxgc.internal.host.Errno;
@@ -18,45 +15,31 @@ import sandboxgc.linux.internal.sys.Lookup;
  * kernel's buffer.
  */
 final class DeletingWalk extends Walk {
-  // Less than this is unlinked sooner than it is handed over.
-  private static final int WORTHWHILE_RECORD_BYTES = 16 << 10;
   private static final int READ_DIRECTORY = Flags.O_RDONLY | Flags.O_DIRECTORY;
 
   private final TreeDeletion removal;
   private final Unlinker unlinker;
 
   DeletingWalk(TreeDeletion removal, Lookup lookup, Deletion deletion, Heartbeat heartbeat) {
-    super(lookup, heartbeat);
+    super(lookup, removal.shared(), heartbeat);
     this.removal = removal;
     unlinker = new Unlinker(lookup, deletion, removal.links(), heartbeat);
   }
 
   void run(WorkShare work) {
-    Level level = work.level();
     try {
-      unlinkFiles(level, dirents.load(work.records()));
-      walk(level);
+      walk(work);
     } catch (SystemException failure) {
       // Busy means that a directory was moved under us. The next pass starts from the top.
       if (failure.errno() != Errno.EBUSY) {
         removal.fail(failure.verdict());
       }
-    } finally {
-      level.close();
     }
   }
 
   @Override
   void visit(Level level, int end) {
-    if (end < WORTHWHILE_RECORD_BYTES
-        || !removal.wantsShare(heartbeat)
-        || !handOver(level, null, dirents.copy(0, end))) {
-      unlinkFiles(level, end);
-    }
-  }
-
-  private void unlinkFiles(Level level, int end) {
-    for (int record = 0; record < end && !removal.isStopped(); record = dirents.next(record)) {
+    for (int record = 0; record < end && !isStopped(); record = dirents.next(record)) {
       if (dirents.isDots(record)) {
         continue;
       }
@@ -91,9 +74,7 @@ final class DeletingWalk extends Walk {
 
   @Override
   long enter(Level parent, BytePath name) {
-    if (removal.wantsShare(heartbeat)) {
-      handOverSubdirectories();
-    }
+
     long opened = lookup.within(parent.descriptor, buffers.path(name), READ_DIRECTORY);
     if (Call.is(opened, Errno.EACCES)) {
       opened = grantAccessAndOpen(parent, name);
@@ -140,36 +121,6 @@ final class DeletingWalk extends Walk {
     }
   }
 
-  /** Gives away half of what waits nearest the top, which is likely the most work. */
-  private void handOverSubdirectories() {
-    for (Level level : open) {
-      List<BytePath> pending = level.pending;
-      if (pending != null) {
-        int half = (pending.size() + 1) / 2;
-        if (handOver(level, new ArrayList<>(pending.subList(0, half)), new byte[0])) {
-          level.pending =
-              half == pending.size()
-                  ? null
-                  : new ArrayList<>(pending.subList(half, pending.size()));
-        }
-        return;
-      }
-    }
-  }
-
-  private boolean handOver(Level level, @Nullable List<BytePath> subdirectories, byte[] records) {
-    // Building the path costs a step per level.
-    long duplicate = level.depth > MOST_OPEN ? -1 : Descriptor.duplicate(level.descriptor);
-    if (duplicate < 0) {
-      return false;
-    }
-    Level share = new Level(null, level.path(), (int) duplicate);
-    share.pending = subdirectories;
-    share.exhausted = true;
-    removal.offer(new WorkShare(share, records), heartbeat);
-    return true;
-  }
-
   /** Explaining costs system calls and a path, so only what can change the report is explained. */
   private void fail(long error, Level level, BytePath name) {
     if (!removal.hasFailed() || Call.is(error, Errno.EXDEV) || Call.is(error, Errno.EBUSY)) {
@@ -183,7 +134,7 @@ final class DeletingWalk extends Walk {
   }
 
   @Override
-  boolean isStopped() {
-    return removal.isStopped();
+  boolean mayShare() {
+    return removal.isSharing();
   }
 }

@@ -123,7 +123,7 @@ public final class OpenDirectory implements Directory {
   @Override
   public void walk(Predicate<FileStatus> visitor, Heartbeat heartbeat) throws SystemException {
     try (Descriptor directory = openForReading()) {
-      new StatWalk(lookup, visitor, heartbeat).run(directory);
+      new TreeScan(lookup, visitor, directory).run(heartbeat);
     }
   }
 

@@ -1,73 +1,33 @@
 package sandboxgc.linux.internal.tree;
 
-import java.util.Set;
-import java.util.function.Predicate;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.linux.internal.sys.Buffer;
 import sandboxgc.linux.internal.sys.Call;
-import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Lookup;
-import sandboxgc.linux.internal.sys.PrivateCopy;
 import sandboxgc.linux.internal.sys.Self;
 import sandboxgc.linux.internal.sys.Stat;
 
-/** Shows a visitor the status of everything in a tree that is on the tree's own mount. */
+/** One worker's walk through a part of a {@link TreeScan}. */
 final class StatWalk extends Walk {
-  // ext4, XFS, btrfs, tmpfs, f2fs and ZFS: what the kernel has cached of a file is the truth.
-  private static final Set<Long> LOCAL_MAGICS =
-      Set.of(0xef53L, 0x58465342L, 0x9123683eL, 0x01021994L, 0xf2f52010L, 0x2fc12fc1L);
-  private static final long OVERLAY_MAGIC = 0x794c7630L;
   private static final int OWNER_SEARCH = 0100;
 
-  private final Predicate<FileStatus> visitor;
+  private final TreeScan scan;
   private final Stat stat = buffers.stat();
-  private boolean oneCallPerFile;
-  private boolean stopped;
+  private final boolean oneCallPerFile;
 
-  StatWalk(Lookup lookup, Predicate<FileStatus> visitor, Heartbeat heartbeat) {
-    super(lookup, heartbeat);
-    this.visitor = visitor;
-  }
-
-  void run(Descriptor top) throws SystemException {
-    Buffer filesystem = buffers.structure();
-    long type =
-        Call.FSTATFS.invoke(top.number(), filesystem.address()) == 0
-            ? filesystem.bytes().getLong(0) & 0xffffffffL
-            : 0;
-    boolean local = LOCAL_MAGICS.contains(type);
-    boolean knowsMount =
-        stat.load(top.number(), local ? 0 : Flags.AT_STATX_DONT_SYNC) == 0 && stat.knowsMount();
-    oneCallPerFile = local && knowsMount;
-    long opened =
-        !local && type != OVERLAY_MAGIC && knowsMount && stat.isMountRoot()
-            ? openInCopy(top)
-            : Descriptor.duplicate(top.number());
-    walk(new Level(null, top.path(), Call.check(opened, "open", top)));
-  }
-
-  /**
-   * If the server hangs, the walk's descriptors stay open. In a copy of the mount, other collectors
-   * do not take them for a job's.
-   */
-  private static long openInCopy(Descriptor top) {
-    long copy = PrivateCopy.of(top);
-    if (copy < 0) {
-      return Descriptor.duplicate(top.number());
-    }
-    long opened = Descriptor.reopenDirectory(copy, Flags.O_NOATIME);
-    Call.CLOSE.invoke(copy);
-    return opened;
+  StatWalk(TreeScan scan, Lookup lookup, SharedWork shared, Heartbeat heartbeat) {
+    super(lookup, shared, heartbeat);
+    this.scan = scan;
+    oneCallPerFile = scan.takesOneCallPerFile();
   }
 
   @Override
   void visit(Level level, int end) throws SystemException {
-    for (int record = 0; record < end && !stopped; record = dirents.next(record)) {
+    for (int record = 0; record < end && !isStopped(); record = dirents.next(record)) {
       if (dirents.isDots(record)) {
         continue;
       }
@@ -75,7 +35,7 @@ final class StatWalk extends Walk {
       long result = examine(level.descriptor, record);
       if (result == 0) {
         FileStatus status = stat.toStatus();
-        stopped = !visitor.test(status);
+        scan.show(status);
         if (status.isDirectory()) {
           level.postpone(dirents.name(record));
         }
@@ -144,7 +104,7 @@ final class StatWalk extends Walk {
   }
 
   @Override
-  boolean isStopped() {
-    return stopped;
+  boolean mayShare() {
+    return scan.isWorthSharing();
   }
 }

@@ -1,8 +1,5 @@
 package sandboxgc.linux.internal.tree;
 
-import java.util.ArrayDeque;
-import java.util.Deque;
-import java.util.concurrent.CancellationException;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
@@ -28,7 +25,6 @@ import sandboxgc.linux.internal.sys.Stat;
 final class TreeDeletion {
   private static final int SHARED_PASSES = 2;
   private static final int MOST_PASSES = 32;
-  private static final long WAIT_MILLIS = 20;
 
   private final Lookup lookup;
   private final Deletion deletion;
@@ -36,14 +32,13 @@ final class TreeDeletion {
   private final BytePath name;
   private final BytePath path;
   private final int top;
-  private final Deque<WorkShare> shares = new ArrayDeque<>();
+  private final SharedWork shared = new SharedWork(this::help);
   private final HardLinks links = new HardLinks();
   private boolean linksCounted;
-  private int helpers;
-  private boolean wasShared;
+
   private volatile boolean sharing;
   private volatile boolean snapshots;
-  private volatile boolean stopped;
+
   private volatile @Nullable Verdict obstacle;
 
   TreeDeletion(Lookup lookup, Deletion deletion, Descriptor parent, BytePath name, int top) {
@@ -62,7 +57,7 @@ final class TreeDeletion {
         boolean knewOfSnapshots = snapshots;
         boolean leftovers = pass(pass <= SHARED_PASSES, heartbeat);
         boolean stuck = obstacle != null && !leftovers && snapshots == knewOfSnapshots;
-        if (stopped || (stuck && !findHardLinks(heartbeat))) {
+        if (shared.isStopped() || (stuck && !findHardLinks(heartbeat))) {
           return obstacle;
         }
         long result =
@@ -78,7 +73,7 @@ final class TreeDeletion {
       }
       return Verdict.failed(Reason.BUSY, "new entries keep appearing in " + path);
     } finally {
-      abandonShares();
+      shared.stop();
     }
   }
 
@@ -90,7 +85,7 @@ final class TreeDeletion {
     linksCounted = true;
     try (Descriptor directory =
         new Descriptor(Descriptor.reopen(top, Flags.O_RDONLY | Flags.O_DIRECTORY), path)) {
-      new StatWalk(lookup, links::count, heartbeat).run(directory);
+      new TreeScan(lookup, links::count, directory).run(heartbeat);
     } catch (SystemException incomplete) {
       // Too low a count clears nothing, and the obstacle that was met first is the one to report.
     }
@@ -122,93 +117,40 @@ final class TreeDeletion {
       Barriers.makeSubvolumeWritable(descriptor);
     }
     DeletingWalk walk = new DeletingWalk(this, lookup, deletion, heartbeat);
-    for (WorkShare work = new WorkShare(new Level(null, path, descriptor), new byte[0]);
+    for (WorkShare work = WorkShare.whole(path, descriptor);
         work != null;
-        work = awaitShare(heartbeat)) {
+        work = shared.await(heartbeat)) {
       walk.run(work);
     }
-    synchronized (this) {
-      boolean shared = wasShared;
-      wasShared = false;
-      return shared;
-    }
+    return shared.takeWasShared();
   }
 
-  /** Returns null once no share of the work is left and no helper can make another. */
-  private synchronized @Nullable WorkShare awaitShare(Heartbeat heartbeat) {
-    while (shares.isEmpty() && helpers > 0) {
-      heartbeat.beat();
-      try {
-        wait(WAIT_MILLIS);
-      } catch (InterruptedException interrupted) {
-        Thread.currentThread().interrupt();
-        throw new CancellationException();
-      }
-    }
-    return shares.poll();
+  private void help(WorkShare work, Heartbeat heartbeat) {
+    heartbeat.inside("delete", path);
+    new DeletingWalk(this, lookup, deletion, heartbeat).run(work);
   }
 
-  boolean wantsShare(Heartbeat heartbeat) {
-    return sharing && heartbeat.hasSpareWorker();
+  SharedWork shared() {
+    return shared;
   }
 
-  void offer(WorkShare work, Heartbeat heartbeat) {
-    synchronized (this) {
-      if (stopped) {
-        work.level().close();
-        return;
-      }
-      shares.add(work);
-      wasShared = true;
-      notifyAll();
-    }
-    heartbeat.askForHelp(this::help);
-  }
-
-  private void help(Heartbeat heartbeat) {
-    WorkShare work;
-    synchronized (this) {
-      work = shares.poll();
-      if (work == null) {
-        return;
-      }
-      helpers++;
-    }
-    try {
-      heartbeat.inside("delete", path);
-      new DeletingWalk(this, lookup, deletion, heartbeat).run(work);
-    } finally {
-      work.level().close();
-      synchronized (this) {
-        helpers--;
-        notifyAll();
-      }
-    }
-  }
-
-  private synchronized void abandonShares() {
-    stopped = true;
-    shares.forEach(work -> work.level().close());
-    shares.clear();
+  boolean isSharing() {
+    return sharing;
   }
 
   /** Keeps the first obstacle, except that a mount outranks all else and ends the deletion. */
   synchronized void fail(Verdict met) {
     boolean mount = met.reason() == Reason.MOUNT_APPEARED;
-    if (obstacle == null || (mount && !stopped)) {
+    if (obstacle == null || (mount && !shared.isStopped())) {
       obstacle = met;
     }
     if (mount) {
-      stopped = true;
+      shared.stop();
     }
   }
 
   boolean hasFailed() {
     return obstacle != null;
-  }
-
-  boolean isStopped() {
-    return stopped;
   }
 
   void expectSnapshots() {

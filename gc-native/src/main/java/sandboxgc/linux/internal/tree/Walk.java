@@ -1,13 +1,17 @@
 package sandboxgc.linux.internal.tree;
 
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.CallBuffers;
+import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Dirents;
 import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Lookup;
@@ -16,9 +20,12 @@ import sandboxgc.linux.internal.sys.Stat;
 /**
  * A depth-first walk without recursion and with a fixed number of descriptors. Those of distant
  * ancestors are given up, and regained through ".." only if that still leads to the same directory.
+ * Parts of the tree are handed to spare workers, each of which has a walk of its own.
  */
 abstract class Walk {
   static final int MOST_OPEN = 10;
+  // Less than this is done sooner than it is handed over.
+  private static final int WORTHWHILE_RECORD_BYTES = 16 << 10;
   private static final BytePath PARENT = BytePath.of("..");
 
   final Lookup lookup;
@@ -27,9 +34,12 @@ abstract class Walk {
   final Dirents dirents = buffers.dirents();
 
   /** The levels that have a descriptor, shallowest first. */
-  final Deque<Level> open = new ArrayDeque<>();
+  private final Deque<Level> open = new ArrayDeque<>();
 
-  Walk(Lookup lookup, Heartbeat heartbeat) {
+  private final SharedWork shared;
+
+  Walk(Lookup lookup, SharedWork shared, Heartbeat heartbeat) {
+    this.shared = shared;
     this.lookup = lookup;
     this.heartbeat = heartbeat;
   }
@@ -45,12 +55,18 @@ abstract class Walk {
 
   abstract void unreadable(Level level, int error) throws SystemException;
 
-  abstract boolean isStopped();
+  /** Returns whether work may be handed to a spare worker now. */
+  abstract boolean mayShare();
 
-  /** Walks everything below the level, and closes it. */
-  final void walk(Level first) throws SystemException {
-    open.add(first);
+  final boolean isStopped() {
+    return shared.isStopped();
+  }
+
+  /** Walks all that the share holds and does not hand on, and closes it. */
+  final void walk(WorkShare work) throws SystemException {
+    open.add(work.level());
     try {
+      visit(work.level(), dirents.load(work.records()));
       while (!open.isEmpty() && !isStopped()) {
         heartbeat.beat();
         Level level = open.getLast();
@@ -78,13 +94,20 @@ abstract class Walk {
         last = record;
       }
       level.position = dirents.cookie(last);
-      visit(level, end);
+      if (end < WORTHWHILE_RECORD_BYTES
+          || !wantsShare()
+          || !handOver(level, null, dirents.copy(0, end))) {
+        visit(level, end);
+      }
     } else if (end < 0 && !Call.is(end, Errno.ENOENT)) {
       unreadable(level, end);
     }
   }
 
   private void descend(Level parent, BytePath name) throws SystemException {
+    if (wantsShare()) {
+      handOverSubdirectories();
+    }
     long opened = enter(parent, name);
     if (opened < 0) {
       return;
@@ -137,5 +160,39 @@ abstract class Walk {
     if (result < 0) {
       throw new SystemException("return from", child.path(), (int) -result);
     }
+  }
+
+  private boolean wantsShare() {
+    return heartbeat.hasSpareWorker() && mayShare();
+  }
+
+  /** Gives away half of what waits nearest the top, which is likely the most work. */
+  private void handOverSubdirectories() {
+    for (Level level : open) {
+      List<BytePath> pending = level.pending;
+      if (pending != null) {
+        int half = (pending.size() + 1) / 2;
+        if (handOver(level, new ArrayList<>(pending.subList(0, half)), new byte[0])) {
+          level.pending =
+              half == pending.size()
+                  ? null
+                  : new ArrayList<>(pending.subList(half, pending.size()));
+        }
+        return;
+      }
+    }
+  }
+
+  private boolean handOver(Level level, @Nullable List<BytePath> subdirectories, byte[] records) {
+    // Building the path costs a step per level.
+    long duplicate = level.depth > MOST_OPEN ? -1 : Descriptor.duplicate(level.descriptor);
+    if (duplicate < 0) {
+      return false;
+    }
+    Level share = new Level(null, level.path(), (int) duplicate);
+    share.pending = subdirectories;
+    share.exhausted = true;
+    shared.offer(new WorkShare(share, records), heartbeat);
+    return true;
   }
 }
