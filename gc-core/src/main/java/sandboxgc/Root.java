@@ -22,7 +22,9 @@ public final class Root {
     /** HTCondor's execute directory. */
     HTCONDOR,
     /** Nomad's data directory. */
-    NOMAD;
+    NOMAD,
+    /** kubelet's directory. It needs {@link Root#liveCommand} or {@link Root#kubeNode}. */
+    KUBELET;
 
     @Override
     public String toString() {
@@ -55,6 +57,10 @@ public final class Root {
   private final Duration minAge;
   private final @Nullable Long maxRemovals;
   private final boolean trustProcesses;
+  private final @Nullable String liveCommand;
+  private final List<String> companions;
+  private final @Nullable String kubeNode;
+  private final boolean unmountCsi;
   private final @Nullable Options options;
 
   private Root(Builder builder) {
@@ -73,6 +79,10 @@ public final class Root {
     minAge = builder.minAge;
     maxRemovals = builder.maxRemovals;
     trustProcesses = builder.trustProcesses;
+    liveCommand = builder.liveCommand;
+    companions = builder.companions;
+    kubeNode = builder.kubeNode;
+    unmountCsi = builder.unmountCsi;
     options = builder.options;
   }
 
@@ -161,6 +171,26 @@ public final class Root {
     return trustProcesses;
   }
 
+  /** Returns the command that lists what is live. */
+  public @Nullable String liveCommand() {
+    return liveCommand;
+  }
+
+  /** Returns the suffixes that make siblings one sandbox. */
+  public List<String> companions() {
+    return companions;
+  }
+
+  /** Returns the node whose pods the API server is asked for. */
+  public @Nullable String kubeNode() {
+    return kubeNode;
+  }
+
+  /** Returns whether an orphaned pod's CSI volume may be unmounted without its driver. */
+  public boolean unmountCsi() {
+    return unmountCsi;
+  }
+
   /** Returns how trees are removed here, if not as the service does. */
   public @Nullable Options options() {
     return options;
@@ -185,6 +215,10 @@ public final class Root {
     private Duration minAge = Duration.ofMinutes(10);
     private @Nullable Long maxRemovals;
     private boolean trustProcesses;
+    private @Nullable String liveCommand;
+    private List<String> companions = List.of();
+    private @Nullable String kubeNode;
+    private boolean unmountCsi;
     private @Nullable Options options;
 
     private Builder(BytePath path) {
@@ -278,6 +312,30 @@ public final class Root {
       return this;
     }
 
+    /** Sets the command that lists what is live. */
+    public Builder liveCommand(@Nullable String liveCommand) {
+      this.liveCommand = liveCommand;
+      return this;
+    }
+
+    /** Sets the suffixes that make siblings one sandbox. */
+    public Builder companions(List<String> companions) {
+      this.companions = List.copyOf(companions);
+      return this;
+    }
+
+    /** Sets the node whose pods the API server is asked for. */
+    public Builder kubeNode(@Nullable String kubeNode) {
+      this.kubeNode = kubeNode;
+      return this;
+    }
+
+    /** Sets whether an orphaned pod's CSI volume may be unmounted without its driver. */
+    public Builder unmountCsi(boolean unmountCsi) {
+      this.unmountCsi = unmountCsi;
+      return this;
+    }
+
     /** Sets how trees are removed here, if not as the service does. */
     public Builder options(@Nullable Options options) {
       this.options = options;
@@ -285,7 +343,8 @@ public final class Root {
     }
 
     /**
-     * Returns the root. Its patterns are checked when a service takes it.
+     * Returns the root. Its patterns, command, suffixes and node name are checked when a service
+     * takes it.
      *
      * @throws IllegalArgumentException if a value is out of range, or lacks its partner
      */
@@ -301,6 +360,10 @@ public final class Root {
           high == null ? low == null : low != null && low <= high,
           "high and low need each other, and low must not be above high");
       require(options == null || !options.force(), "a sweep never forces");
+      require(
+          layout != Layout.KUBELET || liveCommand != null || kubeNode != null,
+          "the kubelet layout needs liveCommand or kubeNode");
+      require(kubeNode == null || layout == Layout.KUBELET, "kubeNode needs the kubelet layout");
       return new Root(this);
     }
 

@@ -85,7 +85,7 @@ class ArchitectureTest {
         all,
         "sandboxgc.internal.",
         "model mount host watchdog policy layout ledger liveness cgroup keep remove select service");
-    assertOrder(all, "sandboxgc.linux.internal.", "sys proc tree mount cgroupfs ledger");
+    assertOrder(all, "sandboxgc.linux.internal.", "sys proc tree mount cgroupfs kube ledger");
     assertOrder(
         all,
         "sandboxgc.cli.internal.",

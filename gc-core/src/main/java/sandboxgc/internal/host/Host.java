@@ -1,5 +1,6 @@
 package sandboxgc.internal.host;
 
+import java.time.Duration;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -45,4 +46,7 @@ public interface Host {
   ControlFiles controls();
 
   Shell shell();
+
+  /** Asks the API server of the cluster that this runs in for a node's pods, one uid to a line. */
+  Shell.Ended podsOnNode(String node, Duration timeout, Heartbeat heartbeat);
 }

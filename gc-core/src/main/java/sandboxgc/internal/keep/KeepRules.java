@@ -12,6 +12,7 @@ import sandboxgc.Reason;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.layout.PodVolumes;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Verdict;
@@ -62,7 +63,13 @@ public record KeepRules(
     /** Its root's layout says that it, or a sandbox above or in it, is live. */
     LIVE(true),
     /** The embedding agent says that it, or a sandbox or scheduled directory in it, is live. */
-    VETO(true);
+    VETO(true),
+    /** A root's live-command or API server lists it, or a sandbox above or in it; or cannot say. */
+    LISTED(true),
+    /** It is, or lies in, a pod with a file in a volume's directory, or a mounted CSI volume. */
+    VOLUME_DATA(true),
+    /** A rule above keeps a companion of it, or of the sandbox that it lies in. */
+    COMPANION(true);
 
     final boolean holdsByHand;
 
@@ -72,6 +79,10 @@ public record KeepRules(
   }
 
   private static final List<Rule> RULES = List.of(Rule.values());
+  private static final List<Rule> OF_A_COMPANION = RULES.subList(0, RULES.indexOf(Rule.COMPANION));
+
+  /** A sweep's first pass sees every sandbox, and the later rules are costly. */
+  private static final List<Rule> OF_A_FIRST_PASS = RULES.subList(0, RULES.indexOf(Rule.LISTED));
 
   public static KeepRules byHand(KeepSources sources) {
     return new KeepRules(sources, Trigger.BY_HAND, false, entry -> true);
@@ -79,8 +90,13 @@ public record KeepRules(
 
   /** Returns the verdict of the first rule that keeps the tree, or null if none does. */
   public @Nullable Verdict check(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+    return check(tree, sources.lists() == null ? OF_A_FIRST_PASS : RULES, heartbeat);
+  }
+
+  private @Nullable Verdict check(OpenTree tree, List<Rule> rules, Heartbeat heartbeat)
+      throws SystemException {
     Surroundings around = new Surroundings(tree, sources, heartbeat);
-    for (Rule rule : RULES) {
+    for (Rule rule : rules) {
       if (trigger == Trigger.BY_HAND && !rule.holdsByHand) {
         continue;
       }
@@ -93,6 +109,9 @@ public record KeepRules(
             case LATER_DEADLINE -> laterDeadline(around.deadlines());
             case LIVE -> live(around);
             case VETO -> vetoed(around, heartbeat);
+            case LISTED -> listed(around, heartbeat);
+            case VOLUME_DATA -> volumeData(around, heartbeat);
+            case COMPANION -> companionKept(around, heartbeat);
           };
       if (verdict != null) {
         return verdict;
@@ -178,7 +197,7 @@ public record KeepRules(
       ManagedRoot root = sandbox.root();
       String live = root.layout().liveness(sources.host(), root.path(), sandbox.path());
       if (live != null) {
-        return Verdict.kept(Reason.LIVE, sandbox.isTheTree() ? live : sandbox.path() + ": " + live);
+        return sandbox.named(Verdict.kept(Reason.LIVE, live));
       }
     }
     return null;
@@ -195,6 +214,49 @@ public record KeepRules(
         }
       } catch (RuntimeException failure) {
         return Verdict.kept(Reason.LIVE, "the agent's veto failed: " + failure);
+      }
+    }
+    return null;
+  }
+
+  private @Nullable Verdict listed(Surroundings around, Heartbeat heartbeat)
+      throws SystemException {
+    for (Surroundings.Sandbox sandbox : around.sandboxes()) {
+      Verdict verdict =
+          requireNonNull(sources.lists()).check(sandbox.root(), sandbox.path(), heartbeat);
+      if (verdict != null) {
+        return sandbox.named(verdict);
+      }
+    }
+    return null;
+  }
+
+  /** The pod is opened by its root's path, since another view may not show its mounts. */
+  private @Nullable Verdict volumeData(Surroundings around, Heartbeat heartbeat)
+      throws SystemException {
+    for (Surroundings.Sandbox sandbox : around.sandboxes()) {
+      if (sandbox.root().layout().hasPods()) {
+        try (OpenTree pod = sources.open(sandbox.path(), heartbeat)) {
+          String why =
+              PodVolumes.whyKept(
+                  pod, sources.table(), sandbox.root().given().unmountCsi(), heartbeat);
+          if (why != null) {
+            return sandbox.named(Verdict.kept(Reason.VOLUME_DATA, why));
+          }
+        }
+      }
+    }
+    return null;
+  }
+
+  private @Nullable Verdict companionKept(Surroundings around, Heartbeat heartbeat)
+      throws SystemException {
+    for (BytePath companion : around.companions()) {
+      try (OpenTree open = sources.open(companion, heartbeat)) {
+        Verdict verdict = check(open, OF_A_COMPANION, heartbeat);
+        if (verdict != null) {
+          return verdict.about("its companion " + companion.name());
+        }
       }
     }
     return null;

@@ -124,6 +124,7 @@ public record KeepSettings(
         markers(),
         new Deadlines(ledgers, views, null),
         veto,
+        new LiveLists(host, table, System::nanoTime),
         new ConcurrentHashMap<>());
   }
 

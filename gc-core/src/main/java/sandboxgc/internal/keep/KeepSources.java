@@ -18,11 +18,13 @@ import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.mount.Views;
+import sandboxgc.internal.policy.Companions;
 
 /**
  * What the {@link KeepRules} of one run consult, laid over one mount table. Thread-safe.
  *
  * @param unplaced by filesystem, why a root or protected path on it could not be looked up
+ * @param lists null in a first pass, which leaves out the rules that are asked only of doomed trees
  * @param ancestors remembers {@link #directoriesAbove}
  */
 public record KeepSources(
@@ -35,6 +37,7 @@ public record KeepSources(
     Markers markers,
     Deadlines deadlines,
     @Nullable Predicate<BytePath> veto,
+    @Nullable LiveLists lists,
     Map<BytePath, Collection<BytePath>> ancestors) {
   private static final int MOST_REFUSALS_SHOWN = 20;
 
@@ -50,12 +53,56 @@ public record KeepSources(
         markers.remembering(),
         deadlines.snapshotBelow(root),
         veto,
+        null,
         ancestors);
   }
 
   /** Opens a resolved path, ready for a look beneath its mounts. */
   public OpenTree open(BytePath path, Heartbeat heartbeat) throws SystemException {
     return OpenTree.open(host.files(), path, table, heartbeat);
+  }
+
+  /** Returns whether a resolved path is a sandbox of a root that has companions. */
+  public boolean mayHaveCompanions(BytePath path) {
+    for (RootPosition position : roots.positionsOf(path)) {
+      if (position.isSandbox() && !position.root().companions().isEmpty()) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /**
+   * Returns a resolved path and its companions, by the suffixes of all roots whose sandbox it is.
+   */
+  public List<BytePath> groupOf(BytePath path, Heartbeat heartbeat) throws SystemException {
+    if (!mayHaveCompanions(path)) {
+      return List.of(path);
+    }
+    List<String> suffixes =
+        roots.positionsOf(path).stream()
+            .filter(RootPosition::isSandbox)
+            .flatMap(position -> position.root().companions().suffixes().stream())
+            .distinct()
+            .toList();
+    return new Companions(suffixes)
+        .groupOf(
+            path,
+            sibling -> {
+              try (OpenTree open = OpenTree.open(host.files(), sibling, null, heartbeat)) {
+                return (open.top() != null || open.isMountPoint()) && mayHaveCompanions(sibling);
+              }
+            });
+  }
+
+  /** Returns whether a tree may be renamed to trash before it is deleted. */
+  public boolean allowsTrashOf(BytePath path) {
+    for (RootPosition position : roots.positionsOf(path)) {
+      if (position.root().layout().allowsOnlySandboxes()) {
+        return false;
+      }
+    }
+    return true;
   }
 
   /** Returns why a resolved path is never removed, or null. */

@@ -7,6 +7,8 @@ import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Root;
 import sandboxgc.internal.layout.Layout;
+import sandboxgc.internal.model.Texts;
+import sandboxgc.internal.policy.Companions;
 import sandboxgc.internal.policy.Policy;
 
 /**
@@ -18,6 +20,17 @@ public record ManagedRoot(
     Root given, BytePath path, Layout layout, Policy policy, Options options) {
   /** Takes the service's options where the root has none, and its progress in any case. */
   public static ManagedRoot of(Root root, Options ofService) {
+    String command = root.liveCommand();
+    String node = root.kubeNode();
+    if (command != null) {
+      Texts.command(command);
+    }
+    if (node != null) {
+      Texts.nodeName(node);
+    }
+    for (String suffix : root.companions()) {
+      Texts.suffix(suffix);
+    }
     Layout layout =
         Layout.all(root.trustProcesses()).stream()
             .filter(each -> each.name().equals(root.layout().toString()))
@@ -28,6 +41,10 @@ public record ManagedRoot(
             .progress(ofService.progress())
             .build();
     return new ManagedRoot(root, root.path(), layout, Policy.of(root), options);
+  }
+
+  public Companions companions() {
+    return new Companions(given.companions());
   }
 
   public ManagedRoot at(BytePath resolved, Layout fitted) {

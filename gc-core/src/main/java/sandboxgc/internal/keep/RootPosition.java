@@ -4,6 +4,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Trash;
+import sandboxgc.internal.policy.Companions;
 import sandboxgc.internal.policy.Glob;
 
 /**
@@ -45,6 +46,30 @@ public record RootPosition(
    * Returns the position of an entry. The name of trash is ours, so no pattern such as .* means it.
    */
   public RootPosition down(BytePath name) {
+    RootPosition own = byPatterns(name);
+    Companions companions = root.companions();
+    if (companions.isEmpty() || sandbox != null || Trash.isTrash(name)) {
+      return own;
+    }
+    // A companion is a sandbox, and is chosen, if its main directory is.
+    for (BytePath stem : companions.stemsOf(name)) {
+      RootPosition main = byPatterns(stem);
+      if (main.isSandbox() && (!own.isSandbox() || own.narrowing != null)) {
+        own =
+            new RootPosition(
+                root,
+                own.path,
+                main.places,
+                main.narrowing,
+                own.excludes,
+                own.excludedBy,
+                own.path);
+      }
+    }
+    return own;
+  }
+
+  private RootPosition byPatterns(BytePath name) {
     boolean trash = Trash.isTrash(name);
     BytePath below = path.resolve(name);
     Glob.Cursor place = trash || sandbox != null ? Glob.start(List.of()) : places.down(name);
@@ -79,6 +104,14 @@ public record RootPosition(
 
   /** Returns why the layout never lets this be removed, or null. */
   @Nullable String objection() {
+    if (root.layout().allowsOnlySandboxes()
+        && sandbox == null
+        && !path.equals(root.path())
+        && !Trash.isTrash(path.name())) {
+      return "in the "
+          + root.layout().name()
+          + " layout, nothing but a pod's directory is ours to remove";
+    }
     if (root.layout().neverOurs().isEmpty() || path.equals(root.path())) {
       return null;
     }

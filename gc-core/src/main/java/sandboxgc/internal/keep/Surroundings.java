@@ -12,6 +12,7 @@ import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Verdict;
 
 /**
  * What has a say on one tree, beside the tree itself: the directories above it, and the sandboxes
@@ -27,6 +28,11 @@ final class Surroundings {
   record Sandbox(ManagedRoot root, BytePath path, @Nullable BytePath relative) {
     boolean isTheTree() {
       return relative != null && relative.length() == 0;
+    }
+
+    /** Returns the verdict on this sandbox as one on the tree. */
+    Verdict named(Verdict verdict) {
+      return isTheTree() ? verdict : verdict.about(path);
     }
   }
 
@@ -78,6 +84,19 @@ final class Surroundings {
       sandboxes = found;
     }
     return sandboxes;
+  }
+
+  /** Returns the companions of the sandbox that the tree is, or lies in. */
+  List<BytePath> companions() throws SystemException {
+    List<BytePath> companions = new ArrayList<>(0);
+    for (Sandbox sandbox : sandboxes()) {
+      if ((sandbox.relative() == null || sandbox.isTheTree())
+          && !sandbox.root().companions().isEmpty()) {
+        companions.addAll(sources.groupOf(sandbox.path(), heartbeat));
+        companions.remove(sandbox.path());
+      }
+    }
+    return companions;
   }
 
   private List<Sandbox> findSandboxes(

@@ -6,6 +6,7 @@ import sandboxgc.BytePath;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.policy.Glob;
 
 /** The shape of one kind of agent's work directory, and how the agent shows that a job lives. */
@@ -38,8 +39,19 @@ public final class Layout {
               "host_volume_plugins",
               "host_volumes"));
 
+  private static final Agent KUBELET =
+      new Agent(
+          "kubelet",
+          "pods",
+          UUID,
+          "volumes",
+          "plugins",
+          List.of(
+              "pki/kubelet.crt", "pki/kubelet-client-current.pem", "device-plugins/kubelet.sock"),
+          List.of("plugins", "plugins_registry", "device-plugins", "pod-resources", "pki"));
+
   /** The agents whose directories are recognised in a sweep of any layout. */
-  static final List<Agent> AGENTS = List.of(MESOS, NOMAD);
+  static final List<Agent> AGENTS = List.of(MESOS, NOMAD, KUBELET);
 
   private final String name;
   private final @Nullable String pattern;
@@ -95,6 +107,14 @@ public final class Layout {
             UUID,
             NOMAD,
             trustProcesses ? List.of() : List.of(new NomadDatabase()),
+            null),
+        // A static pod's uid is a hash.
+        new Layout(
+            KUBELET.name(),
+            "pods/*",
+            UUID + "|\\p{XDigit}{32}",
+            KUBELET,
+            List.of(new KubeletPod()),
             null));
   }
 
@@ -117,6 +137,21 @@ public final class Layout {
   /** Returns the root's children that hold what is never ours to remove. */
   public List<String> neverOurs() {
     return agent == null || depth() > 0 ? List.of() : agent.neverOurs();
+  }
+
+  /**
+   * Returns whether nothing of ours, such as trash, may lie in the root, and nothing but sandboxes
+   * be removed from it. kubelet takes every directory in {@code pods/} for a pod.
+   */
+  public boolean allowsOnlySandboxes() {
+    return hasPods();
+  }
+
+  /** Returns the mount points of the volumes that the agent has staged, and no sandbox uses. */
+  public List<BytePath> unusedVolumes(MountTable table) {
+    return hasPods() && position != null
+        ? PodVolumes.unusedStaged(position.data(), table)
+        : List.of();
   }
 
   /** Returns the child of the data directory that holds the sandboxes, or null if there is none. */
@@ -166,5 +201,10 @@ public final class Layout {
   /** Returns how many levels the root lies below the data directory. */
   int depth() {
     return position == null ? 0 : position.below().components().size();
+  }
+
+  /** Returns whether the sandboxes are pods. */
+  public boolean hasPods() {
+    return name.equals(KUBELET.name());
   }
 }

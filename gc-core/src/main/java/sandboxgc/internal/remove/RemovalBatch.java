@@ -55,6 +55,7 @@ public final class RemovalBatch {
   private final Queue<Map.Entry<TreeRemoval, Verdict>> justRemoved = new ConcurrentLinkedQueue<>();
   private final EarlierTrash trash = new EarlierTrash();
   private volatile @Nullable SnapshotCache snapshots;
+  private volatile @Nullable CompanionLife companions;
 
   private RemovalBatch(Watchdog watchdog, Request request) {
     this.watchdog = watchdog;
@@ -123,6 +124,7 @@ public final class RemovalBatch {
   /** Each round starts from a new look, so the mount table is read per round and not per mount. */
   private void attempt(List<TreeRemoval> round) {
     renewSnapshots();
+    companions = CompanionLife.of(this, workers, removals.keySet());
     settled.set(removals.size() - round.size());
     List<StepResult<Optional<Verdict>>> results =
         workers.map(round, this::attempt, width(), this::onTick);
@@ -224,12 +226,17 @@ public final class RemovalBatch {
     return requireNonNull(snapshots);
   }
 
+  /** Returns null if no tree can have a companion. */
+  @Nullable CompanionLife companions() {
+    return companions;
+  }
+
   DeletionCount newCount() {
     return new DeletionCount(options, throttle, entries);
   }
 
-  boolean usesTrashIn(BytePath directory) {
-    return trash.canBeFoundIn(directory);
+  boolean usesTrashFor(BytePath tree) {
+    return trash.canBeFoundIn(tree.parent()) && request.keepRules().sources().allowsTrashOf(tree);
   }
 
   boolean isGone(BytePath tree) {

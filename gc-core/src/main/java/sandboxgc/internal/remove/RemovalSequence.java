@@ -38,6 +38,7 @@ final class RemovalSequence {
           RemovalSequence::askIfStillWanted,
           RemovalSequence::lockAndLookAtMachine,
           RemovalSequence::lookForLife,
+          RemovalSequence::lookForLifeInCompanions,
           RemovalSequence::planUnmounts,
           RemovalSequence::reserveQuota,
           RemovalSequence::reapCgroups,
@@ -145,6 +146,13 @@ final class RemovalSequence {
   private @Nullable Attempt lookForLife() throws SystemException {
     removal.waitsFor(life().importers());
     return Attempt.endIf(life().find(lock, removal.cgroups(tree), removal.nested()));
+  }
+
+  private @Nullable Attempt lookForLifeInCompanions() throws SystemException {
+    CompanionLife companions = batch.companions();
+    return companions == null
+        ? null
+        : Attempt.endIf(companions.find(tree.path(), removal.cgroups(tree), heartbeat));
   }
 
   /** Keeps a tree whose unmounts would reach outside it, and fails one that cannot succeed. */
@@ -259,8 +267,7 @@ final class RemovalSequence {
     }
     removal.touch();
     Verdict failure =
-        TrashAndDelete.delete(
-            tree, batch.usesTrashIn(tree.path().parent()), removal.count(), heartbeat);
+        TrashAndDelete.delete(tree, batch.usesTrashFor(tree.path()), removal.count(), heartbeat);
     return Attempt.end(failure != null ? failure : Verdict.of(Outcome.REMOVED, ""));
   }
 

@@ -22,6 +22,7 @@ import sandboxgc.internal.remove.Quota;
 final class RemovalQuota implements Quota {
   private final Policy policy;
   private final @Nullable Map<BytePath, Result> confirmed;
+  private final CompanionGroups groups;
   private final Set<BytePath> reserved = new HashSet<>();
 
   /** The sandboxes that count against the budget, each with its size. */
@@ -31,7 +32,8 @@ final class RemovalQuota implements Quota {
   private long bytes;
 
   /** If a plan was confirmed, nothing goes that it does not doom. */
-  RemovalQuota(Policy policy, @Nullable Map<BytePath, Result> confirmed) {
+  RemovalQuota(Policy policy, @Nullable Map<BytePath, Result> confirmed, CompanionGroups groups) {
+    this.groups = groups;
     this.policy = policy;
     this.confirmed = confirmed;
   }
@@ -39,10 +41,7 @@ final class RemovalQuota implements Quota {
   @Override
   public synchronized @Nullable Verdict refusal(BytePath tree) {
     Long most = policy.maxRemovals();
-    if (most != null
-        && reserved.size() >= most
-        && !reserved.contains(tree)
-        && !Trash.isTrash(tree.name())) {
+    if (most != null && reserved.size() >= most && !reserved.contains(tree) && counts(tree)) {
       return Verdict.kept(Reason.LIMIT, "max-removals is " + most);
     }
     Result planned = confirmed == null ? null : confirmed.get(tree);
@@ -57,7 +56,7 @@ final class RemovalQuota implements Quota {
   @Override
   public synchronized @Nullable Verdict reserve(BytePath tree) {
     Verdict refusal = refusal(tree);
-    if (refusal == null && !Trash.isTrash(tree.name()) && reserved.add(tree)) {
+    if (refusal == null && counts(tree) && reserved.add(tree)) {
       adjustBudget(tree, -1);
     }
     return refusal;
@@ -70,11 +69,20 @@ final class RemovalQuota implements Quota {
     }
   }
 
-  /** Counts a sandbox against the budget, unless its removal has begun. */
+  private boolean counts(BytePath tree) {
+    return !Trash.isTrash(tree.name()) && !groups.isCompanion(tree);
+  }
+
+  /**
+   * Counts a sandbox against the budget, unless its removal has begun. A companion adds its size to
+   * its main directory's.
+   */
   synchronized void addToBudget(BytePath sandbox, long size) {
-    if (!reserved.contains(sandbox)) {
-      sizes.put(sandbox, size);
-      adjustBudget(sandbox, 1);
+    BytePath main = groups.mainOf(sandbox);
+    if (!reserved.contains(main)) {
+      adjustBudget(main, -1);
+      sizes.merge(main, size, Long::sum);
+      adjustBudget(main, 1);
     }
   }
 

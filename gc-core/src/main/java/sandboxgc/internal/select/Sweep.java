@@ -1,6 +1,7 @@
 package sandboxgc.internal.select;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import java.time.Duration;
 import java.time.Instant;
@@ -54,6 +55,7 @@ final class Sweep {
   private final Inspector inspector;
   private final RemovalQuota quota;
   private final Discovery discovery;
+  private final CompanionGroups groups;
   private final Map<BytePath, Finding> findings = new HashMap<>();
   private final Map<BytePath, Result> results = new HashMap<>();
 
@@ -82,11 +84,16 @@ final class Sweep {
         new Inspector(
             new AgeRules(policy, node.clock().instant(), found),
             new SandboxAge(policy, node.clock()));
-    quota = new RemovalQuota(policy, scope.confirmed());
-    BytePath only = scope.only() == null || policy.comparesSandboxes() ? root.path() : scope.only();
+
+    BytePath only =
+        scope.only() == null || policy.comparesSandboxes() || !root.companions().isEmpty()
+            ? root.path()
+            : scope.only();
     discovery =
         workers.call(heartbeat -> new Discovery(node.files(), root, only, heartbeat)).orRefuse();
     discovery.addScheduled(snapshot.deadlines().pathsBelow(root.path()));
+    groups = new CompanionGroups(root.companions(), discovery.found());
+    quota = new RemovalQuota(policy, scope.confirmed(), groups);
   }
 
   RootSweep run(long startNanos, List<String> earlierWarnings) {
@@ -163,7 +170,7 @@ final class Sweep {
     List<BytePath> left = new ArrayList<>();
     for (int i = 0; i < paths.size(); i++) {
       Finding finding = kept.get(i);
-      if (finding == null) {
+      if (finding == null || groups.isMember(paths.get(i))) {
         left.add(paths.get(i));
       } else {
         note(finding);
@@ -188,7 +195,7 @@ final class Sweep {
       BytePath path = paths.get(i);
       inspected.add(looks.get(i).orElse(failure -> new Finding(path, null, failure)));
     }
-    return inspected;
+    return groups.share(inspected);
   }
 
   private void note(Finding finding) {
@@ -249,8 +256,8 @@ final class Sweep {
   }
 
   /**
-   * Trash goes first, and then the oldest. They go side by side if neither order nor number
-   * matters.
+   * Trash goes first, and then the oldest, each followed by its companions. They go side by side if
+   * neither order nor number matters.
    */
   private void remove(List<Finding> doomed, AgeRules.Motive motive, long judgedNanos) {
     if (doomed.isEmpty()) {
@@ -260,7 +267,9 @@ final class Sweep {
     doomed.stream()
         .sorted(
             Comparator.comparing((Finding finding) -> !finding.isTrash())
-                .thenComparing(Finding::changed))
+                .thenComparing(Finding::changed)
+                .thenComparing(finding -> groups.mainOf(finding.path()))
+                .thenComparing(Finding::path))
         .forEach(
             finding ->
                 proposals.put(
@@ -268,11 +277,12 @@ final class Sweep {
                     new SweepSelector.Proposal(
                         finding, Verdict.of(requireNonNull(results.get(finding.path()))))));
     KeepSources sources = keep.lookUp(List.of(root.path()), options()).orRefuse();
-    SweepSelector selector =
-        new SweepSelector(this, sources.deadlines(), motive, judgedNanos, proposals);
+    SweepSelector selector = new SweepSelector(this, sources, motive, judgedNanos, proposals);
     Long most = policy.maxRemovals();
     Request.Mode mode =
-        motive == AgeRules.Motive.AGE && (most == null || doomed.size() <= most)
+        motive == AgeRules.Motive.AGE
+                && (most == null || doomed.size() <= most)
+                && doomed.stream().noneMatch(finding -> groups.isCompanion(finding.path()))
             ? Request.Mode.FOUND
             : Request.Mode.FOUND_IN_TURN;
     Request request =
@@ -284,6 +294,10 @@ final class Sweep {
             quota,
             mode);
     for (Result row : RemovalBatch.run(node.watchdog(), request).results()) {
+      if (selector.waitsForMain(row.path())) {
+        results.put(row.path(), stayingWith(groups.mainOf(row.path()), row));
+        continue;
+      }
       Finding confirmed = selector.confirmed(row.path());
       if (confirmed != null) {
         findings.put(row.path(), confirmed);
@@ -294,6 +308,16 @@ final class Sweep {
               ? row
               : Rows.withDetail(row, confirmed.verdict().detail()));
     }
+  }
+
+  /** Returns the row of a companion whose main directory has stayed. */
+  private Result stayingWith(BytePath main, Result row) {
+    Result cause = requireNonNull(results.get(main));
+    return Verdict.kept(
+            requireNonNullElse(cause.reason(), Reason.LIMIT),
+            "it stays with " + main.name() + ": " + cause.detail(),
+            cause.pids())
+        .on(row.path(), options());
   }
 
   private KeepRules keepRules(KeepSources sources, AgeRules.Motive motive) {
@@ -323,6 +347,10 @@ final class Sweep {
 
   Inspector inspector() {
     return inspector;
+  }
+
+  CompanionGroups groups() {
+    return groups;
   }
 
   RemovalQuota quota() {

@@ -8,14 +8,17 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.Reason;
 import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.keep.Deadlines;
+import sandboxgc.internal.keep.KeepSources;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.AgeRules;
@@ -37,20 +40,23 @@ final class SweepSelector implements Selector {
   record Proposal(Finding finding, Verdict otherwise) {}
 
   private final Sweep sweep;
+  private final KeepSources sources;
   private final Deadlines deadlines;
   private final AgeRules.Motive motive;
   private final long judgedNanos;
   private final Map<BytePath, Proposal> proposals;
   private final Map<BytePath, Finding> confirmed = new ConcurrentHashMap<>();
+  private final Set<BytePath> gone = ConcurrentHashMap.newKeySet();
 
   SweepSelector(
       Sweep sweep,
-      Deadlines deadlines,
+      KeepSources sources,
       AgeRules.Motive motive,
       long judgedNanos,
       Map<BytePath, Proposal> proposals) {
     this.sweep = sweep;
-    this.deadlines = deadlines;
+    this.sources = sources;
+    deadlines = sources.deadlines();
     this.motive = motive;
     this.judgedNanos = judgedNanos;
     this.proposals = proposals;
@@ -61,8 +67,16 @@ final class SweepSelector implements Selector {
     return confirmed.get(path);
   }
 
+  /** Returns whether this is a companion whose main directory has not gone. */
+  boolean waitsForMain(BytePath path) {
+    return sweep.groups().isCompanion(path) && !gone.contains(sweep.groups().mainOf(path));
+  }
+
   @Override
   public @Nullable Verdict hasEnough(BytePath tree, Heartbeat heartbeat) throws SystemException {
+    if (sweep.groups().isCompanion(tree)) {
+      return waitsForMain(tree) ? Verdict.kept(Reason.LIMIT, "its main directory stays") : null;
+    }
     boolean wanted =
         switch (motive) {
           case AGE -> true;
@@ -78,13 +92,16 @@ final class SweepSelector implements Selector {
       return null;
     }
     sweep.quota().vanished(tree.path());
+    gone.add(tree.path());
     return Verdict.ABSENT;
   }
 
   @Override
   public @Nullable Verdict withdrawal(OpenTree tree, Heartbeat heartbeat) throws SystemException {
     Proposal proposal = requireNonNull(proposals.get(tree.path()));
-    if (motive == AgeRules.Motive.PRESSURE && !sweep.disk().isEasedBy(tree, heartbeat)) {
+    if (motive == AgeRules.Motive.PRESSURE
+        && !sweep.groups().isCompanion(tree.path())
+        && !sweep.disk().isEasedBy(tree, heartbeat)) {
       return Verdict.kept(
           requireNonNull(proposal.otherwise().reason()),
           "removing it would free nothing on this filesystem");
@@ -94,18 +111,11 @@ final class SweepSelector implements Selector {
     // A tree that its deadline doomed has not been walked, and the deadline may have been cancelled
     // since.
     boolean walked = System.nanoTime() - judgedNanos < WALK_HOLDS_NANOS && known.deadline() == null;
-    Finding now =
-        sweep
-            .inspector()
-            .judge(
-                tree,
-                known.kind(),
-                deadlines,
-                motive,
-                walked ? Inspector.Depth.TOP : Inspector.Depth.UNTIL_KEPT,
-                heartbeat);
-    if (!now.isDoomed()) {
-      return now.verdict();
+    Inspector.Depth depth = walked ? Inspector.Depth.TOP : Inspector.Depth.UNTIL_KEPT;
+    Finding now = sweep.inspector().judge(tree, known.kind(), deadlines, motive, depth, heartbeat);
+    Verdict kept = now.isDoomed() ? judgeCompanions(tree.path(), depth, heartbeat) : now.verdict();
+    if (kept != null) {
+      return kept;
     }
     sweep.disk().expect(tree, heartbeat);
     confirmed.put(
@@ -114,6 +124,27 @@ final class SweepSelector implements Selector {
                 || !Objects.equals(requireNonNull(now.facts()).deadline(), known.deadline())
             ? now
             : before);
+    return null;
+  }
+
+  /** A companion may have changed, or appeared, since the root was listed. */
+  private @Nullable Verdict judgeCompanions(
+      BytePath main, Inspector.Depth depth, Heartbeat heartbeat) throws SystemException {
+    for (BytePath member :
+        sweep.groups().isCompanion(main) ? List.<BytePath>of() : sources.groupOf(main, heartbeat)) {
+      if (!member.equals(main)) {
+        try (OpenTree open = sources.open(member, heartbeat)) {
+          Verdict verdict =
+              sweep
+                  .inspector()
+                  .judge(open, Facts.Kind.SANDBOX, deadlines, motive, depth, heartbeat)
+                  .verdict();
+          if (verdict.outcome().stays()) {
+            return verdict.about("its companion " + member.name());
+          }
+        }
+      }
+    }
     return null;
   }
 
@@ -141,6 +172,7 @@ final class SweepSelector implements Selector {
 
   @Override
   public void gone(BytePath tree) {
+    gone.add(tree);
     sweep.disk().gone(tree);
   }
 }

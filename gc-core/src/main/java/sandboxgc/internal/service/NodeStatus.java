@@ -33,6 +33,7 @@ record NodeStatus(
   private record RootStatus(
       RootReport plan,
       List<Unmount> danglingMounts,
+      List<BytePath> unusedVolumes,
       @Nullable Instant lastSweep,
       String lastSummary)
       implements Status.OfRoot {}
@@ -48,6 +49,7 @@ record NodeStatus(
           new RootStatus(
               plan,
               danglingMounts(node, plan),
+              plan.managed().layout().unusedVolumes(node.watchdog().host().mountTable()),
               last == null ? null : last.at(),
               last == null ? "" : last.summary()));
     }
@@ -79,6 +81,8 @@ record NodeStatus(
         .results()
         .stream()
         .filter(row -> row.outcome() != Outcome.KEPT || row.reason() == Reason.PROPAGATES)
+        // These are the failures of a look for life, such as a live-command's.
+        .filter(row -> row.reason() != Reason.IO && row.reason() != Reason.TIMEOUT)
         .flatMap(row -> index.mountsOn(row.path()).stream())
         .flatMap(top -> top.subtree().stream())
         .map(mount -> new Unmount(mount.id(), mount.target(), Unmount.Status.PLANNED))

@@ -1,5 +1,6 @@
 package sandboxgc.linux.internal;
 
+import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -18,6 +19,7 @@ import sandboxgc.internal.host.Shell;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.linux.internal.cgroupfs.LinuxControlFiles;
+import sandboxgc.linux.internal.kube.ApiServer;
 import sandboxgc.linux.internal.mount.LinuxMounts;
 import sandboxgc.linux.internal.proc.Bash;
 import sandboxgc.linux.internal.proc.LinuxLoopDevice;
@@ -135,5 +137,11 @@ public final class LinuxHost implements Host {
   @Override
   public Shell shell() {
     return new Bash();
+  }
+
+  @Override
+  public Shell.Ended podsOnNode(String node, Duration timeout, Heartbeat heartbeat) {
+    return new ApiServer(files, environment, ApiServer.SERVICE_ACCOUNT, timeout, heartbeat)
+        .podsOn(node);
   }
 }

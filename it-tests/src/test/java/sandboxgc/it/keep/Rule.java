@@ -14,6 +14,10 @@ enum Rule {
   PROTECTED_BY_THE_AGENT(Site.UNCONFIGURED, Verdicts.REFUSED),
   LIVE_BY_THE_LAYOUT(Site.MESOS, "kept/live"),
   VETOED_BY_THE_AGENT(Site.PLAIN, "kept/live"),
+  LISTED_BY_THE_LIVE_COMMAND(Site.LISTING, "kept/live"),
+  VOLUME_DATA_OF_A_POD(Site.KUBELET, "kept/volume-data"),
+  COMPANION_PINNED(Site.LISTING, "kept/pinned"),
+  COMPANION_IN_USE(Site.LISTING, "kept/in-use"),
   PAUSED_IN_THE_STATE_DIRECTORY(Site.PLAIN, "kept/paused"),
   PAUSED_IN_THE_ROOT(Site.PAUSED, "kept/paused"),
   PAUSED_ABOVE_THE_ROOT(Site.PAUSED_FROM_ABOVE, "kept/paused"),
@@ -53,6 +57,8 @@ enum Rule {
     return switch (this) {
       case PROTECTED_ROOT, PROTECTED_BY_THE_LAYOUT, LIVE_BY_THE_LAYOUT, DRY_RUN_OF_THE_ROOT -> true;
       case EXCLUDED_BY_NAME, EXCLUDED_BY_A_FILE_INSIDE, EXCLUDED_BY_A_FILE_BENEATH_A_MOUNT -> true;
+      case LISTED_BY_THE_LIVE_COMMAND, VOLUME_DATA_OF_A_POD, COMPANION_PINNED, COMPANION_IN_USE ->
+          true;
       // The root's pattern says which directories are sandboxes.
       case PINNED_SANDBOX_ABOVE, PINNED_SANDBOX_INSIDE -> true;
       default -> false;
@@ -102,6 +108,7 @@ enum Rule {
           PROTECTED_BY_THE_LAYOUT,
           PROTECTED_BY_THE_AGENT,
           VETOED_BY_THE_AGENT,
+          LISTED_BY_THE_LIVE_COMMAND,
           DRY_RUN_OF_THE_ROOT,
           EXCLUDED_BY_NAME -> {
         // The configuration, or the agent's settings, name this sandbox: see Scene.
@@ -119,6 +126,9 @@ enum Rule {
           Files.createFile(sandbox.resolve(".gc-keep"));
       case LATER_DEADLINE_OF_ITS_OWN -> scene.scheduleForTomorrow(sandbox);
       case LATER_DEADLINE_INSIDE -> scene.scheduleForTomorrow(sandbox.resolve("d0"));
+      case VOLUME_DATA_OF_A_POD -> rig.file(sandbox + "/volumes/kubernetes.io~nfs/share/table", "");
+      case COMPANION_PINNED -> rig.file(sandbox + "@tmp/.gc-keep", "");
+      case COMPANION_IN_USE -> rig.holder("cd " + rig.dir(sandbox + "@tmp"));
       case LOCKED -> rig.holder("exec 3<" + sandbox + "; flock 3");
       case IN_USE -> rig.holder("exec 3<" + sandbox.resolve("stdout"));
       case EXPORTED -> rig.bind(sandbox.resolve("d0"), "export");

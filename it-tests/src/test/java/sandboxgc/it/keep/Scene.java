@@ -169,6 +169,9 @@ final class Scene {
                       : List.of())
               .exclude(
                   keys.getArrayOrEmpty("exclude").toList().stream().map(String::valueOf).toList())
+              .liveCommand(keys.getString("live-command"))
+              .companions(
+                  keys.getArrayOrEmpty("companion").toList().stream().map(String::valueOf).toList())
               .options(Options.builder().dryRun(keys.getBoolean("dry-run", () -> false)).build())
               .build());
     }

@@ -43,6 +43,9 @@ enum Way {
           command.addAll(List.of(child.getParent().toString(), "--layout", site.layout));
           command.addAll(List.of("--match", site.child + "/" + site.sandbox("*")));
         }
+        if (site == Site.KUBELET) {
+          command.addAll(List.of("--layout", site.layout, "--live-command", "echo none"));
+        }
         verdicts.add(
             scene.rig.finish(scene.rig.start(command)),
             trees.stream().filter(tree -> tree.site() == site).toList());
@@ -172,6 +175,9 @@ enum Way {
                 Root.at(scene.namedChild(site).getParent())
                     .layout(Scene.layoutOf(site))
                     .match(List.of(site.child + "/" + site.sandbox("*")));
+          }
+          if (site == Site.KUBELET) {
+            root.layout(Root.Layout.KUBELET).liveCommand("echo none");
           }
           try {
             verdicts.add(service.sweep(root.olderThan(Duration.ZERO).build()).report());

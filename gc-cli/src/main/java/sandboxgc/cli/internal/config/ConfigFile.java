@@ -151,7 +151,7 @@ final class ConfigFile {
             origin,
             key.name()
                 + " takes "
-                + (key.isList() ? "a pattern or a list of them" : "a single value"));
+                + (key.isList() ? "a string or a list of them" : "a single value"));
       } else if (item.toString().indexOf('\ufffd') >= 0) {
         settings.fault(origin, key.name() + " is not UTF-8; save the file in that encoding");
       } else {

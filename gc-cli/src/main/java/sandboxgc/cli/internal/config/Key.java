@@ -51,7 +51,7 @@ public final class Key<T> {
   }
 
   boolean isList() {
-    return type == Glob.class;
+    return type == Glob.class || equals(Keys.COMPANION);
   }
 
   T parse(String text) {

@@ -9,6 +9,7 @@ import sandboxgc.Root;
 import sandboxgc.internal.model.Durations;
 import sandboxgc.internal.model.Shares;
 import sandboxgc.internal.model.Sizes;
+import sandboxgc.internal.model.Texts;
 import sandboxgc.internal.policy.Glob;
 
 /** Every setting. */
@@ -48,7 +49,7 @@ public final class Keys {
           "NAME",
           Root.Layout.class,
           text -> Values.oneOf(text, Root.Layout.values()),
-          "plain (the default), mesos, htcondor or nomad.");
+          "plain (the default), mesos, htcondor, nomad or kubelet.");
   static final Key<Glob> MATCH =
       new Key<>(
           "match",
@@ -91,6 +92,29 @@ public final class Keys {
       toggle(
           "trust-processes",
           "Judge by processes alone a latest Mesos run that has no sentinel, and an allocation that Nomad's database lists.");
+  static final Key<String> LIVE_COMMAND =
+      new Key<>(
+          "live-command",
+          "CMD",
+          String.class,
+          Texts::command,
+          "Prints what is live, one name or path to a line. If it fails, all stays.");
+  static final Key<String> COMPANION =
+      new Key<>(
+          "companion",
+          "SUFFIX",
+          String.class,
+          Texts::suffix,
+          "NAME and NAME followed by SUFFIX are one sandbox.");
+  static final Key<String> KUBE_NODE =
+      new Key<>(
+          "kube-node",
+          "NAME",
+          String.class,
+          text -> Texts.nodeName(text.strip()),
+          "Ask the API server for this node's pods, with the pod's service account.");
+  static final Key<Boolean> UNMOUNT_CSI =
+      toggle("unmount-csi", "Unmount an orphaned pod's CSI volume without its driver.");
   public static final Key<Boolean> PARTIAL_VIEW =
       toggle(
           "partial-view",
@@ -142,6 +166,10 @@ public final class Keys {
           MIN_AGE,
           MAX_REMOVALS,
           TRUST_PROCESSES,
+          LIVE_COMMAND,
+          COMPANION,
+          KUBE_NODE,
+          UNMOUNT_CSI,
           PARTIAL_VIEW);
 
   public static final List<Key<?>> OF_INSPECTION = join(POLICY, List.of(TIMEOUT, THREADS));

@@ -52,6 +52,10 @@ final class Policies {
             .maxCount(settings.get(Keys.MAX_COUNT))
             .maxRemovals(settings.get(Keys.MAX_REMOVALS))
             .trustProcesses(settings.isOn(Keys.TRUST_PROCESSES))
+            .liveCommand(settings.get(Keys.LIVE_COMMAND))
+            .companions(settings.all(Keys.COMPANION))
+            .kubeNode(settings.get(Keys.KUBE_NODE))
+            .unmountCsi(settings.isOn(Keys.UNMOUNT_CSI))
             .options(options(settings).build());
     settings.all(Keys.LAYOUT).forEach(root::layout);
     settings.all(Keys.AGE_BY).forEach(root::ageBy);
@@ -76,6 +80,15 @@ final class Policies {
                 + pair.get(1).name()
                 + " too");
       }
+    }
+    boolean kubelet = settings.get(Keys.LAYOUT) == Root.Layout.KUBELET;
+    if (kubelet && !settings.has(Keys.LIVE_COMMAND) && !settings.has(Keys.KUBE_NODE)) {
+      gaps.add(
+          settings.origin(Keys.LAYOUT)
+              + ": the kubelet layout needs kube-node or live-command, because nothing on a node proves a pod dead");
+    }
+    if (!kubelet && settings.has(Keys.KUBE_NODE)) {
+      gaps.add(settings.origin(Keys.KUBE_NODE) + ": kube-node needs the layout kubelet");
     }
     return gaps;
   }

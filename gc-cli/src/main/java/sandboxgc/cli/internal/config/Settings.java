@@ -43,7 +43,8 @@ public final class Settings {
   public void parseBytes(Key<?> key, List<BytePath> given, String origin) {
     // Read loosely, a pattern matches more names. For an exclude that is the safe side.
     if (!key.equals(Keys.EXCLUDE) && !given.stream().allMatch(BytePath::isUtf8)) {
-      fault(origin, "it is not UTF-8" + (key.isList() ? "; write ? for such a byte" : ""));
+      fault(
+          origin, "it is not UTF-8" + (key.equals(Keys.MATCH) ? "; write ? for such a byte" : ""));
     }
     parse(key, given.stream().map(BytePath::text).toList(), origin);
   }
@@ -83,7 +84,10 @@ public final class Settings {
     return requireNonNull(values.get(key)).origin();
   }
 
-  /** Returns these settings over weaker ones. Excludes add up, because any reason to keep wins. */
+  /**
+   * Returns these settings over weaker ones. Excludes and companions add up, because any reason to
+   * keep wins.
+   */
   Settings over(Settings weaker) {
     Settings merged = new Settings();
     merged.values.putAll(weaker.values);
@@ -93,7 +97,7 @@ public final class Settings {
                 key,
                 value,
                 (under, above) ->
-                    key.equals(Keys.EXCLUDE)
+                    key.equals(Keys.EXCLUDE) || key.equals(Keys.COMPANION)
                         ? new Value(
                             Stream.concat(under.parsed().stream(), above.parsed().stream())
                                 .toList(),

@@ -97,6 +97,7 @@ public final class StatusFigures {
                 json.number("mount_id", mount.mountId());
                 json.path("target", mount.target());
               });
+          json.rows("unused_volumes", root.unusedVolumes(), volume -> json.path("path", volume));
           json.rows("trash", trash(root), row -> ReportJson.result(json, row));
           json.time("last_sweep", root.lastSweep());
         });

@@ -78,6 +78,7 @@ public final class StatusView {
           mount ->
               (mount.target().startsWith(path) ? mount.target().relativeTo(path) : mount.target())
                   .toString());
+      list("unused", root.unusedVolumes(), volume -> volume + " is staged for no pod");
       line("trash", Words.count(StatusFigures.trash(root).size(), "directory", "directories"));
       list(
           "overdue",

@@ -1,0 +1,96 @@
+package sandboxgc.internal.remove;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.keep.KeepSources;
+import sandboxgc.internal.liveness.MachineSnapshot;
+import sandboxgc.internal.liveness.SnapshotCache;
+import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.watchdog.StepResult;
+import sandboxgc.internal.watchdog.Workers;
+
+/**
+ * Looks for signs of life in the companions of a batch's trees. It has a look at the machine of its
+ * own, so that the batch's look never takes a companion that stays for a doomed tree.
+ */
+final class CompanionLife {
+  private final RemovalBatch batch;
+  private final Map<BytePath, StepResult<List<BytePath>>> groups = new HashMap<>();
+  private final SnapshotCache snapshots;
+
+  /** Returns null if none of the trees can have a companion. */
+  static @Nullable CompanionLife of(
+      RemovalBatch batch, Workers workers, Collection<BytePath> trees) {
+    List<BytePath> tied = new ArrayList<>(0);
+    for (BytePath tree : trees) {
+      if (batch.request().keepRules().sources().mayHaveCompanions(tree)) {
+        tied.add(tree);
+      }
+    }
+    return tied.isEmpty() ? null : new CompanionLife(batch, workers, tied);
+  }
+
+  private CompanionLife(RemovalBatch batch, Workers workers, List<BytePath> tied) {
+    this.batch = batch;
+    KeepSources sources = batch.request().keepRules().sources();
+    List<StepResult<List<BytePath>>> found = workers.map(tied, sources::groupOf);
+    Set<BytePath> members = new HashSet<>();
+    for (int i = 0; i < tied.size(); i++) {
+      groups.put(tied.get(i), found.get(i));
+      members.addAll(found.get(i).orElse(failure -> List.of()));
+    }
+    snapshots = new SnapshotCache(batch.host(), workers, members);
+  }
+
+  /** Returns why a companion of this tree is live, or null. */
+  @Nullable Verdict find(BytePath tree, TreeCgroups cgroups, Heartbeat heartbeat)
+      throws SystemException {
+    StepResult<List<BytePath>> found = groups.get(tree);
+    if (found instanceof StepResult.Stopped<List<BytePath>> stopped) {
+      return stopped.verdict();
+    }
+    List<BytePath> group = found == null ? List.of() : found.orRefuse();
+    for (BytePath member : group) {
+      Verdict life =
+          member.name().equals(tree.name()) ? null : lifeOf(member, group, cgroups, heartbeat);
+      if (life != null) {
+        return life.about("its companion " + member.name());
+      }
+    }
+    return null;
+  }
+
+  /** It takes no lock, since another worker may be removing the companion. */
+  private @Nullable Verdict lifeOf(
+      BytePath member, List<BytePath> group, TreeCgroups cgroups, Heartbeat heartbeat)
+      throws SystemException {
+    StepResult<MachineSnapshot> look = snapshots.look(heartbeat);
+    if (look instanceof StepResult.Stopped<MachineSnapshot> stopped) {
+      return stopped.verdict();
+    }
+    MachineSnapshot snapshot = look.orRefuse();
+    Set<Integer> dying = new HashSet<>();
+    MachineSnapshot.Ignored ignored =
+        new MachineSnapshot.Ignored(batch.request().options().force(), dying, group::contains);
+    try (OpenTree open = OpenTree.open(batch.host().files(), member, null, heartbeat)) {
+      Verdict life;
+      do {
+        life = snapshot.lockHolders(member);
+        if (life == null || (!life.pids().isEmpty() && dying.containsAll(life.pids()))) {
+          life = snapshot.life(member, open.status(), open.top(), ignored, heartbeat);
+        }
+      } while (life != null && dying.addAll(cgroups.doomedAmong(life.pids(), heartbeat)));
+      return open.isAbsent() ? null : life;
+    }
+  }
+}

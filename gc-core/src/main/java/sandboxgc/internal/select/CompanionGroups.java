@@ -1,0 +1,88 @@
+package sandboxgc.internal.select;
+
+import static java.util.Objects.requireNonNull;
+
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.BinaryOperator;
+import sandboxgc.BytePath;
+import sandboxgc.internal.policy.Companions;
+import sandboxgc.internal.policy.Facts;
+
+/** Which of the sandboxes that a sweep has found are one, and so share a verdict. */
+final class CompanionGroups {
+  /** The group of each member, the main one first. A sandbox that is alone has none. */
+  private final Map<BytePath, List<BytePath>> groups = new HashMap<>();
+
+  CompanionGroups(Companions companions, Map<BytePath, Facts.Kind> found) {
+    for (BytePath path : companions.isEmpty() ? Set.<BytePath>of() : found.keySet()) {
+      if (found.get(path) == Facts.Kind.SANDBOX && !groups.containsKey(path)) {
+        List<BytePath> group =
+            companions.groupOf(path, sibling -> found.get(sibling) == Facts.Kind.SANDBOX);
+        if (group.size() > 1) {
+          group.forEach(member -> groups.put(member, group));
+        }
+      }
+    }
+  }
+
+  /** Returns the main directory of a companion, and otherwise the path itself. */
+  BytePath mainOf(BytePath path) {
+    List<BytePath> group = groups.get(path);
+    return group == null ? path : group.get(0);
+  }
+
+  boolean isMember(BytePath path) {
+    return groups.containsKey(path);
+  }
+
+  boolean isCompanion(BytePath path) {
+    return !mainOf(path).equals(path);
+  }
+
+  /**
+   * Returns the findings with each member as young as the youngest of its group, and kept by the
+   * first reason that keeps any of them.
+   */
+  List<Finding> share(List<Finding> findings) {
+    if (groups.isEmpty()) {
+      return findings;
+    }
+    Map<BytePath, Finding> staying = new HashMap<>();
+    Map<BytePath, Instant> changed = new HashMap<>();
+    for (Finding finding : findings) {
+      BytePath main = mainOf(finding.path());
+      if (finding.verdict().outcome().stays()) {
+        staying.merge(
+            main,
+            finding,
+            BinaryOperator.minBy(
+                Comparator.comparing(each -> requireNonNull(each.verdict().reason()))));
+      }
+      if (finding.facts() != null) {
+        changed.merge(main, finding.changed(), BinaryOperator.maxBy(Comparator.naturalOrder()));
+      }
+    }
+    List<Finding> shared = new ArrayList<>(findings.size());
+    for (Finding finding : findings) {
+      BytePath main = mainOf(finding.path());
+      Finding cause = staying.getOrDefault(main, finding);
+      Facts facts = finding.facts();
+      shared.add(
+          facts == null
+              ? finding
+              : new Finding(
+                  finding.path(),
+                  facts.changedAt(requireNonNull(changed.get(main))),
+                  cause.verdict().reason() == finding.verdict().reason()
+                      ? finding.verdict()
+                      : cause.verdict().about("its companion " + cause.path().name())));
+    }
+    return shared;
+  }
+}

@@ -1,0 +1,124 @@
+package sandboxgc.it;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.GcService;
+import sandboxgc.Options;
+import sandboxgc.Root;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Swept;
+
+class CompanionTest {
+  private static final Duration MONTH = Duration.ofDays(30);
+
+  @RegisterExtension final Rig rig = new Rig();
+
+  private Root.Builder root() {
+    return Root.at(rig.path("work")).companions(List.of("@tmp", "@2"));
+  }
+
+  private void make(Duration age, String... names) throws IOException {
+    for (String name : names) {
+      rig.age(rig.sandbox("work/" + name), age);
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"", "@tmp", "@2@tmp"})
+  void whateverKeepsOneDirectoryKeepsAllOfItsGroup(String held) throws Exception {
+    List<String> reasons = List.of("young", "pinned", "live", "locked", "in-use", "exported");
+    List<String> suffixes = List.of("", "@tmp", "@2", "@2@tmp");
+    for (String suffix : suffixes) {
+      make(MONTH, "done" + suffix);
+      for (String reason : reasons) {
+        make(MONTH, reason + suffix);
+      }
+    }
+    rig.file("work/young" + held + "/d0/f0", "new");
+    rig.file("work/pinned" + held + "/.gc-keep", "");
+    rig.holder("exec 3<work/locked%1$s 4<work/in-use%1$s/stdout; flock 3".formatted(held));
+    rig.bind(rig.path("work/exported" + held + "/d0"), "export");
+
+    Swept swept =
+        Swept.of(rig, root().olderThan(Duration.ofDays(7)).liveCommand("echo live" + held));
+
+    for (String suffix : suffixes) {
+      assertThat(swept.verdict("work/done" + suffix)).isEqualTo("removed");
+      for (String reason : reasons) {
+        assertThat(swept.verdict("work/" + reason + suffix)).isEqualTo("kept/" + reason);
+        assertThat(rig.path("work/" + reason + suffix + "/d0/f0")).exists();
+      }
+    }
+  }
+
+  @Test
+  void aCompanionWithoutItsMainDirectoryIsJudgedAlone() throws Exception {
+    make(MONTH, "gone@tmp");
+    make(Duration.ZERO, "gone@2");
+
+    Swept.of(rig, root().olderThan(Duration.ofDays(7)));
+
+    assertThat(rig.names("work")).containsExactly("gone@2");
+  }
+
+  @Test
+  void aMatchThatChoosesTheMainDirectoryChoosesItsCompanions() throws Exception {
+    make(MONTH, "job1", "job1@tmp", "other@tmp");
+
+    Swept.of(rig, root().olderThan(Duration.ZERO).match(List.of("job?")));
+
+    assertThat(rig.names("work")).containsExactly("other@tmp");
+  }
+
+  @Test
+  void aGroupCountsOnceAgainstMaxRemovals() throws Exception {
+    make(MONTH, "a", "a@tmp");
+    make(MONTH.minusDays(1), "b", "b@tmp");
+
+    Swept swept = Swept.of(rig, root().olderThan(Duration.ZERO).maxRemovals(1L));
+
+    assertThat(rig.names("work")).containsExactly("b", "b@tmp");
+    assertThat(swept.verdict("work/b@tmp")).isEqualTo("kept/limit");
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aBudgetTakesWholeGroupsByTheirNewestChange(boolean dryRun) throws Exception {
+    make(MONTH, "a", "b", "b@tmp");
+    make(Duration.ofDays(1), "a@tmp");
+
+    Swept swept =
+        Swept.of(rig, root().maxCount(1L).options(Options.builder().dryRun(dryRun).build()));
+
+    assertThat(Stream.of("a", "a@tmp").map(name -> swept.verdict("work/" + name)))
+        .containsOnly("kept/young");
+    assertThat(Stream.of("b", "b@tmp").map(name -> swept.verdict("work/" + name)))
+        .containsOnly(dryRun ? "would-remove" : "removed");
+  }
+
+  @Test
+  void directoriesOfOneGroupThatAreNamedTogetherDoNotKeepEachOther() throws Exception {
+    List<Path> paths = new ArrayList<>();
+    for (int i = 0; i < 20; i++) {
+      paths.add(rig.sandbox("work/job" + i));
+      paths.add(rig.sandbox("work/job" + i + "@tmp"));
+    }
+    rig.bind(rig.path("work/job0@tmp"), "work/job0/tmp");
+
+    try (GcService service = Swept.service(rig).root(root().build()).build()) {
+      service.collect(paths.toArray(Path[]::new));
+    }
+
+    assertThat(rig.names("work")).isEmpty();
+  }
+}

@@ -1,0 +1,215 @@
+package sandboxgc.it;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.IOException;
+import java.nio.file.FileSystems;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardWatchEventKinds;
+import java.nio.file.WatchService;
+import java.time.Duration;
+import java.util.List;
+import java.util.function.IntFunction;
+import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.BytePath;
+import sandboxgc.GcService;
+import sandboxgc.RefusedException;
+import sandboxgc.Root;
+import sandboxgc.it.rig.CgroupRig;
+import sandboxgc.it.rig.Kernel;
+import sandboxgc.it.rig.Pods;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Run;
+import sandboxgc.it.rig.Swept;
+
+class KubeletTest {
+  private static final String CSI = "/volumes/kubernetes.io~csi/pvc-1";
+  private static final String STAGED = "kubelet/plugins/kubernetes.io/csi/disk.example.com/";
+
+  @RegisterExtension
+  @Order(1)
+  final Rig rig = new Rig();
+
+  @RegisterExtension
+  @Order(2)
+  final CgroupRig cgroups = new CgroupRig(rig);
+
+  private Root.Builder root() {
+    return Root.at(rig.path("kubelet"))
+        .layout(Root.Layout.KUBELET)
+        .olderThan(Duration.ZERO)
+        .liveCommand("echo " + Pods.uid(1));
+  }
+
+  private String pod(int number) throws IOException {
+    return Pods.make(rig, Pods.uid(number));
+  }
+
+  private Path staged(String hash) throws IOException {
+    Path point = rig.guardMount(rig.tmpfs(STAGED + hash + "/globalmount", ""));
+    Files.writeString(point.resolve("table"), "precious");
+    return rig.guard(point);
+  }
+
+  @Test
+  void onlyPodsThatAreNeitherListedNorStaticGo() throws Exception {
+    String waiting = pod(1);
+    String fixed = Pods.make(rig, "0123456789abcdef0123456789abcdef");
+    String orphan = pod(2);
+    rig.file(orphan + CSI + "/vol_data.json", "{}");
+    rig.dir(orphan + CSI + "/mount");
+    rig.file(orphan + "/volume-subpaths/config/app/0", "");
+    Path local = rig.bind(rig.volume("pv"), orphan + "/volumes/kubernetes.io~local-volume/pv");
+    rig.bind(local.resolve("db"), orphan + "/volume-subpaths/pv/app/0");
+    for (Path kept :
+        List.of(rig.path(waiting), rig.path(fixed), rig.sandbox("kubelet/pods/notes"))) {
+      rig.guard(kept);
+    }
+
+    Swept swept = Swept.of(rig, root());
+
+    assertThat(swept.verdict(waiting)).isEqualTo("kept/live");
+    assertThat(swept.verdict(fixed)).isEqualTo("kept/live");
+    assertThat(swept.verdict(orphan)).isEqualTo("removed");
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {"kubepods/burstable/pod%s/c1", "kubepods.slice/kubepods-pod%2$s.slice/c1.scope"})
+  void aPodWithAProcessInItsCgroupStaysThoughItIsNotListed(String shape) throws Exception {
+    String running = pod(2);
+    String stopped = pod(3);
+    rig.guard(rig.path(running));
+    IntFunction<String> name =
+        number -> shape.formatted(Pods.uid(number), Pods.uid(number).replace('-', '_'));
+    cgroups.job("cd /", cgroups.make(CgroupRig.Kind.V2, name.apply(2)));
+    cgroups.make(CgroupRig.Kind.V2, name.apply(3));
+
+    Swept swept = Swept.of(rig, root());
+
+    assertThat(swept.row(running).detail()).contains("is in its cgroup");
+    assertThat(swept.verdict(stopped)).isEqualTo("removed");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "volumes/kubernetes.io~csi/pvc-1/mount/db/table,",
+    "volumes/kubernetes.io~csi/pvc-1/mount/vol_data.json,",
+    "volumes/kubernetes.io~csi/pvc-1/stray,",
+    "volumes/kubernetes.io~nfs/share/vol_data.json,",
+    "volumes/example.com~flex/disk/a/b/c,",
+    "volume-subpaths/pv/app/0/table,",
+    "volumes/kubernetes.io~nfs/share/table,volumes/kubernetes.io~nfs/share"
+  })
+  void aFileInAVolumesDirectoryKeepsThePodWithAllItsMounts(String file, String covered)
+      throws Exception {
+    String orphan = pod(2);
+    rig.file(orphan + "/" + file, "the only copy");
+    if (covered != null) {
+      rig.tmpfs(orphan + "/" + covered, "");
+    }
+    rig.guard(rig.path(orphan));
+    List<BytePath> mounts = Kernel.mountPoints();
+
+    assertThat(Swept.of(rig, root().unmountCsi(true)).verdict(orphan))
+        .isEqualTo("kept/volume-data");
+    assertThat(Kernel.mountPoints()).isEqualTo(mounts);
+  }
+
+  @Test
+  void aPublishedCsiVolumeIsUnmountedOnlyWhenAllowedAndAStagedOneNever() throws Exception {
+    String orphan = pod(2);
+    String ofBlock = pod(3);
+    rig.bind(staged("a1"), orphan + CSI + "/mount");
+    rig.guardMount(
+        rig.bind(
+            rig.file("device", ""),
+            "kubelet/plugins/kubernetes.io/csi/volumeDevices/publish/pvc-2/" + Pods.uid(3)));
+
+    Swept swept = Swept.of(rig, root());
+
+    assertThat(List.of(swept.verdict(orphan), swept.verdict(ofBlock)))
+        .containsOnly("kept/volume-data");
+    assertThat(Swept.of(rig, root().unmountCsi(true)).verdict(orphan)).isEqualTo("removed");
+  }
+
+  @Test
+  void statusNamesTheStagedVolumesThatNoPodUses() throws Exception {
+    rig.bind(staged("a1"), pod(1) + CSI + "/mount");
+    Path unused = staged("b2");
+
+    Run run =
+        rig.gc("status", "kubelet", "--layout", "kubelet", "--live-command", "echo " + Pods.uid(1));
+
+    assertThat(run.exits(0).out()).contains("b2/globalmount").doesNotContain("a1/globalmount");
+    try (GcService service = Swept.service(rig).build()) {
+      assertThat(service.status(root().build()).roots().get(0).unusedVolumes())
+          .containsExactly(BytePath.of(unused));
+    }
+  }
+
+  @Test
+  void aPodIsDeletedUnderItsOwnName() throws Exception {
+    pod(2);
+    try (WatchService watch = FileSystems.getDefault().newWatchService()) {
+      rig.path("kubelet/pods").register(watch, StandardWatchEventKinds.ENTRY_CREATE);
+
+      Swept.of(rig, root());
+      rig.dir("kubelet/pods/end");
+
+      assertThat(rig.names("kubelet/pods")).containsExactly("end");
+      assertThat(watch.take().pollEvents().get(0).context()).hasToString("end");
+    }
+  }
+
+  @Test
+  void nothingButAPodCanBeRemovedFromAConfiguredRoot() throws Exception {
+    pod(2);
+    rig.file("kubelet/cpu_manager_state", "");
+    rig.guard(rig.path("kubelet"));
+    try (GcService service = Swept.service(rig).root(root().build()).build()) {
+      for (String name : List.of("pods", "pki", "cpu_manager_state")) {
+        assertThatThrownBy(() -> service.collect(rig.path("kubelet/" + name)))
+            .isInstanceOf(RefusedException.class);
+      }
+    }
+  }
+
+  @Test
+  void aPlainSweepIsRefusedAndSoIsTheLayoutWithoutAList() throws Exception {
+    String pod = pod(2);
+    rig.bind(rig.path("kubelet/pods"), "alias");
+    rig.guard(rig.path("kubelet"));
+
+    for (String root : List.of("kubelet", "kubelet/pods", pod + "/volumes", "alias")) {
+      assertThatThrownBy(() -> Swept.of(rig, Root.at(rig.path(root)).olderThan(Duration.ZERO)))
+          .hasMessageContaining("use the layout kubelet");
+    }
+    assertThat(
+            rig.gc("sweep", "kubelet", "--layout", "kubelet", "--older-than", "0s").exits(2).err())
+        .contains("kube-node or live-command");
+  }
+
+  @Test
+  void podsOnADiskOfTheirOwnAreARootWithTheLayout() throws Exception {
+    Path disk = rig.tmpfs("kubelet/pods", "");
+    rig.guard(rig.path(pod(1)));
+    pod(2);
+
+    Swept.of(
+        rig,
+        Root.at(disk)
+            .layout(Root.Layout.KUBELET)
+            .olderThan(Duration.ZERO)
+            .liveCommand("echo " + Pods.uid(1)));
+
+    assertThat(rig.names("kubelet/pods")).containsExactly(Pods.uid(1));
+  }
+}

@@ -1,0 +1,115 @@
+package sandboxgc.it;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import sandboxgc.GcService;
+import sandboxgc.Options;
+import sandboxgc.Root;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Swept;
+
+class LiveCommandTest {
+  @RegisterExtension final Rig rig = new Rig();
+
+  private Root.Builder root(String command) {
+    return Root.at(rig.path("work")).olderThan(Duration.ZERO).liveCommand(command);
+  }
+
+  @Test
+  void aSandboxIsListedByItsNameOrByAnyPathToItOrIntoIt() throws Exception {
+    List<String> live =
+        List.of(
+            "name", "relative", "dotted", "absolute", "linked", "bound", "inner", " odd\nname ");
+    for (String name : live) {
+      rig.guard(rig.sandbox("work/a/" + name));
+    }
+    rig.sandbox("work/a/nam");
+    rig.sandbox("work/b/relative");
+    Files.createSymbolicLink(rig.path("link"), rig.path("work"));
+    rig.bind(rig.path("work/a"), "view");
+    Path list =
+        rig.file(
+            "list",
+            """
+            \uFEFF name \r
+
+            a/relative
+            ./a//dotted/
+            %1$s/work/a/absolute
+            %1$s/link/a/linked/
+            %1$s/view/bound
+            %1$s/work/a/inner/d0
+            %1$s/elsewhere/nam
+            \sodd
+            name\s"""
+                .formatted(rig.path("")));
+
+    Swept swept = Swept.of(rig, root("cat " + list).match(List.of("*/*")));
+
+    assertThat(live).allMatch(name -> swept.verdict("work/a/" + name).equals("kept/live"));
+    assertThat(swept.verdict("work/a/nam")).isEqualTo("removed");
+    assertThat(swept.verdict("work/b/relative")).isEqualTo("removed");
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '#',
+      value = {
+        "echo 7; exit 3 # failed/io # exited with 3",
+        "false | echo 7 # failed/io # exited with 1",
+        "echo ' ' # failed/io # echo none",
+        "printf '1\\0002\\000' # failed/io # NUL",
+        "echo 7; sleep 60 # failed/timeout # did not end within 1s"
+      })
+  void aListThatCannotBeTrustedKeepsAllAndIsAskedForOnce(
+      String command, String verdict, String detail) throws Exception {
+    rig.guard(rig.sandbox("work/1"));
+    rig.guard(rig.sandbox("work/2"));
+    Options options = Options.builder().timeout(Duration.ofSeconds(1)).build();
+
+    Swept swept =
+        Swept.of(rig, root("echo >>" + rig.path("asked") + "; " + command).options(options));
+
+    assertThat(swept.sweep().succeeded()).isFalse();
+    assertThat(List.of(swept.verdict("work/1"), swept.verdict("work/2"))).containsOnly(verdict);
+    assertThat(swept.row("work/1").detail()).contains("live-command", detail);
+    assertThat(rig.path("asked")).hasSize(1);
+  }
+
+  @Test
+  void theCommandIsNotRunWhileNothingWouldGo() throws Exception {
+    rig.sandbox("work/young");
+
+    Swept swept = Swept.of(rig, root("touch " + rig.path("asked")).olderThan(Duration.ofDays(1)));
+
+    assertThat(swept.verdict("work/young")).isEqualTo("kept/young");
+    assertThat(rig.path("asked")).doesNotExist();
+  }
+
+  @Test
+  void aJobThatStartsAfterTheListWasMadeIsNotSwept() throws Exception {
+    rig.sandbox("work/old");
+
+    Swept.of(rig, root("mkdir " + rig.path("work/new") + "; echo none"));
+
+    assertThat(rig.names("work")).containsExactly("new");
+  }
+
+  @Test
+  void statusCallsNoMountDanglingWhileTheListCannotBeHad() throws Exception {
+    rig.tmpfs("work/job/secrets", "");
+    try (GcService service = Swept.service(rig).build()) {
+      assertThat(service.status(root("false").build()).roots().get(0).danglingMounts()).isEmpty();
+      assertThat(service.status(root("echo none").build()).roots().get(0).danglingMounts())
+          .hasSize(1);
+    }
+  }
+}
