@@ -76,7 +76,7 @@ class KubeApiTest {
     SSLContext tls = SSLContext.getInstance("TLS");
     tls.init(identity.getKeyManagers(), null, null);
     HttpsServer server =
-        HttpsServer.create(new InetSocketAddress(InetAddress.getByName("127.0.0.1"), 0), 0);
+        HttpsServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
     server.setHttpsConfigurator(new HttpsConfigurator(tls));
     server.createContext(
         "/api/v1/pods",

@@ -6,7 +6,6 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Function;
@@ -33,7 +32,7 @@ public final class LiveLists {
   private final Host host;
   private final MountTable table;
   private final LongSupplier nanos;
-  private final Map<ManagedRoot, List<Source>> ofRoot = new IdentityHashMap<>();
+  private final IdentityHashMap<ManagedRoot, List<Source>> ofRoot = new IdentityHashMap<>();
 
   LiveLists(Host host, MountTable table, LongSupplier nanos) {
     this.nanos = nanos;
