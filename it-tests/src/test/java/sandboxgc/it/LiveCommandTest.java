@@ -48,9 +48,9 @@ class LiveCommandTest {
             %1$s/view/bound
             %1$s/work/a/inner/d0
             %1$s/elsewhere/nam
-            \sodd
-            name\s"""
-                .formatted(rig.path("")));
+            %2$s
+            """
+                .formatted(rig.path(""), " odd\nname "));
 
     Swept swept = Swept.of(rig, root("cat " + list).match(List.of("*/*")));
 

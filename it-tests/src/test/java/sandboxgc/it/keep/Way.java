@@ -39,12 +39,13 @@ enum Way {
         // From the root, a Mesos sweep would never look at the volumes.
         if (scene.view == View.BIND_BELOW_THE_ROOT || site == Site.MESOS_VOLUMES) {
           command.addAll(List.of(child.toString(), "--match", site.sandbox("*")));
+          command.addAll(List.of("--layout", site == Site.MESOS_VOLUMES ? "plain" : site.layout));
         } else {
           command.addAll(List.of(child.getParent().toString(), "--layout", site.layout));
           command.addAll(List.of("--match", site.child + "/" + site.sandbox("*")));
         }
         if (site == Site.KUBELET) {
-          command.addAll(List.of("--layout", site.layout, "--live-command", "echo none"));
+          command.addAll(List.of("--live-command", "echo none"));
         }
         verdicts.add(
             scene.rig.finish(scene.rig.start(command)),
@@ -173,12 +174,10 @@ enum Way {
           if (scene.view != View.BIND_BELOW_THE_ROOT && site != Site.MESOS_VOLUMES) {
             root =
                 Root.at(scene.namedChild(site).getParent())
-                    .layout(Scene.layoutOf(site))
                     .match(List.of(site.child + "/" + site.sandbox("*")));
           }
-          if (site == Site.KUBELET) {
-            root.layout(Root.Layout.KUBELET).liveCommand("echo none");
-          }
+          root.layout(site == Site.MESOS_VOLUMES ? Root.Layout.PLAIN : Scene.layoutOf(site))
+              .liveCommand(site == Site.KUBELET ? "echo none" : null);
           try {
             verdicts.add(service.sweep(root.olderThan(Duration.ZERO).build()).report());
           } catch (RefusedException refused) {
