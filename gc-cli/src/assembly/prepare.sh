@@ -10,6 +10,8 @@ rm -rf target/dist target/share target/sandbox-gc*.deb target/sandbox-gc*.tar.gz
   sandboxgc.cli.internal.reference.Reference target/share "$version"
 
 cp -R ../config "$doc/examples"
+mkdir target/share/sandbox-gc
+cp ../clients/openapi.yaml ../clients/sandbox_gc.py target/share/sandbox-gc
 cp src/deb/copyright "$doc"
 for page in ../docs/*.md; do
   [ -e "$doc/${page##*/}" ] || cp "$page" "$doc"

@@ -66,7 +66,7 @@ final class LedgerLoad {
     return Long.parseLong(fields[13]) + Long.parseLong(fields[14]);
   }
 
-  private static long peakKilobytes(Process process) throws IOException {
+  static long peakKilobytes(Process process) throws IOException {
     return Long.parseLong(
         Files.readString(Path.of("/proc/" + process.pid() + "/status"))
             .replaceAll("(?s).*VmHWM:\\s*(\\d+).*", "$1"));

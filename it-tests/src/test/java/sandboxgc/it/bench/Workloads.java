@@ -65,6 +65,7 @@ final class Workloads {
     all.put(
         "ledger",
         () -> List.of(LedgerLoad.idleDaemon(scaled(100_000), forest(scaled(100_000), 0, 0))));
+    all.put("socket", SocketLoad::rows);
     all.put(
         "cgroup",
         () ->
