@@ -11,7 +11,9 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.Installation;
+import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Rm;
 import sandboxgc.it.rig.Run;
 
 /** From the mount namespace that a hardened unit gets, unmounts do not reach the host. */
@@ -33,6 +35,29 @@ class PrivateNamespaceTest {
     Map<String, Object> check = mountsCheck(rig.finish(rig.start(command)).exits(1));
     assertThat(check).containsEntry("status", "fail");
     assertThat((String) check.get("fix")).contains("PrivateTmp", "ProtectSystem");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"slave", "private"})
+  void aTreeInWhichTheHostHasAMountIsKeptWholeFromANamespaceOfItsOwn(String propagation)
+      throws Exception {
+    Kernel.change(rig.tmpfs("work", ""), Kernel.SHARED);
+    rig.sandbox("work/mounted");
+    rig.sandbox("work/plain");
+    rig.bind(rig.volume("v"), "work/mounted/data");
+    Rm rm = new Rm(rig).under("unshare", "--mount", "--propagation", propagation);
+    assertThat((String) rm.with("--force").keeps("work/mounted", "exported").get("detail"))
+        .contains("PrivateTmp");
+    rm.removes("work/plain");
+  }
+
+  /** So runs a container with bidirectional propagation. */
+  @Test
+  void aTreeGoesFromANamespaceWhoseUnmountsReachTheHost() throws Exception {
+    Kernel.change(rig.tmpfs("work", ""), Kernel.SHARED);
+    rig.sandbox("work/a");
+    rig.bind(rig.volume("v"), "work/a/data");
+    new Rm(rig).under("unshare", "--mount", "--propagation", "unchanged").removes("work/a");
   }
 
   @ParameterizedTest

@@ -68,6 +68,19 @@ public interface Directory extends AutoCloseable {
   /** Takes flock(2) until {@link #close}. Returns false if somebody else holds it. */
   boolean tryLock() throws SystemException;
 
+  /**
+   * Returns whether an entry is a regular file with a lock on it, by flock(2) or fcntl(2).
+   *
+   * @param onServer whether other nodes may hold the lock
+   */
+  boolean hasLockedFile(BytePath name, boolean onServer) throws SystemException;
+
+  /** Returns why access(2) says that entries cannot be made or removed here, or null. */
+  @Nullable Errno writeError() throws SystemException;
+
+  /** Starts a thread that works as this directory's owner, who must not be root. */
+  Owner owner() throws SystemException;
+
   /** Gives the owner every permission on this directory. */
   void grantOwnerAccess() throws SystemException;
 
@@ -75,7 +88,8 @@ public interface Directory extends AutoCloseable {
   void rename(BytePath from, BytePath to) throws SystemException;
 
   /** Unlinks an entry that is not a directory. Returns what stopped it, or null. */
-  @Nullable Verdict unlink(BytePath name, Deletion deletion, Heartbeat heartbeat);
+  @Nullable Verdict unlink(BytePath name, Deletion deletion, Heartbeat heartbeat)
+      throws SystemException;
 
   /**
    * Deletes all that is in {@code top}, and then its entry {@code name} in this directory. Goes on

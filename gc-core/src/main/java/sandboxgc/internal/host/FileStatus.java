@@ -31,6 +31,11 @@ public record FileStatus(
     return (mode & TYPE_BITS) == 0x8000;
   }
 
+  /** Returns whether, in this directory, a user may remove only their own entries. */
+  public boolean isSticky() {
+    return (mode & 01000) != 0;
+  }
+
   /** Returns whether both are of one inode. The birth time tells a reused inode number apart. */
   public boolean isSameFile(@Nullable FileStatus other) {
     return other != null

@@ -30,6 +30,7 @@ public final class OpenTree implements AutoCloseable {
   private boolean behindLink;
   private boolean triedBeneath;
   private @Nullable OpenTree beneath;
+  private @Nullable Owner owner;
 
   private OpenTree(BytePath path, @Nullable MountTable table) {
     this.path = path;
@@ -97,6 +98,26 @@ public final class OpenTree implements AutoCloseable {
     }
   }
 
+  /**
+   * From now on works in the tree as the owner of its top, which must be a directory. Its name is
+   * changed as the owner too, unless a squashed root may do that.
+   */
+  public void handToOwner() throws SystemException {
+    Directory asRoot = requireNonNull(top);
+    Owner started = asRoot.owner();
+    onClose(started::close);
+    owner = started;
+    top = started.in(asRoot);
+    FileStatus above = parent().status();
+    if (parent().writeError() != null || (above.isSticky() && above.owner() != RootAccess.NOBODY)) {
+      parent = started.in(parent());
+    }
+  }
+
+  public boolean isWithOwner() {
+    return owner != null;
+  }
+
   public BytePath path() {
     return path;
   }
@@ -150,6 +171,9 @@ public final class OpenTree implements AutoCloseable {
         onClose(bare::close);
         beneath = in(bare, path);
         onClose(beneath::close);
+        if (owner != null && beneath.top != null) {
+          beneath.top = owner.in(beneath.top);
+        }
       }
     }
     return beneath == null ? this : beneath;

@@ -23,7 +23,7 @@ public final class WorkerName {
 
   /** Returns how the names of all workers in this mount's filesystem begin. */
   public static String prefixIn(Mount mount) {
-    String device = mount.row().source().device();
+    String device = mount.row().device();
     int colon = device.indexOf(':');
     long major = Long.parseLong(device, 0, colon, 10);
     long minor = Long.parseLong(device, colon + 1, device.length(), 10);

@@ -3,11 +3,14 @@ package sandboxgc.internal.keep;
 import static java.util.Objects.requireNonNullElse;
 
 import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Root;
 import sandboxgc.internal.layout.Layout;
 import sandboxgc.internal.model.Texts;
+import sandboxgc.internal.mount.MountRow;
+import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.policy.Companions;
 import sandboxgc.internal.policy.Policy;
 
@@ -54,5 +57,16 @@ public record ManagedRoot(
   /** Returns this root with other options. */
   public ManagedRoot with(UnaryOperator<Options.Builder> adjust) {
     return new ManagedRoot(given, path, layout, policy, adjust.apply(options.toBuilder()).build());
+  }
+
+  /** Returns the warning that other nodes' jobs cannot be seen here, or null if it is local. */
+  public @Nullable String otherNodesWarning(MountTable table) {
+    MountRow mount = table.visibleAt(path).row();
+    return mount.isNetwork()
+        ? path
+            + " is on "
+            + mount.type()
+            + ", where the processes and directory locks of other nodes cannot be seen"
+        : null;
   }
 }

@@ -1,11 +1,14 @@
 package sandboxgc.internal.liveness;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.Reason;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.ProcessSnapshot;
@@ -48,6 +51,7 @@ final class Exports {
   }
 
   private void examine(MountTable table, @Nullable Namespace namespace, Heartbeat heartbeat) {
+    boolean ofHost = namespace != null && namespace.pids().contains(1);
     for (Mount mount : table.root().subtree()) {
       heartbeat.beat();
       MountRow row = mount.row();
@@ -58,6 +62,9 @@ final class Exports {
             new MountInView(mount, namespace)
                 .sign("is a bind of its files", mountIndex, host.processes()));
       }
+      if (ofHost) {
+        addIfOutOfReach(mount);
+      }
       if (row.type().equals("overlay")) {
         // A number can be reused between the reading of one table and the next.
         overlays
@@ -67,6 +74,26 @@ final class Exports {
             .add(new MountInView(mount, namespace));
       } else if (Images.mayBeUnder(row)) {
         mayBeOnImages.add(new MountInView(mount, namespace));
+      }
+    }
+  }
+
+  /**
+   * From a mount namespace of its own, as a hardened unit has, the collector would unmount only its
+   * copy, and move the tree to trash with the host's mount still in it.
+   */
+  private void addIfOutOfReach(Mount ofHost) {
+    for (BytePath tree : mountIndex.treesOver(ofHost)) {
+      Mount parent = requireNonNull(ofHost.parent());
+      if (!mountIndex.treesOver(parent).contains(tree)
+          && !mountIndex.receives(parent, mountIndex.table().holding(tree))) {
+        String detail =
+            ofHost
+                + " is in the mount namespace of pid 1, which unmounts from this one do not reach;"
+                + " take PrivateTmp and the like out of the unit, or run under 'nsenter -t 1 -m'";
+        signs.add(
+            tree,
+            new SignOfLife(Reason.EXPORTED, () -> detail, List.of(), false, false, null, null));
       }
     }
   }

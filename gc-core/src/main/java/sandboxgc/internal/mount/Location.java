@@ -6,7 +6,7 @@ import sandboxgc.BytePath;
 /**
  * A place in a filesystem, which is the same through every mount and in every namespace.
  *
- * @param device the superblock, as mountinfo numbers it
+ * @param device the superblock, as mountinfo numbers it; for NFS, the server
  * @param path the path from the filesystem's own root
  */
 public record Location(String device, BytePath path) {

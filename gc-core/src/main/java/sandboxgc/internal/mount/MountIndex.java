@@ -131,7 +131,8 @@ public final class MountIndex {
     return !from.equals(to) && receives(requireNonNull(to.parent()), requireNonNull(from.parent()));
   }
 
-  boolean receives(Mount receiver, Mount sender) {
+  /** Returns whether what is mounted or unmounted on one mount spreads to another. */
+  public boolean receives(Mount receiver, Mount sender) {
     int wanted = sender.row().peerGroup();
     int group =
         receiver.row().peerGroup() != 0 ? receiver.row().peerGroup() : receiver.row().master();

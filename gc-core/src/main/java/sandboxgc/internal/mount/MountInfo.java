@@ -16,6 +16,8 @@ public final class MountInfo {
   /** The largest table that is read. */
   public static final int MOST_BYTES = 256 << 20;
 
+  private static final String NFS_PORT = "2049";
+
   private final String file;
   // Thousands of rows repeat a few devices, types and options.
   private final Map<String, String> shared = new HashMap<>();
@@ -84,7 +86,10 @@ public final class MountInfo {
     return new MountRow(
         id,
         parentId,
-        new Location(device, root),
+        device,
+        type.equals("nfs") || type.equals("nfs4")
+            ? onServer(sourceName, superOptions, new Location(device, root))
+            : new Location(device, root),
         target,
         isReadOnly(options) || isReadOnly(superOptions),
         options.contains(",noatime"),
@@ -94,6 +99,27 @@ public final class MountInfo {
         type,
         sourceName,
         superOptions);
+  }
+
+  /**
+   * NFS gives "/" as every mount's root, and the true directory as its source. One export can have
+   * several superblocks, so the server stands for the device. A tunnel's port tells servers apart.
+   */
+  private Location onServer(BytePath sourceName, String options, Location otherwise) {
+    String address = MountRow.option(options, "addr");
+    int path = new String(sourceName.bytes(), ISO_8859_1).indexOf(":/");
+    if (address == null || path < 0) {
+      return otherwise;
+    }
+    BytePath directory = BytePath.ROOT;
+    for (BytePath name :
+        BytePath.of(sourceName.bytes(), path + 1, sourceName.length()).components()) {
+      directory = directory.resolve(name);
+    }
+    String port = MountRow.option(options, "port");
+    return new Location(
+        share("nfs " + address + " " + (port == null || port.equals("0") ? NFS_PORT : port)),
+        directory);
   }
 
   private static boolean isReadOnly(String options) {

@@ -8,6 +8,7 @@ import sandboxgc.BytePath;
 /**
  * One row of mountinfo.
  *
+ * @param device the number of the superblock, as MAJOR:MINOR
  * @param source the directory of the filesystem that the mount shows
  * @param sourceName what was mounted, as given to mount(2)
  * @param peerGroup its {@code shared:} group, or 0
@@ -18,6 +19,7 @@ import sandboxgc.BytePath;
 public record MountRow(
     int id,
     int parentId,
+    String device,
     Location source,
     BytePath target,
     boolean readOnly,
@@ -48,6 +50,40 @@ public record MountRow(
           "xfs",
           "zfs");
 
+  private static final Set<String> NETWORK_TYPES =
+      Set.of(
+          "beegfs",
+          "ceph",
+          "cifs",
+          "fuse.ceph-fuse",
+          "fuse.glusterfs",
+          "gfs2",
+          "gpfs",
+          "lustre",
+          "nfs",
+          "nfs4",
+          "ocfs2",
+          "smb3");
+
+  /** Returns whether other nodes may have the filesystem mounted too. */
+  public boolean isNetwork() {
+    return NETWORK_TYPES.contains(type);
+  }
+
+  /** Returns the value of one of the filesystem's options: empty for a switch, null if not set. */
+  public @Nullable String option(String name) {
+    return option(superOptions, name);
+  }
+
+  static @Nullable String option(String options, String name) {
+    for (String option : options.split(",", -1)) {
+      if (option.equals(name) || option.startsWith(name + "=")) {
+        return option.substring(Math.min(option.length(), name.length() + 1));
+      }
+    }
+    return null;
+  }
+
   /** Returns whether a look inside might wait for a server that never answers. */
   public boolean mayHang() {
     return !LOCAL_TYPES.contains(type);
@@ -72,13 +108,13 @@ public record MountRow(
 
   /** Returns whether the filesystem's number is made up, and not that of a block device. */
   public boolean hasAnonymousDevice() {
-    return source.device().startsWith("0:");
+    return device.startsWith("0:");
   }
 
   /**
    * Returns whether the filesystem has this number: the major in the upper half, the minor below.
    */
-  public boolean isOn(long device) {
-    return source.device().equals((device >>> 32) + ":" + (int) device);
+  public boolean isOn(long number) {
+    return device.equals((number >>> 32) + ":" + (int) number);
   }
 }

@@ -42,6 +42,7 @@ public final class MountTable {
     return new MountRow(
         UNLISTED,
         UNLISTED,
+        "",
         new Location("", BytePath.ROOT),
         BytePath.ROOT,
         false,

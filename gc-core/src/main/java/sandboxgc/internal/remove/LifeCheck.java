@@ -6,6 +6,7 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
+import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.OpenTree;
@@ -74,9 +75,16 @@ final class LifeCheck {
     return nestedLock != null ? nestedLock : life;
   }
 
-  /** Returns who uses or exports what the tree holds now, or null. */
+  /** Returns who uses or exports what the tree holds now, or holds its lock file; or null. */
   @Nullable Verdict use() throws SystemException {
-    return snapshot.life(tree.path(), tree.status(), tree.top(), ignored, heartbeat);
+    Directory top = tree.top();
+    Verdict use = snapshot.life(tree.path(), tree.status(), top, ignored, heartbeat);
+    // The holder of the lock file may be about to die. The look after the reaping settles that.
+    if (use != null || top == null || !dying.isEmpty()) {
+      return use;
+    }
+    heartbeat.inside("test the lock in", tree.path());
+    return LockFile.obstacle(top, tree.path(), snapshot.mountIndex().table());
   }
 
   /** Returns the lock on a doomed path that was folded into the tree, or null. */

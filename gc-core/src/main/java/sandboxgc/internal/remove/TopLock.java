@@ -99,7 +99,8 @@ enum TopLock {
       }
     }
     return switch (lock) {
-      case OURS -> null;
+      // On NFS, a directory's lock holds only within one of the export's superblocks.
+      case OURS -> table.holding(path).row().isNetwork() ? snapshot.lockHolders(path) : null;
       case THEIRS -> Objects.requireNonNullElse(snapshot.lockHolders(path), heldByUnknown(path));
       case UNTRIED -> snapshot.lockHolders(path);
     };
@@ -117,7 +118,9 @@ enum TopLock {
     }
     heartbeat.inside("test the lock on", inner);
     try (Directory directory = files.open(inner)) {
-      return tryOn(directory) == THEIRS ? heldByUnknown(inner) : null;
+      return tryOn(directory) == THEIRS
+          ? heldByUnknown(inner)
+          : LockFile.obstacle(directory, inner, table);
     } catch (SystemException failure) {
       Errno errno = failure.errno();
       if (errno.isMissing() || errno == Errno.ELOOP || errno == Errno.EACCES) {

@@ -7,9 +7,11 @@ import java.time.Instant;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -27,6 +29,7 @@ import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.keep.KeepSettings;
+import sandboxgc.internal.keep.KeepSources;
 import sandboxgc.internal.keep.RootPosition;
 import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.Entry;
@@ -96,6 +99,7 @@ final class Explainer {
                   .collect(Collectors.joining(", "))
               + (tried.unmounts().size() > MOUNTS_NAMED ? ", ..." : ""));
     }
+    noteIgnoredMarkers();
     Sweeper.Checked checked = root == null ? null : sweeps.checkLeniently(root);
     Explanation bySweep = checked == null ? null : bySweep(checked, tried);
     if (bySweep != null) {
@@ -183,6 +187,29 @@ final class Explainer {
               }
             })
         .orElse(failure -> sandbox);
+  }
+
+  /** A place that cannot be looked into shows in the verdict. */
+  private void noteIgnoredMarkers() {
+    KeepSources sources = node.keep().lookUp(List.of(path.parent()), dry).orRefuse();
+    Set<BytePath> tops = new LinkedHashSet<>(List.of(path));
+    for (RootPosition position : sources.roots().positionsOf(path)) {
+      Optional.ofNullable(position.sandbox()).ifPresent(tops::add);
+    }
+    node.watchdog()
+        .workers(dry)
+        .map(
+            List.copyOf(tops),
+            (top, heartbeat) -> {
+              sources.markers().pause(sources.directoriesAbove(top), heartbeat);
+              try (OpenTree tree = sources.open(top, heartbeat)) {
+                return Optional.ofNullable(sources.markers().pin(tree, heartbeat));
+              }
+            });
+    List<String> ignored = sources.markers().ignored();
+    if (!ignored.isEmpty()) {
+      facts.put("marker", String.join("; ", ignored));
+    }
   }
 
   private void noteHolder(Result tried) {

@@ -83,7 +83,7 @@ public final class HungMounts {
     // A local mount may have been covered just before the worker went in. One with a server may
     // have been replaced since.
     Mount now = hasServer(expected) ? null : mountFor(tables.newest(), activity, path);
-    deviceOfStuck.put(worker, (now == null ? expected : now).row().source().device());
+    deviceOfStuck.put(worker, (now == null ? expected : now).row().device());
   }
 
   /** Returns the mount in which this is done, or null if the mount table is unreadable. */
@@ -137,7 +137,7 @@ public final class HungMounts {
       return false;
     }
     deviceOfStuck.keySet().removeIf(worker -> !worker.isAlive());
-    return Collections.frequency(deviceOfStuck.values(), mount.row().source().device())
+    return Collections.frequency(deviceOfStuck.values(), mount.row().device())
         >= (mount.row().mayHang() ? ENOUGH_IF_REMOTE : ENOUGH_IF_LOCAL);
   }
 
@@ -149,8 +149,7 @@ public final class HungMounts {
       return silence;
     }
     ProbedFilesystem filesystem =
-        probed.computeIfAbsent(
-            mount.row().source().device(), device -> new ProbedFilesystem(host.mounts()));
+        probed.computeIfAbsent(mount.row().device(), device -> new ProbedFilesystem(host.mounts()));
     Probe stuck = filesystem.unanswered(mount, timeout, heartbeat);
     return stuck == null
         ? null

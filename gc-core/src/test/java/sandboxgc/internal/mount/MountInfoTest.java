@@ -1,6 +1,7 @@
 package sandboxgc.internal.mount;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -26,6 +27,7 @@ class MountInfoTest {
             new MountRow(
                 7,
                 1,
+                "8:2",
                 new Location("8:2", BytePath.of("/sub")),
                 BytePath.of("/mnt"),
                 true,
@@ -96,5 +98,22 @@ class MountInfoTest {
   @Test
   void anEmptyOverlayLayerIsLeftOut() {
     assertThat(row("5 1 0:4 / /w/b rw - overlay o rw,lowerdir+=").layers()).isEmpty();
+  }
+
+  @Test
+  void mountsOfOneNfsServerShowTheSamePlacesWhateverTheirSuperblocks() {
+    String rows =
+        """
+        1 0 8:1 / / rw - ext4 /dev/sda1 rw
+        2 1 0:50 / /a rw - nfs filer:/export/ rw,vers=3,mountaddr=10.0.0.9,addr=10.0.0.1
+        3 1 0:51 / /b rw - nfs4 [fd00::1]:/export//jobs rw,port=0,clientaddr=10.0.0.7,addr=10.0.0.1
+        4 1 0:50 / /c rw - nfs filer:/export/other rw,vers=3,addr=10.0.0.1
+        5 1 0:52 / /d rw - nfs4 filer:/export rw,addr=10.0.0.2
+        6 1 0:53 / /e rw - nfs4 filer:/export rw,port=20049,addr=10.0.0.1
+        """;
+    MountTable table = MountInfo.parse(rows.getBytes(UTF_8), "mountinfo");
+    assertThat(new Views(table).pathsOf(BytePath.of("/a/jobs/1")))
+        .containsExactly(BytePath.of("/a/jobs/1"), BytePath.of("/b/1"));
+    assertThat(table.visibleAt(BytePath.of("/b")).row().isOn(51)).isTrue();
   }
 }

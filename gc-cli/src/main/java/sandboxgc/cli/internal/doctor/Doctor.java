@@ -103,7 +103,7 @@ public final class Doctor {
         "run in the host's pid namespace with that capability, or set partial-view if every job is in this one");
     if (config != null) {
       Node node = session.assemble(config, config.options(), ServiceListener.NONE).node();
-      checkRoots(node);
+      checkRoots(node, table);
       checkState(node, config);
       checkMetrics(config);
     }
@@ -147,7 +147,7 @@ public final class Doctor {
         "mount one, if you use the cgroup commands");
   }
 
-  private void checkRoots(Node node) {
+  private void checkRoots(Node node, MountTable table) {
     for (Sweeper.Checked root : new Sweeper(node).check(node.keep().roots())) {
       Verdict fault = root.fault();
       String trouble = fault != null ? fault.detail() : root.refusal();
@@ -158,6 +158,13 @@ public final class Doctor {
           Grade.FAIL,
           String.valueOf(trouble),
           "correct the root's path or layout, or mount its filesystem");
+      String otherNodes = root.root().otherNodesWarning(table);
+      if (otherNodes != null) {
+        warn(
+            "root",
+            otherNodes,
+            "have each job there hold a lock on the file .gc-lock in its sandbox");
+      }
       if (root.root().options().dryRun()) {
         warn(
             "root",

@@ -8,6 +8,7 @@ import sandboxgc.internal.host.Mounts;
 import sandboxgc.internal.host.Probe;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.Mount;
+import sandboxgc.linux.internal.proc.MountTables;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
@@ -49,7 +50,9 @@ public final class LinuxMounts implements Mounts {
           mount.target());
       return true;
     } catch (SystemException failure) {
-      return hasMoved(failure);
+      // No call reaches a stale mount but umount2(2). With nothing on it, nothing can spread.
+      Mount stale = failure.errno() == Errno.ESTALE ? listedOnTop(mount) : null;
+      return (stale != null && stale.children().isEmpty()) || hasMoved(failure);
     }
   }
 
@@ -121,7 +124,19 @@ public final class LinuxMounts implements Mounts {
     }
     try (Descriptor top = pinTarget(parent, mount)) {
       return top.mountId() == mount.id();
+    } catch (SystemException failure) {
+      if (failure.errno() != Errno.ESTALE) {
+        throw failure;
+      }
+      // NFS v3 lets nobody open a mount whose directory the server has deleted.
+      return listedOnTop(mount) != null;
     }
+  }
+
+  /** Returns the mount as the table has it now, or null if its path leads to another. */
+  private static @Nullable Mount listedOnTop(Mount mount) throws SystemException {
+    Mount now = MountTables.read(BytePath.of("/proc/self/mountinfo")).visibleAt(mount.target());
+    return now.id() == mount.id() ? now : null;
   }
 
   private static Descriptor pinTarget(Descriptor parent, Mount mount) throws SystemException {

@@ -46,9 +46,7 @@ final class Probes {
     // The way to the mount may block, so no lock is held yet.
     try (Descriptor parent = lookup.directory(mount.target().parent());
         Descriptor top = pin(parent, mount)) {
-      return top.mountId() == mount.id()
-          ? findOrStart(top, mount.row().source().device(), heartbeat)
-          : null;
+      return top.mountId() == mount.id() ? findOrStart(top, mount.row().device(), heartbeat) : null;
     } catch (IOException | OutOfMemoryError impossible) {
       // The JVM reports a shortage of threads as one of memory.
       LOG.debug("cannot probe {}: {}", mount, impossible.getMessage());

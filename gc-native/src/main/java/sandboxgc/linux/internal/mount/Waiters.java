@@ -103,7 +103,7 @@ final class Waiters {
   private List<String> tasksIn(Mount mount, Heartbeat heartbeat) throws SystemException {
     List<String> tasks = new ArrayList<>();
     for (FoundProbe probe : search(heartbeat)) {
-      if (probe.device().equals(mount.row().source().device())) {
+      if (probe.device().equals(mount.row().device())) {
         tasks.add(Long.toString(probe.pid()));
       }
     }

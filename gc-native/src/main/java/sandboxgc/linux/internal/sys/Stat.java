@@ -15,6 +15,7 @@ public final class Stat {
   private static final int ATTRIBUTES = 8;
   private static final int LINKS = 16;
   private static final int OWNER = 20;
+  private static final int GROUP = 24;
   private static final int MODE = 28;
   private static final int INODE = 32;
   private static final int BLOCKS = 48;
@@ -66,6 +67,7 @@ public final class Stat {
         .putInt(LINKS, old.getInt(x86 ? 16 : 20))
         .putShort(MODE, old.getShort(x86 ? 24 : 16))
         .putInt(OWNER, old.getInt(x86 ? 28 : 24))
+        .putInt(GROUP, old.getInt(x86 ? 32 : 28))
         .putLong(BLOCKS, old.getLong(64))
         .put(ACCESSED, old, 72, 12)
         .put(MODIFIED, old, 88, 12)
@@ -75,6 +77,10 @@ public final class Stat {
 
   public int mode() {
     return fields.getShort(MODE) & 0xffff;
+  }
+
+  public int group() {
+    return fields.getInt(GROUP);
   }
 
   public long inode() {

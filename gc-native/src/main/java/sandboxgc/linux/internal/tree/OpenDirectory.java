@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.Reason;
 import sandboxgc.internal.host.Deletion;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.DiskUsage;
@@ -12,6 +13,7 @@ import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Owner;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.linux.internal.sys.Buffer;
@@ -28,7 +30,8 @@ import sandboxgc.linux.internal.sys.Stat;
  * directory itself.
  */
 public final class OpenDirectory implements Directory {
-  private static final int LOCK_EXCLUSIVE_NOW = 2 | 4;
+  private static final int WRITE_AND_SEARCH = 2 | 1;
+  private static final int AT_EACCESS = 0x200;
   private static final int RENAME_NOREPLACE = 1;
   private static final long BTRFS_IOC_GET_SUBVOL_INFO = 0x81f8943cL;
   // The offset of otime in a struct btrfs_ioctl_get_subvol_info_args.
@@ -158,7 +161,7 @@ public final class OpenDirectory implements Directory {
   public boolean tryLock() throws SystemException {
     if (locked == null) {
       Descriptor directory = openForReading();
-      long result = Call.FLOCK.invoke(directory.number(), LOCK_EXCLUSIVE_NOW);
+      long result = Call.FLOCK.invoke(directory.number(), FileLocks.LOCK_EXCLUSIVE_NOW);
       // Where a filesystem has no locks on directories, nobody else holds one either.
       if (result < 0 && !Call.is(result, Errno.EBADF) && !Call.is(result, Errno.EOPNOTSUPP)) {
         directory.close();
@@ -170,6 +173,35 @@ public final class OpenDirectory implements Directory {
       locked = directory;
     }
     return true;
+  }
+
+  @Override
+  public boolean hasLockedFile(BytePath name, boolean onServer) throws SystemException {
+    long opened = lookup.within(pinned.number(), CallBuffers.get().path(name), Flags.O_PATH);
+    if (Call.is(opened, Errno.ENOENT)
+        || Call.is(opened, Errno.EXDEV)
+        || Call.is(opened, Errno.EACCES)) {
+      return false;
+    }
+    try (Descriptor entry = new Descriptor(opened, path().resolve(name))) {
+      return entry.status().isRegularFile() && FileLocks.isLocked(entry, onServer);
+    }
+  }
+
+  @Override
+  public @Nullable Errno writeError() {
+    long link = CallBuffers.get().path(Descriptor.magicLink(pinned.number()));
+    long result = Call.FACCESSAT2.invoke(Flags.AT_FDCWD, link, WRITE_AND_SEARCH, AT_EACCESS);
+    // Before Linux 5.8 there is only the call that answers for the real user.
+    if (Call.is(result, Errno.ENOSYS) || Call.is(result, Errno.EPERM)) {
+      result = Call.FACCESSAT.invoke(Flags.AT_FDCWD, link, WRITE_AND_SEARCH);
+    }
+    return result == 0 ? null : Errno.of((int) -result);
+  }
+
+  @Override
+  public Owner owner() throws SystemException {
+    return OwnerThread.of(pinned);
   }
 
   @Override
@@ -201,6 +233,21 @@ public final class OpenDirectory implements Directory {
   @Override
   public @Nullable Verdict remove(
       BytePath name, Directory top, Deletion deletion, Heartbeat heartbeat) throws SystemException {
+    if (top instanceof OwnersDirectory owners) {
+      // The owner empties it, but the name may be only ours to remove.
+      Verdict left = owners.removeFrom(this, name, deletion, heartbeat);
+      return left != null
+              && left.reason() == Reason.PERMISSION
+              && new Unlinker(lookup, deletion, heartbeat)
+                      .unlink(
+                          pinned.number(),
+                          CallBuffers.get().secondPath(name),
+                          Flags.AT_REMOVEDIR,
+                          false)
+                  == 0
+          ? null
+          : left;
+    }
     return new TreeDeletion(lookup, deletion, pinned, name, descriptorOf(top)).run(heartbeat);
   }
 

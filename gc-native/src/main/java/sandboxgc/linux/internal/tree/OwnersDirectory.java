@@ -1,0 +1,193 @@
+package sandboxgc.linux.internal.tree;
+
+import java.time.Instant;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Deletion;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.DiskUsage;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Fingerprint;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Owner;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Verdict;
+
+/** A {@link Directory} whose calls are made on an {@link OwnerThread}. */
+record OwnersDirectory(OpenDirectory open, OwnerThread thread) implements Directory {
+  /** Recruits no worker and starts no probe. */
+  private record Alone(Heartbeat worker) implements Heartbeat {
+    @Override
+    public void beat() {
+      worker.beat();
+    }
+
+    @Override
+    public void at(String activity, BytePath path) {
+      beat();
+    }
+
+    @Override
+    public void inside(String activity, BytePath path) {
+      beat();
+    }
+
+    @Override
+    public void sleep(long nanos) {
+      worker.sleep(nanos);
+    }
+
+    @Override
+    public <T> T excused(Supplier<T> wait) {
+      return worker.excused(wait);
+    }
+
+    @Override
+    public boolean hasSpareWorker() {
+      return false;
+    }
+
+    @Override
+    public void askForHelp(Consumer<Heartbeat> help) {}
+  }
+
+  @Override
+  public BytePath path() {
+    return open.path();
+  }
+
+  @Override
+  public int mountId() throws SystemException {
+    return open.mountId();
+  }
+
+  @Override
+  public FileStatus status() throws SystemException {
+    return thread.call(open::status);
+  }
+
+  @Override
+  public @Nullable FileStatus status(BytePath name) throws SystemException {
+    return thread.ask(() -> open.status(name));
+  }
+
+  @Override
+  public Fingerprint fingerprint(BytePath name) throws SystemException {
+    return thread.call(() -> open.fingerprint(name));
+  }
+
+  @Override
+  public Directory child(BytePath name) throws SystemException {
+    return thread.in(thread.call(() -> open.child(name)));
+  }
+
+  @Override
+  public Directory enter(BytePath name) throws SystemException {
+    return thread.in(thread.call(() -> open.enter(name)));
+  }
+
+  @Override
+  public @Nullable Directory withoutMounts() throws SystemException {
+    Directory bare = open.withoutMounts();
+    return bare == null ? null : thread.in(bare);
+  }
+
+  @Override
+  public Owner owner() throws SystemException {
+    return open.owner();
+  }
+
+  @Override
+  public List<BytePath> list(
+      boolean onlyDirectories, Predicate<BytePath> filter, Heartbeat heartbeat)
+      throws SystemException {
+    return thread.call(() -> open.list(onlyDirectories, filter, new Alone(heartbeat)));
+  }
+
+  @Override
+  public void walk(Predicate<FileStatus> visitor, Heartbeat heartbeat) throws SystemException {
+    run(() -> open.walk(visitor, new Alone(heartbeat)));
+  }
+
+  @Override
+  public @Nullable Instant subvolumeCreated() throws SystemException {
+    return thread.ask(open::subvolumeCreated);
+  }
+
+  @Override
+  public DiskUsage usage() throws SystemException {
+    return open.usage();
+  }
+
+  @Override
+  public DiskUsage settledUsage(Heartbeat heartbeat) throws SystemException {
+    return thread.call(() -> open.settledUsage(new Alone(heartbeat)));
+  }
+
+  @Override
+  public @Nullable Errno writeError() throws SystemException {
+    return thread.ask(open::writeError);
+  }
+
+  @Override
+  public boolean tryLock() throws SystemException {
+    return thread.call(open::tryLock);
+  }
+
+  @Override
+  public boolean hasLockedFile(BytePath name, boolean onServer) throws SystemException {
+    return thread.call(() -> open.hasLockedFile(name, onServer));
+  }
+
+  @Override
+  public void grantOwnerAccess() throws SystemException {
+    run(open::grantOwnerAccess);
+  }
+
+  @Override
+  public void rename(BytePath from, BytePath to) throws SystemException {
+    run(() -> open.rename(from, to));
+  }
+
+  @Override
+  public @Nullable Verdict unlink(BytePath name, Deletion deletion, Heartbeat heartbeat)
+      throws SystemException {
+    return thread.ask(() -> open.unlink(name, deletion, new Alone(heartbeat)));
+  }
+
+  @Override
+  public @Nullable Verdict remove(
+      BytePath name, Directory top, Deletion deletion, Heartbeat heartbeat) throws SystemException {
+    return ((OwnersDirectory) top).removeFrom(open, name, deletion, heartbeat);
+  }
+
+  /** Deletes all in this directory, and its name in the parent if the owner may. */
+  @Nullable Verdict removeFrom(
+      OpenDirectory parent, BytePath name, Deletion deletion, Heartbeat heartbeat)
+      throws SystemException {
+    return thread.ask(() -> parent.remove(name, open, deletion, new Alone(heartbeat)));
+  }
+
+  @FunctionalInterface
+  private interface Action {
+    void run() throws SystemException;
+  }
+
+  private void run(Action action) throws SystemException {
+    thread.call(
+        () -> {
+          action.run();
+          return true;
+        });
+  }
+
+  @Override
+  public void close() {
+    open.close();
+  }
+}
