@@ -116,7 +116,8 @@ public interface GcScheduler extends AutoCloseable {
 
     /**
      * Sets a test that is asked just before each removal. A tree that it accepts, or throws for, is
-     * {@link Reason#LIVE}.
+     * {@link Reason#LIVE}. It gets paths with their parents resolved. Until this is closed, other
+     * collectors on its state directory leave its deadlines to it.
      */
     Builder veto(Predicate<BytePath> isLive);
 

@@ -58,7 +58,8 @@ class CgroupFixtureTest {
         .mountTable();
     api =
         Node.of(
-                new KeepSettings(new Watchdog(host), new MemoryStore(), List.of(), List.of(), null),
+                new KeepSettings(
+                    new Watchdog(host), new MemoryStore(), List.of(), List.of(), null, false),
                 Instant::now,
                 Duration.ofMinutes(1))
             .cgroups();

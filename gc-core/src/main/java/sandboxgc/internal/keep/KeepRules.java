@@ -64,12 +64,16 @@ public record KeepRules(
     LIVE(true),
     /** The embedding agent says that it, or a sandbox or scheduled directory in it, is live. */
     VETO(true),
+    /** It, or something in it, has the deadline of another agent that has a veto and still runs. */
+    OTHER_AGENT(false),
     /** A root's live-command or API server lists it, or a sandbox above or in it; or cannot say. */
     LISTED(true),
     /** It is, or lies in, a pod with a file in a volume's directory, or a mounted CSI volume. */
     VOLUME_DATA(true),
     /** A rule above keeps a companion of it, or of the sandbox that it lies in. */
-    COMPANION(true);
+    COMPANION(true),
+    /** In the library: its root has a setting, such as a command, that only the daemon heeds. */
+    DAEMON_ONLY(true);
 
     final boolean holdsByHand;
 
@@ -109,9 +113,11 @@ public record KeepRules(
             case LATER_DEADLINE -> laterDeadline(around.deadlines());
             case LIVE -> live(around);
             case VETO -> vetoed(around, heartbeat);
+            case OTHER_AGENT -> leftToAgent(around);
             case LISTED -> listed(around, heartbeat);
             case VOLUME_DATA -> volumeData(around, heartbeat);
             case COMPANION -> companionKept(around, heartbeat);
+            case DAEMON_ONLY -> sources.others().leftToDaemon(around.positions());
           };
       if (verdict != null) {
         return verdict;
@@ -175,11 +181,16 @@ public record KeepRules(
     return verdict;
   }
 
+  private boolean bearsOnThisRun(Entry entry, Deadlines.Bearing deadlines) {
+    return trigger == Trigger.SWEEP || !deadlines.above().contains(entry);
+  }
+
   private @Nullable Verdict laterDeadline(Deadlines.Bearing deadlines) {
     Entry latest = null;
     for (Entry entry : deadlines.all()) {
-      boolean counts = trigger == Trigger.SWEEP || !deadlines.above().contains(entry);
-      if (counts && !mayTake.test(entry) && (latest == null || entry.due().isAfter(latest.due()))) {
+      if (bearsOnThisRun(entry, deadlines)
+          && !mayTake.test(entry)
+          && (latest == null || entry.due().isAfter(latest.due()))) {
         latest = entry;
       }
     }
@@ -217,6 +228,16 @@ public record KeepRules(
       }
     }
     return null;
+  }
+
+  private @Nullable Verdict leftToAgent(Surroundings around) throws SystemException {
+    Verdict verdict = null;
+    for (Entry entry : around.deadlines().all()) {
+      if (verdict == null && bearsOnThisRun(entry, around.deadlines())) {
+        verdict = sources.others().leftToAgent(entry);
+      }
+    }
+    return verdict;
   }
 
   private @Nullable Verdict listed(Surroundings around, Heartbeat heartbeat)

@@ -31,13 +31,15 @@ import sandboxgc.internal.watchdog.Watchdog;
  * What a service was told to keep. Each run looks the paths up anew, since links and mounts change.
  *
  * @param protectedPaths are refused with their ancestors, as the roots and the state directory are
+ * @param heedsRecordedRoots whether the roots that the commands have recorded count too
  */
 public record KeepSettings(
     Watchdog watchdog,
     LedgerStore ledgers,
     List<ManagedRoot> roots,
     List<BytePath> protectedPaths,
-    @Nullable Predicate<BytePath> veto) {
+    @Nullable Predicate<BytePath> veto,
+    boolean heedsRecordedRoots) {
   /**
    * A share that none of a run's trees is on may be hung, and must not hold the run up for long.
    */
@@ -48,7 +50,7 @@ public record KeepSettings(
   public KeepSettings sweeping(ManagedRoot root) {
     List<ManagedRoot> all = new ArrayList<>(List.of(root));
     roots.stream().filter(other -> other.given() != root.given()).forEach(all::add);
-    return new KeepSettings(watchdog, ledgers, all, protectedPaths, veto);
+    return new KeepSettings(watchdog, ledgers, all, protectedPaths, veto, heedsRecordedRoots);
   }
 
   public Markers markers() {
@@ -73,7 +75,10 @@ public record KeepSettings(
     Resolver resolver = new Resolver(host.files());
     List<Place> places = new ArrayList<>();
     Map<Integer, String> shares = new LinkedHashMap<>();
-    for (Place given : givenPlaces(options)) {
+    OtherCollectors others = otherCollectors(options, heartbeat);
+    List<ManagedRoot> allRoots = new ArrayList<>(roots);
+    allRoots.addAll(others.recordedRoots());
+    for (Place given : givenPlaces(allRoots, options)) {
       Place place =
           new Place(
               given.path(),
@@ -110,7 +115,7 @@ public record KeepSettings(
     for (Place place : places) {
       guarded.addAll(List.of(place.given(), place.path()));
       if (place.layout() != null) {
-        placed.add(roots.get(placed.size()).at(place.path(), place.layout()));
+        placed.add(allRoots.get(placed.size()).at(place.path(), place.layout()));
       }
     }
     Views views = new Views(table);
@@ -123,23 +128,40 @@ public record KeepSettings(
         new Roots(placed, table),
         markers(),
         new Deadlines(ledgers, views, null),
+        others,
         veto,
         new LiveLists(host, table, System::nanoTime),
         new ConcurrentHashMap<>());
   }
 
-  private List<Place> givenPlaces(Options options) {
+  private OtherCollectors otherCollectors(Options options, Heartbeat heartbeat)
+      throws SystemException {
+    BytePath state = ledgers.directory();
+    if (!heedsRecordedRoots || state == null) {
+      return OtherCollectors.withoutRecords(ledgers);
+    }
+    heartbeat.inside("look into", state);
+    return OtherCollectors.withRecords(
+        ledgers, RootRecords.in(state, watchdog.host().files()), options);
+  }
+
+  private List<Place> givenPlaces(List<ManagedRoot> allRoots, Options options) {
     Set<BytePath> paths = new LinkedHashSet<>(options.protectedPaths());
     paths.addAll(protectedPaths);
     BytePath state = ledgers.directory();
     if (state != null) {
-      paths.addAll(List.of(state, state.resolve("ledger.db"), state.resolve("ledger.lock")));
+      paths.addAll(
+          List.of(
+              state,
+              state.resolve("ledger.db"),
+              state.resolve("ledger.lock"),
+              state.resolve("roots")));
     }
     List<Place> places = new ArrayList<>();
     for (BytePath path : paths) {
       places.add(new Place(path, path, null));
     }
-    for (ManagedRoot root : roots) {
+    for (ManagedRoot root : allRoots) {
       places.add(new Place(root.given().path(), root.path(), root.layout()));
     }
     return places;

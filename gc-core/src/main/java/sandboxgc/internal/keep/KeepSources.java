@@ -36,6 +36,7 @@ public record KeepSources(
     Roots roots,
     Markers markers,
     Deadlines deadlines,
+    OtherCollectors others,
     @Nullable Predicate<BytePath> veto,
     @Nullable LiveLists lists,
     Map<BytePath, Collection<BytePath>> ancestors) {
@@ -52,6 +53,7 @@ public record KeepSources(
         roots,
         markers.remembering(),
         deadlines.snapshotBelow(root),
+        others,
         veto,
         null,
         ancestors);

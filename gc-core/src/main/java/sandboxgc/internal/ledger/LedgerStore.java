@@ -5,6 +5,9 @@ import sandboxgc.BytePath;
 
 /** Where the ledger is kept. Thread-safe; throws as {@link Ledger} does. */
 public interface LedgerStore extends AutoCloseable {
+  /** How many of the lowest bits of an agent's number are its pid. */
+  int PID_BITS = 22;
+
   /** Returns the state directory, or null if the ledger is in memory. */
   @Nullable BytePath directory();
 
@@ -30,7 +33,7 @@ public interface LedgerStore extends AutoCloseable {
   /** Shows other processes, until {@link #close}, that an agent with a veto runs here. */
   default void registerAgent() {}
 
-  /** Returns the number of that agent, whose lowest 22 bits are its pid; or 0. */
+  /** Returns the number of that agent, or 0. */
   default long agent() {
     return 0;
   }

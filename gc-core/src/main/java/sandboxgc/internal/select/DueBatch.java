@@ -9,7 +9,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiConsumer;
+import org.slf4j.LoggerFactory;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Reason;
@@ -22,6 +24,7 @@ import sandboxgc.internal.keep.KeepRules;
 import sandboxgc.internal.keep.KeepSources;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.ledger.Origins;
 import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.remove.Quota;
@@ -42,6 +45,12 @@ final class DueBatch {
     record Held(Verdict verdict) implements Standing {}
   }
 
+  /** Who must carry out a deadline that this process may not. */
+  private enum LeftTo {
+    AGENT,
+    DAEMON
+  }
+
   private final Node node;
   private final Ledger ledger;
   private final DueSelection selection;
@@ -49,6 +58,7 @@ final class DueBatch {
   private final BiConsumer<Entry, Result> listener;
   private final Map<BytePath, Entry> entries = new LinkedHashMap<>();
   private final Map<BytePath, Result> settled = new HashMap<>();
+  private final Map<BytePath, LeftTo> left = new ConcurrentHashMap<>();
 
   DueBatch(
       Node node,
@@ -133,7 +143,14 @@ final class DueBatch {
   private Standing standing(
       Entry entry, KeepRules keepRules, Reachability reachability, Heartbeat heartbeat)
       throws SystemException {
-    try (OpenTree tree = keepRules.sources().open(entry.path(), heartbeat)) {
+    KeepSources sources = keepRules.sources();
+    // Asked here too, since the rules do not see the deadline of a tree that is gone.
+    Verdict agents = sources.others().leftToAgent(entry);
+    if (agents != null) {
+      left.put(entry.path(), LeftTo.AGENT);
+      return new Standing.Held(agents);
+    }
+    try (OpenTree tree = sources.open(entry.path(), heartbeat)) {
       boolean stale = !Deadlines.isSetOn(entry, tree);
       Verdict kept =
           stale && entry.cgroup() == null
@@ -141,6 +158,11 @@ final class DueBatch {
               : keepRules.check(tree, heartbeat);
       if (kept == null && stale) {
         kept = reachability.doubt(ledger, entry, tree);
+      }
+      if (kept != null
+          && kept.equals(
+              sources.others().leftToDaemon(sources.roots().positionsOf(entry.path())))) {
+        left.put(entry.path(), LeftTo.DAEMON);
       }
       return kept != null
           ? new Standing.Held(kept)
@@ -158,9 +180,37 @@ final class DueBatch {
       }
     }
     if (!options.dryRun() && !tried.isEmpty()) {
-      node.recorder()
-          .write(false, same -> tried.forEach((entry, result) -> write(same, entry, result)));
+      Map<Entry, Result> news = new LinkedHashMap<>(tried);
+      news.keySet().removeIf(this::isLeftAlready);
+      if (!news.isEmpty()) {
+        node.recorder()
+            .write(false, same -> news.forEach((entry, result) -> write(same, entry, result)));
+      }
+      tried.forEach(this::logIfLeft);
       tried.forEach(listener);
+    }
+  }
+
+  /** What is left to another collector is written down once, and only when it is due. */
+  private boolean isLeftAlready(Entry entry) {
+    LeftTo other = left.get(entry.path());
+    return other != null
+        && (entry.due().isAfter(node.clock().instant())
+            || (entry.obstacle() != null
+                && (other == LeftTo.AGENT || ledger.origins().of(entry).agent() == 0)));
+  }
+
+  private void logIfLeft(Entry entry, Result result) {
+    if (left.containsKey(entry.path())
+        && node.watchdog().warnings().isNews(entry.path(), result.detail())) {
+      LoggerFactory.getLogger(DueBatch.class).info("kept {}: {}", entry.path(), result.detail());
+    }
+  }
+
+  private static void setAgent(Ledger current, Entry entry, long agent) {
+    Origins.Origin origin = current.origins().of(entry);
+    if (origin.agent() != agent) {
+      current.origins().put(Map.of(entry.id(), origin.withAgent(agent)));
     }
   }
 
@@ -168,6 +218,20 @@ final class DueBatch {
     Reason reason = result.reason();
     if (reason == Reason.INTERRUPTED) {
       return;
+    }
+    LeftTo other = left.get(entry.path());
+    if (other != null) {
+      // Our veto has passed, so the daemon need not wait for us any longer.
+      if (other == LeftTo.DAEMON) {
+        setAgent(current, entry, 0);
+      }
+      // No back-off, which would hold the other collector up.
+      current.entries().postpone(entry, entry.due(), Verdict.of(result));
+      return;
+    }
+    // Whoever set the deadline, no other collector may take what our veto may be holding.
+    if (reason == Reason.LIVE && node.ledgers().agent() != 0) {
+      setAgent(current, entry, node.ledgers().agent());
     }
     node.recorder().add(current, selection.cause, result, reason == null ? entry.id() : 0);
     Instant now = node.clock().instant();

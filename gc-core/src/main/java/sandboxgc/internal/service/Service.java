@@ -22,6 +22,7 @@ import sandboxgc.EventPage;
 import sandboxgc.Explanation;
 import sandboxgc.GcService;
 import sandboxgc.Options;
+import sandboxgc.Reason;
 import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Root;
@@ -33,6 +34,7 @@ import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.keep.KeepSettings;
 import sandboxgc.internal.keep.ManagedRoot;
 import sandboxgc.internal.keep.ProtectedPaths;
+import sandboxgc.internal.keep.RootRecords;
 import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entry;
@@ -65,6 +67,7 @@ public final class Service implements GcService {
   private volatile @Nullable BackgroundTasks tasks;
   private @Nullable Cancellations cancellations;
   private volatile boolean lookedForTrash;
+  private volatile boolean recordedRoots;
 
   /** Touches nothing yet. Throws {@link IllegalArgumentException} for a bad pattern. */
   public Service(
@@ -82,7 +85,8 @@ public final class Service implements GcService {
     }
     node =
         Node.of(
-            new KeepSettings(watchdog, ledgers, roots, guarded, settings.veto()),
+            new KeepSettings(
+                watchdog, ledgers, roots, guarded, settings.veto(), settings.configured() == null),
             settings.clock(),
             settings.interval());
     schedule = new Schedule(node, options);
@@ -131,11 +135,13 @@ public final class Service implements GcService {
 
   @Override
   public SweepReport apply(SweepReport plan) {
+    recordRootsUnlessDry();
     return sweeps.apply(plan);
   }
 
   @Override
   public SweepReport sweep(Root root) {
+    recordRootsUnlessDry();
     return sweeps.ofRoot(root);
   }
 
@@ -169,6 +175,56 @@ public final class Service implements GcService {
     return added.stream().map(Entry::toDeadline).toList();
   }
 
+  /**
+   * Has other collectors leave our deadlines to us, and those of agents that have ended, as we may
+   * have.
+   */
+  void registerAgent() {
+    LedgerStore ledgers = node.ledgers();
+    ledgers.registerAgent();
+    for (long agent : ledgers.create().origins().agents()) {
+      if (!ledgers.isRunning(agent)) {
+        node.recorder().write(false, ledger -> ledger.origins().reassign(agent, ledgers.agent()));
+      }
+    }
+  }
+
+  /** Records the configuration's roots for the library, once that has worked. */
+  private void recordRoots() {
+    RootRecords.OfConfig configured = settings.configured();
+    BytePath state = node.ledgers().directory();
+    if (configured == null || state == null || recordedRoots) {
+      return;
+    }
+    recordedRoots =
+        node.watchdog()
+            .workers(options)
+            .call(
+                heartbeat -> {
+                  heartbeat.inside("write to", state);
+                  RootRecords.in(state, node.files()).write(configured);
+                  return true;
+                })
+            .orElse(
+                failure -> {
+                  if (configured.config() != null && failure.reason() != Reason.INTERRUPTED) {
+                    node.watchdog()
+                        .warnings()
+                        .warn(
+                            "roots",
+                            failure.detail()
+                                + "; embedded schedulers do not learn of this configuration");
+                  }
+                  return false;
+                });
+  }
+
+  private void recordRootsUnlessDry() {
+    if (!options.dryRun()) {
+      recordRoots();
+    }
+  }
+
   @Nullable CgroupBinding bind(@Nullable BytePath cgroup, boolean kill) {
     return cgroup == null ? null : node.cgroups().bindForLater(cgroup, kill);
   }
@@ -183,6 +239,7 @@ public final class Service implements GcService {
       @Nullable CgroupBinding cgroup,
       boolean kill,
       Consumer<List<Entry>> whenDurable) {
+    recordRoots();
     List<Entry> added =
         Uninterrupted.call(() -> schedule.add(targets, delay, cgroup, kill, whenDurable));
     scheduled(delay);
@@ -233,6 +290,7 @@ public final class Service implements GcService {
   }
 
   private Report collectWithin(Duration window, Cause cause) {
+    recordRootsUnlessDry();
     Report trash = finishCutShort(false);
     Report due = collect(DueSelection.within(node, window, cause), true);
     return trash.results().isEmpty() ? due : Reports.join(List.of(trash, due), options.dryRun());
@@ -333,6 +391,7 @@ public final class Service implements GcService {
       return new Upkeep(new Report(false, List.of()), true);
     }
     try {
+      recordRootsUnlessDry();
       listener.upkeep();
       List<String> problems = new ArrayList<>();
       Report cgroups = sweeps.ofCgroups(settings.cgroupRoots(), problems);
@@ -389,6 +448,7 @@ public final class Service implements GcService {
       throw new IllegalStateException("the service has been started already");
     }
     if (!options.dryRun()) {
+      recordRoots();
       node.recorder().write(true, ledger -> {});
     }
     Maintenance timer = new Maintenance(this, sweeps, listener);

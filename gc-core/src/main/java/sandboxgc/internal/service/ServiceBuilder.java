@@ -135,18 +135,24 @@ public final class ServiceBuilder implements GcService.Builder {
   Service build(ServiceListener hearer) {
     LedgerStore ledgers = stores.apply(Optional.ofNullable(stateDirectory));
     ledgers.create();
-    return new Service(
-        watchdog,
-        ledgers,
-        new ServiceSettings(
-            List.copyOf(roots),
-            options,
-            interval,
-            clock,
-            veto,
-            partialView,
-            List.of(),
-            List.copyOf(disks)),
-        hearer);
+    Service service =
+        new Service(
+            watchdog,
+            ledgers,
+            new ServiceSettings(
+                List.copyOf(roots),
+                options,
+                interval,
+                clock,
+                veto,
+                partialView,
+                List.of(),
+                List.copyOf(disks),
+                null),
+            hearer);
+    if (veto != null && !options.dryRun()) {
+      service.registerAgent();
+    }
+    return service;
   }
 }

@@ -9,12 +9,15 @@ import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Root;
 import sandboxgc.internal.cgroup.CgroupRoot;
+import sandboxgc.internal.keep.RootRecords;
 import sandboxgc.internal.select.WatchedDisk;
 
 /**
  * All that a {@link Service} is configured with, but for where its ledger is.
  *
  * @param partialView whether sweeps may remove although jobs may be out of sight
+ * @param configured the roots that a command records for the library; null in the library, which
+ *     heeds them
  */
 public record ServiceSettings(
     List<Root> roots,
@@ -24,7 +27,8 @@ public record ServiceSettings(
     @Nullable Predicate<BytePath> veto,
     boolean partialView,
     List<CgroupRoot> cgroupRoots,
-    List<WatchedDisk> disks) {
+    List<WatchedDisk> disks,
+    RootRecords.@Nullable OfConfig configured) {
   /** For a service that only removes what it is asked to. */
   public static ServiceSettings defaults() {
     return new ServiceSettings(
@@ -35,6 +39,7 @@ public record ServiceSettings(
         null,
         false,
         List.of(),
-        List.of());
+        List.of(),
+        null);
   }
 }

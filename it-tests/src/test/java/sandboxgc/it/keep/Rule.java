@@ -18,6 +18,7 @@ enum Rule {
   VOLUME_DATA_OF_A_POD(Site.KUBELET, "kept/volume-data"),
   COMPANION_PINNED(Site.LISTING, "kept/pinned"),
   COMPANION_IN_USE(Site.LISTING, "kept/in-use"),
+  DEADLINE_OF_ANOTHER_AGENT(Site.PLAIN, "kept/live"),
   PAUSED_IN_THE_STATE_DIRECTORY(Site.PLAIN, "kept/paused"),
   PAUSED_IN_THE_ROOT(Site.PAUSED, "kept/paused"),
   PAUSED_ABOVE_THE_ROOT(Site.PAUSED_FROM_ABOVE, "kept/paused"),
@@ -48,8 +49,9 @@ enum Rule {
   /** Returns whether the rule keeps a tree from such a removal. If not, the tree must go. */
   boolean holdsAgainst(Cause cause) {
     return cause != Cause.BY_HAND
-        || !List.of("kept/paused", "kept/excluded", "kept/pinned", "kept/scheduled")
-            .contains(verdict);
+        || (this != DEADLINE_OF_ANOTHER_AGENT
+            && !List.of("kept/paused", "kept/excluded", "kept/pinned", "kept/scheduled")
+                .contains(verdict));
   }
 
   /** Returns whether only a reader of the configuration can know of the rule. */
@@ -124,6 +126,7 @@ enum Rule {
           Files.createFile(sandbox.resolve("d0/model.ckpt"));
       case PINNED, PINNED_BENEATH_A_MOUNT, PINNED_SANDBOX_ABOVE, PINNED_SANDBOX_INSIDE ->
           Files.createFile(sandbox.resolve(".gc-keep"));
+      case DEADLINE_OF_ANOTHER_AGENT -> scene.scheduleByAnAgentWithAVeto(sandbox);
       case LATER_DEADLINE_OF_ITS_OWN -> scene.scheduleForTomorrow(sandbox);
       case LATER_DEADLINE_INSIDE -> scene.scheduleForTomorrow(sandbox.resolve("d0"));
       case VOLUME_DATA_OF_A_POD -> rig.file(sandbox + "/volumes/kubernetes.io~nfs/share/table", "");

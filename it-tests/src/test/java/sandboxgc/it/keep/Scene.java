@@ -145,6 +145,13 @@ final class Scene {
     }
   }
 
+  /** The deadline is due for everybody but that agent, which runs until the test ends. */
+  void scheduleByAnAgentWithAVeto(Path path) {
+    GcScheduler agent = schedulerInThePast().veto(any -> true).build();
+    rig.afterwards(agent);
+    var unused = agent.schedule(path, Duration.ofHours(1));
+  }
+
   private static String name(Rule rule) {
     return rule.name().toLowerCase(Locale.ROOT);
   }

@@ -117,11 +117,14 @@ enum Way {
   SCHEDULER(Cause.DEADLINE) {
     @Override
     boolean canMeet(Rule rule) {
-      return rule.canMeet(cause) && !rule.needsTheConfiguration();
+      // It leaves all of a root that has a command to the daemon, the controls too.
+      return rule.canMeet(cause) && rule.site != Site.LISTING && rule.site != Site.KUBELET;
     }
 
     @Override
     void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception {
+      // Any command that schedules or collects records the roots.
+      scene.rig.gc("schedule", "missing", "--in", "1d").exits(0);
       GcScheduler.Builder builder =
           scene.schedulerInThePast().options(scene.agentOptions()).veto(scene::agentSaysLive);
       try (GcScheduler scheduler = builder.build()) {

@@ -9,6 +9,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import sandboxgc.BytePath;
 import sandboxgc.GcScheduler;
+import sandboxgc.Pending;
+import sandboxgc.Reason;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.it.rig.Disk;
@@ -128,6 +130,10 @@ class LayeredIdentityTest {
     Kernel.unmount(rig.path("work"), 0);
     mountOverlay("next");
     rig.file("work/a/second", "x");
-    isLeftAlone(gc);
+
+    time.pass(ofHours(1), gc);
+    assertThat(rig.path("work/a")).isDirectory();
+    // The first upper layer may be mounted again.
+    assertThat(gc.pending()).extracting(Pending::reason).containsExactly(Reason.UNREACHABLE);
   }
 }

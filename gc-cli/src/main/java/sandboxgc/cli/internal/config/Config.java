@@ -8,6 +8,7 @@ import sandboxgc.Options;
 import sandboxgc.Root;
 import sandboxgc.internal.cgroup.CgroupRoot;
 import sandboxgc.internal.host.Resolver;
+import sandboxgc.internal.keep.RecordedRoot;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.watchdog.Watchdog;
 
@@ -22,6 +23,7 @@ import sandboxgc.internal.watchdog.Watchdog;
  *     namespace
  * @param hasOwnPolicy whether flags or variables set a limit. One at the top of the file is only a
  *     default for its roots.
+ * @param recordedRoots the roots as the file alone has them, since flags hold for one run
  */
 public record Config(
     @Nullable BytePath file,
@@ -32,7 +34,8 @@ public record Config(
     List<Root> chosen,
     boolean acceptsPartialView,
     boolean hasOwnPolicy,
-    List<CgroupRoot> cgroupRoots) {
+    List<CgroupRoot> cgroupRoots,
+    List<RecordedRoot> recordedRoots) {
   public Duration interval() {
     return settings.get(Keys.INTERVAL, Duration.ofMinutes(1));
   }
@@ -67,6 +70,7 @@ public record Config(
         chosen,
         acceptsPartialView,
         hasOwnPolicy,
-        cgroupRoots);
+        cgroupRoots,
+        recordedRoots);
   }
 }

@@ -20,6 +20,7 @@ import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.keep.ProtectedPaths;
+import sandboxgc.internal.keep.RecordedRoot;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.watchdog.Watchdog;
 
@@ -78,11 +79,13 @@ public final class ConfigLoader {
     BytePath target = chosen == null ? null : resolve(chosen, ARGUMENT, node);
 
     List<Draft> drafts = new ArrayList<>();
+    List<RecordedRoot> recorded = new ArrayList<>();
     for (ConfigFile.Section section : file.roots()) {
       BytePath root = pathOf(section);
       if (root != null) {
         String origin = section.settings().origin(Keys.PATH);
         BytePath resolved = resolve(root, origin, node);
+        recorded.add(Policies.recorded(resolved, section.settings().over(file.top())));
         Settings given =
             target == null || target.equals(resolved) ? flags : flags.without(Keys.POLICY);
         drafts.add(
@@ -134,7 +137,8 @@ public final class ConfigLoader {
         concerned.stream().map(toRoot).toList(),
         acceptsPartialView(concerned, target == null ? node : null),
         Policies.hasLimit(flags.over(variables)),
-        cgroupRoots);
+        cgroupRoots,
+        recorded);
   }
 
   /**

@@ -1,12 +1,15 @@
 package sandboxgc.cli.internal.config;
 
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.RefusedException;
 import sandboxgc.Root;
+import sandboxgc.internal.keep.RecordedRoot;
 import sandboxgc.internal.model.Shares;
 import sandboxgc.internal.policy.Glob;
 
@@ -61,6 +64,21 @@ final class Policies {
     settings.all(Keys.AGE_BY).forEach(root::ageBy);
     settings.all(Keys.MIN_AGE).forEach(root::minAge);
     return root.build();
+  }
+
+  /** Lists each key of a root that is set, except a switch that is off. */
+  static RecordedRoot recorded(BytePath path, Settings settings) {
+    Map<String, List<String>> values = new HashMap<>();
+    for (Key<?> key : Keys.OF_ROOT) {
+      List<String> texts = new ArrayList<>();
+      for (Object value : settings.all(key)) {
+        texts.add(value instanceof Glob glob ? glob.text() : value.toString());
+      }
+      if (!texts.isEmpty() && !(key.isSwitch() && texts.contains("false"))) {
+        values.put(key.name(), texts);
+      }
+    }
+    return new RecordedRoot(path, values);
   }
 
   /** Returns a fault for each key that is set without its partner. */

@@ -21,6 +21,7 @@ import sandboxgc.cli.internal.output.Console;
 import sandboxgc.cli.internal.output.Display;
 import sandboxgc.cli.internal.output.MountListing;
 import sandboxgc.internal.host.Resolver;
+import sandboxgc.internal.keep.RootRecords;
 import sandboxgc.internal.ledger.LedgerStore;
 import sandboxgc.internal.mount.MountInfo;
 import sandboxgc.internal.mount.MountTable;
@@ -119,7 +120,8 @@ public final class Session implements AutoCloseable {
             null,
             config.acceptsPartialView(),
             config.cgroupRoots(),
-            List.of());
+            List.of(),
+            new RootRecords.OfConfig(config.file(), config.recordedRoots()));
     return new Service(watchdog, storeOf(config), settings, listener);
   }
 

@@ -31,7 +31,6 @@ import sandboxgc.linux.internal.sys.Flags;
 /** The ledger of a state directory. SQLite is loaded only if there is one. */
 public final class StateDirectory implements LedgerStore {
   private static final int WRITABLE_BY_OTHERS = 022;
-  private static final int PID_BITS = 22;
 
   private final Watchdog watchdog;
   private final HostFiles files;

@@ -1,0 +1,175 @@
+package sandboxgc.it.schedule;
+
+import static java.time.Duration.ofHours;
+import static org.assertj.core.api.Assertions.assertThat;
+import static sandboxgc.it.schedule.Schedulers.await;
+
+import ch.qos.logback.classic.spi.ILoggingEvent;
+import ch.qos.logback.core.read.ListAppender;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.slf4j.LoggerFactory;
+import sandboxgc.GcScheduler;
+import sandboxgc.Outcome;
+import sandboxgc.Pending;
+import sandboxgc.Reason;
+import sandboxgc.Report;
+import sandboxgc.Result;
+import sandboxgc.internal.model.Warnings;
+import sandboxgc.it.rig.Rig;
+
+/** Collectors that share a state directory heed each other's vetoes and the node's keep rules. */
+class SharedLedgerTest {
+  @RegisterExtension final Rig rig = new Rig();
+  private final Schedulers time = new Schedulers(rig);
+  private final AtomicBoolean live = new AtomicBoolean(true);
+
+  private GcScheduler agent() {
+    return time.open(builder -> builder.veto(path -> live.get()));
+  }
+
+  private Path configure(String name, String keys) throws Exception {
+    return rig.file(name, "[[root]]\npath = '" + rig.dir("work") + "'\nolder-than = '7d'\n" + keys);
+  }
+
+  private static List<String> details(Report report) {
+    return report.results().stream().map(Result::detail).toList();
+  }
+
+  @Test
+  void anAgentsDeadlinesAreLeftToItWhileItRunsAndAgainAfterItsRestart() throws Exception {
+    GcScheduler agent = agent();
+    Path sandbox = rig.sandbox("work/a");
+    var unused = agent.schedule(sandbox, ofHours(1));
+    GcScheduler other = time.open();
+
+    assertThat(details(await(other.prune(ofHours(1)))))
+        .singleElement()
+        .asString()
+        .contains("left to the agent with pid " + ProcessHandle.current().pid());
+    agent.close();
+    agent = agent();
+    assertThat(await(other.prune(ofHours(1))).count(Outcome.KEPT)).isOne();
+
+    agent.close();
+    assertThat(await(other.prune(ofHours(1))).count(Outcome.REMOVED)).isOne();
+  }
+
+  @Test
+  void anotherCollectorsLookDoesNotDelayTheAgent() throws Exception {
+    live.set(false);
+    GcScheduler agent = agent();
+    var future = agent.schedule(rig.sandbox("work/a"), ofHours(1));
+    Schedulers ahead = new Schedulers(rig);
+    ahead.pass(ofHours(2), ahead.open());
+    assertThat(agent.pending()).extracting(Pending::reason).containsExactly(Reason.LIVE);
+
+    time.pass(ofHours(1), agent);
+    assertThat(await(future).outcome()).isEqualTo(Outcome.REMOVED);
+  }
+
+  @Test
+  void aDeadlineThatAnotherHasSetIsTheAgentsOnceItHasVetoedIt() throws Exception {
+    GcScheduler other = time.open();
+    GcScheduler agent = agent();
+    var unused = other.schedule(rig.guard(rig.sandbox("work/a")), ofHours(1));
+
+    await(agent.prune(ofHours(1)));
+
+    assertThat(details(await(other.prune(ofHours(1)))))
+        .singleElement()
+        .asString()
+        .contains("left to the agent");
+  }
+
+  @Test
+  void aSchedulerHeedsWhatEachConfigurationFileExcludesAndNoFlag() throws Exception {
+    GcScheduler gc = time.open();
+    for (String name : List.of("a & b", "c", "d")) {
+      var unused = gc.schedule(rig.sandbox("work/" + name), ofHours(1));
+    }
+    Path second = configure("second.toml", "exclude = 'c'");
+    rig.gc("sweep", "--config", configure("first.toml", "exclude = 'a & *'"), "--exclude", "d")
+        .exits(0);
+    rig.gc("prune", "--within", "0s", "--config", second).exits(0);
+
+    time.pass(ofHours(1), gc);
+    assertThat(gc.pending()).extracting(Pending::reason).containsOnly(Reason.EXCLUDED);
+    assertThat(rig.names("work")).containsExactly("a & b", "c");
+
+    Files.delete(second);
+    rig.gc("schedule", "missing", "--in", "0s").exits(0);
+    time.pass(ofHours(1), gc);
+    assertThat(rig.names("work")).containsExactly("a & b");
+  }
+
+  @Test
+  void anAgentRunsNoRecordedCommandAndHandsOverWhatItDoesNotVeto() throws Exception {
+    Path config =
+        configure("gc.toml", "live-command = 'touch " + rig.path("asked") + "; echo none'");
+    GcScheduler agent = agent();
+    var future = agent.schedule(rig.sandbox("work/a"), ofHours(1));
+    time.pass(ofHours(1), agent);
+    assertThat(rig.gc("prune", "--within", "2h", "--config", config).exits(0).out())
+        .contains("live");
+    assertThat(rig.path("state/roots")).content().contains("live-command").doesNotContain("touch");
+
+    live.set(false);
+    time.pass(ofHours(1), agent);
+    assertThat(agent.pending().get(0).detail())
+        .contains("has live-command, so it is left to the daemon");
+    assertThat(rig.path("asked")).doesNotExist();
+
+    rig.gc("prune", "--within", "2h", "--config", config).exits(0);
+    await(agent.collectDue());
+    assertThat(await(future).outcome()).isEqualTo(Outcome.REMOVED);
+    assertThat(rig.path("asked")).exists();
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "",
+        "config=/c&root=WORK\n",
+        "config=/c&root=WORK&a-later-key\nend\n",
+        "config=/c&root=WORK&layout=later\nend\n"
+      })
+  void aRecordThatIsDamagedOrFromALaterReleaseKeepsTheTree(String record) throws Exception {
+    GcScheduler gc = time.open();
+    rig.file("state/roots", record.replace("WORK", rig.path("work").toString()));
+    var unused = gc.schedule(rig.guard(rig.sandbox("work/a")), ofHours(1));
+
+    time.pass(ofHours(1), gc);
+
+    assertThat(gc.pending()).extracting(Pending::reason).containsExactly(Reason.LIVE);
+  }
+
+  @Test
+  void anAgentIsWarnedOnceOfALinkThatItsVetoCannotMatch() throws Exception {
+    GcScheduler agent = agent();
+    rig.sandbox("work/jobs/a");
+    rig.sandbox("work/other/b");
+    Path link = Files.createSymbolicLink(rig.path("link"), rig.path("work"));
+    ListAppender<ILoggingEvent> log = new ListAppender<>();
+    log.start();
+    var logger = (ch.qos.logback.classic.Logger) LoggerFactory.getLogger(Warnings.class);
+    logger.addAppender(log);
+    rig.afterwards(() -> logger.detachAppender(log));
+
+    for (Path path :
+        List.of(rig.path("work/jobs/a"), link.resolve("jobs/a"), link.resolve("other/b"))) {
+      var unused = agent.schedule(path, ofHours(1));
+    }
+
+    assertThat(log.list)
+        .singleElement()
+        .asString()
+        .contains("paths in " + rig.path("work") + ",", link + ";");
+  }
+}
