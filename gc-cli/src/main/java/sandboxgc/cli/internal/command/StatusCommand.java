@@ -43,6 +43,7 @@ final class StatusCommand implements Action {
   public int run(Session session) {
     Config config = session.config(ConfigLoader.Purpose.OTHER, root).withoutLog();
     GcService service = session.open(config);
+    session.console().progressCounts("measured");
     Status status = root == null ? service.status() : service.status(config.chosen().get(0));
     session
         .display()

@@ -43,6 +43,7 @@ public final class Console {
   private final boolean colorful;
   private final boolean showsProgress;
   private boolean progressShown;
+  private volatile String progressVerb = "removed";
 
   /** {@code columns} is 0 unless the output is a terminal. */
   public Console(Writer out, Writer err, int columns, boolean colorful, boolean showsProgress) {
@@ -88,6 +89,11 @@ public final class Console {
     return columns > 0;
   }
 
+  /** Returns the terminal's width, or 0. */
+  int columns() {
+    return columns;
+  }
+
   public String paint(Color color, String text) {
     return colorful ? "\033[" + color.code + "m" + text + "\033[0m" : text;
   }
@@ -117,7 +123,33 @@ public final class Console {
   }
 
   public static String pad(String text, int width) {
-    return text + " ".repeat(Math.max(0, width - text.length()));
+    return text + " ".repeat(Math.max(0, width - width(text)));
+  }
+
+  /** Returns how many columns a terminal gives the text. */
+  static int width(String text) {
+    int width = 0;
+    for (int at = 0; at < text.length(); at = text.offsetByCodePoints(at, 1)) {
+      width += width(text.codePointAt(at));
+    }
+    return width;
+  }
+
+  /** Accents take no column; kana, Hangul, ideographs, full-width forms and emoji take two. */
+  static int width(int character) {
+    if (Character.getType(character) == Character.NON_SPACING_MARK) {
+      return 0;
+    }
+    boolean wide =
+        (character >= 0x2e80 && character <= 0xa4cf)
+            || (character >= 0xac00 && character <= 0xd7a3)
+            || (character >= 0xff01 && character <= 0xff60)
+            || (character >= 0x1f300 && character <= 0x3ffff);
+    return wide ? 2 : 1;
+  }
+
+  static String padLeft(String text, int width) {
+    return " ".repeat(Math.max(0, width - text.length())) + text;
   }
 
   /** Prints each line with the program's name before it. */
@@ -130,16 +162,22 @@ public final class Console {
   public Progress progress() {
     long start = System.nanoTime();
     return (done, total, entries) -> {
+      // A dry run removes nothing, and so has no entries to tell of.
       if (showsProgress && System.nanoTime() - start > PROGRESS_DELAY_NANOS) {
         showProgress(
             done
                 + " of "
                 + Words.count(total, "tree", "trees")
-                + ", "
-                + Words.count(entries, "entry", "entries")
-                + " removed");
+                + (entries == 0
+                    ? ""
+                    : ", " + Words.count(entries, "entry", "entries") + " " + progressVerb));
       }
     };
+  }
+
+  /** Sets the word that says what becomes of the entries in the progress line. */
+  public void progressCounts(String verb) {
+    progressVerb = verb;
   }
 
   private synchronized void showProgress(String line) {

@@ -4,6 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonGenerator;
+import com.fasterxml.jackson.core.SerializableString;
+import com.fasterxml.jackson.core.io.CharacterEscapes;
+import com.fasterxml.jackson.core.io.SerializedString;
 import java.io.IOException;
 import java.io.StringWriter;
 import java.io.UncheckedIOException;
@@ -11,6 +14,7 @@ import java.io.Writer;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.Base64;
+import java.util.HexFormat;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -52,6 +56,7 @@ public final class Json {
   private static void write(Writer target, Fields fields) {
     try (JsonGenerator out = FACTORY.createGenerator(target)) {
       out.disable(JsonGenerator.Feature.AUTO_CLOSE_TARGET);
+      out.setCharacterEscapes(new InvisibleCharacters());
       out.writeStartObject();
       out.writeNumberField("schema", SCHEMA);
       fields.write(new Json(out));
@@ -121,5 +126,35 @@ public final class Json {
       out.writeEndObject();
     }
     out.writeEndArray();
+  }
+
+  /**
+   * JSON itself escapes only the controls of ASCII. Others can command a terminal, or reorder a
+   * line.
+   */
+  private static final class InvisibleCharacters extends CharacterEscapes {
+    private static final long serialVersionUID = 1;
+    private static final int DELETE = 0x7f;
+
+    @Override
+    public int[] getEscapeCodesForAscii() {
+      int[] codes = standardAsciiEscapesForJSON();
+      codes[DELETE] = ESCAPE_STANDARD;
+      return codes;
+    }
+
+    /** It is asked for each half of a surrogate pair alone, so all of those are escaped. */
+    @Override
+    public @Nullable SerializableString getEscapeSequence(int character) {
+      return switch (Character.getType(character)) {
+        case Character.CONTROL,
+            Character.FORMAT,
+            Character.LINE_SEPARATOR,
+            Character.PARAGRAPH_SEPARATOR,
+            Character.SURROGATE ->
+            new SerializedString("\\u" + HexFormat.of().toHexDigits((char) character));
+        default -> null;
+      };
+    }
   }
 }

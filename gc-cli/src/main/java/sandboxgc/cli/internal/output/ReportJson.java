@@ -48,7 +48,8 @@ public final class ReportJson {
       json.numbers("pids", result.pids());
     }
     if (result.bytes() != null) {
-      json.number("bytes", result.bytes());
+      // A tree that is kept has not been measured, and 0 would read as its size.
+      json.number("bytes", result.outcome() == Outcome.KEPT ? null : result.bytes());
     }
     if (result.usage() != null) {
       usage(json, result.usage());
@@ -132,9 +133,13 @@ public final class ReportJson {
     json.path("path", sweep.path());
     json.text("layout", sweep.root().layout());
     json.text("problem", sweep.problem());
+    disk(json, sweep.disk());
+  }
+
+  static void disk(Json json, RootReport.@Nullable Disk measured) throws IOException {
     json.object(
         "disk",
-        sweep.disk(),
+        measured,
         disk -> {
           json.number("used_bytes", disk.blocks() == null ? null : disk.usedBytes());
           json.number("total_bytes", disk.blocks() == null ? null : disk.totalBytes());

@@ -1,11 +1,16 @@
 package sandboxgc.cli.internal.output;
 
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import sandboxgc.CgroupUsage;
 import sandboxgc.Outcome;
 import sandboxgc.Report;
@@ -18,6 +23,7 @@ import sandboxgc.internal.model.Words;
 /** A {@link Report} for people: what goes, what stays and why, and a line of totals. */
 public final class ReportTable {
   private static final int ROWS_PER_KIND = 10;
+  private static final int ROWS_BEFORE_A_QUESTION = 6;
   private static final int MOUNTS_PER_ROW = 5;
 
   private final Console console;
@@ -34,10 +40,28 @@ public final class ReportTable {
     console.hanging("", 0, Reports.totals(report));
   }
 
+  /** Prints a plan so that what would go is last, largest first, and so is still on the screen. */
+  void printPlan(Report plan) {
+    Map<Boolean, List<Result>> rows =
+        plan.results().stream()
+            .sorted(Comparator.comparingLong(row -> -requireNonNullElse(row.bytes(), 0L)))
+            .collect(Collectors.partitioningBy(row -> row.outcome() == Outcome.WOULD_REMOVE));
+    List<Result> staying = requireNonNull(rows.get(false));
+    printInOrder(
+        Stream.concat(staying.stream(), requireNonNull(rows.get(true)).stream()).toList(),
+        ROWS_BEFORE_A_QUESTION);
+    console.hanging("", 0, Reports.totals(plan));
+  }
+
   public void printRows(List<Result> rows) {
+    printInOrder(
+        rows.stream().sorted(Comparator.comparing(Result::outcome)).toList(), ROWS_PER_KIND);
+  }
+
+  private void printInOrder(List<Result> rows, int most) {
     Prefix prefix = new Prefix(rows.stream().map(Result::path).toList());
     Map<String, List<Result>> kinds = new LinkedHashMap<>();
-    for (Result row : rows.stream().sorted(Comparator.comparing(Result::outcome)).toList()) {
+    for (Result row : rows) {
       kinds.computeIfAbsent(kind(row), any -> new ArrayList<>()).add(row);
     }
     int width = kinds.keySet().stream().mapToInt(String::length).max().orElse(0) + 2;
@@ -50,19 +74,15 @@ public final class ReportTable {
           boolean all =
               complete
                   || (!console.isTerminal() && outcome != Outcome.KEPT)
-                  || like.size() <= ROWS_PER_KIND + 1;
+                  || like.size() <= most + 1;
           String lead = console.paint(colorOf(outcome), Console.pad(kind, width));
-          for (Result row : all ? like : like.subList(0, ROWS_PER_KIND)) {
+          for (Result row : all ? like : like.subList(0, most)) {
             printRow(row, lead, width, prefix);
           }
           if (!all) {
             console
                 .out()
-                .println(
-                    lead
-                        + "... and "
-                        + (like.size() - ROWS_PER_KIND)
-                        + " more; --verbose lists them");
+                .println(lead + "... and " + (like.size() - most) + " more; --verbose lists them");
           }
         });
   }
