@@ -84,8 +84,7 @@ public final class Options {
     private boolean clearImmutable;
     private boolean countBytes;
     private Duration timeout = Duration.ofSeconds(30);
-    // More than cores, because each unmount sleeps through a grace period, which several can share.
-    private int threads = Math.min(8, 4 * Runtime.getRuntime().availableProcessors());
+    private int threads = 64;
     private long rate;
     private List<BytePath> protectedPaths = List.of();
     private Progress progress = (done, total, entries) -> {};
@@ -134,7 +133,10 @@ public final class Options {
       return this;
     }
 
-    /** Sets the number of workers: 8 unless set, or 4 on a single core. */
+    /**
+     * Sets the most workers: 64 unless set. A run starts with up to 8, and adds more while they
+     * wait for a slow filesystem.
+     */
     public Builder threads(int threads) {
       if (threads < 1 || threads > MOST_THREADS) {
         throw new IllegalArgumentException(

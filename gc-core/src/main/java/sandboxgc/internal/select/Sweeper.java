@@ -67,6 +67,7 @@ public record Sweeper(Node node) {
         node.watchdog()
             .workers(
                 patient.toBuilder().threads(Math.min(roots.size(), MOST_CHECKS_AT_ONCE)).build())
+            .allAtOnce()
             .map(roots, (root, heartbeat) -> check(root, sources.orRefuse(), heartbeat));
     List<Checked> checked = new ArrayList<>();
     for (int i = 0; i < roots.size(); i++) {

@@ -10,6 +10,11 @@ import sandboxgc.internal.model.Warnings;
 public final class Watchdog {
   private static final int DESCRIPTORS_RESERVED = 64;
   private static final int DESCRIPTORS_PER_WORKER = 20;
+  // More than cores, because each unmount sleeps through a grace period, which several can share.
+  private static final int USUAL_WORKERS =
+      Math.min(8, 4 * Runtime.getRuntime().availableProcessors());
+  // Whoever limits the rate wants a server spared, also by the walks that only look.
+  private static final int RATE_PER_WORKER = 100;
 
   private final Host host;
   private final HungMounts hungMounts;
@@ -24,12 +29,16 @@ public final class Watchdog {
     return host;
   }
 
-  /** Returns workers; no more than the descriptor limit can serve. */
+  /** Returns workers; no more than the options allow and the descriptor limit can serve. */
   public Workers workers(Options options) {
     long affordable =
         Math.max(1, (host.descriptorLimit() - DESCRIPTORS_RESERVED) / DESCRIPTORS_PER_WORKER);
-    return new Workers(
-        hungMounts, (int) Math.min(options.threads(), affordable), options.timeout());
+    long needed =
+        options.rate() == 0
+            ? Long.MAX_VALUE
+            : Math.max(USUAL_WORKERS, options.rate() / RATE_PER_WORKER);
+    int most = (int) Math.min(options.threads(), Math.min(affordable, needed));
+    return new Workers(hungMounts, Math.min(USUAL_WORKERS, most), most, options.timeout());
   }
 
   public Warnings warnings() {

@@ -43,7 +43,7 @@ final class WorkerRun<T, R> {
   private final List<T> items;
   private final Workers.Step<T, R> step;
   private final HungMounts hungMounts;
-  private final int threads;
+  private final WorkerCount count;
   private final int width;
   private final Duration timeout;
   private final AtomicReferenceArray<StepResult<R>> stepResults;
@@ -61,14 +61,14 @@ final class WorkerRun<T, R> {
       List<T> items,
       Workers.Step<T, R> step,
       HungMounts hungMounts,
-      int threads,
+      WorkerCount count,
       int width,
       Duration timeout) {
     this.items = items;
     this.step = step;
     this.hungMounts = hungMounts;
-    this.threads = threads;
-    this.width = Math.min(width, threads);
+    this.count = count;
+    this.width = width;
     this.timeout = timeout;
     stepResults = new AtomicReferenceArray<>(items.size());
   }
@@ -97,7 +97,7 @@ final class WorkerRun<T, R> {
     if (Thread.interrupted()) {
       interrupt();
     }
-    int wanted = Math.min(width, items.size() - started);
+    int wanted = Math.min(width(), items.size() - started);
     if (wanted > 0) {
       startWorker();
       startMoreWorkers(wanted - 1);
@@ -118,6 +118,7 @@ final class WorkerRun<T, R> {
     }
     // Time during which the whole process was suspended does not count against a worker.
     Duration elapsed = Duration.ofNanos(Math.min(waited, 4 * TICK_NANOS));
+    followLatency(elapsed);
     Duration patience = interrupted ? GRACE_ON_INTERRUPT : timeout;
     for (Worker worker : List.copyOf(workers)) {
       if (worker.stalledFor(elapsed).compareTo(patience) >= 0) {
@@ -128,6 +129,38 @@ final class WorkerRun<T, R> {
       retryWithoutWorkers(elapsed);
     }
     return ended == items.size();
+  }
+
+  private void followLatency(Duration elapsed) {
+    int working = 0;
+    long steps = 0;
+    boolean remote = false;
+    for (Worker worker : workers) {
+      long made = worker.takeSteps();
+      Mount inside = worker.inside;
+      working += made > 0 ? 1 : 0;
+      steps += made;
+      remote |= made > 0 && inside != null && HungMounts.servedOnTheWayTo(inside) != null;
+    }
+    int before = count.now();
+    count.follow(working, steps, elapsed.toNanos(), remote);
+    if (count.now() != before && ended < items.size() && !interrupted) {
+      LOG.debug(
+          "{} workers made {} steps in {}; now up to {}",
+          working,
+          steps,
+          Durations.format(elapsed),
+          count.now());
+      int startable = Math.max(0, Math.min(items.size() - started, width() - (started - ended)));
+      startMoreWorkers(Math.min(count.now() - workers.size(), startable + helpWanted.size()));
+      reviewSpare();
+      notifyAll();
+    }
+  }
+
+  /** Returns how many items may be under way. */
+  private int width() {
+    return Math.min(width, count.now());
   }
 
   /** A shortage of threads often passes. If it does not, it fails what is left. */
@@ -176,11 +209,11 @@ final class WorkerRun<T, R> {
    * workers of its own, and the JVM needs threads to handle a signal. Those are held meanwhile by
    * workers that are not on the list, and so end as soon as they get this monitor.
    */
-  private void startMoreWorkers(int count) {
-    for (int held = 0; count > 0 && held < THREADS_LEFT_FREE && shortage == null; held++) {
+  private void startMoreWorkers(int wanted) {
+    for (int held = 0; wanted > 0 && held < THREADS_LEFT_FREE && shortage == null; held++) {
       start(new Worker());
     }
-    for (int more = 0; more < count && shortage == null; more++) {
+    for (int more = 0; more < wanted && shortage == null; more++) {
       startWorker();
     }
   }
@@ -216,7 +249,7 @@ final class WorkerRun<T, R> {
   private synchronized void askForHelp(Job job) {
     helpWanted.add(job);
     reviewSpare();
-    if (idle == 0 && workers.size() < threads) {
+    if (idle == 0 && workers.size() < count.now()) {
       startMoreWorkers(1);
     }
     notifyAll();
@@ -226,8 +259,12 @@ final class WorkerRun<T, R> {
   private synchronized @Nullable Job next(Worker worker) throws InterruptedException {
     worker.item = -1;
     while (ended < items.size() && workers.contains(worker)) {
+      if (workers.size() > count.now()) {
+        workers.remove(worker);
+        break;
+      }
       Job job =
-          started < items.size() && started - ended < width
+          started < items.size() && started - ended < width()
               ? new Job(started++, null)
               : helpWanted.poll();
       if (job != null) {
@@ -249,7 +286,7 @@ final class WorkerRun<T, R> {
    * offer.
    */
   private void reviewSpare() {
-    spare = (started == items.size() || width < threads) && helpWanted.size() < threads - 1;
+    spare = (started == items.size() || width < count.now()) && helpWanted.size() < count.now() - 1;
   }
 
   private final class Worker implements Heartbeat {
@@ -260,6 +297,7 @@ final class WorkerRun<T, R> {
     private volatile @Nullable Mount inside;
     private volatile String activity = "";
     private volatile @Nullable BytePath place;
+    private volatile boolean slept;
     private long beatsSeen;
     private Duration stalled = Duration.ZERO;
 
@@ -303,6 +341,16 @@ final class WorkerRun<T, R> {
 
     private void stop(Verdict obstacle) {
       end(item, new StepResult.Stopped<>(obstacle));
+    }
+
+    /**
+     * Returns its steps since the last tick, or 0 if it has waited for something else than the
+     * machine.
+     */
+    long takeSteps() {
+      boolean heldBack = slept || excused || item < 0;
+      slept = false;
+      return heldBack ? 0 : beats.get() - beatsSeen;
     }
 
     Duration stalledFor(Duration sinceLastTick) {
@@ -361,6 +409,7 @@ final class WorkerRun<T, R> {
     public void sleep(long nanos) {
       long until = System.nanoTime() + nanos;
       for (long left = nanos; left > 0; left = until - System.nanoTime()) {
+        slept = true;
         LockSupport.parkNanos(Math.min(left, TICK_NANOS / 2));
         beat();
       }

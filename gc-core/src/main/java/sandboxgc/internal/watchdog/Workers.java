@@ -28,13 +28,24 @@ public final class Workers {
   }
 
   private final HungMounts hungMounts;
-  private final int threads;
+  private final int usual;
+  private final int most;
   private final Duration timeout;
 
-  public Workers(HungMounts hungMounts, int threads, Duration timeout) {
+  /**
+   * A run starts with the usual number of threads, and takes up to the most while its steps are
+   * slow.
+   */
+  public Workers(HungMounts hungMounts, int usual, int most, Duration timeout) {
     this.hungMounts = hungMounts;
-    this.threads = threads;
+    this.usual = usual;
+    this.most = most;
     this.timeout = timeout;
+  }
+
+  /** Returns workers that start with the most threads, for steps that may each hang. */
+  public Workers allAtOnce() {
+    return new Workers(hungMounts, most, most, timeout);
   }
 
   public <R> StepResult<R> call(Call<R> call) {
@@ -50,7 +61,7 @@ public final class Workers {
       return work.apply(this);
     }
     try {
-      return work.apply(new Workers(hungMounts, threads, PATIENCE_WHEN_STOPPING));
+      return work.apply(new Workers(hungMounts, usual, most, PATIENCE_WHEN_STOPPING));
     } finally {
       Thread.currentThread().interrupt();
     }
@@ -58,7 +69,7 @@ public final class Workers {
 
   /** Runs the step for each item, and returns the endings in the items' order. */
   public <T, R> List<StepResult<R>> map(List<T> items, Step<T, R> step) {
-    return map(items, step, threads, () -> {});
+    return map(items, step, most, () -> {});
   }
 
   /**
@@ -89,6 +100,7 @@ public final class Workers {
       List<T> items, Step<T, R> step, int width, Runnable onTick) {
     return items.isEmpty()
         ? List.of()
-        : new WorkerRun<>(items, step, hungMounts, threads, width, timeout).run(onTick);
+        : new WorkerRun<>(items, step, hungMounts, new WorkerCount(usual, most), width, timeout)
+            .run(onTick);
   }
 }

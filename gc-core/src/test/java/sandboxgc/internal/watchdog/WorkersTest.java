@@ -10,8 +10,10 @@ import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -36,7 +38,7 @@ class WorkersTest {
   private Workers workers(int threads, Duration timeout) {
     when(host.mountTable()).thenReturn(Tables.of("2 1 2 / /nfs - nfs4"));
     when(host.mounts()).thenReturn(mock(Mounts.class));
-    return new Workers(new HungMounts(host), threads, timeout);
+    return new Workers(new HungMounts(host), threads, threads, timeout);
   }
 
   private static String told(StepResult<String> stepResult) {
@@ -173,5 +175,29 @@ class WorkersTest {
           return "seen";
         };
     assertThat(told(workers(1, LONG).inspect(List.of("/a"), look).get(0))).startsWith(stepResult);
+  }
+
+  @Test
+  void slowStepsGetMoreWorkersButNoMoreThanTheMost() {
+    workers(1, LONG);
+    CountDownLatch six = new CountDownLatch(6);
+    AtomicInteger underWay = new AtomicInteger();
+
+    List<StepResult<Integer>> atOnce =
+        new Workers(new HungMounts(host), 2, 6, LONG)
+            .map(
+                Collections.nCopies(30, BytePath.of("/local")),
+                (path, heartbeat) -> {
+                  int running = underWay.incrementAndGet();
+                  six.countDown();
+                  do {
+                    LockSupport.parkNanos(1_000_000);
+                    heartbeat.inside("list", path);
+                  } while (six.getCount() > 0);
+                  underWay.decrementAndGet();
+                  return running;
+                });
+
+    assertThat(atOnce).map(StepResult::orRefuse).contains(6).allMatch(running -> running <= 6);
   }
 }

@@ -31,7 +31,7 @@ public final class Keys {
           "N",
           Long.class,
           text -> Values.whole(text, 1, 1024),
-          "Workers (8; 4 on a single core).");
+          "The most workers (64). Beyond 8 only while the filesystem is slow.");
   static final Key<Long> RATE =
       new Key<>(
           "rate",
