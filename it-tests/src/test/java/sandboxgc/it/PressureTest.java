@@ -69,6 +69,57 @@ class PressureTest {
   }
 
   @Test
+  void sandboxesThatShareTheirFilesGoTogetherBeforeYoungerOnesAsTheDryRunSaid() throws Exception {
+    rig.tmpfs("work", "size=20m");
+    blob("first", 12 << 20, 9);
+    rig.sh("cp -al work/first work/retry");
+    blob("young", 6 << 20, 1);
+
+    Run plan = sweep("--high 85% --low 50% --dry-run").exits(0);
+    Run run = sweep("--high 85% --low 50%").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("young");
+    assertThat(paths(plan, "would-remove")).isEqualTo(paths(run, "removed"));
+  }
+
+  @Test
+  void aSandboxThatSharesItsFilesWithALiveOneStays() throws Exception {
+    rig.tmpfs("work", "size=20m");
+    blob("first", 18 << 20, 9);
+    rig.sh("cp -al work/first work/retry");
+    rig.holder("cd work/retry");
+
+    sweep("--high 85% --low 50%").exits(1);
+
+    assertThat(rig.names("work")).containsExactly("first", "retry");
+  }
+
+  @Test
+  void aSandboxThatIsBoundOnItselfStillFreesItsFiles() throws Exception {
+    rig.tmpfs("work", "size=20m");
+    blob("a", 18 << 20, 9);
+    rig.bind(rig.path("work/a"), "work/a");
+
+    sweep("--high 85% --low 50%").exits(0);
+
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
+  void pressureStopsAndSaysSoWhenASnapshotKeepsTheBlocks() throws Exception {
+    Disk.mount(rig, "btrfs", "work");
+    for (int hours = 1; hours <= 8; hours++) {
+      blob("h" + hours, 16 << 20, hours);
+    }
+    rig.sh("btrfs subvolume snapshot -r work work/.backup");
+
+    Run run = sweep("--high 30% --low 1%").exits(1);
+
+    assertThat(rig.names("work")).containsExactly(".backup", "h1", "h2", "h3", "h4", "h5");
+    assertThat(run.err()).contains("stopped, since removing 3 sandboxes freed");
+  }
+
+  @Test
   void nothingIsRemovedBetweenTheWatermarks() throws Exception {
     rig.tmpfs("work", "size=10m");
     blob("a", 8 << 20, 5);

@@ -26,6 +26,8 @@ public record Request(
     /**
      * Like {@link #FOUND}, one at a time and in order, where the first to go decide about the rest.
      */
-    FOUND_IN_TURN
+    FOUND_IN_TURN,
+    /** Like {@link #FOUND}, in a dry run that only answers a question, and so logs nothing. */
+    TRIAL
   }
 }

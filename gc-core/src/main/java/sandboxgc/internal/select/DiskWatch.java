@@ -2,15 +2,13 @@ package sandboxgc.internal.select;
 
 import static java.util.Objects.requireNonNull;
 
+import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.DiskUsage;
-import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.OpenTree;
@@ -28,11 +26,16 @@ final class DiskWatch {
   /** On ext4 even an empty directory has a block, which is no reason to take a sandbox early. */
   private static final long NEGLIGIBLE_DIRECTORY_BYTES = 1 << 20;
 
+  private static final long SETTLING_NANOS = 500_000_000;
+
   private final HostFiles files;
   private final BytePath place;
   private final @Nullable Watermarks marks;
   private final boolean estimates;
   private final Map<BytePath, TreeSize> expected = new ConcurrentHashMap<>();
+  private final Map<Long, TreeSize.Links> linksGone = new HashMap<>();
+  private final FreedSpace freed;
+  private @Nullable String whyStopped;
   private DiskUsage usage;
   private boolean outdated;
   private boolean underPressure;
@@ -51,6 +54,7 @@ final class DiskWatch {
     this.estimates = estimates;
     usage = measure(files, place, false, heartbeat);
     underPressure = marks != null && marks.isTripped(usage);
+    freed = new FreedSpace(usage);
   }
 
   static DiskUsage measure(
@@ -74,11 +78,13 @@ final class DiskWatch {
     return underPressure;
   }
 
-  /** Measures again, and returns whether the disk is still under pressure. */
+  /**
+   * Measures again, and returns whether the disk is still under pressure, and removals still help.
+   */
   boolean needsRoom(Heartbeat heartbeat) throws SystemException {
     boolean afterRemoval;
     synchronized (this) {
-      if (!underPressure) {
+      if (!underPressure || whyStopped != null) {
         return false;
       }
       afterRemoval = outdated;
@@ -88,7 +94,18 @@ final class DiskWatch {
     synchronized (this) {
       usage = now;
       underPressure = requireNonNull(marks).needsRoom(now);
-      return underPressure;
+      if (!underPressure || estimates || !freed.isFruitless(now, marks)) {
+        return underPressure;
+      }
+    }
+    heartbeat.sleep(SETTLING_NANOS);
+    DiskUsage soonAfter = measure(files, place, true, heartbeat);
+    synchronized (this) {
+      usage = soonAfter;
+      underPressure = requireNonNull(marks).needsRoom(soonAfter);
+      whyStopped =
+          underPressure && !freed.isChanging(now, soonAfter) ? freed.describe(soonAfter) : null;
+      return underPressure && whyStopped == null;
     }
   }
 
@@ -99,41 +116,34 @@ final class DiskWatch {
     if (needed instanceof StepResult.Stopped<Boolean> stopped) {
       return stopped.verdict().detail();
     }
-    return needed.orRefuse() ? requireNonNull(marks).describe(usage()) : null;
+    synchronized (this) {
+      return underPressure
+          ? requireNonNull(marks).describe(usage) + (whyStopped == null ? "" : "; " + whyStopped)
+          : null;
+    }
   }
 
-  /** Returns whether removing this tree would free what the disk is short of. */
-  boolean isEasedBy(OpenTree tree, Heartbeat heartbeat) throws SystemException {
-    FileStatus status = tree.ownFiles().status();
-    Directory top = tree.ownFiles().top();
-    if (status == null || !isOnThisDisk(tree.parent(), heartbeat)) {
+  /**
+   * Returns whether removing this tree would free what the disk is short of, alone or with those
+   * that share its files.
+   */
+  boolean isEasedBy(OpenTree tree, LinkSharers sharers, Heartbeat heartbeat)
+      throws SystemException {
+    if (tree.ownFiles().status() == null || !isOnThisDisk(tree.parent(), heartbeat)) {
       return false;
     }
+    TreeSize size = TreeSize.of(tree, heartbeat);
     // The directory beneath a mounted sandbox is one inode, which is no reason to take that early.
-    if (frees(status)
-        || (requireNonNull(marks).needsInodes(usage())
-            && (!tree.isMountPoint() || TreeSize.of(tree, heartbeat).entries() > 1))) {
-      return true;
+    boolean eases =
+        size.freeableBytes() > size.directoryBytes()
+            || size.directoryBytes() > NEGLIGIBLE_DIRECTORY_BYTES
+            || (requireNonNull(marks).needsInodes(usage())
+                && (!tree.isMountPoint() || size.entries() > 1))
+            || (!size.shared().isEmpty() && sharers.contains(tree.path(), heartbeat));
+    if (eases) {
+      expected.put(tree.path(), estimates ? size : size.withoutShared());
     }
-    AtomicBoolean found = new AtomicBoolean();
-    AtomicBoolean linked = new AtomicBoolean();
-    AtomicLong directories = new AtomicLong(status.allocated());
-    if (top != null) {
-      top.walk(
-          file -> {
-            if (file.isDirectory()) {
-              found.set(directories.addAndGet(file.allocated()) > NEGLIGIBLE_DIRECTORY_BYTES);
-            } else {
-              found.set(frees(file));
-              linked.compareAndSet(false, file.allocated() > 0);
-            }
-            return !found.get();
-          },
-          heartbeat);
-    }
-    // Files with several links free their blocks if all the links are in the tree.
-    return found.get()
-        || (linked.get() && TreeSize.of(tree, heartbeat).freeableBytes() > directories.get());
+    return eases;
   }
 
   /**
@@ -148,20 +158,28 @@ final class DiskWatch {
     }
   }
 
-  private static boolean frees(FileStatus file) {
-    return file.allocated() > 0 && !file.isDirectory() && file.links() == 1;
-  }
-
   /** Notes a tree that is about to be removed. */
   void expect(OpenTree tree, Heartbeat heartbeat) throws SystemException {
-    if (estimates && isUnderPressure()) {
+    if (estimates && isUnderPressure() && !expected.containsKey(tree.path())) {
       expected.put(tree.path(), TreeSize.of(tree, heartbeat));
     }
   }
 
   synchronized void gone(BytePath tree) {
     TreeSize size = expected.remove(tree);
-    usage = size == null ? usage : usage.less(size.freeableBytes(), size.freeableInodes());
     outdated = true;
+    if (size == null) {
+      return;
+    }
+    freed.removed(size);
+    usage = usage.less(size.freeableBytes(), size.freeableInodes());
+    size.shared()
+        .forEach(
+            (file, links) -> {
+              if (linksGone.merge(file, links, TreeSize.Links::plus).areAll()) {
+                linksGone.remove(file);
+                usage = usage.less(links.bytes(), 1);
+              }
+            });
   }
 }

@@ -119,6 +119,7 @@ final class DueBatch {
       selector.markBroughtForward(ready);
     }
     for (List<BytePath> paths : List.of(stale, List.copyOf(ready))) {
+      selector.propose(paths, keepRules);
       Request request =
           new Request(
               paths,

@@ -1,5 +1,7 @@
 package sandboxgc.internal.select;
 
+import static java.util.Objects.requireNonNull;
+
 import java.time.Instant;
 import java.util.Collection;
 import java.util.HashMap;
@@ -19,6 +21,7 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.keep.Deadlines;
+import sandboxgc.internal.keep.KeepRules;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.model.Ancestors;
@@ -33,6 +36,7 @@ final class DueSelector implements Selector {
   private static final Verdict NO_LONGER_DUE =
       Verdict.kept(Reason.SCHEDULED, "it is no longer due");
 
+  private volatile @Nullable LinkSharers sharers;
   private final Node node;
   private final Ledger ledger;
   private final DueSelection selection;
@@ -75,6 +79,11 @@ final class DueSelector implements Selector {
     return Ancestors.andSelf(path).anyMatch(withdrawn::contains);
   }
 
+  /** Takes the trees that are proposed next. */
+  void propose(List<BytePath> trees, KeepRules keepRules) {
+    sharers = new LinkSharers(node.watchdog(), trees, options, keepRules);
+  }
+
   private Verdict withdraw(BytePath path) {
     withdrawn.add(path);
     return NO_LONGER_DUE;
@@ -114,7 +123,7 @@ final class DueSelector implements Selector {
     if (selection.pressure == null || tree.isTrash()) {
       return null;
     }
-    if (!selection.pressure.isEasedBy(tree, heartbeat)) {
+    if (!selection.pressure.isEasedBy(tree, requireNonNull(sharers), heartbeat)) {
       return withdraw(tree.path());
     }
     markBroughtForward(List.of(tree.path()));

@@ -277,7 +277,8 @@ final class Sweep {
                     new SweepSelector.Proposal(
                         finding, Verdict.of(requireNonNull(results.get(finding.path()))))));
     KeepSources sources = keep.lookUp(List.of(root.path()), options()).orRefuse();
-    SweepSelector selector = new SweepSelector(this, sources, motive, judgedNanos, proposals);
+    SweepSelector selector =
+        new SweepSelector(this, keepRules(sources, motive), motive, judgedNanos, proposals);
     Long most = policy.maxRemovals();
     Request.Mode mode =
         motive == AgeRules.Motive.AGE

@@ -18,6 +18,7 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.keep.Deadlines;
+import sandboxgc.internal.keep.KeepRules;
 import sandboxgc.internal.keep.KeepSources;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.model.Verdict;
@@ -42,6 +43,7 @@ final class SweepSelector implements Selector {
   private final Sweep sweep;
   private final KeepSources sources;
   private final Deadlines deadlines;
+  private final LinkSharers sharers;
   private final AgeRules.Motive motive;
   private final long judgedNanos;
   private final Map<BytePath, Proposal> proposals;
@@ -50,12 +52,14 @@ final class SweepSelector implements Selector {
 
   SweepSelector(
       Sweep sweep,
-      KeepSources sources,
+      KeepRules keepRules,
       AgeRules.Motive motive,
       long judgedNanos,
       Map<BytePath, Proposal> proposals) {
     this.sweep = sweep;
-    this.sources = sources;
+    sources = keepRules.sources();
+    sharers =
+        new LinkSharers(sweep.node().watchdog(), proposals.keySet(), sweep.options(), keepRules);
     deadlines = sources.deadlines();
     this.motive = motive;
     this.judgedNanos = judgedNanos;
@@ -101,7 +105,7 @@ final class SweepSelector implements Selector {
     Proposal proposal = requireNonNull(proposals.get(tree.path()));
     if (motive == AgeRules.Motive.PRESSURE
         && !sweep.groups().isCompanion(tree.path())
-        && !sweep.disk().isEasedBy(tree, heartbeat)) {
+        && !sweep.disk().isEasedBy(tree, sharers, heartbeat)) {
       return Verdict.kept(
           requireNonNull(proposal.otherwise().reason()),
           "removing it would free nothing on this filesystem");
