@@ -126,10 +126,10 @@ class ArchitectureTest {
           .that()
           .doNotHaveSimpleName("RemovalSequence")
           .and()
-          .doNotHaveSimpleName("TrashAndDelete")
+          .haveNameNotMatching(".*[.](TrashAndDelete|DetachingDeletion)")
           .should()
           .dependOnClassesThat()
-          .haveSimpleName("TrashAndDelete");
+          .haveNameMatching(".*[.](TrashAndDelete|DetachingDeletion)");
 
   @ArchTest
   static void everyPackageIsNullMarked(JavaClasses all) {

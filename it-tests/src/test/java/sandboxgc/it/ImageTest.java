@@ -33,9 +33,7 @@ class ImageTest {
   }
 
   private String attach(String image) throws Exception {
-    String device = rig.sh("losetup --find --show --partscan " + image).strip();
-    rig.afterwards(() -> rig.sh("losetup -d " + device));
-    return device;
+    return Disk.attach(rig, image);
   }
 
   private String attachThroughAViewThatGoes() throws Exception {

@@ -71,15 +71,6 @@ class PropagationTest {
   }
 
   @Test
-  void aLayerThatWasAlsoStackedOutsideKeepsTheTree() throws Exception {
-    Kernel.change(rig.tmpfs("host", ""), Kernel.SHARED);
-    rig.bind(rig.path("host"), "work/a/dev");
-    rig.bind(rig.volume("v"), "work/a/dev");
-    assertThat(rm.keeps("work/a", "propagates").get("detail")).asString().contains("/host");
-    rm.with("--force", "--lazy").keeps("work/a", "propagates");
-  }
-
-  @Test
   void theOriginalOfASharedBindStaysMountedInAnotherNamespace() throws Exception {
     rig.bind(host(), "work/a/dev", Kernel.REC);
     Process other = rig.holder("exec unshare -m --propagation unchanged sleep 600");
@@ -94,14 +85,6 @@ class PropagationTest {
     rig.bind(rig.volume("v"), "work/agent/a/data");
     rig.bind(rig.volume("w"), "work/agent/a/data");
     rm.removes("work/agent/a");
-  }
-
-  @Test
-  void aHiddenCopyOfASharedMountThatCannotBeIsolatedKeepsTheTree() throws Exception {
-    sharedWork();
-    rig.bind(rig.dir("work/agent"), "work/agent");
-    rig.bind(host(), "work/agent/a/dev", Kernel.REC);
-    rm.keeps("work/agent/a", "propagates");
   }
 
   @ParameterizedTest

@@ -7,6 +7,7 @@ public enum Errno {
   ESRCH(3, "no such process"),
   EINTR(4, "interrupted system call"),
   EIO(5, "input/output error"),
+  ENXIO(6, "no such device or address"),
   EBADF(9, "bad file descriptor"),
   EAGAIN(11, "resource temporarily unavailable"),
   ENOMEM(12, "out of memory"),

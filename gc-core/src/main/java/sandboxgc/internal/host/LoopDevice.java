@@ -30,4 +30,21 @@ public interface LoopDevice {
    * out, the device is opened exclusively for a moment.
    */
   boolean isClaimed() throws SystemException;
+
+  /**
+   * Returns whether it was set to detach itself once its last user has gone, as by {@code mount -o
+   * loop}.
+   */
+  boolean detachesItself();
+
+  /** Returns whether it still has the image that it was listed with. */
+  boolean isAttached() throws SystemException;
+
+  /**
+   * Detaches it, if it still has that image. While anybody has it open, the kernel reports success
+   * and detaches it later.
+   *
+   * @return false if it has another image or none, or is claimed and that was not accepted
+   */
+  boolean detach(boolean evenIfClaimed) throws SystemException;
 }

@@ -1,6 +1,7 @@
 package sandboxgc.internal.host;
 
 import org.jspecify.annotations.Nullable;
+import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.Mount;
 
 /**
@@ -13,6 +14,21 @@ public interface Mounts {
   boolean isolate(Mount mount, Heartbeat heartbeat) throws SystemException;
 
   boolean unmount(Mount mount, boolean detach, Heartbeat heartbeat) throws SystemException;
+
+  /** Work that starts no thread and no process, since those would inherit its namespace. */
+  @FunctionalInterface
+  interface LoneWork<R> {
+    R run(Heartbeat heartbeat) throws SystemException;
+  }
+
+  /**
+   * Does the work on a thread with a private mount namespace, in which nothing is mounted at or
+   * below a place. There a mount point can be deleted, which detaches its mounts in all other
+   * namespaces, without propagation. The work does not start unless that namespace has been made
+   * and proved.
+   */
+  <R> R whereNothingIsMountedOn(Location place, LoneWork<R> work, Heartbeat heartbeat)
+      throws SystemException;
 
   /**
    * Returns the probe that waits for this mount's filesystem, whichever collector started it; or

@@ -165,6 +165,17 @@ public final class OpenTree implements AutoCloseable {
    */
   public OpenTree ownFiles() throws SystemException {
     if (!triedBeneath && !isAbsent() && !mountPoints().isEmpty()) {
+      lookBeneath();
+    }
+    return beneath == null ? this : beneath;
+  }
+
+  /**
+   * Has {@link #ownFiles} give a view with no mount in it, whatever the table shows. Returns
+   * whether it now does.
+   */
+  public boolean lookBeneath() throws SystemException {
+    if (!triedBeneath) {
       triedBeneath = true;
       Directory bare = parent().withoutMounts();
       if (bare != null) {
@@ -176,7 +187,7 @@ public final class OpenTree implements AutoCloseable {
         }
       }
     }
-    return beneath == null ? this : beneath;
+    return beneath != null;
   }
 
   /** Returns whether {@link #ownFiles} has shown what lies beneath the mounts. */

@@ -1,6 +1,8 @@
 package sandboxgc.internal.host;
 
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.mount.MountTable;
@@ -10,11 +12,16 @@ import sandboxgc.internal.mount.MountTable;
  *
  * @param namespaces the mount namespaces other than the collector's
  * @param sockets the bound sockets that are not among the references
+ * @param fuseConnections by pid, the devices of the FUSE filesystems that it serves. The kernel
+ *     tells from Linux 6.16.
  */
 public record ProcessSnapshot(
-    List<Namespace> namespaces, List<Reference> references, List<BoundSocket> sockets) {
+    List<Namespace> namespaces,
+    List<Reference> references,
+    List<BoundSocket> sockets,
+    Map<Integer, Set<String>> fuseConnections) {
   public ProcessSnapshot(List<Namespace> namespaces, List<Reference> references) {
-    this(namespaces, references, List.of());
+    this(namespaces, references, List.of(), Map.of());
   }
 
   /**
@@ -32,8 +39,10 @@ public record ProcessSnapshot(
    *
    * @param whole false if the table was seen from inside a chroot, so that its paths mean little
    * @param pids its processes; none, if only a mount or a descriptor keeps it
+   * @param held whether a process is in it or has it open
    */
-  public record Namespace(String name, MountTable table, boolean whole, List<Integer> pids) {}
+  public record Namespace(
+      String name, MountTable table, boolean whole, List<Integer> pids, boolean held) {}
 
   /**
    * A file or directory that a process holds.

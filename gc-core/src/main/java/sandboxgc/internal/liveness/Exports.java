@@ -38,7 +38,8 @@ final class Exports {
     this.signs = signs;
   }
 
-  void find(ProcessSnapshot processes, Heartbeat heartbeat) throws SystemException {
+  /** Adds the signs, and returns the loop devices that give none. */
+  List<IdleLoopDevice> find(ProcessSnapshot processes, Heartbeat heartbeat) throws SystemException {
     examine(mountIndex.table(), null, heartbeat);
     for (Namespace namespace : processes.namespaces()) {
       examine(namespace.table(), namespace, heartbeat);
@@ -47,7 +48,7 @@ final class Exports {
       heartbeat.beat();
       new Overlay(host, mountIndex, paths, mounts).addSigns(signs);
     }
-    new Images(host, mountIndex, paths, signs, mayBeOnImages).find(processes, heartbeat);
+    return new Images(host, mountIndex, paths, signs, mayBeOnImages).find(processes, heartbeat);
   }
 
   private void examine(MountTable table, @Nullable Namespace namespace, Heartbeat heartbeat) {

@@ -34,13 +34,19 @@ final class Holders {
 
   private final Host host;
   private final MountIndex mountIndex;
+  private final FuseServers servers;
   private final Signs signs;
   private final Map<String, MountTable> tables = new HashMap<>();
   private final Set<Integer> seenFromChroot = new HashSet<>();
   private final Map<String, BytePath> soleOwnerOfDevice = new HashMap<>();
 
   Holders(
-      Host host, MountIndex mountIndex, List<ProcessSnapshot.Namespace> namespaces, Signs signs) {
+      Host host,
+      MountIndex mountIndex,
+      List<ProcessSnapshot.Namespace> namespaces,
+      FuseServers servers,
+      Signs signs) {
+    this.servers = servers;
     this.host = host;
     this.mountIndex = mountIndex;
     this.signs = signs;
@@ -198,7 +204,7 @@ final class Holders {
         List.of(reference.pid()),
         !lock,
         onTop,
-        null,
+        servers.treeThatEnds(reference),
         null);
   }
 

@@ -7,6 +7,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.FileStatus;
@@ -18,6 +19,8 @@ import sandboxgc.internal.host.ProcessSnapshot.Namespace;
 import sandboxgc.internal.host.ProcessSnapshot.Reference;
 import sandboxgc.internal.host.ProcessSnapshot.Use;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.host.Trash;
+import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountIndex;
 import sandboxgc.internal.mount.MountRow;
 import sandboxgc.internal.mount.SwapFiles;
@@ -37,6 +40,7 @@ final class Images {
   private final Signs signs;
   private final List<MountInView> mounts;
   private final Map<String, List<MountInView>> mountsByDevice = new HashMap<>();
+  private final List<IdleLoopDevice> idle = new ArrayList<>();
   private @Nullable Map<String, List<Reference>> openersByDevice;
 
   /** Takes the mounts that {@link #mayBeUnder} accepts. */
@@ -57,7 +61,8 @@ final class Images {
         || row.sourceName().text().startsWith("/dev/loop");
   }
 
-  void find(ProcessSnapshot processes, Heartbeat heartbeat) throws SystemException {
+  /** Adds the signs, and returns the loop devices that only doomed trees use, or nobody. */
+  List<IdleLoopDevice> find(ProcessSnapshot processes, Heartbeat heartbeat) throws SystemException {
     Map<BytePath, List<MountInView>> erofsImages = new HashMap<>();
     for (MountInView view : mounts) {
       MountRow row = view.mount().row();
@@ -82,6 +87,7 @@ final class Images {
     for (LoopDevice device : devices) {
       addLoopDevice(device, devices, processes, heartbeat);
     }
+    return idle;
   }
 
   /** Turns /dev/loop3p1 into /dev/loop3. */
@@ -119,7 +125,21 @@ final class Images {
     }
     List<MountInView> mounted = mountsOf(device);
     List<SignOfLife> users = users(device, mounted, all, processes, heartbeat);
-    if (!placed && device.imageName().text().endsWith(DELETED)) {
+    boolean deleted = !placed && device.imageName().text().endsWith(DELETED);
+    if (image != null
+        && users.stream().allMatch(user -> user.via() != null || user.condition() != null)) {
+      boolean onlyLink = placed && (named == null || named.links() == 1);
+      boolean wasInGarbage =
+          !place.trees().isEmpty() || place.path().components().stream().anyMatch(Trash::isTrash);
+      idle.add(
+          new IdleLoopDevice(
+              device,
+              image,
+              onlyLink ? place.trees() : treesThatItHolds(place, image, placed, deleted),
+              !onlyLink && (!deleted || wasInGarbage),
+              tree -> deleted || isMountedOutside(tree, mounted)));
+    }
+    if (deleted) {
       // That may be its real name, or it may have another link. But devices that were leaked
       // with their deleted images are common, and must not cost a walk of every tree.
       users.removeIf(user -> user.condition() != null);
@@ -133,6 +153,39 @@ final class Images {
         signs.add(Signs.UnplacedFile.of(image.device(), image.number(), user));
       }
     }
+  }
+
+  /**
+   * Returns the trees in which the image was opened: through one of their mounts, or before it was
+   * deleted.
+   */
+  private List<BytePath> treesThatItHolds(
+      WrittenPaths.Place place, LoopDevice.Inode image, boolean placed, boolean deleted) {
+    if (placed) {
+      return mountIndex.treesOver(place.mount());
+    }
+    MountRow shown = place.mount().row();
+    if (deleted && (shown.isOn(image.device()) || shown.type().equals("btrfs"))) {
+      return place.trees();
+    }
+    Predicate<Mount> hidesIt =
+        mount ->
+            !mount.equals(place.mount())
+                && mount.row().isOn(image.device())
+                && place.path().startsWith(mount.target());
+    return place.trees().stream()
+        .filter(
+            tree ->
+                mountIndex.mountsOn(tree).stream()
+                    .flatMap(top -> top.subtree().stream())
+                    .anyMatch(hidesIt))
+        .toList();
+  }
+
+  private boolean isMountedOutside(BytePath tree, List<MountInView> mounted) {
+    return mounted.stream()
+        .anyMatch(
+            view -> view.namespace() != null || !mountIndex.treesOver(view.mount()).contains(tree));
   }
 
   private List<MountInView> mountsOf(LoopDevice device) {

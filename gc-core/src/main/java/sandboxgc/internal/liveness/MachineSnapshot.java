@@ -46,6 +46,8 @@ public final class MachineSnapshot {
 
   private final MountIndex mountIndex;
   private final Signs signs = new Signs();
+  private final FuseServers servers;
+  private final List<IdleLoopDevice> idleDevices;
 
   /** {@code trees} indexes the trees for the table that it is given. */
   MachineSnapshot(Host host, Function<MountTable, LocationIndex> trees, Heartbeat heartbeat)
@@ -57,7 +59,8 @@ public final class MachineSnapshot {
       foreign.add(namespace.table());
     }
     mountIndex = heartbeat.excused(() -> new MountIndex(own, foreign, trees.apply(own)));
-    Holders holders = new Holders(host, mountIndex, snapshot.namespaces(), signs);
+    servers = new FuseServers(host.files(), mountIndex, snapshot, heartbeat);
+    Holders holders = new Holders(host, mountIndex, snapshot.namespaces(), servers, signs);
     for (ProcessSnapshot.Reference reference : snapshot.references()) {
       heartbeat.beat();
       holders.place(reference, heartbeat);
@@ -66,11 +69,21 @@ public final class MachineSnapshot {
     for (ProcessSnapshot.BoundSocket socket : snapshot.sockets()) {
       holders.place(socket, paths);
     }
-    new Exports(host, mountIndex, paths, signs).find(snapshot, heartbeat);
+    idleDevices = new Exports(host, mountIndex, paths, signs).find(snapshot, heartbeat);
   }
 
   public MountIndex mountIndex() {
     return mountIndex;
+  }
+
+  /** Returns the loop devices that may go with a tree. */
+  public List<IdleLoopDevice> idleDevices() {
+    return idleDevices;
+  }
+
+  /** Returns what FUSE servers hold in doomed trees, and let go once this tree is unmounted. */
+  public List<ProcessSnapshot.Reference> holdsEndedBy(BytePath tree) {
+    return servers.holdsEndedBy(tree);
   }
 
   /** Returns the processes that were seen holding the lock on the tree's top. */

@@ -24,8 +24,15 @@ record MountInView(Mount mount, ProcessSnapshot.@Nullable Namespace namespace) {
         namespace == null ? List.of() : namespace.pids(),
         namespace != null,
         false,
-        owners.isEmpty() ? null : owners.get(0),
+        owners.isEmpty() ? soleKeeperOfNamespace(mountIndex) : owners.get(0),
         null);
+  }
+
+  /** A namespace that only a file in a doomed tree pins, as Slurm's, ends with that tree. */
+  private @Nullable BytePath soleKeeperOfNamespace(MountIndex mountIndex) {
+    return namespace == null || namespace.held()
+        ? null
+        : mountIndex.treeOverAll(mountIndex.pinsOf(namespace.name()));
   }
 
   private String where(Processes processes) {

@@ -35,6 +35,7 @@ public final class SnapshotCache {
   private final Collection<BytePath> trees;
   private @Nullable StepResult<MachineSnapshot> latest;
   private volatile @Nullable LocationIndex index;
+  private long taken;
   private long expiry;
 
   public SnapshotCache(Host host, Workers workers, Collection<BytePath> trees) {
@@ -46,6 +47,18 @@ public final class SnapshotCache {
   /** Returns a recent snapshot, or why there is none. */
   public StepResult<MachineSnapshot> look(Heartbeat heartbeat) {
     return heartbeat.excused(this::recent);
+  }
+
+  /** Like {@link #look}, for a step that no EBUSY guards: the snapshot has only just been taken. */
+  public StepResult<MachineSnapshot> lookAfresh(Heartbeat heartbeat) {
+    return heartbeat.excused(this::fresh);
+  }
+
+  private synchronized StepResult<MachineSnapshot> fresh() {
+    if (System.nanoTime() - taken > SHORTEST_LIFE_NANOS) {
+      latest = null;
+    }
+    return recent();
   }
 
   private synchronized StepResult<MachineSnapshot> recent() {
@@ -71,6 +84,7 @@ public final class SnapshotCache {
       return take(restarts - 1);
     }
     long end = System.nanoTime();
+    taken = end;
     long cost = end - start;
     long usual = Math.max(SHORTEST_LIFE_NANOS, Math.min(LONGEST_LIFE_NANOS, USUAL_MULTIPLE * cost));
     expiry = end + Math.max(usual, LEAST_MULTIPLE * cost);

@@ -20,6 +20,7 @@ public final class MountIndex {
   private final Map<BytePath, List<Mount>> tops = new HashMap<>();
   private final Map<Location, List<Mount>> receiversByPlace = new HashMap<>();
   private final Map<Integer, Integer> masterOfGroup = new HashMap<>();
+  private final Map<String, List<Mount>> namespacePins = new HashMap<>();
 
   /** Lays the collector's own table, and those of other namespaces, over folded trees. */
   public MountIndex(MountTable own, List<MountTable> foreign, Collection<BytePath> trees) {
@@ -40,6 +41,11 @@ public final class MountIndex {
     for (Mount mount : table.root().subtree()) {
       byId.put(mount.id(), mount);
       MountRow row = mount.row();
+      if (row.type().equals("nsfs")) {
+        namespacePins
+            .computeIfAbsent(row.source().path().text(), any -> new ArrayList<>(1))
+            .add(mount);
+      }
       if (row.master() != 0) {
         if (row.peerGroup() != 0) {
           masterOfGroup.put(row.peerGroup(), row.master());
@@ -88,6 +94,21 @@ public final class MountIndex {
   /** Returns the trees that this mount sits in, directly or on other mounts, through any view. */
   public List<BytePath> treesOver(Mount mount) {
     return owners.getOrDefault(mount, List.of());
+  }
+
+  /** Returns a tree that all these mounts sit in; null if there is none, or no mount. */
+  public @Nullable BytePath treeOverAll(List<Mount> mounts) {
+    for (BytePath tree : mounts.isEmpty() ? List.<BytePath>of() : treesOver(mounts.get(0))) {
+      if (mounts.stream().allMatch(mount -> treesOver(mount).contains(tree))) {
+        return tree;
+      }
+    }
+    return null;
+  }
+
+  /** Returns the mounts that keep a namespace, such as "mnt:[42]", alive. */
+  public List<Mount> pinsOf(String namespace) {
+    return namespacePins.getOrDefault(namespace, List.of());
   }
 
   /** Returns the trees that hold a location reached through this mount, or hold the mount. */

@@ -89,6 +89,17 @@ public record MountRow(
     return !LOCAL_TYPES.contains(type);
   }
 
+  /**
+   * Returns whether it may hold files of other mounts open: as layers, as an image, or in its
+   * server.
+   */
+  boolean isBuiltOnFiles() {
+    return type.equals("overlay")
+        || type.equals("erofs")
+        || type.startsWith("fuse")
+        || sourceName.text().startsWith("/dev/loop");
+  }
+
   /** Returns whether the directory or file that was bound has since been deleted. */
   public boolean sourceDeleted() {
     return source.path().text().endsWith("//deleted");

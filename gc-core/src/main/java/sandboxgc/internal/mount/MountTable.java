@@ -21,6 +21,7 @@ public final class MountTable {
   private final List<MountRow> rows;
   private final Mount root;
   private final NavigableSet<BytePath> targets = new TreeSet<>();
+  private final Map<Integer, Integer> positions = new HashMap<>();
 
   public MountTable(List<MountRow> rows) {
     this.rows = List.copyOf(rows);
@@ -94,6 +95,17 @@ public final class MountTable {
   /** Returns the rows as they were read. */
   public List<MountRow> rows() {
     return rows;
+  }
+
+  /**
+   * Returns the number of a mount's row. The kernel lists mounts in the order in which they were
+   * made.
+   */
+  synchronized int positionOf(Mount mount) {
+    if (positions.isEmpty()) {
+      rows.forEach(row -> positions.put(row.id(), positions.size()));
+    }
+    return positions.getOrDefault(mount.id(), 0);
   }
 
   public Mount root() {

@@ -1,6 +1,7 @@
 package sandboxgc.internal.mount;
 
 import java.util.List;
+import java.util.Set;
 import java.util.function.Predicate;
 import sandboxgc.BytePath;
 import sandboxgc.internal.model.Verdict;
@@ -12,25 +13,38 @@ public sealed interface UnmountPlan {
    * it.
    */
   static UnmountPlan of(MountIndex mountIndex, BytePath tree, boolean lazy) {
-    return of(mountIndex, tree, lazy, other -> false);
+    return of(mountIndex, tree, lazy, other -> false, Set.of());
   }
 
   /**
    * Like {@link #of(MountIndex, BytePath, boolean)}, as if the trees that {@code isGone} accepts
-   * had been removed.
+   * had been removed. What the trees of its {@code ring} have mounted on its files goes too.
    */
   static UnmountPlan of(
-      MountIndex mountIndex, BytePath tree, boolean lazy, Predicate<BytePath> isGone) {
+      MountIndex mountIndex,
+      BytePath tree,
+      boolean lazy,
+      Predicate<BytePath> isGone,
+      Set<BytePath> ring) {
     return mountIndex.mountsOn(tree).isEmpty()
         ? new Steps(List.of())
-        : UnmountPlanner.plan(mountIndex, tree, lazy, isGone);
+        : UnmountPlanner.plan(mountIndex, tree, lazy, isGone, ring);
   }
 
   /** Steps that, taken in order, leave no mount on the tree and change none outside it. */
   record Steps(List<Step> steps) implements UnmountPlan {}
 
-  /** There are no such steps. */
-  record Unsafe(Verdict verdict) implements UnmountPlan {}
+  /**
+   * There are no such steps.
+   *
+   * @param detachable all mounts on the tree if they are its own, so that deleting their mount
+   *     points may take them; or else none
+   */
+  record Unsafe(Verdict verdict, List<Mount> detachable) implements UnmountPlan {
+    Unsafe(Verdict verdict) {
+      this(verdict, List.of());
+    }
+  }
 
   /** One system call on a mount that a path reaches once the earlier steps are done. */
   record Step(Action action, Mount mount) {}

@@ -40,6 +40,7 @@ final class UnmountPlanner {
   private final MountIndex mountIndex;
   private final BytePath tree;
   private final boolean lazy;
+  private final Set<BytePath> ring;
   private final Mount base;
   private final List<Mount> direct = new ArrayList<>();
   private final List<Mount> throughOtherViews = new ArrayList<>();
@@ -54,10 +55,15 @@ final class UnmountPlanner {
   private final List<Mount> oneWayCopies = new ArrayList<>();
 
   private UnmountPlanner(
-      MountIndex mountIndex, BytePath tree, boolean lazy, Predicate<BytePath> isGone) {
+      MountIndex mountIndex,
+      BytePath tree,
+      boolean lazy,
+      Predicate<BytePath> isGone,
+      Set<BytePath> ring) {
     this.mountIndex = mountIndex;
     this.tree = tree;
     this.lazy = lazy;
+    this.ring = ring;
     base = mountIndex.table().holding(tree);
     for (Mount top : inOrder(mountIndex.mountsOn(tree))) {
       if (mountIndex.treesOver(top).stream().anyMatch(isGone)) {
@@ -75,8 +81,12 @@ final class UnmountPlanner {
    * of its own, these come first, so that a run that is cut short can be finished.
    */
   static UnmountPlan plan(
-      MountIndex mountIndex, BytePath tree, boolean lazy, Predicate<BytePath> isGone) {
-    UnmountPlanner trial = new UnmountPlanner(mountIndex, tree, lazy, isGone);
+      MountIndex mountIndex,
+      BytePath tree,
+      boolean lazy,
+      Predicate<BytePath> isGone,
+      Set<BytePath> ring) {
+    UnmountPlanner trial = new UnmountPlanner(mountIndex, tree, lazy, isGone, ring);
     if (mountIndex.treesOver(trial.base).contains(tree)) {
       return new UnmountPlan.Unsafe(
           Verdict.kept(
@@ -84,12 +94,83 @@ final class UnmountPlanner {
               trial.base + " leads to the tree, and also sits in it through another view"));
     }
     UnmountPlan plan = trial.plan(List.of());
-    if (plan instanceof UnmountPlan.Unsafe || trial.oneWayCopies.isEmpty()) {
+    if (plan instanceof UnmountPlan.Unsafe unsafe) {
+      return trial.withDetachable(unsafe);
+    }
+    List<Mount> builtOnFiles = trial.builtOnFiles();
+    if (trial.oneWayCopies.isEmpty() && builtOnFiles.isEmpty()) {
       return plan;
     }
+    UnmountPlanner second = new UnmountPlanner(mountIndex, tree, lazy, isGone, ring);
     UnmountPlan reordered =
-        new UnmountPlanner(mountIndex, tree, lazy, isGone).plan(trial.oneWayCopies);
+        trial.oneWayCopies.isEmpty()
+            ? second.planStartingWith(builtOnFiles)
+            : second.plan(trial.oneWayCopies);
     return reordered instanceof UnmountPlan.Steps ? reordered : plan;
+  }
+
+  private UnmountPlan withDetachable(UnmountPlan.Unsafe unsafe) {
+    if (unsafe.verdict().reason() != Reason.PROPAGATES) {
+      return unsafe;
+    }
+    List<Mount> all = new ArrayList<>();
+    direct.forEach(top -> all.addAll(top.subtree()));
+    for (Mount top : throughOtherViews) {
+      if (!belongsToTree(top)) {
+        return mountOfAStranger(top);
+      }
+      all.addAll(top.subtree());
+    }
+    return new UnmountPlan.Unsafe(unsafe.verdict(), all);
+  }
+
+  /**
+   * Returns the overlays, images and FUSE mounts that a path reaches, newest first. Each keeps the
+   * older mounts busy that hold its files.
+   */
+  private List<Mount> builtOnFiles() {
+    List<Mount> found = new ArrayList<>(0);
+    if (direct.size() == 1 && direct.get(0).children().isEmpty()) {
+      return found;
+    }
+    MountTable table = mountIndex.table();
+    for (Mount top : direct) {
+      for (Mount mount : top.subtree()) {
+        if (mount.row().isBuiltOnFiles()
+            && table.visibleAt(mount.target()).equals(mount)
+            && !liesInMountThatMayHang(mount)) {
+          found.add(mount);
+        }
+      }
+    }
+    found.sort(Comparator.comparingInt(table::positionOf).reversed());
+    return found;
+  }
+
+  private boolean liesInMountThatMayHang(Mount mount) {
+    Mount above = requireNonNull(mount.parent());
+    while (!above.equals(base) && !above.row().mayHang()) {
+      above = requireNonNull(above.parent());
+    }
+    return !above.equals(base);
+  }
+
+  private UnmountPlan planStartingWith(List<Mount> mounts) {
+    for (Mount mount : mounts) {
+      Mount lowest = mount;
+      while (lowest.coversParent()) {
+        lowest = requireNonNull(lowest.parent());
+      }
+      Mount parent = requireNonNull(lowest.parent());
+      if (!isVacant(lowest) && !parent.equals(base) && !isolated.contains(parent)) {
+        isolateIfWise(parent, false);
+      }
+      UnmountPlan.Unsafe unsafe = takeDown(lowest);
+      if (unsafe != null) {
+        return unsafe;
+      }
+    }
+    return plan(List.of());
   }
 
   private UnmountPlan plan(List<Mount> first) {
@@ -119,28 +200,40 @@ final class UnmountPlanner {
    * ours.
    */
   private UnmountPlan.@Nullable Unsafe takeDownLeftOver(Mount top) {
-    Mount view = requireNonNull(top.parent());
-    boolean sends = mountIndex.receives(base, view);
-    boolean receives = mountIndex.receives(view, base);
-    boolean propagated =
-        (sends && receives)
-            || ((sends || receives) && top.subtree().stream().allMatch(this::hasOriginal));
-    if (!propagated) {
-      return new UnmountPlan.Unsafe(
-          Verdict.kept(
-              Reason.EXPORTED,
-              top + " sits on a directory of the tree through another view of it"));
+    if (!belongsToTree(top)) {
+      return mountOfAStranger(top);
     }
     if (!isReachable(top)) {
       return new UnmountPlan.Unsafe(
           Verdict.kept(
               Reason.PROPAGATES,
-              top + " is a hidden copy that cannot be unmounted without reaching outside"));
+              top + " is hidden, and cannot be unmounted without reaching outside"));
     }
-    if (sends != receives) {
+    Mount view = requireNonNull(top.parent());
+    if (mountIndex.receives(base, view) != mountIndex.receives(view, base)) {
       oneWayCopies.add(top);
     }
     return takeDown(top);
+  }
+
+  /**
+   * Accepts a propagated copy, a mount made at the tree's path before that was covered, and one of
+   * its ring's.
+   */
+  private boolean belongsToTree(Mount top) {
+    Mount view = requireNonNull(top.parent());
+    boolean sends = mountIndex.receives(base, view);
+    boolean receives = mountIndex.receives(view, base);
+    return (sends && receives)
+        || ((sends || receives) && top.subtree().stream().allMatch(this::hasOriginal))
+        || top.target().startsWith(tree)
+        || mountIndex.treesOver(view).stream().anyMatch(ring::contains);
+  }
+
+  private static UnmountPlan.Unsafe mountOfAStranger(Mount top) {
+    return new UnmountPlan.Unsafe(
+        Verdict.kept(
+            Reason.EXPORTED, top + " sits on a directory of the tree through another view of it"));
   }
 
   private boolean hasOriginal(Mount copy) {

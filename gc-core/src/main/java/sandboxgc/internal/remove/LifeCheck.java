@@ -7,30 +7,48 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.ProcessSnapshot;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.liveness.MachineSnapshot;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.mount.UnmountPlan;
 
 /**
  * Asks one snapshot whether an open tree is live, ignoring what this run is about to remove or kill
  * anyway.
  */
 final class LifeCheck {
+  private static final long SERVER_EXIT_NANOS = 2_000_000_000;
+  private static final long SERVER_POLL_NANOS = 2_000_000;
+
   private final OpenTree tree;
   private final MachineSnapshot snapshot;
   private final HostFiles files;
   private final Heartbeat heartbeat;
+  private final Set<BytePath> ring;
   private final List<BytePath> importers;
   private final Set<BytePath> formerImporters = new HashSet<>();
   private final Set<Integer> dying = new HashSet<>();
   private final MachineSnapshot.Ignored ignored;
 
-  LifeCheck(OpenTree tree, MachineSnapshot snapshot, RemovalBatch batch, Heartbeat heartbeat) {
+  /**
+   * Overlooks what the trees of the ring have mounted, and with {@code force} what that flag
+   * passes.
+   */
+  LifeCheck(
+      OpenTree tree,
+      MachineSnapshot snapshot,
+      RemovalBatch batch,
+      Set<BytePath> ring,
+      boolean force,
+      Heartbeat heartbeat) {
     this.tree = tree;
     this.snapshot = snapshot;
+    this.ring = ring;
     files = batch.host().files();
     this.heartbeat = heartbeat;
     // Other workers go on removing, so this is read once, for both the verdict and the wish to try
@@ -40,7 +58,7 @@ final class LifeCheck {
     importers = all.stream().filter(other -> !formerImporters.contains(other)).toList();
     ignored =
         new MachineSnapshot.Ignored(
-            batch.request().options().force(), dying, formerImporters::contains);
+            force, dying, other -> formerImporters.contains(other) || ring.contains(other));
   }
 
   /** Returns the doomed trees that are still there and have something mounted from this one. */
@@ -49,11 +67,12 @@ final class LifeCheck {
   }
 
   /**
-   * Returns whether a tree that had something mounted from this one is gone since the snapshot, or
-   * in a dry run would be.
+   * Plans as if the trees were gone that this run has removed since the snapshot, or in a dry run
+   * would have.
    */
-  boolean isGone(BytePath other) {
-    return formerImporters.contains(other);
+  UnmountPlan planUnmounts(boolean lazy) {
+    return UnmountPlan.of(
+        snapshot.mountIndex(), tree.path(), lazy, formerImporters::contains, ring);
   }
 
   /** Returns whether processes were ignored because their cgroup is about to be reaped. */
@@ -85,6 +104,31 @@ final class LifeCheck {
     }
     heartbeat.inside("test the lock in", tree.path());
     return LockFile.obstacle(top, tree.path(), snapshot.mountIndex().table());
+  }
+
+  /**
+   * Waits a little for the FUSE servers of the unmounted tree to let go. Returns whether they have.
+   */
+  boolean awaitServers() {
+    long deadline = System.nanoTime() + SERVER_EXIT_NANOS;
+    for (ProcessSnapshot.Reference held : snapshot.holdsEndedBy(tree.path())) {
+      while (isHeld(held)) {
+        if (System.nanoTime() - deadline > 0) {
+          return false;
+        }
+        heartbeat.sleep(SERVER_POLL_NANOS);
+      }
+    }
+    return true;
+  }
+
+  private boolean isHeld(ProcessSnapshot.Reference held) {
+    try {
+      held.status(files);
+      return true;
+    } catch (SystemException failure) {
+      return !failure.errno().isMissing() && failure.errno() != Errno.ESRCH;
+    }
   }
 
   /** Returns the lock on a doomed path that was folded into the tree, or null. */

@@ -54,6 +54,7 @@ public final class RemovalBatch {
   private final Map<BytePath, TreeRemoval> removals = new LinkedHashMap<>();
   private final Queue<Map.Entry<TreeRemoval, Verdict>> justRemoved = new ConcurrentLinkedQueue<>();
   private final EarlierTrash trash = new EarlierTrash();
+  private final DoomedDevices devices = new DoomedDevices();
   private volatile @Nullable SnapshotCache snapshots;
   private volatile @Nullable CompanionLife companions;
 
@@ -90,7 +91,9 @@ public final class RemovalBatch {
     for (List<TreeRemoval> round = unsettled(); !round.isEmpty(); round = unsettled()) {
       attempt(round);
     }
-    removals.values().forEach(removal -> logOnce(watchdog.warnings(), removal.result()));
+    if (request.mode() != Request.Mode.TRIAL) {
+      removals.values().forEach(removal -> logOnce(watchdog.warnings(), removal.result()));
+    }
     List<Result> results = new ArrayList<>(treeOf.size());
     treeOf.forEach(
         (path, tree) ->
@@ -118,7 +121,8 @@ public final class RemovalBatch {
   }
 
   private List<TreeRemoval> unsettled() {
-    return removals.values().stream().filter(TreeRemoval::wantsAttempt).toList();
+    List<TreeRemoval> round = removals.values().stream().filter(TreeRemoval::wantsAttempt).toList();
+    return round.isEmpty() ? Rings.firstToGo(removals) : round;
   }
 
   /** Each round starts from a new look, so the mount table is read per round and not per mount. */
@@ -229,6 +233,10 @@ public final class RemovalBatch {
   /** Returns null if no tree can have a companion. */
   @Nullable CompanionLife companions() {
     return companions;
+  }
+
+  DoomedDevices devices() {
+    return devices;
   }
 
   DeletionCount newCount() {

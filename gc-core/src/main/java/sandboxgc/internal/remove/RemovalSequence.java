@@ -4,7 +4,10 @@ import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Errno;
@@ -12,6 +15,7 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.TreeSize;
+import sandboxgc.internal.liveness.IdleLoopDevice;
 import sandboxgc.internal.liveness.MachineSnapshot;
 import sandboxgc.internal.liveness.SnapshotCache;
 import sandboxgc.internal.model.Verdict;
@@ -22,8 +26,8 @@ import sandboxgc.internal.watchdog.StepResult;
 
 /**
  * The steps by which every tree is removed, whoever asked. Each returns null to go on, or ends the
- * attempt. Up to {@code reserveQuota} nothing is changed. A dry run takes the same steps, and those
- * that would change something only say what they would do.
+ * attempt. A dry run takes the same steps, and those that would change something only say what they
+ * would do.
  */
 final class RemovalSequence {
   @FunctionalInterface
@@ -31,7 +35,8 @@ final class RemovalSequence {
     @Nullable Attempt take(RemovalSequence sequence) throws SystemException;
   }
 
-  private static final List<Step> STEPS =
+  /** These change nothing in a tree that exists. */
+  private static final List<Step> JUDGE =
       List.of(
           RemovalSequence::endIfAbsent,
           RemovalSequence::askKeepRules,
@@ -40,16 +45,23 @@ final class RemovalSequence {
           RemovalSequence::lookForLife,
           RemovalSequence::lookForLifeInCompanions,
           RemovalSequence::planUnmounts,
-          RemovalSequence::reserveQuota,
+          RemovalSequence::reserveQuota);
+
+  private static final List<Step> ACT =
+      List.of(
+          RemovalSequence::judgeRestOfRing,
           RemovalSequence::reapCgroups,
-          RemovalSequence::unmount,
+          RemovalSequence::unmountAndDetachDevices,
           RemovalSequence::endIfDryRun,
-          RemovalSequence::judgeAgain);
+          RemovalSequence::askKeepRulesAgain,
+          RemovalSequence::lookForLifeAgain,
+          RemovalSequence::renameAndDelete);
 
   private final TreeRemoval removal;
   private final RemovalBatch batch;
   private final Request request;
   private final OpenTree tree;
+  private final Set<BytePath> ring;
   private final Heartbeat heartbeat;
 
   // What the earlier steps have found.
@@ -57,8 +69,13 @@ final class RemovalSequence {
   private TopLock lock = TopLock.UNTRIED;
   private @Nullable LifeCheck life;
   private List<UnmountPlan.Step> unmounts = List.of();
+  private @Nullable DetachingDeletion detaching;
+  private boolean hidesUnjudgedFiles;
+  private boolean hasNewTop;
 
-  private RemovalSequence(TreeRemoval removal, OpenTree tree, Heartbeat heartbeat) {
+  private RemovalSequence(
+      TreeRemoval removal, OpenTree tree, Set<BytePath> ring, Heartbeat heartbeat) {
+    this.ring = ring;
     this.removal = removal;
     this.tree = tree;
     this.heartbeat = heartbeat;
@@ -66,20 +83,24 @@ final class RemovalSequence {
     request = batch.request();
   }
 
-  /** Opens the tree, takes the steps, and if none of them ends the attempt, deletes. */
+  /** Opens the tree, and takes the steps. The last of them always ends the attempt. */
   static Attempt run(TreeRemoval removal, Heartbeat heartbeat) throws SystemException {
-    Request request = removal.batch().request();
-    try (OpenTree tree = request.keepRules().sources().open(removal.path(), heartbeat)) {
-      request.keepRules().lockDeadlines(tree, request.options().timeout(), heartbeat);
-      RemovalSequence sequence = new RemovalSequence(removal, tree, heartbeat);
-      for (Step step : STEPS) {
-        Attempt end = step.take(sequence);
-        if (end != null) {
-          return end;
-        }
-      }
-      return sequence.renameAndDelete();
+    try (OpenTree tree = removal.open(heartbeat)) {
+      RemovalSequence sequence =
+          new RemovalSequence(removal, tree, removal.pathsOfRing(), heartbeat);
+      Attempt end = sequence.take(JUDGE);
+      return end != null ? end : requireNonNull(sequence.take(ACT));
     }
+  }
+
+  private @Nullable Attempt take(List<Step> steps) throws SystemException {
+    for (Step step : steps) {
+      Attempt end = step.take(this);
+      if (end != null) {
+        return end;
+      }
+    }
+    return null;
   }
 
   /** A job can outlive its directory, so its cgroup is still reaped, unless a keep rule objects. */
@@ -120,12 +141,12 @@ final class RemovalSequence {
     if (populated != null) {
       return Attempt.end(populated);
     }
-    lock = TopLock.take(tree);
+    lock = TopLock.take(tree, heartbeat);
     StepResult<MachineSnapshot> look = batch.snapshots().look(heartbeat);
     if (look instanceof StepResult.Stopped<MachineSnapshot> stopped) {
       return Attempt.end(stopped.verdict());
     }
-    life = new LifeCheck(tree, look.orRefuse(), batch, heartbeat);
+    life = new LifeCheck(tree, look.orRefuse(), batch, ring, request.options().force(), heartbeat);
     heartbeat.inside("look into", tree.path().parent());
     removal.unmounter().confirmMissed(mounts());
     if (!tree.isCurrent()) {
@@ -155,14 +176,21 @@ final class RemovalSequence {
         : Attempt.endIf(companions.find(tree.path(), removal.cgroups(tree), heartbeat));
   }
 
-  /** Keeps a tree whose unmounts would reach outside it, and fails one that cannot succeed. */
-  private @Nullable Attempt planUnmounts() {
-    UnmountPlan plan =
-        UnmountPlan.of(mounts(), tree.path(), request.options().lazy(), life()::isGone);
+  /**
+   * Where unmounting would reach outside the tree, deleting has to detach the mounts; if that
+   * cannot be done either, the tree stays. One that cannot succeed fails here.
+   */
+  private @Nullable Attempt planUnmounts() throws SystemException {
+    hidesUnjudgedFiles = !tree.hasShownBeneath() && !mounts().mountsOn(tree.path()).isEmpty();
+    UnmountPlan plan = life().planUnmounts(request.options().lazy());
     if (plan instanceof UnmountPlan.Unsafe unsafe) {
-      return Attempt.end(unsafe.verdict());
+      detaching = DetachingDeletion.of(removal, tree, unsafe);
+      if (detaching == null) {
+        return Attempt.end(unsafe.verdict());
+      }
+    } else {
+      unmounts = ((UnmountPlan.Steps) plan).steps();
     }
-    unmounts = ((UnmountPlan.Steps) plan).steps();
     return Attempt.endIf(batch.certainFailure(mounts().table().holding(tree.path()), unmounts));
   }
 
@@ -171,6 +199,26 @@ final class RemovalSequence {
    */
   private @Nullable Attempt reserveQuota() {
     return Attempt.endIf(removal.reserve());
+  }
+
+  /**
+   * Of trees that only keep each other, the first goes only if all would. They stay locked
+   * meanwhile.
+   */
+  private @Nullable Attempt judgeRestOfRing() throws SystemException {
+    for (TreeRemoval member : removal.ring()) {
+      OpenTree other = member.open(heartbeat);
+      tree.onClose(other::close);
+      Attempt end = new RemovalSequence(member, other, ring, heartbeat).take(JUDGE);
+      if (end != null && end.verdict().outcome().stays()) {
+        Reason reason = end.verdict().reason() == Reason.LIMIT ? Reason.LIMIT : Reason.EXPORTED;
+        return new Attempt(
+            Verdict.kept(
+                reason, member.path() + " needs its files, and stays: " + end.verdict().detail()),
+            end.repeat());
+      }
+    }
+    return null;
   }
 
   /**
@@ -192,15 +240,27 @@ final class RemovalSequence {
     return Attempt.again(Reason.BUSY, "its cgroup was reaped, and there was no attempt left");
   }
 
-  private @Nullable Attempt unmount() throws SystemException {
-    if (unmounts.isEmpty()) {
+  private @Nullable Attempt unmountAndDetachDevices() throws SystemException {
+    List<IdleLoopDevice> doomed = batch.devices().of(tree, life().snapshot(), heartbeat);
+    if (unmounts.isEmpty() && doomed.isEmpty()) {
       return null;
     }
     removal.touch();
+    Options options = request.options();
     try {
-      return removal.unmounter().follow(unmounts, heartbeat)
-          ? null
-          : Attempt.again(Reason.MOUNT_APPEARED, "the mounts in " + tree.path() + " keep changing");
+      LoopDetacher devices = removal.unmounter().detacherOf(doomed);
+      if (!removal.unmounter().follow(unmounts, devices, heartbeat)) {
+        return Attempt.again(
+            Reason.MOUNT_APPEARED, "the mounts in " + tree.path() + " keep changing");
+      }
+      if (!unmounts.isEmpty() && !options.dryRun() && !life().awaitServers()) {
+        return Attempt.again(
+            Reason.BUSY, "the server of a FUSE mount in " + tree.path() + " does not end");
+      }
+      devices.finish(
+          idle -> detaching != null || options.lazy() || idle.outlastsUnmounts().test(tree.path()),
+          heartbeat);
+      return null;
     } catch (SystemException failure) {
       if (failure.errno() != Errno.EBUSY) {
         throw failure;
@@ -215,18 +275,19 @@ final class RemovalSequence {
     if (!request.options().dryRun()) {
       return null;
     }
+    if (detaching != null) {
+      detaching.foresee();
+    }
     if (request.options().countBytes()) {
       removal.count().foresee(TreeSize.of(tree, heartbeat));
     }
     return Attempt.end(Verdict.of(Outcome.WOULD_REMOVE, ""));
   }
 
-  /**
-   * Asks the keep rules and looks for life once more, if anything was uncovered or time has passed.
-   */
-  private @Nullable Attempt judgeAgain() throws SystemException {
-    boolean newTop = tree.isMountPoint();
-    if (newTop) {
+  /** Only if anything was uncovered, or time has passed. */
+  private @Nullable Attempt askKeepRulesAgain() throws SystemException {
+    hasNewTop = tree.isMountPoint() && detaching == null;
+    if (hasNewTop) {
       tree.openTop();
       if (tree.isMountPoint()) {
         return Attempt.again(Reason.MOUNT_APPEARED, "a mount appeared at " + tree.path());
@@ -235,23 +296,46 @@ final class RemovalSequence {
         return Attempt.end(Verdict.of(Outcome.REMOVED, ""));
       }
     }
-    boolean unseen = !unmounts.isEmpty() && !tree.hasShownBeneath();
-    Verdict kept = unseen ? request.selector().judgeUncovered(tree, heartbeat) : null;
-    if (kept == null && (!unmounts.isEmpty() || isOutdated(judgedNanos))) {
+    Verdict kept = hidesUnjudgedFiles ? request.selector().judgeUncovered(tree, heartbeat) : null;
+    if (kept == null && (hidesUnjudgedFiles || !unmounts.isEmpty() || isOutdated(judgedNanos))) {
       kept = request.keepRules().check(tree, heartbeat);
     }
-    return kept != null ? Attempt.end(kept) : lookForLifeAgain(newTop);
+    return Attempt.endIf(kept);
   }
 
-  private @Nullable Attempt lookForLifeAgain(boolean newTop) throws SystemException {
-    StepResult<MachineSnapshot> look = batch.snapshots().look(heartbeat);
+  /**
+   * Only if the top is new or the last look has aged, and always before mounts are detached by
+   * deleting.
+   */
+  private @Nullable Attempt lookForLifeAgain() throws SystemException {
+    StepResult<MachineSnapshot> look =
+        detaching == null
+            ? batch.snapshots().look(heartbeat)
+            : batch.snapshots().lookAfresh(heartbeat);
     if (look instanceof StepResult.Stopped<MachineSnapshot> stopped) {
       return Attempt.end(stopped.verdict());
     }
     MachineSnapshot now = look.orRefuse();
+    Options options = request.options();
+    if (detaching != null) {
+      // A busy mount is detached only with "lazy", also if its users are overlooked.
+      LifeCheck fresh =
+          new LifeCheck(
+              tree.ownFiles(), now, batch, ring, options.force() && options.lazy(), heartbeat);
+      Verdict use = fresh.use();
+      if (use == null
+          && fresh.planUnmounts(options.lazy()) instanceof UnmountPlan.Unsafe plan
+          && !plan.detachable().isEmpty()) {
+        detaching = new DetachingDeletion(removal, tree, plan);
+        return null;
+      }
+      return use != null
+          ? Attempt.end(use)
+          : Attempt.again(Reason.MOUNT_APPEARED, "the mounts in " + tree.path() + " keep changing");
+    }
     Verdict use =
-        newTop || !now.equals(life().snapshot())
-            ? new LifeCheck(tree, now, batch, heartbeat).use()
+        hasNewTop || !now.equals(life().snapshot())
+            ? new LifeCheck(tree, now, batch, ring, options.force(), heartbeat).use()
             : null;
     // A look that was taken amid these very unmounts can be torn, so the next one decides.
     return use == null ? null : Attempt.again(Reason.BUSY, use.detail());
@@ -259,15 +343,20 @@ final class RemovalSequence {
 
   /** Renames the tree to trash, under its lock, and empties that. */
   private Attempt renameAndDelete() throws SystemException {
-    if (!TopLock.takeForDeletion(tree)) {
+    if (!TopLock.takeForDeletion(tree.isMountPoint() ? tree.ownFiles() : tree, heartbeat)) {
       return Attempt.end(TopLock.heldByUnknown(tree.path()));
     }
     if (!tree.isCurrent()) {
       return replaced();
     }
-    removal.touch();
-    Verdict failure =
-        TrashAndDelete.delete(tree, batch.usesTrashFor(tree.path()), removal.count(), heartbeat);
+    boolean useTrash = batch.usesTrashFor(tree.path());
+    Verdict failure;
+    if (detaching != null) {
+      failure = detaching.delete(mounts().table(), useTrash, heartbeat);
+    } else {
+      removal.touch();
+      failure = TrashAndDelete.delete(tree, useTrash, removal.count(), heartbeat);
+    }
     return Attempt.end(failure != null ? failure : Verdict.of(Outcome.REMOVED, ""));
   }
 

@@ -1,5 +1,8 @@
 package sandboxgc.internal.remove;
 
+import static java.util.Objects.requireNonNull;
+
+import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -8,13 +11,13 @@ import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.liveness.MachineSnapshot;
 import sandboxgc.internal.model.Verdict;
-import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountTable;
 
@@ -30,16 +33,48 @@ enum TopLock {
   /** It cannot be tried without changing the top's mode or looking into a mount. */
   UNTRIED;
 
-  private static final Set<Location> PROBING = ConcurrentHashMap.newKeySet();
+  // One directory can be a sandbox and be bound on others, and our workers must not take each
+  // other's lock on it for a
+  // stranger's. Both are by device and inode.
+  private static final Set<String> BEING_TRIED = ConcurrentHashMap.newKeySet();
+  private static final Map<String, Directory> HELD = new ConcurrentHashMap<>();
   private static final long POLL_NANOS = 250_000;
   private static final int MOST_POLLS = 2000;
 
-  static TopLock take(OpenTree tree) throws SystemException {
+  /** Takes the lock until the tree is closed. */
+  static TopLock take(OpenTree tree, Heartbeat heartbeat) throws SystemException {
     Directory top = tree.top();
     if (top == null) {
       return tree.isMountPoint() ? UNTRIED : OURS;
     }
-    return tryOn(top);
+    String key = keyOf(requireNonNull(tree.status()));
+    boolean alone = awaitTurn(key, heartbeat);
+    try {
+      TopLock lock = tryOn(top);
+      if (lock == OURS && !top.equals(HELD.put(key, top))) {
+        tree.onClose(() -> HELD.remove(key, top));
+      }
+      return lock;
+    } finally {
+      if (alone) {
+        BEING_TRIED.remove(key);
+      }
+    }
+  }
+
+  private static String keyOf(FileStatus directory) {
+    return directory.device() + ":" + directory.inode();
+  }
+
+  /** A try takes microseconds, so one that takes long is stuck, and is not waited for. */
+  private static boolean awaitTurn(String key, Heartbeat heartbeat) {
+    for (int polls = 0; !BEING_TRIED.add(key); polls++) {
+      if (polls == MOST_POLLS) {
+        return false;
+      }
+      heartbeat.sleep(POLL_NANOS);
+    }
+    return true;
   }
 
   private static TopLock tryOn(Directory top) throws SystemException {
@@ -54,22 +89,19 @@ enum TopLock {
   }
 
   /**
-   * Two sandboxes can be binds of one volume, and our workers must not find each other's lock on
-   * it. A test takes microseconds, so one that takes long is stuck, and this one is left untried.
+   * Tests the lock, and closes the directory at once: our own descriptor would make its mount busy.
    */
-  private static TopLock probe(OpenTree tree, Location volume, Heartbeat heartbeat)
+  private static TopLock testAndClose(Directory directory, Heartbeat heartbeat)
       throws SystemException {
-    for (int polls = 0; !PROBING.add(volume); polls++) {
-      if (polls == MOST_POLLS) {
-        return UNTRIED;
-      }
-      heartbeat.sleep(POLL_NANOS);
-    }
-    // Closed at once: our own descriptor would make the mount busy.
-    try (Directory mounted = tree.parent().enter(tree.path().name())) {
-      return tryOn(mounted);
+    String turn = null;
+    try (directory) {
+      String key = keyOf(directory.status());
+      turn = awaitTurn(key, heartbeat) ? key : null;
+      return turn == null ? UNTRIED : HELD.containsKey(key) ? OURS : tryOn(directory);
     } finally {
-      PROBING.remove(volume);
+      if (turn != null) {
+        BEING_TRIED.remove(turn);
+      }
     }
   }
 
@@ -90,7 +122,7 @@ enum TopLock {
     if (tree.isMountPoint() && !mayHang(table.visibleAt(path), table)) {
       heartbeat.inside("test the lock on", path);
       try {
-        lock = probe(tree, table.visibleAt(path).row().source(), heartbeat);
+        lock = testAndClose(tree.parent().enter(path.name()), heartbeat);
       } catch (SystemException failure) {
         if (!failure.errno().isMissing()) {
           throw failure;
@@ -118,7 +150,7 @@ enum TopLock {
     }
     heartbeat.inside("test the lock on", inner);
     try (Directory directory = files.open(inner)) {
-      return tryOn(directory) == THEIRS
+      return testAndClose(files.open(inner), heartbeat) == THEIRS
           ? heldByUnknown(inner)
           : LockFile.obstacle(directory, inner, table);
     } catch (SystemException failure) {
@@ -134,9 +166,9 @@ enum TopLock {
    * Takes the lock for good, once the tree is known to be dead. Returns false if somebody else has
    * it.
    */
-  static boolean takeForDeletion(OpenTree tree) throws SystemException {
+  static boolean takeForDeletion(OpenTree tree, Heartbeat heartbeat) throws SystemException {
     Directory top = tree.top();
-    TopLock lock = take(tree);
+    TopLock lock = take(tree, heartbeat);
     if (top != null && lock == UNTRIED) {
       top.grantOwnerAccess();
       return top.tryLock();

@@ -3,8 +3,10 @@ package sandboxgc.internal.remove;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -36,6 +38,9 @@ final class TreeRemoval {
   private final List<BytePath> nested = new ArrayList<>(0);
   private volatile @Nullable TreeCgroups cgroups;
   private List<BytePath> importers = List.of();
+  private List<TreeRemoval> ring = List.of();
+  private boolean triedRing;
+  private boolean mustFollowRing;
   private int repeats;
   private volatile boolean reserved;
   private volatile boolean touched;
@@ -52,8 +57,59 @@ final class TreeRemoval {
   /** Returns whether another attempt is needed, or may end better now that other trees are gone. */
   boolean wantsAttempt() {
     Verdict last = verdict;
-    return last == null
-        || (last.reason() == Reason.EXPORTED && importers.stream().anyMatch(batch::isGone));
+    return last == null || (waitsForOthers() && importers.stream().anyMatch(batch::isGone));
+  }
+
+  private boolean waitsForOthers() {
+    Verdict last = verdict;
+    return last != null
+        && !importers.isEmpty()
+        && (last.reason() == Reason.EXPORTED || last.reason() == Reason.IN_USE);
+  }
+
+  boolean mayBeInRing() {
+    return waitsForOthers() && !triedRing;
+  }
+
+  /**
+   * Has the next attempt judge these trees together with this one, and overlook what they have
+   * mounted.
+   */
+  void goFirstOf(Set<TreeRemoval> members) {
+    ring = members.stream().filter(member -> !member.equals(this)).toList();
+    triedRing = true;
+    repeats = 0;
+  }
+
+  /** Opens the tree, and keeps its deadlines as they are until it is closed. */
+  OpenTree open(Heartbeat heartbeat) throws SystemException {
+    OpenTree tree = request.keepRules().sources().open(path, heartbeat);
+    try {
+      request.keepRules().lockDeadlines(tree, request.options().timeout(), heartbeat);
+      return tree;
+    } catch (SystemException | RuntimeException failure) {
+      tree.close();
+      throw failure;
+    }
+  }
+
+  /** Returns all trees of its ring, while it goes first. */
+  Set<BytePath> pathsOfRing() {
+    if (ring.isEmpty()) {
+      return Set.of();
+    }
+    Set<BytePath> paths = new HashSet<>(List.of(path));
+    ring.forEach(member -> paths.add(member.path));
+    return paths;
+  }
+
+  /** Returns the other trees of its ring, while it goes first. */
+  List<TreeRemoval> ring() {
+    return ring;
+  }
+
+  List<BytePath> importers() {
+    return importers;
   }
 
   /**
@@ -80,6 +136,12 @@ final class TreeRemoval {
 
   /** The next tree must know at once whether this one has used the quota and made room. */
   private void end(Verdict last) {
+    for (TreeRemoval member : ring) {
+      // Once a ring is broken, no limit may keep the rest of it.
+      member.mustFollowRing |= !last.outcome().stays() || count.hasBegun();
+      member.giveBackIfUnchanged();
+    }
+    ring = List.of();
     if (last.outcome().stays()) {
       giveBackIfUnchanged();
     } else if (last.outcome() != Outcome.ABSENT) {
@@ -97,6 +159,7 @@ final class TreeRemoval {
   private void giveBackIfUnchanged() {
     TreeCgroups reaped = cgroups;
     if (reserved
+        && !mustFollowRing
         && !unmounter.hasUnmounted()
         && !count.hasBegun()
         && (reaped == null || !reaped.hasBegun())) {

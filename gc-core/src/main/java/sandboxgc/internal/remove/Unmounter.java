@@ -7,12 +7,14 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Unmount;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Mounts;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.liveness.IdleLoopDevice;
 import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountIndex;
 import sandboxgc.internal.mount.UnmountPlan;
@@ -46,12 +48,26 @@ final class Unmounter {
                     || one.status() == Unmount.Status.DETACHED);
   }
 
+  /**
+   * Returns what detaches these devices, and has them reported like unmounts. A dry run only
+   * reports them.
+   */
+  LoopDetacher detacherOf(List<IdleLoopDevice> devices) {
+    if (options.dryRun()) {
+      devices.stream()
+          .filter(idle -> !idle.device().detachesItself())
+          .forEach(idle -> recordDevice(idle.device().node()));
+    }
+    return new LoopDetacher(options.dryRun() ? List.of() : devices, this::recordDevice);
+  }
+
   /** Returns false, at the first mount that is not where the table said. */
-  boolean follow(List<UnmountPlan.Step> steps, Heartbeat heartbeat) throws SystemException {
+  boolean follow(List<UnmountPlan.Step> steps, LoopDetacher devices, Heartbeat heartbeat)
+      throws SystemException {
     for (UnmountPlan.Step step : steps) {
       Mount mount = step.mount();
       try {
-        if (!take(step, heartbeat)) {
+        if (!take(step, devices, heartbeat)) {
           missed = mount;
           return false;
         }
@@ -74,7 +90,8 @@ final class Unmounter {
     }
   }
 
-  private boolean take(UnmountPlan.Step step, Heartbeat heartbeat) throws SystemException {
+  private boolean take(UnmountPlan.Step step, LoopDetacher devices, Heartbeat heartbeat)
+      throws SystemException {
     Mount mount = step.mount();
     if (options.dryRun()) {
       return step.action() == UnmountPlan.Action.ISOLATE || record(mount, Unmount.Status.PLANNED);
@@ -87,12 +104,13 @@ final class Unmounter {
     }
     return switch (step.action()) {
       case ISOLATE -> mounts.isolate(mount, heartbeat);
-      case UNMOUNT -> unmount(mount, heartbeat);
+      case UNMOUNT -> unmount(mount, devices, heartbeat);
       case DETACH -> detach(mount, heartbeat);
     };
   }
 
-  private boolean unmount(Mount mount, Heartbeat heartbeat) throws SystemException {
+  private boolean unmount(Mount mount, LoopDetacher devices, Heartbeat heartbeat)
+      throws SystemException {
     for (int retry = 0; ; retry++) {
       try {
         return mounts.unmount(mount, false, heartbeat) && record(mount, Unmount.Status.UNMOUNTED);
@@ -104,7 +122,11 @@ final class Unmounter {
       if (retry == RETRIES) {
         return detach(mount, heartbeat);
       }
-      heartbeat.sleep(FIRST_WAIT_NANOS << retry);
+      // A loop device keeps the mount of its image busy.
+      if (!devices.detachUnclaimed(heartbeat)) {
+        heartbeat.sleep(FIRST_WAIT_NANOS << retry);
+      }
+      heartbeat.at("unmount", mount.target());
     }
   }
 
@@ -120,7 +142,16 @@ final class Unmounter {
         && record(mount, Unmount.Status.DETACHED);
   }
 
-  private synchronized boolean record(Mount mount, Unmount.Status status) {
+  private synchronized void recordDevice(BytePath node) {
+    done.add(
+        new Unmount(0, node, options.dryRun() ? Unmount.Status.PLANNED : Unmount.Status.DETACHED));
+    if (!options.dryRun()) {
+      LOG.info("loop device {}: detached", node);
+    }
+  }
+
+  /** Notes what became of a mount, and returns true. */
+  synchronized boolean record(Mount mount, Unmount.Status status) {
     Unmount last = done.isEmpty() ? null : done.get(done.size() - 1);
     if (last != null && last.mountId() == mount.id() && last.status() == Unmount.Status.FAILED) {
       done.remove(done.size() - 1);

@@ -2,6 +2,7 @@ package sandboxgc.it.rig;
 
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -26,5 +27,27 @@ public final class Disk {
     assumeTrue(!mount.err().contains("unknown filesystem type"), "needs a kernel with " + type);
     mount.exits(0);
     return rig.path(target);
+  }
+
+  /**
+   * Attaches an image, as losetup does. After the test the device is detached, unless it is
+   * somebody else's by then.
+   */
+  public static String attach(Rig rig, String image) throws Exception {
+    Needs.realRoot();
+    String device = rig.sh("losetup --find --show --partscan " + image).strip();
+    String attachment = attachment(device);
+    rig.afterwards(
+        () -> {
+          if (attachment.equals(attachment(device))) {
+            rig.sh("losetup -d " + device);
+          }
+        });
+    return device;
+  }
+
+  /** Returns a number that changes whenever the device gets or loses an image. */
+  public static String attachment(String device) throws IOException {
+    return Files.readString(Path.of(device.replace("/dev", "/sys/block"), "diskseq"));
   }
 }

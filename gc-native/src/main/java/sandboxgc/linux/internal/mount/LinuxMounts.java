@@ -7,6 +7,7 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Mounts;
 import sandboxgc.internal.host.Probe;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.Mount;
 import sandboxgc.linux.internal.proc.MountTables;
 import sandboxgc.linux.internal.sys.Call;
@@ -85,6 +86,12 @@ public final class LinuxMounts implements Mounts {
     } catch (SystemException failure) {
       return hasMoved(failure);
     }
+  }
+
+  @Override
+  public <R> R whereNothingIsMountedOn(Location place, LoneWork<R> work, Heartbeat heartbeat)
+      throws SystemException {
+    return new PrivateNamespace(this, place, heartbeat).run(work);
   }
 
   @Override

@@ -3,6 +3,7 @@ package sandboxgc.linux.internal.proc;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -21,17 +22,21 @@ import sandboxgc.linux.internal.sys.Flags;
 public final class LinuxLoopDevice implements LoopDevice {
   private static final BytePath DISKS = BytePath.of("/sys/block");
   private static final int MOST_LINE_BYTES = 8192;
+  private static final int LOOP_CLR_FD = 0x4c01;
   private static final int LOOP_GET_STATUS64 = 0x4c05;
+  private static final int LO_FLAGS_AUTOCLEAR = 4;
   // Offsets in a struct loop_info64.
   private static final int IMAGE_DEVICE = 0;
   private static final int IMAGE_INODE = 8;
   private static final int LOOP_NUMBER = 40;
+  private static final int LOOP_FLAGS = 52;
 
   private final BytePath node;
   private final BytePath imageName;
   private final Set<String> numbers = new HashSet<>();
   private final List<BytePath> holders = new ArrayList<>();
   private final @Nullable Inode image;
+  private boolean detachesItself;
 
   private LinuxLoopDevice(BytePath disk, Heartbeat heartbeat) throws SystemException {
     imageName = line(disk.resolve("loop/backing_file"));
@@ -108,15 +113,10 @@ public final class LinuxLoopDevice implements LoopDevice {
       return null;
     }
     try (Descriptor device = Descriptor.open(node, Flags.O_RDONLY | Flags.O_NONBLOCK)) {
-      Buffer status = CallBuffers.get().structure();
-      Call.check(
-          Call.IOCTL.invoke(device.number(), LOOP_GET_STATUS64, status.address()), "ask", node);
-      if (!node.name().text().equals("loop" + status.bytes().getInt(LOOP_NUMBER))) {
-        return null;
-      }
-      return new Inode(
-          Devices.decode(status.bytes().getLong(IMAGE_DEVICE)),
-          status.bytes().getLong(IMAGE_INODE));
+      Inode found = imageOf(device);
+      detachesItself =
+          (CallBuffers.get().structure().bytes().getInt(LOOP_FLAGS) & LO_FLAGS_AUTOCLEAR) != 0;
+      return found;
     } catch (SystemException failure) {
       if (ProcFiles.isShortage(failure)) {
         throw failure;
@@ -125,6 +125,17 @@ public final class LinuxLoopDevice implements LoopDevice {
     } finally {
       StuckReads.end(subject);
     }
+  }
+
+  private @Nullable Inode imageOf(Descriptor device) throws SystemException {
+    Buffer status = CallBuffers.get().structure();
+    Call.check(
+        Call.IOCTL.invoke(device.number(), LOOP_GET_STATUS64, status.address()), "ask", node);
+    if (!node.name().text().equals("loop" + status.bytes().getInt(LOOP_NUMBER))) {
+      return null;
+    }
+    return new Inode(
+        Devices.decode(status.bytes().getLong(IMAGE_DEVICE)), status.bytes().getLong(IMAGE_INODE));
   }
 
   @Override
@@ -163,5 +174,50 @@ public final class LinuxLoopDevice implements LoopDevice {
       }
       return failure.errno() == Errno.EBUSY;
     }
+  }
+
+  @Override
+  public boolean detachesItself() {
+    return detachesItself;
+  }
+
+  @Override
+  public boolean isAttached() throws SystemException {
+    try (Descriptor device = Descriptor.open(node, Flags.O_RDONLY | Flags.O_NONBLOCK)) {
+      return image != null && image.equals(imageOf(device));
+    } catch (SystemException failure) {
+      if (hasNoImage(failure)) {
+        return false;
+      }
+      throw failure;
+    }
+  }
+
+  @Override
+  public boolean detach(boolean evenIfClaimed) throws SystemException {
+    // Asked first, since an exclusive open would disturb whoever has taken the free device
+    // meanwhile.
+    if (!isAttached()) {
+      return false;
+    }
+    // While it is open here, the device cannot get another image.
+    try (Descriptor device =
+        Descriptor.open(
+            node, Flags.O_RDONLY | Flags.O_NONBLOCK | (evenIfClaimed ? 0 : Flags.O_EXCL))) {
+      if (!Objects.equals(image, imageOf(device))) {
+        return false;
+      }
+      Call.check(Call.IOCTL.invoke(device.number(), LOOP_CLR_FD), "detach", node);
+      return true;
+    } catch (SystemException failure) {
+      if (hasNoImage(failure) || failure.errno() == Errno.EBUSY) {
+        return false;
+      }
+      throw failure;
+    }
+  }
+
+  private static boolean hasNoImage(SystemException failure) {
+    return failure.errno() == Errno.ENXIO || failure.errno() == Errno.ENOENT;
   }
 }

@@ -32,6 +32,8 @@ final class Namespaces {
 
     /** Links and mounts that keep the namespace alive. */
     final List<BytePath> pins = new ArrayList<>();
+
+    boolean held;
   }
 
   private final Heartbeat heartbeat;
@@ -67,6 +69,8 @@ final class Namespaces {
   }
 
   List<ProcessSnapshot.Namespace> foreign(MountTable ownTable) throws SystemException {
+    // All that is known so far came from processes.
+    byName.values().forEach(members -> members.held = true);
     for (Mount mount : ownTable.root().subtree()) {
       if (mount.row().type().equals("nsfs")
           && ownTable.visibleAt(mount.target()).equals(mount)
@@ -97,20 +101,20 @@ final class Namespaces {
       MountTable table = hasWholeView(task) ? tableOf(task) : null;
       // A root in a detached mount reads as "/" too, and nothing is listed below it.
       if (table != null && table.root().id() != MountTable.UNLISTED) {
-        return new ProcessSnapshot.Namespace(name, table, true, pids);
+        return new ProcessSnapshot.Namespace(name, table, true, pids, members.held);
       }
       links.add(task.resolve("ns/mnt"));
     }
     for (BytePath link : links) {
       MountTable table = ProcFiles.unlessGone(() -> readFromInside(name, link));
       if (table != null) {
-        return new ProcessSnapshot.Namespace(name, table, true, pids);
+        return new ProcessSnapshot.Namespace(name, table, true, pids, members.held);
       }
     }
     for (BytePath task : members.tasks) {
       MountTable table = tableOf(task);
       if (table != null) {
-        return new ProcessSnapshot.Namespace(name, table, false, pids);
+        return new ProcessSnapshot.Namespace(name, table, false, pids, members.held);
       }
     }
     return null;

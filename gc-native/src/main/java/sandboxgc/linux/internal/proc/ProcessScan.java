@@ -5,8 +5,10 @@ import static sandboxgc.linux.internal.proc.ProcFiles.TOO_LONG;
 import static sandboxgc.linux.internal.proc.ProcFiles.target;
 
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Heartbeat;
@@ -29,12 +31,14 @@ final class ProcessScan {
   private static final int KCMP_VM = 1;
   private static final int KCMP_FILES = 2;
   private static final int KCMP_FS = 3;
+  private static final String FUSE_CONNECTION = "\nfuse_connection:\t";
 
   private final Heartbeat heartbeat;
   private final Namespaces namespaces;
   private final Mappings mappings = new Mappings();
   private final List<Reference> references = new ArrayList<>();
   private final Sockets sockets = new Sockets(references);
+  private final Map<Integer, Set<String>> fuseConnections = new HashMap<>();
   private final int self;
 
   ProcessScan(Heartbeat heartbeat) throws SystemException {
@@ -57,7 +61,10 @@ final class ProcessScan {
       }
     }
     return new ProcessSnapshot(
-        namespaces.foreign(own), references, sockets.others(!Self.mayReadAllProcesses()));
+        namespaces.foreign(own),
+        references,
+        sockets.others(!Self.mayReadAllProcesses()),
+        fuseConnections);
   }
 
   /**
@@ -161,6 +168,7 @@ final class ProcessScan {
     String info =
         ProcFiles.unlessGone(() -> Descriptor.readInfo(task.resolve("fdinfo").resolve(descriptor)));
     if (info != null) {
+      noteFuseConnection(pid, info);
       add(
           pid,
           info.contains(" FLOCK ") ? Use.LOCK : Use.DESCRIPTOR,
@@ -168,6 +176,18 @@ final class ProcessScan {
           Descriptor.mountIdIn(info),
           namespace,
           link);
+    }
+  }
+
+  private void noteFuseConnection(int pid, String info) {
+    int at = info.indexOf(FUSE_CONNECTION);
+    if (at >= 0) {
+      int from = at + FUSE_CONNECTION.length();
+      // Inside the kernel, a device number has 20 bits for the minor.
+      long device = Long.parseLong(info, from, info.indexOf('\n', from), 10);
+      fuseConnections
+          .computeIfAbsent(pid, any -> new HashSet<>())
+          .add((device >> 20) + ":" + (device & 0xfffff));
     }
   }
 

@@ -1,0 +1,135 @@
+package sandboxgc.linux.internal.mount;
+
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Mounts;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.Location;
+import sandboxgc.internal.mount.Mount;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.linux.internal.proc.MountTables;
+import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.CallBuffers;
+import sandboxgc.linux.internal.sys.Descriptor;
+
+/**
+ * A thread that copies the mount namespace, takes the mounts off one place in its copy, does some
+ * work and ends.
+ *
+ * <p>An unmount in the wrong namespace, or in a copy that is still shared, would hit the node. So
+ * the thread proves from {@code /proc/thread-self} that its namespace is new before it makes that
+ * private, and that no mount in it is shared before it unmounts. It never unmounts "/", whose
+ * parent it cannot see.
+ */
+final class PrivateNamespace {
+  private static final int CLONE_NEWNS = 0x20000;
+  private static final int MS_REC = 1 << 14;
+  private static final int MS_PRIVATE = 1 << 18;
+  private static final BytePath NAME = BytePath.of("/proc/thread-self/ns/mnt");
+  private static final BytePath TABLE = BytePath.of("/proc/thread-self/mountinfo");
+
+  private final Mounts mounts;
+  private final Location place;
+  private final Heartbeat heartbeat;
+
+  PrivateNamespace(Mounts mounts, Location place, Heartbeat ofCaller) {
+    this.mounts = mounts;
+    this.place = place;
+    heartbeat = new LoneHeartbeat(ofCaller);
+  }
+
+  /**
+   * Waits even if interrupted, since the thread uses the caller's descriptors. Its next beat ends
+   * it then.
+   */
+  <R> R run(Mounts.LoneWork<R> work) throws SystemException {
+    CompletableFuture<R> result = new CompletableFuture<>();
+    Thread thread =
+        new Thread(
+            () -> {
+              try {
+                enter();
+                uncoverPlace();
+                result.complete(work.run(heartbeat));
+              } catch (SystemException | RuntimeException | Error failure) {
+                result.completeExceptionally(failure);
+              }
+            },
+            "sandbox-gc-namespace");
+    thread.setDaemon(true);
+    thread.start();
+    try {
+      return result.join();
+    } catch (CompletionException wrapped) {
+      if (wrapped.getCause() instanceof SystemException failure) {
+        throw failure;
+      }
+      throw wrapped;
+    }
+  }
+
+  private void enter() throws SystemException {
+    BytePath shared = Descriptor.readLink(NAME);
+    Call.check(Call.UNSHARE.invoke(CLONE_NEWNS), "make", "a mount namespace");
+    if (Descriptor.readLink(NAME).equals(shared)) {
+      throw new SystemException("make", "a mount namespace that is new", Errno.EPERM);
+    }
+    Call.check(
+        Call.MOUNT.invoke(0, CallBuffers.get().path("/"), 0, MS_PRIVATE | MS_REC, 0),
+        "make",
+        "a mount namespace private");
+  }
+
+  /**
+   * Each pass detaches the mounts on the place that a path reaches, and those that hide the others.
+   */
+  private void uncoverPlace() throws SystemException {
+    for (boolean clear = false; !clear; ) {
+      MountTable table = MountTables.read(TABLE);
+      if (table.root().id() == MountTable.UNLISTED
+          || table.rows().stream().anyMatch(row -> row.peerGroup() != 0)) {
+        throw new SystemException("make", "a mount namespace that shares no mount", Errno.EPERM);
+      }
+      Set<Mount> inTheWay = new LinkedHashSet<>();
+      for (Mount mount : table.root().subtree()) {
+        Location covered = mount.coveredPlace();
+        if (covered != null && covered.isWithin(place)) {
+          inTheWay.add(firstOnTheWayTo(mount, table));
+        }
+      }
+      boolean changed = false;
+      for (Mount mount : inTheWay) {
+        changed |= mounts.unmount(mount, true, heartbeat);
+      }
+      clear = inTheWay.isEmpty();
+      if (!clear && !changed) {
+        throw new SystemException("reach", inTheWay.iterator().next(), Errno.EBUSY);
+      }
+    }
+  }
+
+  /**
+   * Returns the first mount on the path of this one that it does not sit on: itself, or one that
+   * hides it.
+   */
+  private static Mount firstOnTheWayTo(Mount mount, MountTable table) {
+    Set<Mount> below = new HashSet<>();
+    for (Mount parent = mount.parent(); parent != null; parent = parent.parent()) {
+      below.add(parent);
+    }
+    BytePath walked = BytePath.ROOT;
+    for (BytePath name : mount.target().components()) {
+      walked = walked.resolve(name);
+      if (!below.contains(table.visibleAt(walked))) {
+        return table.visibleAt(walked);
+      }
+    }
+    return mount;
+  }
+}

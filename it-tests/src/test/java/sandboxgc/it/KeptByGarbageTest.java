@@ -1,0 +1,172 @@
+package sandboxgc.it;
+
+import static java.time.Duration.ofDays;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.BytePath;
+import sandboxgc.it.rig.Kernel;
+import sandboxgc.it.rig.Needs;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Rm;
+
+/**
+ * What only the doomed trees keep alive is no sign of life, and one live tree keeps all that it
+ * needs.
+ */
+class KeptByGarbageTest {
+  @RegisterExtension final Rig rig = new Rig();
+  private final Rm rm = new Rm(rig);
+
+  /** Has each tree bind files of the next, and the last those of the first. */
+  private void ring(String... trees) throws IOException {
+    for (String tree : trees) {
+      rig.file(tree + "/out/result", "precious");
+      rig.dir(tree + "/in");
+      rig.age(rig.path(tree), ofDays(9));
+    }
+    for (int i = 0; i < trees.length; i++) {
+      rig.bind(rig.path(trees[(i + 1) % trees.length] + "/out"), trees[i] + "/in");
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(longs = {Kernel.PRIVATE, Kernel.SHARED})
+  void aRingAndTheTreeThatItNeedsGoInOneRunAsTheDryRunSays(long propagation) throws Exception {
+    Kernel.change(rig.path(""), propagation);
+    ring("work/a", "work/b", "work/c");
+    rig.bind(rig.sandbox("work/base"), "work/b/base");
+    rig.tmpfs("work/a/in/tmp", "");
+    String[] all = {"work/base", "work/a", "work/b", "work/c"};
+
+    rm.with("--dry-run").run(all).exits(0);
+    rm.removes(all);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"cd work/b", "exec 3<work/b; flock 3"})
+  void oneLiveMemberKeepsTheWholeRing(String job) throws Exception {
+    ring("work/a", "work/b", "work/c");
+    rig.guard(rig.path("work"));
+    rig.holder(job);
+
+    assertThat(rm.run("work/a", "work/b", "work/c").exits(1).verdict(rig.path("work/a")))
+        .isEqualTo("kept/exported");
+  }
+
+  @Test
+  void aRingGoesWholeOrNotAtAllUnderMaxRemovals() throws Exception {
+    ring("work/a", "work/b");
+
+    rig.gc("sweep", "work", "--older-than", "1d", "--max-removals", "1");
+    assertThat(rig.path("work/a/in/result")).exists();
+    assertThat(rig.path("work/b/in/result")).exists();
+
+    rig.gc("sweep", "work", "--older-than", "1d", "--max-removals", "2").exits(0);
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
+  void ourLockOnASandboxIsNotTakenForAStrangersWhereThatIsBound() throws Exception {
+    List<String> all = new ArrayList<>();
+    for (int i = 0; i < 40; i++) {
+      rig.bind(rig.sandbox("work/a" + i), "work/b" + i);
+      all.addAll(List.of("work/a" + i, "work/b" + i));
+    }
+
+    rm.removes(all.toArray(String[]::new));
+  }
+
+  /**
+   * Returns the process in a namespace that has the job's files as its "tmp", and is pinned at this
+   * path.
+   */
+  private Process pinNamespace(String pin) throws Exception {
+    rig.sandbox("work/42");
+    rig.dir("tmp");
+    Process job =
+        rig.holder("exec unshare -m sh -ec 'mount -n --bind work/42/d0 tmp; exec sleep 600'");
+    rig.bind(Path.of("/proc/" + job.pid() + "/ns/mnt"), pin);
+    return job;
+  }
+
+  @Test
+  void aNamespaceThatOnlyTheTreePinsKeepsItNoLongerThanItsLastProcess() throws Exception {
+    Process job = pinNamespace("work/42/.ns");
+    assertThat(rm.run("work/42").verdict(rig.path("work/42"))).isEqualTo("kept/exported");
+
+    job.destroyForcibly().waitFor();
+
+    rm.removes("work/42");
+  }
+
+  @Test
+  void aNamespaceThatIsAlsoPinnedOutsideOrHeldOpenKeepsTheTree() throws Exception {
+    Process job = pinNamespace("work/42/.ns");
+    Path namespace = Path.of("/proc/" + job.pid() + "/ns/mnt");
+    Process daemon = rig.holder("exec 3<" + namespace);
+    Path pin = rig.bind(namespace, "pin");
+    job.destroyForcibly().waitFor();
+    Kernel.unmount(pin, 0);
+    assertThat(rm.run("work/42").verdict(rig.path("work/42"))).isEqualTo("kept/exported");
+
+    rig.bind(Path.of("/proc/" + daemon.pid() + "/fd/3"), "pin");
+    daemon.destroyForcibly().waitFor();
+    assertThat(rm.run("work/42").verdict(rig.path("work/42"))).isEqualTo("kept/exported");
+  }
+
+  /** Starts a FUSE server for "work/a/mount" that has files open, as squashfuse has its image. */
+  private Process serve(String redirections) throws Exception {
+    Needs.program("bindfs");
+    rig.sandbox("work/a");
+    Path point = rig.dir("work/a/mount");
+    Process server =
+        rig.start(
+            List.of(
+                "sh",
+                "-c",
+                "exec "
+                    + redirections
+                    + "; cd /; exec bindfs -f "
+                    + rig.volume("v")
+                    + " "
+                    + point));
+    Rig.until(() -> Kernel.mountPoints().contains(BytePath.of(point)));
+    return server;
+  }
+
+  @Test
+  void aFuseServerThatHoldsOnlyItsImageEndsWithTheTree() throws Exception {
+    Process server = serve("3<work/a/stdout");
+
+    // Before Linux 6.16, nothing shows which filesystem a process serves.
+    if (rig.sh("cat /proc/" + server.pid() + "/fdinfo/*").contains("fuse_connection")) {
+      rm.removes("work/a");
+      Rig.until(() -> !server.isAlive());
+    } else {
+      rm.keeps("work/a", "in-use");
+    }
+  }
+
+  @Test
+  void aFuseServerWhoseFilesystemIsAlsoMountedElsewhereKeepsTheTree() throws Exception {
+    serve("3<work/a/stdout");
+    rig.bind(rig.path("work/a/mount"), "elsewhere");
+
+    rm.keeps("work/a", "in-use");
+  }
+
+  @Test
+  void aFuseServerThatHoldsMoreThanAnImageMayBeAJobAndKeepsTheTree() throws Exception {
+    serve("3<work/a/stdout 4>>work/a/d0/f0");
+
+    rm.keeps("work/a", "in-use");
+  }
+}
