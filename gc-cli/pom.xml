@@ -153,28 +153,6 @@
             </executions>
           </plugin>
           <plugin>
-            <groupId>org.codehaus.mojo</groupId>
-            <artifactId>exec-maven-plugin</artifactId>
-            <version>3.5.1</version>
-            <executions>
-              <execution>
-                <phase>prepare-package</phase>
-                <goals>
-                  <goal>exec</goal>
-                </goals>
-                <configuration>
-                  <executable>sh</executable>
-                  <arguments>
-                    <argument>src/assembly/prepare.sh</argument>
-                    <argument>${project.version}</argument>
-                    <argument>${java.home}/bin/java</argument>
-                    <classpath/>
-                  </arguments>
-                </configuration>
-              </execution>
-            </executions>
-          </plugin>
-          <plugin>
             <artifactId>maven-assembly-plugin</artifactId>
             <executions>
               <execution>
@@ -196,6 +174,44 @@
                   <overrideGid>0</overrideGid>
                   <overrideUserName>root</overrideUserName>
                   <overrideGroupName>root</overrideGroupName>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+          <!-- It follows the assemblies, since the standalone tarball is made from the other. -->
+          <plugin>
+            <groupId>org.codehaus.mojo</groupId>
+            <artifactId>exec-maven-plugin</artifactId>
+            <version>3.5.1</version>
+            <executions>
+              <execution>
+                <phase>prepare-package</phase>
+                <goals>
+                  <goal>exec</goal>
+                </goals>
+                <configuration>
+                  <executable>sh</executable>
+                  <arguments>
+                    <argument>src/assembly/prepare.sh</argument>
+                    <argument>${project.version}</argument>
+                    <argument>${java.home}/bin/java</argument>
+                    <classpath/>
+                  </arguments>
+                </configuration>
+              </execution>
+              <execution>
+                <id>standalone</id>
+                <phase>package</phase>
+                <goals>
+                  <goal>exec</goal>
+                </goals>
+                <configuration>
+                  <executable>bash</executable>
+                  <arguments>
+                    <argument>src/assembly/standalone.sh</argument>
+                    <argument>${project.version}</argument>
+                    <argument>${java.home}</argument>
+                  </arguments>
                 </configuration>
               </execution>
             </executions>

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What packages, embedding and nomad share: a throw-away view of the machine. Sourced; needs root.
+# What the scripts here share: a throw-away view of the machine. Sourced; needs root.
 set -euo pipefail
 export PATH=$PATH:/usr/sbin:/sbin LC_ALL=C.UTF-8
 self=$(readlink -f -- "$0")

@@ -11,7 +11,9 @@ refuse() {
 # Sets $java. Under cron, PATH may lack the Java that the class-data archive was made with.
 find_java() {
   java=
-  if [ -n "${JAVA_HOME:-}" ] && [ -x "$JAVA_HOME/bin/java" ]; then
+  if [ -x "$lib/runtime/bin/java" ]; then
+    java=$lib/runtime/bin/java
+  elif [ -n "${JAVA_HOME:-}" ] && [ -x "$JAVA_HOME/bin/java" ]; then
     java=$JAVA_HOME/bin/java
   elif [ -r "$lib/java-path" ] && read -r java <"$lib/java-path" && [ -x "$java" ]; then
     :

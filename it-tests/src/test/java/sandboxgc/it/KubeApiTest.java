@@ -32,6 +32,7 @@ import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Shell;
+import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Pods;
 import sandboxgc.it.rig.Rig;
@@ -247,15 +248,15 @@ class KubeApiTest {
             "node-1",
             "--older-than",
             olderThan);
+    String script = "mount -n --bind run /var/run; exec \"$@\"";
     command.addAll(
-        0,
-        List.of(
-            "unshare", "--mount", "sh", "-ec", "mount -n --bind run /var/run; exec \"$@\"", "sh"));
+        0, List.of("unshare", "--mount", "--propagation", "unchanged", "sh", "-ec", script, "sh"));
     return rig.finish(rig.start(command));
   }
 
   @Test
   void theCommandAsksOnlyWhenAPodWouldGoAndRemovesNothingAfterAnError() throws Exception {
+    Kernel.change(rig.path(""), Kernel.SHARED);
     Path waiting = rig.guard(rig.path(Pods.make(rig, Pods.uid(1))));
     Path orphan = rig.path(Pods.make(rig, Pods.uid(2)));
     answers.addAll(List.of(reply(503, ""), page("", OWN, Pods.uid(1))));

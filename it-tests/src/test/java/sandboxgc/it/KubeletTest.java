@@ -11,6 +11,7 @@ import java.nio.file.StandardWatchEventKinds;
 import java.nio.file.WatchService;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.TimeUnit;
 import java.util.function.IntFunction;
 import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
@@ -19,8 +20,10 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
+import sandboxgc.GcScheduler;
 import sandboxgc.GcService;
 import sandboxgc.RefusedException;
+import sandboxgc.Report;
 import sandboxgc.Root;
 import sandboxgc.it.rig.CgroupRig;
 import sandboxgc.it.rig.Kernel;
@@ -28,6 +31,7 @@ import sandboxgc.it.rig.Pods;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
 import sandboxgc.it.rig.Swept;
+import sandboxgc.linux.SandboxGc;
 
 class KubeletTest {
   private static final String CSI = "/volumes/kubernetes.io~csi/pvc-1";
@@ -211,5 +215,56 @@ class KubeletTest {
             .liveCommand("echo " + Pods.uid(1)));
 
     assertThat(rig.names("kubelet/pods")).containsExactly(Pods.uid(1));
+  }
+
+  private Run sweepInAnotherNamespace(String propagation) throws Exception {
+    List<String> command =
+        rig.command(
+            "sweep",
+            "--json",
+            "kubelet",
+            "--layout",
+            "kubelet",
+            "--older-than",
+            "0s",
+            "--live-command",
+            "echo none");
+    command.addAll(0, List.of("unshare", "--mount", "--propagation", propagation));
+    return rig.finish(rig.start(command));
+  }
+
+  @Test
+  void aContainerIsRefusedUnlessItsUnmountsReachTheHostAndItSeesAllProcesses() throws Exception {
+    Kernel.change(rig.path(""), Kernel.SHARED);
+    Path orphan = rig.path(pod(2));
+
+    for (String propagation : List.of("private", "slave")) {
+      assertThat(sweepInAnotherNamespace(propagation).exits(2).err())
+          .contains("mountPropagation: Bidirectional");
+    }
+    rig.environment.remove("SANDBOX_GC_PARTIAL_VIEW");
+    assertThat(sweepInAnotherNamespace("unchanged").exits(2).err()).contains("hostPID: true");
+    rig.environment.put("SANDBOX_GC_PARTIAL_VIEW", "true");
+
+    assertThat(sweepInAnotherNamespace("unchanged").exits(0).verdict(orphan)).isEqualTo("removed");
+    assertThat(Kernel.mountPoints()).noneMatch(point -> point.startsWith(BytePath.of(orphan)));
+  }
+
+  @Test
+  void anEmbeddedSchedulerLeavesAConfiguredPodToTheDaemonAndRunsNoCommand() throws Exception {
+    Path orphan = rig.guard(rig.path(pod(2)));
+    rig.file(
+        "gc.toml",
+        "[[root]]\npath = '%s'\nlayout = 'kubelet'\nlive-command = 'touch %s; echo none'\n"
+            .formatted(rig.path("kubelet"), rig.path("asked")));
+    rig.gc("prune", "--within", "0s", "--config", "gc.toml").exits(0);
+
+    try (GcScheduler scheduler = SandboxGc.scheduler().stateDirectory(rig.path("state")).build()) {
+      var unused = scheduler.schedule(orphan, Duration.ofHours(1));
+      Report report = scheduler.prune(Duration.ofHours(2)).get(60, TimeUnit.SECONDS);
+
+      assertThat(report.results().get(0).detail()).contains("live-command", "left to the daemon");
+    }
+    assertThat(rig.path("asked")).doesNotExist();
   }
 }

@@ -38,6 +38,14 @@ public record LayoutCheck(
         return new LayoutCheck(layout, null, root + refusal, List.of());
       }
     }
+    if (layout.hasPods() && !HostMounts.areShared(host.files(), entries.mounts(), root)) {
+      return new LayoutCheck(
+          layout,
+          null,
+          root
+              + ": unmounts made here would not reach the host; in a pod, its volumeMount needs mountPropagation: Bidirectional",
+          List.of());
+    }
     Layout fitted = layout.fittedTo(host, root, heartbeat);
     String landmark = fitted.landmark();
     if (landmark == null || fitted.depth() > 0 || children.contains(BytePath.of(landmark))) {

@@ -103,7 +103,7 @@ record Sweeps(Node node, ServiceSettings settings, ServiceListener listener) {
     boolean dry = restIsDry && roots.stream().allMatch(root -> root.options().dryRun());
     if (!dry && !settings.partialView() && node.watchdog().host().hasPartialView()) {
       throw new RefusedException(
-          "refusing to sweep from inside a pid namespace or without CAP_SYS_PTRACE, where live jobs may be out of sight; run it on the host, or give --partial-view");
+          "refusing to sweep from inside a pid namespace or without CAP_SYS_PTRACE, where live jobs may be out of sight; run it on the host, in a pod with hostPID: true and privileged: true, or give --partial-view");
     }
   }
 

@@ -10,12 +10,14 @@ import java.util.stream.Collectors;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.RefusedException;
+import sandboxgc.Root;
 import sandboxgc.cli.internal.config.Config;
 import sandboxgc.cli.internal.config.ConfigLoader;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.startup.ProcessSettings;
 import sandboxgc.cli.internal.startup.Session;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.layout.HostMounts;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Verdict;
@@ -78,7 +80,7 @@ public final class Doctor {
         Grade.WARN,
         "an unprivileged run judges by the processes it may see, so a tree that only another user's process holds looks dead",
         "run as root");
-    checkMountNamespace(table);
+
     checkCgroups(table);
     Config config = null;
     try {
@@ -94,6 +96,7 @@ public final class Doctor {
     } catch (RefusedException bad) {
       fail("config", bad.getMessage(), "correct it; until then nothing is removed");
     }
+    checkMountNamespace(table, config == null ? List.of() : config.roots());
     check(
         "pid space",
         !host.hasPartialView(),
@@ -114,16 +117,20 @@ public final class Doctor {
    * Mount ids are unique across namespaces, and unlike the namespace's name, pid 1 shows them to
    * anybody.
    */
-  private void checkMountNamespace(MountTable own) {
+  private void checkMountNamespace(MountTable own, List<Root> roots) {
     try {
       Set<Integer> ids = own.rows().stream().map(MountRow::id).collect(Collectors.toSet());
       boolean same =
           MountTables.read(BytePath.of("/proc/1/mountinfo")).rows().stream()
               .anyMatch(row -> ids.contains(row.id()));
+      boolean shared = !roots.isEmpty();
+      for (Root root : same ? List.<Root>of() : roots) {
+        shared &= HostMounts.areShared(host.files(), own, root.path());
+      }
       check(
           "mounts",
-          same,
-          "in the mount namespace of pid 1",
+          same || shared,
+          same ? "in the mount namespace of pid 1" : "unmounts in the roots reach the host",
           Grade.FAIL,
           "in a private mount namespace, where unmounts do not reach the host",
           "take PrivateTmp, ProtectSystem, ProtectHome and the like out of the unit, or run in the agent's namespace");
