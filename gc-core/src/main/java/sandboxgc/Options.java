@@ -44,6 +44,11 @@ public final class Options {
     return values.clearImmutable;
   }
 
+  /** Returns whether, where a server refuses root, a tree is handled as the owner of its top. */
+  public boolean asOwner() {
+    return values.asOwner;
+  }
+
   /** Returns whether the space freed is counted. */
   public boolean countBytes() {
     return values.countBytes;
@@ -82,6 +87,7 @@ public final class Options {
     private boolean force;
     private boolean lazy;
     private boolean clearImmutable;
+    private boolean asOwner;
     private boolean countBytes;
     private Duration timeout = Duration.ofSeconds(30);
     private int threads = 64;
@@ -115,6 +121,15 @@ public final class Options {
      */
     public Builder clearImmutable(boolean clearImmutable) {
       this.clearImmutable = clearImmutable;
+      return this;
+    }
+
+    /**
+     * Where a server refuses root, as NFS does under {@code root_squash}, ages, judges and deletes
+     * a tree as the owner of its top directory.
+     */
+    public Builder asOwner(boolean asOwner) {
+      this.asOwner = asOwner;
       return this;
     }
 
@@ -180,6 +195,7 @@ public final class Options {
       copy.force = force;
       copy.lazy = lazy;
       copy.clearImmutable = clearImmutable;
+      copy.asOwner = asOwner;
       copy.countBytes = countBytes;
       copy.timeout = timeout;
       copy.threads = threads;

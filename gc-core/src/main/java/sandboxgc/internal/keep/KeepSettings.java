@@ -131,7 +131,8 @@ public record KeepSettings(
         others,
         veto,
         new LiveLists(host, table, System::nanoTime),
-        new ConcurrentHashMap<>());
+        new ConcurrentHashMap<>(),
+        options.asOwner());
   }
 
   private OtherCollectors otherCollectors(Options options, Heartbeat heartbeat)

@@ -1,5 +1,7 @@
 package sandboxgc.internal.keep;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -10,9 +12,11 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.RefusedException;
+import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.RootAccess;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.Location;
@@ -26,6 +30,7 @@ import sandboxgc.internal.policy.Companions;
  * @param unplaced by filesystem, why a root or protected path on it could not be looked up
  * @param lists null in a first pass, which leaves out the rules that are asked only of doomed trees
  * @param ancestors remembers {@link #directoriesAbove}
+ * @param asOwner the option of the run; a root can have it too
  */
 public record KeepSources(
     Host host,
@@ -39,7 +44,8 @@ public record KeepSources(
     OtherCollectors others,
     @Nullable Predicate<BytePath> veto,
     @Nullable LiveLists lists,
-    Map<BytePath, Collection<BytePath>> ancestors) {
+    Map<BytePath, Collection<BytePath>> ancestors,
+    boolean asOwner) {
   private static final int MOST_REFUSALS_SHOWN = 20;
 
   /** Returns sources that read each pause and deadline once, for a first pass over a whole root. */
@@ -56,12 +62,44 @@ public record KeepSources(
         others,
         veto,
         null,
-        ancestors);
+        ancestors,
+        asOwner);
   }
 
   /** Opens a resolved path, ready for a look beneath its mounts. */
   public OpenTree open(BytePath path, Heartbeat heartbeat) throws SystemException {
-    return OpenTree.open(host.files(), path, table, heartbeat);
+    OpenTree tree = OpenTree.open(host.files(), path, table, heartbeat);
+    try {
+      Directory top = tree.top();
+      if (top != null
+          && wantsOwner(path)
+          && requireNonNull(tree.status()).owner() != 0
+          && RootAccess.to(top, host.files(), table) != RootAccess.FULL) {
+        tree.handToOwner();
+      }
+      return tree;
+    } catch (SystemException | RuntimeException failure) {
+      tree.close();
+      throw failure;
+    }
+  }
+
+  private boolean maySquash(BytePath path) {
+    return table.holding(path).row().mayHang() && host.userId() == 0;
+  }
+
+  private boolean wantsOwner(BytePath path) {
+    return maySquash(path)
+        && (asOwner
+            || roots.positionsOf(path).stream().anyMatch(in -> in.root().options().asOwner()));
+  }
+
+  /** Returns the failure of a look into a tree, with the way out if a squashed root may be why. */
+  public Verdict withAdvice(BytePath path, Verdict failure) {
+    return failure.reason() == Reason.PERMISSION && maySquash(path) && !wantsOwner(path)
+        ? Verdict.failed(
+            Reason.PERMISSION, failure.detail() + "; if root is squashed, set as-owner")
+        : failure;
   }
 
   /** Returns whether a resolved path is a sandbox of a root that has companions. */

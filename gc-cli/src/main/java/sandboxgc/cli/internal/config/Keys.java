@@ -18,6 +18,8 @@ public final class Keys {
   static final Key<Boolean> LAZY = toggle("lazy", "Detach a mount that stays busy.");
   static final Key<Boolean> CLEAR_IMMUTABLE =
       toggle("clear-immutable", "Clear immutable and append-only flags in the tree.");
+  static final Key<Boolean> AS_OWNER =
+      toggle("as-owner", "Where a server refuses root, work as the owner of the tree's top.");
   public static final Key<Duration> TIMEOUT =
       new Key<>(
           "timeout",
@@ -148,7 +150,7 @@ public final class Keys {
 
   /** The flags of every command that removes. */
   public static final List<Key<?>> REMOVAL =
-      List.of(DRY_RUN, LAZY, CLEAR_IMMUTABLE, TIMEOUT, THREADS, RATE, BYTES, IDLE_IO);
+      List.of(DRY_RUN, LAZY, CLEAR_IMMUTABLE, AS_OWNER, TIMEOUT, THREADS, RATE, BYTES, IDLE_IO);
 
   static final List<Key<?>> POLICY =
       List.of(
@@ -172,7 +174,8 @@ public final class Keys {
           UNMOUNT_CSI,
           PARTIAL_VIEW);
 
-  public static final List<Key<?>> OF_INSPECTION = join(POLICY, List.of(TIMEOUT, THREADS));
+  public static final List<Key<?>> OF_INSPECTION =
+      join(POLICY, List.of(AS_OWNER, TIMEOUT, THREADS));
   public static final List<Key<?>> OF_SWEEP = join(POLICY, REMOVAL, List.of(METRICS_FILE));
   public static final List<Key<?>> OF_DAEMON =
       join(List.of(INTERVAL, SOCKET, LISTEN, METRICS_FILE, PARTIAL_VIEW), REMOVAL);

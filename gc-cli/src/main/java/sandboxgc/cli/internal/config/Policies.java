@@ -23,6 +23,7 @@ final class Policies {
             .dryRun(settings.isOn(Keys.DRY_RUN))
             .lazy(settings.isOn(Keys.LAZY))
             .clearImmutable(settings.isOn(Keys.CLEAR_IMMUTABLE))
+            .asOwner(settings.isOn(Keys.AS_OWNER))
             .countBytes(settings.isOn(Keys.BYTES));
     settings.all(Keys.TIMEOUT).forEach(options::timeout);
     settings.all(Keys.THREADS).forEach(threads -> options.threads(threads.intValue()));
