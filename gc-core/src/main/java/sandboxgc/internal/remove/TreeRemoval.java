@@ -124,7 +124,10 @@ final class TreeRemoval {
       attempt = enough != null ? Attempt.end(enough) : RemovalSequence.run(this, heartbeat);
     } catch (SystemException failure) {
       // Another collector may have taken the tree since it was opened.
-      attempt = new Attempt(failure.verdict(), !touched && failure.errno().isMissing());
+      attempt =
+          new Attempt(
+              request.keepRules().sources().withAdvice(path, failure.verdict()),
+              !touched && failure.errno().isMissing());
     }
     if (attempt.repeat() && ++repeats < MOST_ATTEMPTS) {
       LOG.debug("looking again: {}", attempt.verdict().detail());

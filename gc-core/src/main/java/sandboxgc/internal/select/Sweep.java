@@ -121,6 +121,14 @@ final class Sweep {
                 .orElse(failure -> found);
     List<String> warnings = new ArrayList<>(discovery.warnings());
     warnings.addAll(earlierWarnings);
+    // These last as long as the setup does, so a real sweep would have cron mail them for ever.
+    if (options().dryRun()) {
+      String otherNodes = root.otherNodesWarning(snapshot.table());
+      if (otherNodes != null) {
+        warnings.add(otherNodes + "; a lock on a sandbox's .gc-lock can");
+      }
+      warnings.addAll(snapshot.markers().ignored());
+    }
     if (policy.watermarks() != null && found.blocks() == null && found.inodes() == null) {
       warnings.add(
           "the filesystem of "
@@ -193,7 +201,10 @@ final class Sweep {
     List<Finding> inspected = new ArrayList<>(paths.size());
     for (int i = 0; i < paths.size(); i++) {
       BytePath path = paths.get(i);
-      inspected.add(looks.get(i).orElse(failure -> new Finding(path, null, failure)));
+      inspected.add(
+          looks
+              .get(i)
+              .orElse(failure -> new Finding(path, null, snapshot.withAdvice(path, failure))));
     }
     return groups.share(inspected);
   }

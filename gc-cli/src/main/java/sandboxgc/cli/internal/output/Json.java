@@ -99,6 +99,14 @@ public final class Json {
     out.writeBooleanField(field, value);
   }
 
+  public void texts(String field, List<String> values) throws IOException {
+    out.writeArrayFieldStart(field);
+    for (String value : values) {
+      out.writeString(value);
+    }
+    out.writeEndArray();
+  }
+
   public void numbers(String field, List<Integer> values) throws IOException {
     out.writeArrayFieldStart(field);
     for (int value : values) {

@@ -133,6 +133,7 @@ public final class ReportJson {
     json.path("path", sweep.path());
     json.text("layout", sweep.root().layout());
     json.text("problem", sweep.problem());
+    json.texts("warnings", sweep.warnings());
     disk(json, sweep.disk());
   }
 
