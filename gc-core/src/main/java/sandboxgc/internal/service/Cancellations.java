@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
@@ -37,6 +38,7 @@ import sandboxgc.internal.watchdog.StepResult;
 final class Cancellations {
   private static final int MOST_AT_ONCE = 1000;
   private static final long POLL_NANOS = 5_000_000;
+  private static final long MOST_GATHERING_NANOS = 250_000_000;
 
   /**
    * What became of a call.
@@ -64,12 +66,23 @@ final class Cancellations {
   private final Options options;
   private final BackgroundTasks tasks;
   private final List<Call> arrived = new ArrayList<>();
+  private final AtomicInteger preparing = new AtomicInteger();
   private boolean working;
 
   Cancellations(Node node, Options options, BackgroundTasks tasks) {
     this.node = node;
     this.options = options;
     this.tasks = tasks;
+  }
+
+  /** Does work that ends in a {@link #submit}. The next commit waits briefly for that. */
+  <T> T prepare(Supplier<T> work) {
+    preparing.incrementAndGet();
+    try {
+      return work.get();
+    } finally {
+      preparing.decrementAndGet();
+    }
   }
 
   /** Cancels what {@link Schedule#bearingOn} gave. A deadline that has been set since stands. */
@@ -96,8 +109,13 @@ final class Cancellations {
   private void work() {
     Deque<Call> waiting = new ArrayDeque<>();
     while (take(waiting)) {
-      // Callers read the ledger, and other processes want the locks. Neither can during a commit.
-      LockSupport.parkNanos(POLL_NANOS);
+      // Callers read the ledger, and other processes want the locks. Neither can during a commit,
+      // so
+      // a caller's loop would otherwise get only a few calls into each.
+      long start = System.nanoTime();
+      do {
+        LockSupport.parkNanos(POLL_NANOS);
+      } while (preparing.get() > 0 && System.nanoTime() - start < MOST_GATHERING_NANOS);
       if (!take(waiting)) {
         return;
       }

@@ -90,9 +90,13 @@ final class Scheduler implements GcScheduler {
   }
 
   @Override
-  @SuppressWarnings("FutureReturnValueIgnored") // Both ends go to the future that is returned.
   public CompletableFuture<Boolean> unschedule(BytePath path) {
     requireOpen();
+    return service.cancellations().prepare(() -> cancel(path));
+  }
+
+  @SuppressWarnings("FutureReturnValueIgnored") // Both ends go to the future that is returned.
+  private CompletableFuture<Boolean> cancel(BytePath path) {
     BytePath resolved =
         Uninterrupted.call(
             () -> new NamedPaths(node, List.of(path), service.options()).resolved().get(0));

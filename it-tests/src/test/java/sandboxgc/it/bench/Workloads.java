@@ -66,6 +66,7 @@ final class Workloads {
         "ledger",
         () -> List.of(LedgerLoad.idleDaemon(scaled(100_000), forest(scaled(100_000), 0, 0))));
     all.put("socket", SocketLoad::rows);
+    all.put("calls", () -> LedgerLoad.manyCalls(scaled(1_000)));
     all.put(
         "cgroup",
         () ->

@@ -49,6 +49,57 @@ class EmbeddingTest {
   }
 
   @Test
+  void anAgentOnTheModulePathNeedsOneRequiresAndLeavesNoFileWhenItIsKilled() throws Exception {
+    Path module = rig.file("src/module-info.java", "module agent { requires sandboxgc.linux; }");
+    Path source =
+        rig.file(
+            "src/agent/Main.java",
+"""
+package agent;
+import java.nio.file.Path;
+public class Main {
+  public static void main(String[] args) {
+    var gc = sandboxgc.linux.SandboxGc.scheduler().stateDirectory(Path.of("state")).build();
+    System.out.println(gc.schedule(Path.of("work/a"), java.time.Duration.ZERO).join().outcome());
+    Runtime.getRuntime().halt(9);
+  }
+}
+""");
+    Path classes = rig.dir("classes");
+    assertThat(
+            ToolProvider.getSystemJavaCompiler()
+                .run(
+                    null,
+                    null,
+                    null,
+                    "-p",
+                    libraryClassPath(),
+                    "-d",
+                    classes.toString(),
+                    module.toString(),
+                    source.toString()))
+        .isZero();
+    rig.sandbox("work/a");
+    Path temporary = rig.dir("tmp");
+
+    Run agent =
+        rig.finish(
+            rig.start(
+                List.of(
+                    System.getProperty("java.home") + "/bin/java",
+                    "-XX:-UsePerfData",
+                    "-Djava.io.tmpdir=" + temporary,
+                    "-Djna.tmpdir=" + temporary,
+                    "-p",
+                    libraryClassPath() + ":" + classes,
+                    "-m",
+                    "agent/agent.Main")));
+
+    assertThat(agent.exits(9).out()).isEqualTo("removed\n");
+    assertThat(temporary).isEmptyDirectory();
+  }
+
+  @Test
   void theEmbeddingPageNamesEveryPublicType() throws Exception {
     try (Stream<Path> files =
         Files.list(Installation.CHECKOUT.resolve("gc-core/src/main/java/sandboxgc"))) {
@@ -71,6 +122,7 @@ class EmbeddingTest {
             GcScheduler.class,
             com.sun.jna.Native.class,
             org.sqlite.JDBC.class,
+            com.fasterxml.jackson.core.JsonFactory.class,
             org.slf4j.Logger.class)) {
       jars.add(
           Path.of(member.getProtectionDomain().getCodeSource().getLocation().toURI()).toString());

@@ -21,7 +21,6 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.sqlite.SQLiteConfig;
 import org.sqlite.SQLiteOpenMode;
-import org.sqlite.jdbc4.JDBC4Connection;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
 
@@ -48,29 +47,15 @@ final class Database implements AutoCloseable {
   /** Opens an existing file, or with null a database in memory. */
   Database(@Nullable BytePath file) {
     name = file == null ? "in memory" : file.toString();
-    useUnpackedLibrary();
     SQLiteConfig config = new SQLiteConfig();
     config.resetOpenMode(SQLiteOpenMode.CREATE);
     config.setBusyTimeout(BUSY_MILLIS);
     config.setGetGeneratedKeys(false);
     try {
-      // Not through DriverManager, which is global state.
-      String address = file == null ? ":memory:" : uri(file);
-      connection = new JDBC4Connection("jdbc:sqlite:" + address, address, config.toProperties());
+      connection =
+          SqliteLibrary.connect(file == null ? ":memory:" : uri(file), config.toProperties());
     } catch (SQLException failure) {
       throw translate(failure);
-    }
-  }
-
-  /**
-   * The launcher ships the library unpacked, because the driver would otherwise need room in /tmp.
-   */
-  private static void useUnpackedLibrary() {
-    String natives = System.getProperty("sandboxgc.sqlite.natives");
-    if (natives != null) {
-      System.setProperty(
-          "org.sqlite.lib.path",
-          natives + (System.getProperty("os.arch").equals("aarch64") ? "/aarch64" : "/x86_64"));
     }
   }
 
