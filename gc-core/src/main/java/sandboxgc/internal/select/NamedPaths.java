@@ -49,16 +49,21 @@ public final class NamedPaths {
   private final List<Named> named;
   private final Set<BytePath> parents = new HashSet<>();
 
-  /** Throws {@link RefusedException} if a path is not well formed, or there are too many. */
+  /** Throws as {@link #refuseIllFormed} does. */
   public NamedPaths(Node node, Collection<BytePath> given, Options options) {
-    if (given.size() > MOST_PATHS) {
-      throw new RefusedException("more than " + MOST_PATHS + " paths; split the list");
-    }
-    KeepSources.refuse(given, ProtectedPaths::objectionToSpelling);
+    refuseIllFormed(given);
     this.node = node;
     this.given = given;
     this.options = options;
     named = resolve();
+  }
+
+  /** Throws {@link RefusedException} if a path is not well formed, or there are too many. */
+  public static void refuseIllFormed(Collection<BytePath> given) {
+    if (given.size() > MOST_PATHS) {
+      throw new RefusedException("more than " + MOST_PATHS + " paths; split the list");
+    }
+    KeepSources.refuse(given, ProtectedPaths::objectionToSpelling);
   }
 
   private List<Named> resolve() {
@@ -109,34 +114,6 @@ public final class NamedPaths {
       }
     }
     return named.stream().map(Named::path).toList();
-  }
-
-  /** Throws {@link RefusedException} if a path is protected. Returns what it judged by. */
-  public KeepSources refuseProtected() {
-    KeepSources sources = node.keep().lookUp(parents, options).orRefuse();
-    KeepSources.refuse(resolved(), sources::objection);
-    return sources;
-  }
-
-  /** Returns the directories on the way to the paths that are links, each with where it leads. */
-  public Map<BytePath, BytePath> links() {
-    Resolver resolver = new Resolver(node.files());
-    Map<BytePath, BytePath> links = new HashMap<>();
-    Iterator<Named> inStep = named.iterator();
-    for (BytePath path : given) {
-      BytePath written = resolver.absolute(path).parent();
-      BytePath real = inStep.next().path().parent();
-      if (!written.equals(real)) {
-        while (!real.equals(BytePath.ROOT)
-            && !written.equals(BytePath.ROOT)
-            && written.name().equals(real.name())) {
-          written = written.parent();
-          real = real.parent();
-        }
-        links.put(written, real);
-      }
-    }
-    return links;
   }
 
   /**

@@ -8,7 +8,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -16,82 +15,16 @@ import sandboxgc.BytePath;
 import sandboxgc.Deadline;
 import sandboxgc.Options;
 import sandboxgc.RefusedException;
-import sandboxgc.internal.host.Fingerprint;
-import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.OpenTree;
-import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.ledger.Origins.Origin;
 import sandboxgc.internal.model.Times;
-import sandboxgc.internal.select.NamedPaths;
 import sandboxgc.internal.select.Node;
-import sandboxgc.internal.select.Reachability;
-import sandboxgc.internal.watchdog.StepResult;
+import sandboxgc.internal.service.Targets.Target;
 
 /** Sets and reads deadlines. Each call returns once the ledger has the change. */
 record Schedule(Node node, Options options) {
-  /**
-   * A path that is ready to be scheduled. Its fingerprint is {@link Fingerprint#NONE} if it is
-   * absent.
-   */
-  record Target(BytePath path, Fingerprint fingerprint, Origin origin) {
-    boolean isAbsent() {
-      return fingerprint.equals(Fingerprint.NONE);
-    }
-  }
-
-  /**
-   * Resolves paths, and notes which files they name now. Returns a target for each.
-   *
-   * @throws RefusedException if one is protected or cannot be examined
-   */
-  List<Target> identify(List<BytePath> paths) {
-    NamedPaths named = new NamedPaths(node, paths, options);
-    List<BytePath> resolved = named.resolved();
-    Reachability reachability = new Reachability(node, named.refuseProtected().table());
-    if (node.keep().veto() != null) {
-      named.links().forEach(this::warnOfLink);
-    }
-    Map<BytePath, Origin> byParent = new ConcurrentHashMap<>();
-    return node
-        .watchdog()
-        .workers(options)
-        .map(resolved, (path, heartbeat) -> identify(path, reachability, byParent, heartbeat))
-        .stream()
-        .map(StepResult::orRefuse)
-        .toList();
-  }
-
-  private void warnOfLink(BytePath given, BytePath resolved) {
-    node.watchdog()
-        .warnings()
-        .warn(
-            "link " + given,
-            "the veto is asked about paths in "
-                + resolved
-                + ", so it cannot match what was scheduled through a link as "
-                + given
-                + "; give it real paths");
-  }
-
-  private Target identify(
-      BytePath path, Reachability reachability, Map<BytePath, Origin> byParent, Heartbeat heartbeat)
-      throws SystemException {
-    try (OpenTree tree = OpenTree.open(node.files(), path, null, heartbeat)) {
-      if (tree.isAbsent()) {
-        return new Target(path, Fingerprint.NONE, Origin.UNKNOWN);
-      }
-      Origin origin = byParent.get(path.parent());
-      if (origin == null) {
-        origin = reachability.originOf(path);
-        byParent.put(path.parent(), origin);
-      }
-      return new Target(path, tree.parent().fingerprint(path.name()), origin);
-    }
-  }
-
   /**
    * Stores the deadlines together. Returns an entry for each distinct path, except an absent one
    * that has no cgroup to reap.

@@ -74,7 +74,7 @@ final class Scheduler implements GcScheduler {
 
   private List<CompletableFuture<Result>> schedule(
       List<BytePath> paths, Duration delay, @Nullable CgroupBinding cgroup) {
-    List<Schedule.Target> targets = service.identify(paths);
+    List<Targets.Target> targets = service.identify(paths);
     Map<BytePath, CompletableFuture<Result>> made = new HashMap<>();
     List<CompletableFuture<Result>> replaced = new ArrayList<>();
     service.add(

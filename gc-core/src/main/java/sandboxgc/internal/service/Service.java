@@ -58,6 +58,7 @@ public final class Service implements GcService {
   private final Options options;
   private final ServiceListener listener;
   private final Node node;
+  private final Targets targetFinder;
   private final Schedule schedule;
   private final DueCollector collector;
   private final Sweeps sweeps;
@@ -89,6 +90,7 @@ public final class Service implements GcService {
                 watchdog, ledgers, roots, guarded, settings.veto(), settings.configured() == null),
             settings.clock(),
             settings.interval());
+    targetFinder = new Targets(node, options);
     schedule = new Schedule(node, options);
     feed = new HistoryFeed(ledgers);
     collector = new DueCollector(node, listener::attempted);
@@ -159,11 +161,11 @@ public final class Service implements GcService {
   public List<Deadline> schedule(
       List<BytePath> paths, Duration delay, @Nullable BytePath cgroupPath, boolean kill) {
     CgroupBinding cgroup = bind(cgroupPath, kill);
-    List<Schedule.Target> targets = identify(paths);
+    List<Targets.Target> targets = identify(paths);
     List<Entry> added = add(targets, delay, cgroup, kill, entries -> {});
     Set<BytePath> scheduled = added.stream().map(Entry::path).collect(Collectors.toSet());
     Warnings warnings = node.watchdog().warnings();
-    for (Schedule.Target target : targets) {
+    for (Targets.Target target : targets) {
       if (!scheduled.contains(target.path())) {
         warnings.warn("absent", target.path() + " does not exist, so there is nothing to schedule");
       }
@@ -229,12 +231,12 @@ public final class Service implements GcService {
     return cgroup == null ? null : node.cgroups().bindForLater(cgroup, kill);
   }
 
-  List<Schedule.Target> identify(List<BytePath> paths) {
-    return Uninterrupted.call(() -> schedule.identify(paths));
+  List<Targets.Target> identify(List<BytePath> paths) {
+    return Uninterrupted.call(() -> targetFinder.identify(paths));
   }
 
   List<Entry> add(
-      List<Schedule.Target> targets,
+      List<Targets.Target> targets,
       Duration delay,
       @Nullable CgroupBinding cgroup,
       boolean kill,
