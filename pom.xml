@@ -91,7 +91,6 @@
             <doclint>all,-missing</doclint>
             <failOnWarnings>true</failOnWarnings>
             <detectOfflineLinks>false</detectOfflineLinks>
-            <legacyMode>true</legacyMode>
             <quiet>true</quiet>
             <skip>${quick}</skip>
           </configuration>
@@ -170,7 +169,8 @@
             <artifactId>maven-compiler-plugin</artifactId>
             <configuration>
               <compilerArgs combine.children="append">
-                <arg>-Xlint:all,-processing,-serial,-try,-classfile</arg>
+                <!-- "exports" would make every agent compile with JSpecify. -->
+                <arg>-Xlint:all,-exports,-processing,-serial,-try,-classfile</arg>
                 <arg>-Werror</arg>
                 <arg>-XDcompilePolicy=simple</arg>
                 <arg>--should-stop=ifError=FLOW</arg>
