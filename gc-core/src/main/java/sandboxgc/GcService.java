@@ -25,7 +25,10 @@ public interface GcService extends Collector, AutoCloseable {
    */
   Report collect(Collection<BytePath> paths, Options options, BytePath cgroup, boolean kill);
 
-  /** Returns what a sweep of this root would do now. Changes nothing. */
+  /**
+   * Returns what a sweep of this root would do now, and the bytes that each removal would free.
+   * Changes nothing.
+   */
   SweepReport plan(Root root);
 
   /** Sweeps the plan's roots, and removes only what the plan dooms and is still doomed. */
@@ -82,6 +85,15 @@ public interface GcService extends Collector, AutoCloseable {
 
   /** Like {@link #status()}, for this root alone. */
   Status status(Root root);
+
+  /**
+   * Says who holds the disks of the service's roots. It walks each sandbox once, and changes
+   * nothing.
+   */
+  SpaceReport du();
+
+  /** Like {@link #du()}, for this root alone. */
+  SpaceReport du(Root root);
 
   /** Says why a path stays or goes, under the service's root that holds it, if one does. */
   Explanation explain(BytePath path);

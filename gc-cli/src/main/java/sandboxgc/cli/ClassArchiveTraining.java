@@ -48,6 +48,7 @@ final class ClassArchiveTraining {
             List.of("schedule", sandbox, "--in", "1h"),
             List.of("pending"),
             List.of("status"),
+            List.of("du"),
             List.of("unschedule", sandbox),
             List.of("schedule", sandbox, "--in", "0s"),
             List.of("prune", "--within", "0s"),

@@ -266,4 +266,15 @@ class InUseTest {
         .extracting(Result::outcome, Result::reason, Result::pids)
         .containsExactly(Outcome.FAILED, Reason.BUSY, job);
   }
+
+  @Test
+  void aContainersFileIsNamedByItsPathOnTheHost() throws Exception {
+    rig.sandbox("work/box");
+    rig.dir("inside");
+    rig.holder(
+        "exec unshare -m sh -c 'mount -n --bind work/box inside; cd inside/d0; exec sleep 600'");
+
+    assertThat(rig.gc("rm", "work/box").exits(1).out())
+        .contains("has " + rig.path("work/box/d0") + " as its working directory");
+  }
 }

@@ -41,7 +41,9 @@ class InspectionTest {
                 "script -qec \"stty cols 80; $0 sweep work " + more + "\" /dev/null 0<>keys",
                 Installation.launcher().toString()));
     Rig.until(() -> !terminal.isAlive() || rig.output(terminal, "out").contains("[y/N]"));
-    assertThat(rig.output(terminal, "out")).contains("Remove 1 sandbox?");
+    assertThat(rig.output(terminal, "out"))
+        .containsPattern(
+            "(?s)kept .*would-remove +[^\\n]*old +16.0 KiB.*Remove 1 sandbox and free 16.0 KiB\\?");
     return terminal;
   }
 

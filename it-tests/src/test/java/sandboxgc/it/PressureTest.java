@@ -137,7 +137,8 @@ class PressureTest {
     Run run = sweep("--high 85% --low 50% --min-age 1h").exits(1);
 
     assertThat(rig.names("work")).containsExactly("new");
-    assertThat(run.err()).contains("inodes are at 83", "1 young (new)");
+    assertThat(run.err())
+        .contains("inodes are at 83", "1 sandbox (1 young): new (831 entries, root, young)");
   }
 
   @Test

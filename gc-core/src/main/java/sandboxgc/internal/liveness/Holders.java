@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Predicate;
+import java.util.function.Supplier;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Errno;
@@ -113,7 +114,8 @@ final class Holders {
     Location location = mount.locate(path);
     List<BytePath> trees = mountIndex.treesAt(mount, location);
     for (BytePath tree : trees) {
-      SignOfLife sign = sign(reference, isTop(tree, mount, location));
+      SignOfLife sign =
+          sign(reference, isTop(tree, mount, location), () -> onHost(path, tree, location));
       signs.add(
           tree,
           path.text().endsWith(DELETED)
@@ -122,7 +124,7 @@ final class Holders {
     }
     BytePath owner = soleOwnerOfDevice.get(location.device());
     if (owner != null && !trees.contains(owner)) {
-      signs.add(owner, sign(reference, false));
+      signs.add(owner, sign(reference, false, () -> onHost(path, owner, location)));
     }
   }
 
@@ -195,12 +197,38 @@ final class Holders {
     }
   }
 
+  /** A container knows the tree by another path, which would mean nothing to the reader. */
+  private BytePath onHost(BytePath printed, BytePath tree, Location location) {
+    MountTable own = mountIndex.table();
+    if (printed.startsWith(tree)) {
+      return printed;
+    }
+    Location top = own.locate(tree);
+    if (location.isWithin(top)) {
+      return tree.resolve(location.path().relativeTo(top.path()));
+    }
+    for (BytePath point : own.mountPointsIn(tree)) {
+      Location shown = own.shownAt(point);
+      if (location.isWithin(shown)) {
+        return point.resolve(location.path().relativeTo(shown.path()));
+      }
+    }
+    return printed;
+  }
+
   private SignOfLife sign(Reference reference, boolean atTop) {
+    return sign(
+        reference,
+        atTop,
+        () -> reference.path() == null ? "a file deep in the tree" : reference.path());
+  }
+
+  private SignOfLife sign(Reference reference, boolean atTop, Supplier<Object> file) {
     boolean lock = atTop && reference.use() == Use.LOCK;
     boolean onTop = lock || (atTop && reference.use() == Use.DESCRIPTOR);
     return new SignOfLife(
         lock ? Reason.LOCKED : Reason.IN_USE,
-        () -> describe(reference),
+        () -> describe(reference, file.get()),
         List.of(reference.pid()),
         !lock,
         onTop,
@@ -208,8 +236,7 @@ final class Holders {
         null);
   }
 
-  private String describe(Reference reference) {
-    Object file = reference.path() == null ? "a file deep in the tree" : reference.path();
+  private String describe(Reference reference, Object file) {
     return host.processes().describe(reference.pid())
         + " has "
         + file

@@ -54,11 +54,14 @@ public final class AgeRules {
     return now;
   }
 
-  /**
-   * Returns when a sandbox that changed at this time is old, or null if age alone never removes it.
-   */
-  public @Nullable Instant expiry(Instant changed) {
-    return maxAge == null ? null : changed.plus(maxAge);
+  /** Returns when its deadline or its age lets a directory go, or null if neither ever does. */
+  public @Nullable Instant due(Facts facts) {
+    Instant due =
+        facts.deadline() != null || maxAge == null
+            ? facts.deadline()
+            : facts.changed().plus(maxAge);
+    Instant held = facts.heldUntil();
+    return due != null && held != null && held.isAfter(due) ? held : due;
   }
 
   /**

@@ -1,5 +1,7 @@
 package sandboxgc.internal.policy;
 
+import static java.util.Objects.requireNonNullElse;
+
 import org.jspecify.annotations.Nullable;
 import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.model.Shares;
@@ -39,12 +41,18 @@ public record Watermarks(double high, double low) {
     return share != null && share > low;
   }
 
-  /** Says what is still too full. */
-  public String describe(DiskUsage disk) {
-    Double share = needsBlocks(disk) ? disk.blocks() : disk.inodes();
-    return (needsBlocks(disk) ? "blocks" : "inodes")
+  /**
+   * Says what is still too full. In a dry run, {@code left} is an estimate, and differs from {@code
+   * now}.
+   */
+  public String describe(DiskUsage now, DiskUsage left) {
+    boolean blocks = needsBlocks(left);
+    String present = Shares.format(requireNonNullElse(blocks ? now.blocks() : now.inodes(), 0.0));
+    String after = Shares.format(requireNonNullElse(blocks ? left.blocks() : left.inodes(), 0.0));
+    return (blocks ? "blocks" : "inodes")
         + " are at "
-        + Shares.format(share == null ? 0 : share)
+        + present
+        + (after.equals(present) ? "" : ", and a sweep would leave them at " + after)
         + ", above the low mark of "
         + Shares.format(low);
   }

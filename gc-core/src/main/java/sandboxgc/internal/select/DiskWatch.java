@@ -36,6 +36,7 @@ final class DiskWatch {
   private final Map<Long, TreeSize.Links> linksGone = new HashMap<>();
   private final FreedSpace freed;
   private @Nullable String whyStopped;
+  private final DiskUsage first;
   private DiskUsage usage;
   private boolean outdated;
   private boolean underPressure;
@@ -53,6 +54,7 @@ final class DiskWatch {
     this.marks = marks;
     this.estimates = estimates;
     usage = measure(files, place, false, heartbeat);
+    first = usage;
     underPressure = marks != null && marks.isTripped(usage);
     freed = new FreedSpace(usage);
   }
@@ -118,7 +120,8 @@ final class DiskWatch {
     }
     synchronized (this) {
       return underPressure
-          ? requireNonNull(marks).describe(usage) + (whyStopped == null ? "" : "; " + whyStopped)
+          ? requireNonNull(marks).describe(estimates ? first : usage, usage)
+              + (whyStopped == null ? "" : "; " + whyStopped)
           : null;
     }
   }

@@ -44,6 +44,10 @@ public record RootSweep(
         Duration.ZERO);
   }
 
+  RootSweep withProblem(String met) {
+    return new RootSweep(managed, report, findings, rules, usage, warnings, met, took);
+  }
+
   @Override
   public Root root() {
     return managed.given();

@@ -22,8 +22,10 @@ import sandboxgc.internal.policy.Policy;
 /**
  * Finds when a sandbox last changed: its own files, also beneath its mounts, and a mount that
  * covers its top.
+ *
+ * @param walks if set, each tree is walked once and to its end, and measured on the way
  */
-record SandboxAge(Policy policy, InstantSource clock) {
+record SandboxAge(Policy policy, InstantSource clock, @Nullable WholeWalks walks) {
   /** Returns the last change of the top, or null if the path is not a directory. */
   @Nullable Instant ofTop(OpenTree tree, Heartbeat heartbeat) throws SystemException {
     if (!tree.isMountPoint()) {
@@ -52,6 +54,10 @@ record SandboxAge(Policy policy, InstantSource clock) {
    */
   Instant ofTree(OpenTree tree, Instant known, Predicate<Instant> decides, Heartbeat heartbeat)
       throws SystemException {
+    Instant walked = walks == null ? null : walks.lastChange(tree.path());
+    if (walked != null) {
+      return walked.isAfter(known) ? walked : known;
+    }
     AtomicReference<Instant> newest = new AtomicReference<>(known);
     if (!policy.trustMtime()) {
       // Every time in a snapshot is its template's.
@@ -81,13 +87,19 @@ record SandboxAge(Policy policy, InstantSource clock) {
           newest.set(changed);
           return !decides.test(changed);
         };
-    tree.search(
+    OpenTree.Search<BytePath> walk =
         top -> {
           heartbeat.inside("find the age of", top.path());
           top.walk(visitor, heartbeat);
           return decides.test(requireNonNull(newest.get())) ? top.path() : null;
-        },
-        heartbeat);
+        };
+    if (walks == null) {
+      tree.search(walk, heartbeat);
+    } else {
+      walks.measure(tree, visitor, heartbeat);
+      tree.searchMount(walk, heartbeat);
+      walks.aged(tree.path(), requireNonNull(newest.get()));
+    }
     return requireNonNull(newest.get());
   }
 

@@ -20,6 +20,7 @@ import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.internal.host.DiskUsage;
+import sandboxgc.internal.host.FileTally;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
@@ -83,7 +84,7 @@ final class Sweep {
     inspector =
         new Inspector(
             new AgeRules(policy, node.clock().instant(), found),
-            new SandboxAge(policy, node.clock()));
+            new SandboxAge(policy, node.clock(), scope.walks()));
 
     BytePath only =
         scope.only() == null || policy.comparesSandboxes() || !root.companions().isEmpty()
@@ -135,19 +136,24 @@ final class Sweep {
               + root.path()
               + " does not say how full it is, so the watermarks do nothing");
     }
-    String problem =
-        shortfall == null
-            ? null
-            : root.path() + ": " + shortfall + "; " + SpaceHolders.describe(rows);
-    return new RootSweep(
-        root,
-        report,
-        findings,
-        inspector.rules(),
-        left,
-        warnings,
-        problem,
-        Duration.ofNanos(System.nanoTime() - startNanos));
+    RootSweep done =
+        new RootSweep(
+            root,
+            report,
+            findings,
+            inspector.rules(),
+            left,
+            warnings,
+            null,
+            Duration.ofNanos(System.nanoTime() - startNanos));
+    return shortfall == null
+        ? done
+        : done.withProblem(
+            root.path()
+                + ": "
+                + shortfall
+                + "; "
+                + SpaceHolders.describe(node, done, scope.walks()));
   }
 
   private void takeOld() {
@@ -190,6 +196,7 @@ final class Sweep {
   private List<Finding> preview(
       List<BytePath> paths, AgeRules.Motive motive, Inspector.Depth depth) {
     KeepRules keepRules = keepRules(snapshot, motive);
+    WholeWalks walks = scope.walks();
     List<StepResult<Finding>> looks =
         workers.inspect(
             paths,
@@ -197,7 +204,10 @@ final class Sweep {
               try (OpenTree tree = snapshot.open(path, heartbeat)) {
                 return inspector.preview(tree, kindOf(tree), keepRules, motive, depth, heartbeat);
               }
-            });
+            },
+            walks != null && depth == Inspector.Depth.WHOLE
+                ? walks.reporter(options().progress(), paths.size())
+                : () -> {});
     List<Finding> inspected = new ArrayList<>(paths.size());
     for (int i = 0; i < paths.size(); i++) {
       BytePath path = paths.get(i);
@@ -238,7 +248,10 @@ final class Sweep {
 
   private long sizeOf(BytePath path, Heartbeat heartbeat) throws SystemException {
     try (OpenTree tree = snapshot.open(path, heartbeat)) {
-      return TreeSize.of(tree, heartbeat).bytes();
+      WholeWalks walks = scope.walks();
+      return walks == null
+          ? TreeSize.of(tree, heartbeat).bytes()
+          : FileTally.sum(List.of(walks.measure(tree, file -> true, heartbeat))).bytes().get(0);
     }
   }
 

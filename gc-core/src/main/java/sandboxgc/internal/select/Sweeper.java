@@ -30,12 +30,18 @@ public record Sweeper(Node node) {
    * How much of a root a sweep concerns.
    *
    * @param only if set, other sandboxes are looked at only where the policy compares them
-   * @param exactAges whether every tree is walked to its end
+   * @param walks for a dry run; if set, every tree is walked to its end, and noted there
    * @param confirmed if set, nothing goes that this plan does not doom
    */
   public record Scope(
-      @Nullable BytePath only, boolean exactAges, @Nullable Map<BytePath, Result> confirmed) {
-    public static final Scope ALL = new Scope(null, false, null);
+      @Nullable BytePath only,
+      @Nullable WholeWalks walks,
+      @Nullable Map<BytePath, Result> confirmed) {
+    public static final Scope ALL = new Scope(null, null, null);
+
+    boolean exactAges() {
+      return walks != null;
+    }
   }
 
   /**
@@ -49,6 +55,10 @@ public record Sweeper(Node node) {
       ManagedRoot root, @Nullable Verdict fault, @Nullable String refusal, List<String> warnings) {
     public Checked dryRun() {
       return new Checked(root.with(how -> how.dryRun(true)), fault, refusal, warnings);
+    }
+
+    public Checked countingBytes(boolean counts) {
+      return new Checked(root.with(how -> how.countBytes(counts)), fault, refusal, warnings);
     }
   }
 

@@ -44,6 +44,7 @@ import sandboxgc.internal.select.NamedPaths;
 import sandboxgc.internal.select.Node;
 import sandboxgc.internal.select.RootSweep;
 import sandboxgc.internal.select.Sweeper;
+import sandboxgc.internal.select.WholeWalks;
 
 /** Works out an {@link Explanation} by dry runs of whatever would remove the path. */
 final class Explainer {
@@ -161,7 +162,8 @@ final class Explainer {
                 .path();
     BytePath subject = orItsTrash(seenFromRoot);
     RootSweep sweep =
-        new Sweeper(node).sweep(checked.dryRun(), new Sweeper.Scope(subject, true, null));
+        new Sweeper(node)
+            .sweep(checked.dryRun(), new Sweeper.Scope(subject, new WholeWalks(), null));
     if (sweep.rules() == null) {
       facts.put("problem", String.valueOf(sweep.problem()));
     }
@@ -225,12 +227,7 @@ final class Explainer {
       facts.put("changed", Times.both(known.changed(), now));
       Optional.ofNullable(known.deadline())
           .ifPresent(due -> facts.put("deadline", Times.both(due, now)));
-      Instant expiry =
-          known.deadline() != null
-              ? known.deadline()
-              : requireNonNull(sweep.rules()).expiry(known.changed());
-      Instant held = known.heldUntil();
-      goesAt = expiry != null && held != null && held.isAfter(expiry) ? held : expiry;
+      goesAt = requireNonNull(sweep.rules()).due(known);
     }
     DiskUsage disk = sweep.usage();
     if (disk != null && disk.isKnown()) {

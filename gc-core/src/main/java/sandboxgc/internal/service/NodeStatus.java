@@ -22,6 +22,7 @@ import sandboxgc.internal.remove.Selector;
 import sandboxgc.internal.select.Node;
 import sandboxgc.internal.select.RootSweep;
 import sandboxgc.internal.select.Sweeper;
+import sandboxgc.internal.select.WholeWalks;
 
 /** The {@link Status}, which dry runs find out. */
 record NodeStatus(
@@ -43,7 +44,8 @@ record NodeStatus(
     Instant now = node.clock().instant();
     List<Status.OfRoot> roots = new ArrayList<>();
     for (Sweeper.Checked root : checked) {
-      RootSweep plan = new Sweeper(node).sweep(root.dryRun(), new Sweeper.Scope(null, true, null));
+      RootSweep plan =
+          new Sweeper(node).sweep(root.dryRun(), new Sweeper.Scope(null, new WholeWalks(), null));
       LastSweeps.Last last = new LastSweeps(node, options).read(plan.path());
       roots.add(
           new RootStatus(

@@ -26,6 +26,7 @@ import sandboxgc.Reason;
 import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Root;
+import sandboxgc.SpaceReport;
 import sandboxgc.Status;
 import sandboxgc.SweepReport;
 import sandboxgc.Unscheduled;
@@ -46,6 +47,7 @@ import sandboxgc.internal.select.DueCollector;
 import sandboxgc.internal.select.DueSelection;
 import sandboxgc.internal.select.NamedPaths;
 import sandboxgc.internal.select.Node;
+import sandboxgc.internal.select.SpaceSurvey;
 import sandboxgc.internal.select.WatchedDisk;
 import sandboxgc.internal.watchdog.Watchdog;
 
@@ -345,6 +347,16 @@ public final class Service implements GcService {
   @Override
   public Status status(Root root) {
     return NodeStatus.of(node, List.of(sweeps.check(root)), pending(), options);
+  }
+
+  @Override
+  public SpaceReport du() {
+    return SpaceSurvey.of(node, sweeps.checkAll(), options);
+  }
+
+  @Override
+  public SpaceReport du(Root root) {
+    return SpaceSurvey.of(node, List.of(sweeps.check(root)), options);
   }
 
   @Override

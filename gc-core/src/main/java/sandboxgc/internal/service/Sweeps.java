@@ -108,7 +108,8 @@ record Sweeps(Node node, ServiceSettings settings, ServiceListener listener) {
   }
 
   SweepReport plan(Root root) {
-    RootSweep plan = new Sweeper(node).sweep(check(root).dryRun(), Sweeper.Scope.ALL);
+    RootSweep plan =
+        new Sweeper(node).sweep(check(root).dryRun().countingBytes(true), Sweeper.Scope.ALL);
     return new Outcomes(
         plan.report(),
         List.of(plan),
@@ -135,7 +136,7 @@ record Sweeps(Node node, ServiceSettings settings, ServiceListener listener) {
         plan.report().results().stream().collect(Collectors.toMap(Result::path, row -> row));
     return ofNamed(
         plan.roots().stream().map(RootReport::root).toList(),
-        new Sweeper.Scope(null, false, confirmed));
+        new Sweeper.Scope(null, null, confirmed));
   }
 
   SweepReport ofRoot(Root root) {

@@ -77,6 +77,10 @@ public final class Workers {
    * another collector takes the tree, it looks once more, and so sees that the tree is gone.
    */
   public <T, R> List<StepResult<R>> inspect(List<T> items, Step<T, R> look) {
+    return inspect(items, look, () -> {});
+  }
+
+  public <T, R> List<StepResult<R>> inspect(List<T> items, Step<T, R> look, Runnable onTick) {
     return map(
         items,
         (item, heartbeat) -> {
@@ -88,7 +92,9 @@ public final class Workers {
             }
             return look.run(item, heartbeat);
           }
-        });
+        },
+        most,
+        onTick);
   }
 
   /**

@@ -55,7 +55,7 @@ class AgeRulesTest {
     assertThat(rules.judge(aged(limit), Motive.AGE).outcome()).isEqualTo(Outcome.WOULD_REMOVE);
     assertThat(rules.judge(aged(limit.minusSeconds(1)), Motive.AGE).reason())
         .isEqualTo(Reason.YOUNG);
-    assertThat(rules.expiry(NOW)).isEqualTo(NOW.plus(limit));
+    assertThat(rules.due(aged(Duration.ZERO))).isEqualTo(NOW.plus(limit));
   }
 
   @ParameterizedTest

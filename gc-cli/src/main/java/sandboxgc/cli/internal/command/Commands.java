@@ -24,6 +24,7 @@ public final class Commands {
           "rm",
           "sweep",
           "status",
+          "du",
           "explain",
           "mounts",
           "schedule",
@@ -93,6 +94,7 @@ public final class Commands {
       case "rm" -> new RmCommand();
       case "sweep" -> new SweepCommand();
       case "status" -> new StatusCommand();
+      case "du" -> new DuCommand();
       case "explain" -> new ExplainCommand();
       case "schedule" -> new ScheduleCommand();
       case "unschedule" -> new UnscheduleCommand();

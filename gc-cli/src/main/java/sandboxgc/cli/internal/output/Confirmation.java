@@ -1,6 +1,7 @@
 package sandboxgc.cli.internal.output;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
@@ -10,6 +11,7 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
 import sandboxgc.Outcome;
 import sandboxgc.Report;
+import sandboxgc.internal.model.Sizes;
 import sandboxgc.internal.model.Words;
 import sandboxgc.linux.internal.sys.Invocation;
 
@@ -28,12 +30,14 @@ public final class Confirmation {
    */
   public static boolean ask(Display display, Report plan) {
     Console terminal = display.console().onStandardError();
-    new ReportTable(terminal, display.verbose()).print(plan, row -> true);
+    new ReportTable(terminal, display.verbose()).printPlan(plan);
     terminal
         .out()
         .print(
             "Remove "
                 + Words.count(plan.count(Outcome.WOULD_REMOVE), "sandbox", "sandboxes")
+                + " and free "
+                + Sizes.format(requireNonNull(plan.bytes()))
                 + "? [y/N] ");
     terminal.flush();
     boolean agrees = saysYes();

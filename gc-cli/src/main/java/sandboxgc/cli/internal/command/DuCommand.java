@@ -1,0 +1,122 @@
+package sandboxgc.cli.internal.command;
+
+import java.io.IOException;
+import java.nio.file.FileSystems;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import sandboxgc.BytePath;
+import sandboxgc.GcService;
+import sandboxgc.RefusedException;
+import sandboxgc.SpaceReport;
+import sandboxgc.cli.internal.config.Config;
+import sandboxgc.cli.internal.config.ConfigLoader;
+import sandboxgc.cli.internal.config.Key;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.output.Display;
+import sandboxgc.cli.internal.output.SpaceJson;
+import sandboxgc.cli.internal.output.SpaceView;
+import sandboxgc.cli.internal.startup.Exit;
+import sandboxgc.cli.internal.startup.Session;
+
+@Command(
+    name = "du",
+    header = "Show who holds the disk, and what a sweep would free.",
+    description =
+        "Lists the largest sandboxes with owner, verdict and due date, and totals by owner. Then it says what no removal would free: deleted files that are still open, images of loop devices, and the rest. Mounts count for nothing, and hard links once. It changes nothing.",
+    footer = {
+      "",
+      "Examples:",
+      "  sandbox-gc du /scratch --older-than 7d",
+      "  sandbox-gc du --owner alice --due-within 3d"
+    })
+final class DuCommand implements Action {
+  private static final int MOST_PROBLEMS_SHOWN = 10;
+
+  @Parameters(
+      paramLabel = "ROOT",
+      arity = "0..1",
+      description = "A work directory (each configured one).")
+  private @Nullable BytePath root;
+
+  @Option(
+      names = "--owner",
+      paramLabel = "USER",
+      description = "Only the sandboxes of this name or uid. It may be repeated.")
+  private List<BytePath> owners = new ArrayList<>();
+
+  @Option(
+      names = "--due-within",
+      paramLabel = "D",
+      description = "Only the sandboxes that are due now or within D.")
+  private @Nullable Duration dueWithin;
+
+  @Option(names = "--inodes", description = "Rank by the number of files, not by bytes.")
+  private boolean byEntries;
+
+  @Override
+  public List<Key<?>> keys() {
+    return Keys.OF_INSPECTION;
+  }
+
+  @Override
+  public int run(Session session) {
+    List<String> users = owners.stream().map(DuCommand::knownUser).toList();
+    Config config = session.config(ConfigLoader.Purpose.OTHER, root).withoutLog();
+    if (config.chosen().isEmpty()) {
+      throw new RefusedException(
+          "nothing to measure: give a ROOT, or write /etc/sandbox-gc/config.toml");
+    }
+    GcService service = session.open(config);
+    session.paths().leaveWorkingDirectory();
+    session.console().progressCounts("measured");
+    SpaceReport all = root == null ? service.du() : service.du(config.chosen().get(0));
+    SpaceReport space =
+        all.only(
+            row ->
+                isDue(row, all.at())
+                    && (users.isEmpty()
+                        || users.contains("" + row.uid())
+                        || (row.owner() != null && users.contains(row.owner()))));
+    Display display = session.display();
+    display.show(
+        json -> SpaceJson.write(json, space),
+        console ->
+            new SpaceView(console, display.verbose(), byEntries)
+                .print(space, users.isEmpty() && dueWithin == null));
+    List<String> problems = space.problems();
+    int shown =
+        display.verbose() ? problems.size() : Math.min(problems.size(), MOST_PROBLEMS_SHOWN);
+    problems.subList(0, shown).forEach(session.console()::error);
+    if (shown < problems.size()) {
+      session
+          .console()
+          .error("... and " + (problems.size() - shown) + " more; --verbose lists them");
+    }
+    return Exit.of(problems.isEmpty());
+  }
+
+  private boolean isDue(SpaceReport.Sandbox row, Instant now) {
+    Instant due = row.due();
+    return dueWithin == null || (due != null && !due.isAfter(now.plus(dueWithin)));
+  }
+
+  /** A misspelt name must not look like a user who has nothing to lose. */
+  private static String knownUser(BytePath given) {
+    String user = given.toString();
+    if (user.matches("\\d{1,10}")) {
+      return Long.valueOf(user).toString();
+    }
+    try {
+      FileSystems.getDefault().getUserPrincipalLookupService().lookupPrincipalByName(user);
+      return user;
+    } catch (IOException unknown) {
+      throw new RefusedException("--owner: there is no user '" + user + "'", unknown);
+    }
+  }
+}

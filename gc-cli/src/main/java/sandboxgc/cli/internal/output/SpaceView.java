@@ -1,0 +1,211 @@
+package sandboxgc.cli.internal.output;
+
+import static java.util.Objects.requireNonNullElse;
+
+import java.time.Instant;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.ToLongFunction;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.RootReport;
+import sandboxgc.SpaceReport;
+import sandboxgc.internal.model.Shares;
+import sandboxgc.internal.model.Sizes;
+import sandboxgc.internal.model.Times;
+
+/**
+ * A {@link SpaceReport} for people. A terminal gets bars and the first rows of each list, so that
+ * one screen has it all.
+ *
+ * @param byEntries whether files are counted, and not bytes
+ */
+public record SpaceView(Console console, boolean complete, boolean byEntries) {
+  private static final int SANDBOXES_SHOWN = 7;
+  private static final int OWNERS_SHOWN = 3;
+  private static final int FILES_SHOWN = 2;
+  private static final int BAR = 10;
+  private static final int AMOUNT = 10;
+
+  /** Unless {@code whole}, some sandboxes were chosen, and the filesystems are left out. */
+  public void print(SpaceReport space, boolean whole) {
+    printSandboxes(space);
+    printOwners(space.owners());
+    if (whole) {
+      space.filesystems().forEach(this::printFilesystem);
+    } else if (!space.sandboxes().isEmpty()) {
+      console
+          .out()
+          .println(
+              "\nA sweep would free " + Sizes.format(space.reclaimableBytes()) + " of this now.");
+    }
+  }
+
+  private void printSandboxes(SpaceReport space) {
+    ToLongFunction<SpaceReport.Sandbox> amount =
+        row -> requireNonNullElse(byEntries ? row.entries() : row.bytes(), 0L);
+    List<SpaceReport.Sandbox> all = largestFirst(space.sandboxes(), amount);
+    List<SpaceReport.Sandbox> shown = first(all, SANDBOXES_SHOWN);
+    Prefix prefix =
+        new Prefix(
+            console.isTerminal()
+                ? all.stream().map(row -> row.verdict().path()).toList()
+                : List.of());
+    prefix.announce(console);
+    Table table = new Table(heading(), "OWNER", "VERDICT", "DUE", "SANDBOX");
+    for (SpaceReport.Sandbox row : shown) {
+      Instant due = row.due();
+      table.add(
+          measure(
+              row.bytes() == null ? null : amount.applyAsLong(row),
+              amount.applyAsLong(all.get(0)),
+              byEntries),
+          requireNonNullElse(row.owner(), "?"),
+          String.valueOf(requireNonNullElse(row.verdict().reason(), row.verdict().outcome())),
+          due == null ? "-" : due.isAfter(space.at()) ? Times.relative(due, space.at()) : "now",
+          prefix.shorten(row.verdict().path()));
+    }
+    table.print(console, "No sandboxes.");
+    printRest(all, shown, amount);
+  }
+
+  private void printOwners(List<SpaceReport.Owner> owners) {
+    if (owners.isEmpty()) {
+      return;
+    }
+    ToLongFunction<SpaceReport.Owner> amount = owner -> byEntries ? owner.entries() : owner.bytes();
+    List<SpaceReport.Owner> all = largestFirst(owners, amount);
+    List<SpaceReport.Owner> shown = first(all, OWNERS_SHOWN);
+    Table table = new Table(heading(), "OWNER", "SANDBOXES");
+    for (SpaceReport.Owner owner : shown) {
+      table.add(
+          measure(amount.applyAsLong(owner), amount.applyAsLong(all.get(0)), byEntries),
+          owner.name(),
+          "" + owner.sandboxes());
+    }
+    console.out().println();
+    table.print(console, "");
+    printRest(all, shown, amount);
+  }
+
+  private <T> void printRest(List<T> all, List<T> shown, ToLongFunction<T> amount) {
+    if (shown.size() < all.size()) {
+      long rest = all.stream().skip(shown.size()).mapToLong(amount).sum();
+      console
+          .out()
+          .println(
+              amount(rest, byEntries)
+                  + " in "
+                  + (all.size() - shown.size())
+                  + " more; --verbose lists them");
+    }
+  }
+
+  private void printFilesystem(SpaceReport.Filesystem filesystem) {
+    RootReport.Disk disk = filesystem.disk();
+    Double blocks = disk.blocks();
+    Double inodes = disk.inodes();
+    console.out().println();
+    console.hanging(
+        "",
+        0,
+        "The disk of "
+            + filesystem.roots().stream().map(BytePath::toString).collect(Collectors.joining(", "))
+            + (blocks == null
+                ? " does not say how full it is"
+                : " is "
+                    + Shares.format(blocks)
+                    + " full: "
+                    + Sizes.format(disk.usedBytes())
+                    + " of "
+                    + Sizes.format(disk.totalBytes()))
+            + (inodes == null || inodes <= requireNonNullElse(blocks, 0.0)
+                ? ""
+                : ", and "
+                    + Shares.format(inodes)
+                    + " of its inodes"
+                    + (byEntries ? "" : "; see --inodes")));
+    long used = Math.max(blocks == null ? 0 : disk.usedBytes(), filesystem.sandboxBytes());
+    part(filesystem.reclaimableBytes(), used, "a sweep would free now");
+    part(
+        filesystem.sandboxBytes() - filesystem.reclaimableBytes(),
+        used,
+        "would stay of the sandboxes");
+    printFiles(filesystem.deletedFiles(), used, "deleted, but still open");
+    printFiles(filesystem.loopImages(), used, "attached to loop devices");
+    part(filesystem.otherBytes(), used, "outside the sandboxes");
+  }
+
+  private void printFiles(@Nullable List<SpaceReport.HeldFile> files, long used, String kind) {
+    if (files == null) {
+      part(null, used, kind);
+    } else if (!files.isEmpty()) {
+      part(
+          files.stream()
+              .map(SpaceReport.HeldFile::bytes)
+              .filter(Objects::nonNull)
+              .reduce(Long::sum)
+              .orElse(null),
+          used,
+          kind + ":");
+      List<SpaceReport.HeldFile> shown = first(files, FILES_SHOWN);
+      String indent = " ".repeat(measure(0L, 0, false).length() + 4);
+      for (SpaceReport.HeldFile file : shown) {
+        console.hanging(
+            indent,
+            indent.length() + 2,
+            amount(file.bytes(), false).strip()
+                + " by "
+                + file.holder()
+                + ": "
+                + file.path()
+                + (file.inSandbox() ? " (part of its sandbox)" : ""));
+      }
+      if (shown.size() < files.size()) {
+        console
+            .out()
+            .println(
+                indent
+                    + "... and "
+                    + (files.size() - shown.size())
+                    + " more; --verbose lists them");
+      }
+    }
+  }
+
+  private void part(@Nullable Long bytes, long used, String text) {
+    console.out().println(measure(bytes, used, false) + "  " + text);
+  }
+
+  private String heading() {
+    return Console.padLeft(byEntries ? "ENTRIES" : "SIZE", AMOUNT);
+  }
+
+  /** Returns the amount, and on a terminal a bar that is full at {@code most}. */
+  private String measure(@Nullable Long amount, long most, boolean entries) {
+    if (!console.isTerminal()) {
+      return amount(amount, entries);
+    }
+    long filled =
+        amount == null || most == 0 ? 0 : Math.round((double) Math.min(amount, most) * BAR / most);
+    return amount(amount, entries) + " " + Console.pad("#".repeat((int) filled), BAR);
+  }
+
+  private static String amount(@Nullable Long amount, boolean entries) {
+    return Console.padLeft(
+        amount == null ? "?" : entries ? amount.toString() : Sizes.format(amount), AMOUNT);
+  }
+
+  private static <T> List<T> largestFirst(List<T> rows, ToLongFunction<T> amount) {
+    return rows.stream().sorted(Comparator.comparingLong(amount).reversed()).toList();
+  }
+
+  /** A line that says "1 more" would take the room of that one. */
+  private <T> List<T> first(List<T> rows, int most) {
+    return complete || !console.isTerminal() || rows.size() <= most + 1
+        ? rows
+        : rows.subList(0, most);
+  }
+}

@@ -1,0 +1,158 @@
+package sandboxgc.internal.host;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The count of one tree's own files. A file with several hard links is only noted, in 16 bytes for
+ * each name, and counted when trees are added up: only then is it known where its other names are.
+ */
+public final class FileTally {
+  // A word holds a file's 512-byte blocks above its number of links.
+  private static final int LINK_BITS = 20;
+  private static final int MOST_LINKS = (1 << LINK_BITS) - 1;
+  private static final int BLOCK = 512;
+
+  /**
+   * Several trees together.
+   *
+   * @param bytes of each, in their order; a file that several share counts for the first
+   * @param freeableBytes what removing all of them would free
+   */
+  public record Sum(List<Long> bytes, long freeableBytes) {}
+
+  /** The names of files with several links, on one device. */
+  private static final class Linked {
+    /** For each name, the inode and then its blocks and links. */
+    private long[] words = new long[8];
+
+    private int used;
+
+    void add(FileStatus file) {
+      if (used == words.length) {
+        words = Arrays.copyOf(words, used + used / 4 * 2);
+      }
+      words[used++] = file.inode();
+      words[used++] =
+          ((file.allocated() / BLOCK) << LINK_BITS) | Math.min(file.links(), MOST_LINKS);
+    }
+  }
+
+  private final Map<Long, Linked> linkedByDevice = new HashMap<>(2);
+  private final Map<Integer, long[]> bytesByOwner = new HashMap<>(2);
+  private long entries;
+  private long singleBytes;
+
+  /**
+   * Counts a tree in one walk, which the visitor sees too. If that ends it, the count is partial.
+   */
+  public static FileTally of(OpenTree tree, Predicate<FileStatus> visitor, Heartbeat heartbeat)
+      throws SystemException {
+    FileTally tally = new FileTally();
+    FileStatus status = tree.ownFiles().status();
+    Directory top = tree.ownFiles().top();
+    if (status != null) {
+      tally.count(status);
+    }
+    if (top != null) {
+      // The files beneath a mount are on the parent's filesystem.
+      heartbeat.inside("measure", tree.isMountPoint() ? tree.path().parent() : tree.path());
+      top.walk(
+          file -> {
+            tally.count(file);
+            return visitor.test(file);
+          },
+          heartbeat);
+    }
+    return tally;
+  }
+
+  private void count(FileStatus file) {
+    entries++;
+    bytesByOwner.computeIfAbsent(file.owner(), any -> new long[1])[0] += file.allocated();
+    if (file.isDirectory() || file.links() <= 1) {
+      singleBytes += file.allocated();
+    } else {
+      linkedByDevice.computeIfAbsent(file.device(), any -> new Linked()).add(file);
+    }
+  }
+
+  public long entries() {
+    return entries;
+  }
+
+  /** Returns the user whose files take more than half of the space, or null. */
+  public @Nullable Integer mainOwner() {
+    long all = bytesByOwner.values().stream().mapToLong(bytes -> bytes[0]).sum();
+    return bytesByOwner.entrySet().stream()
+        .filter(owner -> owner.getValue()[0] > all / 2)
+        .map(Map.Entry::getKey)
+        .findAny()
+        .orElse(null);
+  }
+
+  public static Sum sum(List<FileTally> trees) {
+    List<Long> bytes = new ArrayList<>(trees.size());
+    long freeableBytes = 0;
+    Map<Long, NameCount> names = NameCount.byDevice(trees);
+    for (FileTally tree : trees) {
+      long own = tree.singleBytes;
+      freeableBytes += tree.singleBytes;
+      for (Map.Entry<Long, Linked> device : tree.linkedByDevice.entrySet()) {
+        NameCount count = requireNonNull(names.get(device.getKey()));
+        long[] words = device.getValue().words;
+        for (int at = 0; at < device.getValue().used; at += 2) {
+          long size = (words[at + 1] >>> LINK_BITS) * BLOCK;
+          int seen = count.meet(words[at]);
+          own += seen == 1 ? size : 0;
+          if (seen == (words[at + 1] & MOST_LINKS)) {
+            freeableBytes += size;
+          }
+        }
+      }
+      bytes.add(own);
+    }
+    return new Sum(bytes, freeableBytes);
+  }
+
+  /** How often each inode of one device has been met. A map of a million would take 80 MB. */
+  private static final class NameCount {
+    private final long[] inodes;
+    private final int[] seen;
+
+    private NameCount(List<Linked> lists) {
+      inodes = new long[lists.stream().mapToInt(list -> list.used / 2).sum()];
+      seen = new int[inodes.length];
+      int next = 0;
+      for (Linked list : lists) {
+        for (int at = 0; at < list.used; at += 2) {
+          inodes[next++] = list.words[at];
+        }
+      }
+      Arrays.sort(inodes);
+    }
+
+    static Map<Long, NameCount> byDevice(List<FileTally> trees) {
+      Map<Long, List<Linked>> lists = new HashMap<>();
+      for (FileTally tree : trees) {
+        tree.linkedByDevice.forEach(
+            (device, list) -> lists.computeIfAbsent(device, any -> new ArrayList<>()).add(list));
+      }
+      Map<Long, NameCount> counts = new HashMap<>();
+      lists.forEach((device, ofDevice) -> counts.put(device, new NameCount(ofDevice)));
+      return counts;
+    }
+
+    /** Among equal numbers, the search always ends at the same one. */
+    int meet(long inode) {
+      return ++seen[Arrays.binarySearch(inodes, inode)];
+    }
+  }
+}

@@ -1,0 +1,250 @@
+package sandboxgc.internal.select;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.RefusedException;
+import sandboxgc.Result;
+import sandboxgc.SpaceReport;
+import sandboxgc.internal.host.FileTally;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.LoopDevice;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.ProcessSnapshot;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Ancestors;
+import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.policy.Facts;
+import sandboxgc.internal.watchdog.StepResult;
+import sandboxgc.internal.watchdog.Workers;
+
+/** Works out a {@link SpaceReport} from what sweeps have left, or dry runs have judged. */
+public final class SpaceSurvey {
+  /** A sandbox, before its hard links are set against the others' and its user is named. */
+  private record Measured(
+      Result verdict, @Nullable FileTally tally, @Nullable Long uid, @Nullable Instant due) {}
+
+  private final Node node;
+  private final Host host;
+  private final Options options;
+  private final Workers workers;
+  private final WholeWalks walks;
+  private final BooleanSupplier isOutOfTime;
+  private final Instant now;
+  private final MountTable table;
+  private final Map<BytePath, Measured> measured = new TreeMap<>();
+  private final Map<String, List<RootSweep>> rootsByDevice = new LinkedHashMap<>();
+  private final List<String> problems = new ArrayList<>();
+
+  /** Once it is out of time, the sandboxes that {@code walks} lacks stay unmeasured. */
+  SpaceSurvey(Node node, Options options, WholeWalks walks, BooleanSupplier isOutOfTime) {
+    this.node = node;
+    this.options = options;
+    this.walks = walks;
+    this.isOutOfTime = isOutOfTime;
+    host = node.watchdog().host();
+    workers = node.watchdog().workers(options);
+    now = node.clock().instant();
+    table = host.mountTable();
+  }
+
+  /** Judges and measures the sandboxes of these roots, in one walk of each. Changes nothing. */
+  public static SpaceReport of(Node node, List<Sweeper.Checked> roots, Options options) {
+    WholeWalks walks = new WholeWalks();
+    SpaceSurvey survey = new SpaceSurvey(node, options, walks, () -> false);
+    for (Sweeper.Checked root : roots) {
+      RootSweep plan =
+          new Sweeper(node)
+              .sweep(root.dryRun().countingBytes(false), new Sweeper.Scope(null, walks, null));
+      plan.warnings().forEach(warning -> node.watchdog().warnings().warn(warning, warning));
+      survey.add(plan);
+    }
+    return survey.report();
+  }
+
+  void add(RootSweep sweep) {
+    if (sweep.usage() == null) {
+      problems.add(requireNonNull(sweep.problem()));
+      return;
+    }
+    rootsByDevice
+        .computeIfAbsent(table.shownAt(sweep.path()).device(), any -> new ArrayList<>())
+        .add(sweep);
+    List<Result> rows =
+        sweep.report().results().stream().filter(row -> row.outcome() != Outcome.REMOVED).toList();
+    int unwalked = (int) rows.stream().filter(row -> walks.tally(row.path()) == null).count();
+    List<StepResult<Measured>> results =
+        node.watchdog()
+            .workers(sweep.managed().options())
+            .inspect(
+                rows,
+                (row, heartbeat) -> measure(row, sweep, heartbeat),
+                unwalked == 0
+                    ? () -> {}
+                    : walks.reporter(sweep.managed().options().progress(), unwalked));
+    for (int i = 0; i < rows.size(); i++) {
+      Result row = rows.get(i);
+      Measured one =
+          results
+              .get(i)
+              .orElse(
+                  failure -> {
+                    problems.add(row.path() + ": " + failure.detail());
+                    return new Measured(row, walks.tally(row.path()), null, due(row, sweep));
+                  });
+      // Where two roots have a sandbox, it goes if either dooms it.
+      if (one.verdict().outcome() != Outcome.ABSENT) {
+        measured.merge(
+            row.path(), one, (first, second) -> first.verdict().outcome().stays() ? second : first);
+      }
+    }
+  }
+
+  private Measured measure(Result row, RootSweep sweep, Heartbeat heartbeat)
+      throws SystemException {
+    FileTally tally = walks.tally(row.path());
+    if (tally == null && (row.reason() == Reason.TIMEOUT || isOutOfTime.getAsBoolean())) {
+      throw new RefusedException(
+          row.reason() == Reason.TIMEOUT ? row.detail() : "there was no time to measure it");
+    }
+    try (OpenTree tree = OpenTree.open(host.files(), row.path(), table, heartbeat)) {
+      if (tree.isAbsent()) {
+        return new Measured(Verdict.ABSENT.on(row.path()), null, null, null);
+      }
+      tally = walks.measure(tree, file -> !isOutOfTime.getAsBoolean(), heartbeat);
+      Long uid =
+          JobUsers.of(tree, sweep.root().layout(), tally, factsOf(row, sweep) != null, heartbeat);
+      return new Measured(row, tally, uid, due(row, sweep));
+    }
+  }
+
+  private static @Nullable Facts factsOf(Result row, RootSweep sweep) {
+    Finding finding = sweep.findings().get(row.path());
+    return finding == null ? null : finding.facts();
+  }
+
+  private @Nullable Instant due(Result row, RootSweep sweep) {
+    Facts facts = factsOf(row, sweep);
+    Instant due = facts == null ? null : requireNonNull(sweep.rules()).due(facts);
+    if (row.outcome() == Outcome.WOULD_REMOVE) {
+      // Pressure and budgets take a sandbox early.
+      return due != null && due.isBefore(now) ? due : now;
+    }
+    return row.reason() == Reason.PINNED || row.reason() == Reason.EXCLUDED ? null : due;
+  }
+
+  SpaceReport report() {
+    List<Space.Row> rows = rows();
+    ProcessSnapshot processes =
+        orProblem(
+            "deleted files that are still open",
+            heartbeat -> host.processes().snapshot(table, heartbeat));
+    List<LoopDevice> loops = orProblem("loop devices", host::loopDevices);
+    List<SpaceReport.Filesystem> filesystems = new ArrayList<>();
+    rootsByDevice.forEach(
+        (device, roots) -> {
+          List<Space.Row> here =
+              rows.stream()
+                  .filter(row -> table.locate(row.verdict().path()).device().equals(device))
+                  .toList();
+          HeldFiles held = new HeldFiles(host, table, roots.get(0).path());
+          filesystems.add(
+              new Space.OnDisk(
+                  roots.stream().map(RootSweep::path).toList(),
+                  requireNonNull(roots.get(0).disk()),
+                  here.stream().mapToLong(row -> requireNonNullElse(row.bytes(), 0L)).sum(),
+                  Space.reclaimable(here),
+                  processes == null
+                      ? null
+                      : orProblem(
+                          "deleted files that are still open",
+                          heartbeat -> largestFirst(held.deleted(processes, heartbeat))),
+                  loops == null
+                      ? null
+                      : orProblem(
+                          "loop devices",
+                          heartbeat ->
+                              largestFirst(
+                                  held.images(loops, path -> holding(path) != null, heartbeat)))));
+        });
+    return new Space(now, rows, List.copyOf(filesystems), List.copyOf(problems));
+  }
+
+  private List<Space.Row> rows() {
+    List<Long> uids =
+        measured.values().stream().map(Measured::uid).filter(Objects::nonNull).distinct().toList();
+    Map<Long, String> names =
+        workers
+            .call(heartbeat -> JobUsers.names(host, uids, options.timeout(), heartbeat))
+            .orElse(failure -> Map.of());
+    Iterator<Long> sizes =
+        FileTally.sum(
+                measured.values().stream().map(Measured::tally).filter(Objects::nonNull).toList())
+            .bytes()
+            .iterator();
+    List<Space.Row> rows = new ArrayList<>();
+    for (Measured one : measured.values()) {
+      Long uid = one.uid();
+      rows.add(
+          new Space.Row(
+              one.verdict(),
+              one.tally(),
+              one.tally() == null ? null : sizes.next(),
+              uid,
+              uid == null ? null : names.getOrDefault(uid, uid.toString()),
+              one.due()));
+    }
+    rows.sort(Comparator.comparingLong(row -> -requireNonNullElse(row.bytes(), -1L)));
+    return rows;
+  }
+
+  /** Leaves out an image that goes with its sandbox. */
+  private List<SpaceReport.HeldFile> largestFirst(List<HeldFiles.Held> files) {
+    return files.stream()
+        .filter(
+            file ->
+                !file.inSandbox()
+                    || requireNonNull(holding(file.path())).verdict().outcome().stays())
+        .sorted(
+            Comparator.comparingLong(
+                    (HeldFiles.Held file) -> -requireNonNullElse(file.bytes(), -1L))
+                .thenComparing(HeldFiles.Held::path))
+        .map(SpaceReport.HeldFile.class::cast)
+        .toList();
+  }
+
+  /** Returns the sandbox whose size includes this file, or null. */
+  private @Nullable Measured holding(BytePath file) {
+    return Ancestors.andSelf(file)
+        .map(measured::get)
+        .filter(one -> one != null && one.tally() != null)
+        .findFirst()
+        .orElse(null);
+  }
+
+  private <T> @Nullable T orProblem(String subject, Workers.Call<T> look) {
+    StepResult<T> result = workers.call(look);
+    if (result instanceof StepResult.Stopped<T> stopped) {
+      problems.add("cannot look for " + subject + ": " + stopped.verdict().detail());
+      return null;
+    }
+    return result.orRefuse();
+  }
+}
