@@ -275,7 +275,7 @@ components:
         400: bad input, an unknown field, a protected path or a damaged ledger. Nothing was touched.
         403: the caller is neither root nor the daemon's user.
         404, 405: no such route, or another method.
-        413: the body has more than 1 MiB.
+        408, 413: the body did not arrive in time, or has more than 1 MiB.
         500: the ledger or the kernel failed.
         503: a limit is reached, or the call was interrupted by a stop or a reload. Try again.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}

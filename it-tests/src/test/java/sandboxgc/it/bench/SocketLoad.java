@@ -26,6 +26,8 @@ final class SocketLoad {
   private static final int SANDBOXES = 1024;
   private static final int CLIENTS = 16;
   private static final int COMMANDS = 11;
+  private static final int CALLS = 500;
+  private static final int TICKS_PER_SECOND = 100;
   private static final long SECONDS = 5;
   private static final String FLAGS = " --quiet --state-dir \"$PWD/disk/state\"";
 
@@ -61,27 +63,35 @@ final class SocketLoad {
   private List<String> measure(Process daemon) throws Exception {
     TimeUnit.SECONDS.sleep(SECONDS);
     long fresh = LedgerLoad.peakKilobytes(daemon) * 1024 / 1_000_000;
-    double command =
-        medianMillis(
-            COMMANDS, i -> site.sh("exec \"$GC\" schedule --in 7d " + site.sandbox(i) + FLAGS));
-    double call =
-        medianMillis(
-            SANDBOXES,
+    Cost command =
+        costOf(
+            COMMANDS,
+            daemon,
+            i -> site.sh("exec \"$GC\" schedule --in 7d " + site.sandbox(i) + FLAGS));
+    Cost call =
+        costOf(
+            CALLS,
+            daemon,
             i -> {
               try (SocketClient client = new SocketClient(socket)) {
                 schedule(client, i);
               }
             });
+    double cheaper = command.cpuMillis() / call.cpuMillis();
     double one = schedulesPerSecond(1);
     double many = schedulesPerSecond(CLIENTS);
     long loaded = LedgerLoad.peakKilobytes(daemon) * 1024 / 1_000_000;
     return List.of(
         String.format(
-            "| one schedule, ext4 | over the socket, with a new connection | %.2f ms | | | | |",
-            call),
+            "| one schedule, ext4 | over the socket, with a new connection | %.1f ms; %.1f ms of CPU | | | | |",
+            call.millis(), call.cpuMillis()),
         String.format(
-            "| | `sandbox-gc schedule` | %.0f ms | | | %.3f | %.0f times cheaper, at least 30: %s |",
-            command, call / command, command / call, Results.verdict(command / call >= 30)),
+            "| | `sandbox-gc schedule` | %.0f ms; %.0f ms of CPU | | | %.3f | %.0f times the CPU, at least 30: %s |",
+            command.millis(),
+            command.cpuMillis(),
+            call.millis() / command.millis(),
+            cheaper,
+            Results.verdict(cheaper >= 30)),
         String.format("| durable schedules, ext4 | 1 client | %,.0f a second | | | | |", one),
         String.format(
             "| | %d clients | %,.0f a second | | %d MB | | %.1f times as many, at least 5: %s |",
@@ -95,7 +105,21 @@ final class SocketLoad {
     void run(int number) throws Exception;
   }
 
-  private static double medianMillis(int runs, Step step) throws Exception {
+  /** The median wall time, and the mean CPU time of the caller and the daemon together. */
+  private record Cost(double millis, double cpuMillis) {}
+
+  private static double cpuSeconds(Process daemon) throws IOException {
+    double ticks = 0;
+    for (String process : List.of("self", String.valueOf(daemon.pid()))) {
+      // The user and system time of the process, and of the children that it has reaped.
+      String[] fields = Files.readString(Path.of("/proc", process, "stat")).split(" ", -1);
+      ticks += Arrays.stream(fields, 13, 17).mapToDouble(Double::parseDouble).sum();
+    }
+    return ticks / TICKS_PER_SECOND;
+  }
+
+  private static Cost costOf(int runs, Process daemon, Step step) throws Exception {
+    double before = cpuSeconds(daemon);
     long[] nanos = new long[runs];
     for (int i = 0; i < runs; i++) {
       long start = System.nanoTime();
@@ -103,7 +127,7 @@ final class SocketLoad {
       nanos[i] = System.nanoTime() - start;
     }
     Arrays.sort(nanos);
-    return nanos[runs / 2] / 1e6;
+    return new Cost(nanos[runs / 2] / 1e6, (cpuSeconds(daemon) - before) * 1000 / runs);
   }
 
   /** Each client waits for one answer before its next call. */

@@ -10,6 +10,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
@@ -27,6 +28,11 @@ class KeepTableTest {
 
   private final List<String> faults = new ArrayList<>();
 
+  @AfterAll
+  static void stopDaemon() throws Exception {
+    SharedDaemon.stop();
+  }
+
   static Stream<Arguments> waysAndViews() {
     return Stream.of(Way.values())
         .flatMap(
@@ -37,6 +43,7 @@ class KeepTableTest {
   @MethodSource("waysAndViews")
   void aTreeStaysExactlyIfARuleHoldsAgainstItsRemoval(Way way, View view) throws Exception {
     Scene scene = new Scene(rig, view);
+    way.prepare(scene);
     List<Rule> rules = Stream.of(Rule.values()).filter(way::canMeet).toList();
 
     // This pause would keep the controls too, so it gets a run of its own.

@@ -5,6 +5,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import sandboxgc.BytePath;
 import sandboxgc.Collector;
@@ -96,6 +97,61 @@ enum Way {
     void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception {
       scene.configure(site -> scene.namedChild(site).getParent(), "0s");
       runOneRound(scene);
+    }
+  },
+
+  SOCKET_BY_HAND(Cause.BY_HAND) {
+    @Override
+    void prepare(Scene scene) throws Exception {
+      SharedDaemon.moveTo(scene);
+    }
+
+    @Override
+    void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception {
+      for (List<Tree> call : calls(trees)) {
+        verdicts.add(SharedDaemon.post("remove", Map.of("paths", named(call))), call);
+      }
+    }
+  },
+
+  SOCKET_AT_A_DEADLINE(Cause.DEADLINE) {
+    @Override
+    void prepare(Scene scene) throws Exception {
+      SharedDaemon.moveTo(scene);
+    }
+
+    @Override
+    void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception {
+      for (List<Tree> call : calls(trees)) {
+        if (SharedDaemon.post("schedule", Map.of("paths", named(call), "in", "2h")).code() == 2) {
+          verdicts.addRefusal(call);
+        }
+      }
+      verdicts.add(SharedDaemon.post("prune", Map.of("within", "2h")), trees);
+    }
+  },
+
+  /** The policy is the configuration's, so that has the view's paths. */
+  SOCKET_IN_A_SWEEP(Cause.SWEEP) {
+    @Override
+    boolean canUse(View view) {
+      return DAEMON_IN_A_SWEEP.canUse(view);
+    }
+
+    @Override
+    boolean canMeet(Rule rule) {
+      return DAEMON_IN_A_SWEEP.canMeet(rule);
+    }
+
+    @Override
+    void prepare(Scene scene) throws Exception {
+      scene.configure(site -> scene.namedChild(site).getParent(), "0s");
+      SharedDaemon.moveTo(scene);
+    }
+
+    @Override
+    void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception {
+      verdicts.add(SharedDaemon.post("sweep", Map.of()), trees);
     }
   },
 
@@ -197,6 +253,9 @@ enum Way {
     this.cause = cause;
   }
 
+  /** Does what must come before the scene has any tree. */
+  void prepare(Scene scene) throws Exception {}
+
   /** Asks for the removal of these trees, and notes what is said about each. */
   abstract void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception;
 
@@ -212,6 +271,10 @@ enum Way {
   /** Returns whether it says of each tree why it stays. */
   boolean givesReasons() {
     return true;
+  }
+
+  private static List<Path> named(List<Tree> trees) {
+    return trees.stream().map(Tree::named).toList();
   }
 
   /** One protected path has the whole call refused, so each gets a call of its own. */

@@ -18,6 +18,8 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.CgroupRig;
 import sandboxgc.it.rig.Installation;
 import sandboxgc.it.rig.Needs;
@@ -46,7 +48,7 @@ class SocketCallsTest {
   static void stopDaemon() throws Exception {
     try {
       daemon.stop();
-      assertThat(daemon.log()).doesNotContain("internal error", "jetty");
+      assertThat(daemon.log()).doesNotContain("internal error", "jetty", "Authority");
     } finally {
       HOME.afterEach(null);
     }
@@ -239,12 +241,28 @@ class SocketCallsTest {
   }
 
   @Test
+  void theSocketKeepsItsOwnDirectory() throws Exception {
+    Path directory = daemon.socket.getParent();
+    assertThat(post("remove", Map.of("paths", List.of(directory))).verdict(directory))
+        .isEqualTo("kept/in-use");
+  }
+
+  @Test
   void aBodyMayHaveAByteOrderMarkAndComeInChunks() throws Exception {
     Path job = rig.sandbox("job");
     String body = "\u00ef\u00bb\u00bf" + SocketClient.json(Map.of("paths", List.of(job))) + "\r\n";
     try (SocketClient client = daemon.connect()) {
       client.write(chunked(body) + "0\r\n\r\n");
       assertThat(client.receive().verdict(job)).isEqualTo("removed");
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"HTTP/1.0", "HTTP/1.1\r\nHost: /run/api.sock"})
+  void theHostDoesNotMatter(String head) throws Exception {
+    try (SocketClient client = daemon.connect()) {
+      client.write("GET /v1/pending " + head + "\r\n\r\n");
+      client.receive().exits(200);
     }
   }
 

@@ -12,6 +12,7 @@ import org.slf4j.event.Level;
 import org.slf4j.helpers.AbstractLogger;
 import org.slf4j.helpers.BasicMarkerFactory;
 import org.slf4j.helpers.LegacyAbstractLogger;
+import org.slf4j.helpers.NOPLogger;
 import org.slf4j.helpers.NOPMDCAdapter;
 import org.slf4j.spi.MDCAdapter;
 import org.slf4j.spi.SLF4JServiceProvider;
@@ -81,7 +82,10 @@ public final class DeferredLogback implements SLF4JServiceProvider {
   private static final class Loggers implements ILoggerFactory {
     @Override
     public Logger getLogger(String name) {
-      return new Deferring(name);
+      // Jetty would warn of each client that sends the socket's path as its host.
+      return name.equals("org.eclipse.jetty.util.HostPort")
+          ? NOPLogger.NOP_LOGGER
+          : new Deferring(name);
     }
   }
 

@@ -3,11 +3,13 @@ package sandboxgc.cli.internal.socket;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.function.Supplier;
+import org.eclipse.jetty.http.HttpCompliance;
 import org.eclipse.jetty.server.HttpConfiguration;
 import org.eclipse.jetty.server.HttpConnectionFactory;
 import org.eclipse.jetty.server.Server;
 import org.eclipse.jetty.server.handler.SizeLimitHandler;
 import org.eclipse.jetty.unixdomain.server.UnixDomainServerConnector;
+import org.eclipse.jetty.util.HostPort;
 import org.eclipse.jetty.util.component.LifeCycle;
 import org.eclipse.jetty.util.thread.QueuedThreadPool;
 import sandboxgc.BytePath;
@@ -50,6 +52,10 @@ public final class ApiSocket implements AutoCloseable {
     http.setSendDateHeader(false);
     // That cache would take 100 kB for each connection.
     http.setHeaderCacheSize(0);
+    // A Unix socket has no host name, so clients send its path, or nothing.
+    http.setServerAuthority(new HostPort("localhost"));
+    http.setHttpCompliance(
+        HttpCompliance.RFC9110.with("any-host", HttpCompliance.Violation.UNSAFE_HOST_HEADER));
     UnixDomainServerConnector connector =
         new UnixDomainServerConnector(server, 1, 1, new HttpConnectionFactory(http));
     connector.setUnixDomainPath(file.draft());

@@ -91,7 +91,9 @@ final class Dispatcher extends Handler.Abstract {
           request,
           -1,
           Promise.Invocable.from(
-              InvocationType.BLOCKING, body -> enqueue(exchange, route, peer, body), done::failed));
+              InvocationType.BLOCKING,
+              body -> enqueue(exchange, route, peer, body),
+              exchange::failToRead));
     }
     return true;
   }

@@ -2,6 +2,7 @@ package sandboxgc.cli.internal.socket;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.concurrent.TimeoutException;
 import org.eclipse.jetty.http.HttpHeader;
 import org.eclipse.jetty.http.HttpStatus;
 import org.eclipse.jetty.io.Content;
@@ -35,6 +36,15 @@ record Exchange(Request request, Response response, Callback done) {
   /** Answers with an error. In a stream that has begun, that is its last line. */
   void fail(int status, String message) {
     answer(status, json -> json.text("error", message));
+  }
+
+  /** Answers a request whose body did not arrive whole. */
+  void failToRead(Throwable failure) {
+    if (failure instanceof TimeoutException) {
+      fail(HttpStatus.REQUEST_TIMEOUT_408, "the rest of the body did not arrive");
+    } else {
+      done.failed(failure);
+    }
   }
 
   /** Refuses a call that may be tried again. */
