@@ -95,6 +95,7 @@ final class Baseline {
     }
     missing(new LinkedHashSet<>(mountTable()), outsideMounts)
         .forEach(row -> left.add("still mounted: " + row));
+    scene.loopDevices.leftOver().forEach(node -> left.add("still attached: " + node));
     return left;
   }
 

@@ -18,8 +18,7 @@ record KeptAlive(Scene scene, SandboxBuilder builder, Choices random, Counts cou
     RELATIVE_LAYERS,
     LAYERS_OF_CONTAINERD,
     MOUNTED_IMAGE,
-    OPEN_LOOP_DEVICE,
-    STACK_ON_A_SHARED_BIND
+    OPEN_LOOP_DEVICE
   }
 
   void add() throws Exception {
@@ -34,7 +33,25 @@ record KeptAlive(Scene scene, SandboxBuilder builder, Choices random, Counts cou
         holder == Holder.LAYERS_OF_CONTAINERD
             ? scene.work.resolve(random.plainName(""))
             : scene.work.resolve(random.name());
-    keep(top, hold(holder, builder.build(top)));
+    List<Path> directories = builder.build(top);
+    Reason reason = hold(holder, directories);
+    keep(top, reason);
+    if (random.oneIn(8)) {
+      // Without an unmount to fail, only the look for life keeps it.
+      builder.doubleSharedBind(directories);
+    }
+    if (random.oneIn(6)) {
+      addRingMember(directories);
+    }
+  }
+
+  /** One live member keeps all that it needs. */
+  private void addRingMember(List<Path> live) throws IOException {
+    counts.add("scene: rings with a live member");
+    List<Path> other = builder.build(scene.work.resolve(random.name()));
+    builder.bindPartOf(other, live);
+    builder.bindPartOf(live, other);
+    keep(other.get(0), Reason.EXPORTED);
   }
 
   private void keep(Path top, Reason reason) {
@@ -65,14 +82,12 @@ record KeptAlive(Scene scene, SandboxBuilder builder, Choices random, Counts cou
       case MOUNTED_IMAGE -> LoopDevices.mount(scene.loopDevices.attach(unused, true), outside());
       case OPEN_LOOP_DEVICE ->
           scene.start(sleep.redirectInput(scene.loopDevices.attach(unused, true).toFile()));
-      case STACK_ON_A_SHARED_BIND -> builder.stackOnSharedBind(unused);
     }
     return switch (holder) {
       case WORKING_DIRECTORY, OPEN_FILE, PROCESS_IN_A_MOUNT, SOCKET, OPEN_LOOP_DEVICE ->
           Reason.IN_USE;
       case LOCK -> Reason.LOCKED;
       case BIND, RELATIVE_LAYERS, LAYERS_OF_CONTAINERD, MOUNTED_IMAGE -> Reason.EXPORTED;
-      case STACK_ON_A_SHARED_BIND -> Reason.PROPAGATES;
     };
   }
 

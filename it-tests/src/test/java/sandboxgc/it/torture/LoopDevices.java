@@ -121,6 +121,14 @@ final class LoopDevices implements AutoCloseable {
         .toList();
   }
 
+  /** Returns the devices that had to go, and are still attached. */
+  List<Path> leftOver() {
+    return devices.stream()
+        .filter(device -> !device.mustStay() && device.flags() >= 0)
+        .map(Device::node)
+        .toList();
+  }
+
   private static ByteBuffer fieldsOf(byte[] struct) {
     return ByteBuffer.wrap(struct).order(ByteOrder.nativeOrder());
   }

@@ -79,7 +79,6 @@ final class Round {
     runDisturbed();
     checkQuota();
     if (!note(Finding.Kind.HARM, baseline.harm())) {
-      clearOrphans();
       runCalm();
     }
     return findings;
@@ -128,14 +127,6 @@ final class Round {
                   + allowed
                   + ", but these were touched: "
                   + touched.stream().map(Calls::bytes).toList()));
-    }
-  }
-
-  private void clearOrphans() throws IOException {
-    SlaveView view = new SlaveView(scene);
-    if (scene.hasSlaveView() && view.hasOrphanedCopy()) {
-      counts.add("rounds in which orphaned copies in a slave view were unmounted by hand");
-      view.unmountDoomedCopies();
     }
   }
 

@@ -19,6 +19,8 @@ final class SandboxBuilder {
     SHARED
   }
 
+  private static final String DOUBLED = "doubled-";
+
   private final Choices random;
   private final Counts counts;
   private final Path home;
@@ -55,7 +57,7 @@ final class SandboxBuilder {
     for (int i = random.between(0, 10); i > 0; i--) {
       switch (random.between(0, 5)) {
         case 0 -> Files.createSymbolicLink(newPathIn(directories), anyVolume(random));
-        case 1 -> Files.createLink(newPathIn(directories), sameFilesystem.resolve("canary"));
+        case 1 -> Files.createLink(newPathIn(directories), top.resolveSibling("canary"));
         default -> Files.writeString(newPathIn(directories), "x");
       }
     }
@@ -87,7 +89,7 @@ final class SandboxBuilder {
       case SHARED -> bind(sharedTree, point);
       case STACKED -> {
         for (int i = random.between(2, 5); i > 0; i--) {
-          // Private, or the next layer would spread to the volume: see stackOnSharedBind.
+          // Private, or the next layer would spread to the volume: see doubleSharedBind.
           Kernel.change(
               random.oneIn(2) ? tmpfs(point) : bind(anyVolume(random), point), Kernel.PRIVATE);
         }
@@ -100,11 +102,22 @@ final class SandboxBuilder {
   }
 
   /**
-   * Stacks a mount on a bind of a shared volume. The volume gets a copy, which an unmount would
-   * take along, and no path leads to the bind to make it private.
+   * Binds a shared volume, and stacks it or a tmpfs on that bind. The volume gets a copy, which an
+   * unmount would take along, and no path leads to the lower bind to make it private.
    */
-  void stackOnSharedBind(Path point) throws IOException {
-    withCanaries(tmpfs(bind(sharedVolume("stacked-" + random.between(0, 1 << 30)), point)));
+  void doubleSharedBind(List<Path> directories) throws IOException {
+    Path volume = sharedVolume(random.plainName("volume-"));
+    Path point = bind(volume, random.pick(directories).resolve(random.plainName(DOUBLED)));
+    if (random.oneIn(3)) {
+      withCanaries(tmpfs(point));
+    } else {
+      bind(volume, point);
+    }
+  }
+
+  /** Returns whether an unmount of this path would spread to a volume. */
+  static boolean isDoubled(Path point) {
+    return point.getFileName().toString().startsWith(DOUBLED);
   }
 
   private Path sharedVolume(String name) throws IOException {

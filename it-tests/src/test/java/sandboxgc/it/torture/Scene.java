@@ -63,7 +63,7 @@ final class Scene implements AutoCloseable {
   private final Deque<AutoCloseable> holders = new ArrayDeque<>();
   private final SandboxBuilder builder;
   private String layout = "private";
-  private boolean slaveView;
+
   private boolean peerView;
 
   /** Makes the work directory and the volumes. */
@@ -110,6 +110,11 @@ final class Scene implements AutoCloseable {
     if (shared) {
       Kernel.change(base, Kernel.SHARED);
       layout = "shared";
+      if (random.oneIn(5)) {
+        // Every later mount gets a copy that is hidden beneath this bind.
+        SandboxBuilder.bind(work, work);
+        layout += ", bound on itself";
+      }
     }
     if (random.oneIn(shared ? 2 : 4)) {
       String kind = shared ? random.pick(List.of("peer", "slave", "private")) : "private";
@@ -117,15 +122,11 @@ final class Scene implements AutoCloseable {
           SandboxBuilder.bind(work, view),
           Map.of("peer", Kernel.SHARED, "slave", Kernel.SLAVE, "private", Kernel.PRIVATE)
               .get(kind));
-      slaveView = kind.equals("slave");
+
       peerView = kind.equals("peer");
       pathsToWork.add(view);
       layout += ", with a " + kind + " view";
     }
-  }
-
-  boolean hasSlaveView() {
-    return slaveView;
   }
 
   Path anyVolume(Choices chooser) {

@@ -67,7 +67,7 @@ final class SceneChanger {
       case 0, 1, 2 -> note(Calls.bind(scene.anyVolume(random), place), "mount appeared", place);
       case 3, 4 -> {
         for (Path entry : Baseline.list(place)) {
-          note(Calls.unmount(entry), "mount vanished", entry);
+          note(!SandboxBuilder.isDoubled(entry) && Calls.unmount(entry), "mount vanished", entry);
         }
       }
       case 5, 6 -> {

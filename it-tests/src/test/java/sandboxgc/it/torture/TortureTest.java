@@ -27,6 +27,8 @@ class TortureTest {
                 "scene: kept alive by socket",
                 "scene: kept alive by relative layers",
                 "scene: kept by pin beneath a mount",
+                "scene: rings of doomed sandboxes",
+                "scene: mounts, doubled on a shared volume",
                 "collectors: through view",
                 "calm runs: prune",
                 "calm runs: sweep",
