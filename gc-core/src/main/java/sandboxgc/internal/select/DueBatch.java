@@ -11,6 +11,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiConsumer;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
@@ -118,6 +119,9 @@ final class DueBatch {
     } else {
       selector.markBroughtForward(ready);
     }
+    List<Entry> hidden =
+        batch.stream().filter(entry -> mayComeInReach(results.get(entry.path()), ready)).toList();
+    hidden.forEach(entry -> results.remove(entry.path()));
     for (List<BytePath> paths : List.of(stale, List.copyOf(ready))) {
       selector.propose(paths, keepRules);
       Request request =
@@ -134,7 +138,19 @@ final class DueBatch {
       results.keySet().removeIf(selector::wasWithdrawn);
       settle(inOrder(results));
     }
+    if (!hidden.isEmpty()) {
+      new DueBatch(node, ledger, selection, options, hidden, listener)
+          .run()
+          .forEach(row -> settled.put(row.path(), row));
+    }
     return inOrder(settled);
+  }
+
+  /** What a mount hides in a tree that is about to go is judged after that tree. */
+  private static boolean mayComeInReach(@Nullable Result row, Set<BytePath> ready) {
+    return row != null
+        && row.reason() == Reason.UNREACHABLE
+        && Ancestors.andSelf(row.path()).anyMatch(ready::contains);
   }
 
   private List<Result> inOrder(Map<BytePath, Result> rows) {

@@ -64,6 +64,19 @@ class LostDeadlineTest {
   }
 
   @Test
+  void aDeadlineBeneathAMountEndsWithTheTreeThatHoldsIt() throws Exception {
+    GcScheduler gc = time.open();
+    var outer = gc.schedule(rig.sandbox("work/a"), ofHours(1));
+    var inner = gc.schedule(rig.path("work/a/d0"), ofHours(1));
+    rig.tmpfs("work/a", "size=1m");
+
+    time.pass(ofHours(1), gc);
+
+    assertThat(await(outer).outcome()).isEqualTo(Outcome.REMOVED);
+    assertThat(await(inner).outcome()).isEqualTo(Outcome.ABSENT);
+  }
+
+  @Test
   void aDeadlineWaitsWhileAnotherMountCoversItsParentButNotForABindOfThatParent() throws Exception {
     GcScheduler gc = time.open();
     var covered = gc.schedule(rig.sandbox("work/a"), ofHours(1));
