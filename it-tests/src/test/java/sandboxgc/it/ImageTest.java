@@ -50,6 +50,16 @@ class ImageTest {
     rm.removes("work/b");
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"work/a", "work/a/d0"})
+  void aMountedImageBeneathAMountKeepsItsTree(String covered) throws Exception {
+    rig.sh("mv " + IMAGE + " work/a/d0");
+    rig.sh("mount -n -o ro " + attach("work/a/d0/os.img") + " served");
+    rig.tmpfs(covered, "");
+
+    rm.keeps("work/a", "exported");
+  }
+
   @Test
   void aMountedImageWhoseNameEndsInDeletedKeepsItsTree() throws Exception {
     rig.sh("mv %1$s '%1$s (deleted)'".formatted(IMAGE));

@@ -277,4 +277,16 @@ class InUseTest {
     assertThat(rig.gc("rm", "work/box").exits(1).out())
         .contains("has " + rig.path("work/box/d0") + " as its working directory");
   }
+
+  @Test
+  void aLockOnTheTopBeneathAMountKeepsThatMountToo() throws Exception {
+    rig.sandbox("work/covered");
+    rig.holder("exec 3<work/covered; flock 3");
+    rig.tmpfs("work/covered", "");
+    Path canary = rig.file("work/covered/canary", "precious");
+
+    new Rm(rig).keeps("work/covered", "locked");
+
+    assertThat(canary).exists();
+  }
 }

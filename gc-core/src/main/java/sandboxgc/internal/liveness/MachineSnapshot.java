@@ -119,6 +119,11 @@ public final class MachineSnapshot {
     return summarize(signs.find(tree, holder, top, directory, ignored, heartbeat));
   }
 
+  /** Returns whether some file is in use that only a search of a tree can find. */
+  public boolean needsSearch() {
+    return signs.needsSearch();
+  }
+
   /** Returns the other doomed trees in which something is, or may be, mounted from this one. */
   public List<BytePath> importers(BytePath tree) {
     return signs.importers(tree);

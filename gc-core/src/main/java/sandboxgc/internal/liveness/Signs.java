@@ -53,6 +53,10 @@ final class Signs {
     return byTree.getOrDefault(tree, List.of());
   }
 
+  boolean needsSearch() {
+    return !unplaced.isEmpty() || !forAnyTree.isEmpty();
+  }
+
   /** Returns the other doomed trees whose removal may end a sign in this one. */
   List<BytePath> importers(BytePath tree) {
     List<SignOfLife> possible = new ArrayList<>(placedIn(tree));

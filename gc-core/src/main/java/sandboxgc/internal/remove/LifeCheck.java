@@ -97,7 +97,8 @@ final class LifeCheck {
   /** Returns who uses or exports what the tree holds now, or holds its lock file; or null. */
   @Nullable Verdict use() throws SystemException {
     Directory top = tree.top();
-    Verdict use = snapshot.life(tree.path(), tree.status(), top, ignored, heartbeat);
+    OpenTree searched = snapshot.needsSearch() ? tree.ownFiles() : tree;
+    Verdict use = snapshot.life(tree.path(), searched.status(), searched.top(), ignored, heartbeat);
     // The holder of the lock file may be about to die. The look after the reaping settles that.
     if (use != null || top == null || !dying.isEmpty()) {
       return use;

@@ -304,8 +304,8 @@ final class RemovalSequence {
   }
 
   /**
-   * Only if the top is new or the last look has aged, and always before mounts are detached by
-   * deleting.
+   * Only if anything was uncovered or the last look has aged, and always before mounts are detached
+   * by deleting.
    */
   private @Nullable Attempt lookForLifeAgain() throws SystemException {
     StepResult<MachineSnapshot> look =
@@ -334,7 +334,7 @@ final class RemovalSequence {
           : Attempt.again(Reason.MOUNT_APPEARED, "the mounts in " + tree.path() + " keep changing");
     }
     Verdict use =
-        hasNewTop || !now.equals(life().snapshot())
+        hasNewTop || hidesUnjudgedFiles || !now.equals(life().snapshot())
             ? new LifeCheck(tree, now, batch, ring, options.force(), heartbeat).use()
             : null;
     // A look that was taken amid these very unmounts can be torn, so the next one decides.

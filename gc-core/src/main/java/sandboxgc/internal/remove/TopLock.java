@@ -131,8 +131,12 @@ enum TopLock {
       }
     }
     return switch (lock) {
-      // On NFS, a directory's lock holds only within one of the export's superblocks.
-      case OURS -> table.holding(path).row().isNetwork() ? snapshot.lockHolders(path) : null;
+      // On NFS, a directory's lock holds only within one of the export's superblocks. And the test
+      // of a mount says nothing of the directory beneath it.
+      case OURS ->
+          tree.isMountPoint() || table.holding(path).row().isNetwork()
+              ? snapshot.lockHolders(path)
+              : null;
       case THEIRS -> Objects.requireNonNullElse(snapshot.lockHolders(path), heldByUnknown(path));
       case UNTRIED -> snapshot.lockHolders(path);
     };
