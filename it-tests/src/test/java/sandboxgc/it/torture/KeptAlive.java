@@ -34,8 +34,13 @@ record KeptAlive(Scene scene, SandboxBuilder builder, Choices random, Counts cou
             ? scene.work.resolve(random.plainName(""))
             : scene.work.resolve(random.name());
     List<Path> directories = builder.build(top);
-    Reason reason = hold(holder, directories);
-    keep(top, reason);
+    Path inside = random.pick(directories);
+    keep(top, hold(holder, top, inside));
+    if (random.oneIn(3)) {
+      counts.add("scene: holders hidden by a mount");
+      Path covered = random.pick(List.of(top, inside));
+      scene.mountLast(() -> SandboxBuilder.bind(builder.anyVolume(random), covered));
+    }
     if (random.oneIn(8)) {
       // Without an unmount to fail, only the look for life keeps it.
       builder.doubleSharedBind(directories);
@@ -59,11 +64,9 @@ record KeptAlive(Scene scene, SandboxBuilder builder, Choices random, Counts cou
     scene.ask(top);
   }
 
-  private Reason hold(Holder holder, List<Path> directories) throws Exception {
-    Path top = directories.get(0);
-    Path inside = random.pick(directories);
-    Path unused = builder.newPathIn(directories);
-    Path canary = Files.writeString(builder.newPathIn(directories), "precious");
+  private Reason hold(Holder holder, Path top, Path inside) throws Exception {
+    Path unused = inside.resolve(random.name());
+    Path canary = Files.writeString(inside.resolve(random.name()), "precious");
     ProcessBuilder sleep = new ProcessBuilder("sleep", "600");
     switch (holder) {
       case WORKING_DIRECTORY -> scene.start(sleep.directory(scene.alias(inside).toFile()));
