@@ -1,5 +1,6 @@
 package sandboxgc.it;
 
+import static java.time.Duration.ofDays;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.ArrayList;
@@ -19,7 +20,9 @@ import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.watchdog.StepResult;
 import sandboxgc.internal.watchdog.Watchdog;
+import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Run;
 import sandboxgc.linux.internal.LinuxHost;
 
 /** The one walk that ages, sizes and searches a tree, when several workers share it. */
@@ -94,5 +97,29 @@ class ParallelWalkTest {
 
     assertThat(result).isInstanceOf(StepResult.Stopped.class).asString().contains("in a helper");
     assertThat(returned).isFalse();
+  }
+
+  @Test
+  void aSweepLooksAtEachFileOfADoomedTreeOnceAndStillKeepsOneThatIsYoungDeepDown()
+      throws Exception {
+    Needs.program("strace");
+    rig.sandbox("work/old");
+    rig.file("work/old/d0/looked-at", "");
+    rig.age(rig.path("work/old"), ofDays(9));
+    rig.age(rig.sandbox("work/deep"), ofDays(9));
+    rig.file("work/deep/d0/f0", "new");
+    rig.guard(rig.path("work/deep"));
+    List<String> command =
+        new ArrayList<>(
+            List.of("strace", "-f", "--seccomp-bpf", "-otrace", "-etrace=statx,fstatfs"));
+    // Each walk begins with this call, and so outlasts the second for which an earlier one holds.
+    command.add("-einject=fstatfs:delay_exit=1050000");
+    command.addAll(rig.command("sweep", "--json", "work", "--older-than", "7d"));
+
+    Run run = rig.finish(rig.start(command)).exits(0);
+
+    assertThat(run.verdict(rig.path("work/old"))).isEqualTo("removed");
+    assertThat(run.verdict(rig.path("work/deep"))).isEqualTo("kept/young");
+    assertThat(rig.path("trace")).content().containsOnlyOnce("looked-at");
   }
 }

@@ -28,6 +28,7 @@ import sandboxgc.internal.host.LoopDevice;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.ProcessSnapshot;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.keep.KeepSources;
 import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.MountTable;
@@ -89,13 +90,17 @@ public final class SpaceSurvey {
         .add(sweep);
     List<Result> rows =
         sweep.report().results().stream().filter(row -> row.outcome() != Outcome.REMOVED).toList();
+    StepResult<KeepSources> sources =
+        node.keep()
+            .sweeping(sweep.managed())
+            .lookUp(List.of(sweep.path()), sweep.managed().options());
     int unwalked = (int) rows.stream().filter(row -> walks.tally(row.path()) == null).count();
     List<StepResult<Measured>> results =
         node.watchdog()
             .workers(sweep.managed().options())
             .inspect(
                 rows,
-                (row, heartbeat) -> measure(row, sweep, heartbeat),
+                (row, heartbeat) -> measure(row, sweep, sources.orRefuse(), heartbeat),
                 unwalked == 0
                     ? () -> {}
                     : walks.reporter(sweep.managed().options().progress(), unwalked));
@@ -117,14 +122,14 @@ public final class SpaceSurvey {
     }
   }
 
-  private Measured measure(Result row, RootSweep sweep, Heartbeat heartbeat)
+  private Measured measure(Result row, RootSweep sweep, KeepSources sources, Heartbeat heartbeat)
       throws SystemException {
     FileTally tally = walks.tally(row.path());
     if (tally == null && (row.reason() == Reason.TIMEOUT || isOutOfTime.getAsBoolean())) {
       throw new RefusedException(
           row.reason() == Reason.TIMEOUT ? row.detail() : "there was no time to measure it");
     }
-    try (OpenTree tree = OpenTree.open(host.files(), row.path(), table, heartbeat)) {
+    try (OpenTree tree = sources.open(row.path(), heartbeat)) {
       if (tree.isAbsent()) {
         return new Measured(Verdict.ABSENT.on(row.path()), null, null, null);
       }

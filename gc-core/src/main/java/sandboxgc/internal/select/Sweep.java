@@ -11,6 +11,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
@@ -159,15 +160,43 @@ final class Sweep {
   private void takeOld() {
     long judged = System.nanoTime();
     List<BytePath> paths = List.copyOf(discovery.found().keySet());
-    List<Finding> inspected =
-        scope.exactAges()
-            ? preview(paths, AgeRules.Motive.AGE, Inspector.Depth.WHOLE)
-            : preview(leftAfterQuickPass(paths), AgeRules.Motive.AGE, Inspector.Depth.UNTIL_KEPT);
+    List<Finding> inspected = new ArrayList<>();
+    if (scope.exactAges()) {
+      inspected.addAll(preview(paths, AgeRules.Motive.AGE, Inspector.Depth.WHOLE));
+    } else {
+      Map<Boolean, List<BytePath>> later =
+          leftAfterQuickPass(paths).stream()
+              .collect(Collectors.partitioningBy(this::isWalkedOnlyInItsTurn));
+      inspected.addAll(
+          preview(
+              requireNonNull(later.get(false)), AgeRules.Motive.AGE, Inspector.Depth.UNTIL_KEPT));
+      inspected.addAll(
+          preview(requireNonNull(later.get(true)), AgeRules.Motive.AGE, Inspector.Depth.TOP));
+    }
     inspected.forEach(this::note);
     remove(inspected.stream().filter(Finding::isDoomed).toList(), AgeRules.Motive.AGE, judged);
   }
 
+  /**
+   * Returns whether a tree whose top is old is proposed without a walk. Each is walked just before
+   * it goes, so an earlier walk is needed only where its age bears on something else: on the order,
+   * on a companion, on whether a list of the living is asked for, or on mounts.
+   */
+  boolean isWalkedOnlyInItsTurn(BytePath path) {
+    return !scope.exactAges()
+        && policy.maxRemovals() == null
+        && options().rate() == 0
+        && root.given().liveCommand() == null
+        && root.given().kubeNode() == null
+        && !groups.isMember(path)
+        && snapshot.table().mountPointsIn(path).isEmpty();
+  }
+
   private List<BytePath> leftAfterQuickPass(List<BytePath> paths) {
+    if (snapshot.table().visibleAt(root.path()).row().mayHang()) {
+      // That pass would make its round trips one after the other.
+      return paths;
+    }
     KeepRules keepRules = keepRules(snapshot, AgeRules.Motive.AGE);
     QuickKeepPass pass =
         new QuickKeepPass(

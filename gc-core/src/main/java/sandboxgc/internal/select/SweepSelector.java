@@ -114,7 +114,10 @@ final class SweepSelector implements Selector {
     Facts known = requireNonNull(before.facts());
     // A tree that its deadline doomed has not been walked, and the deadline may have been cancelled
     // since.
-    boolean walked = System.nanoTime() - judgedNanos < WALK_HOLDS_NANOS && known.deadline() == null;
+    boolean walked =
+        System.nanoTime() - judgedNanos < WALK_HOLDS_NANOS
+            && known.deadline() == null
+            && !(motive == AgeRules.Motive.AGE && sweep.isWalkedOnlyInItsTurn(tree.path()));
     Inspector.Depth depth = walked ? Inspector.Depth.TOP : Inspector.Depth.UNTIL_KEPT;
     Finding now = sweep.inspector().judge(tree, known.kind(), deadlines, motive, depth, heartbeat);
     Verdict kept = now.isDoomed() ? judgeCompanions(tree.path(), depth, heartbeat) : now.verdict();
