@@ -169,7 +169,7 @@ public final class Console {
                 + " of "
                 + Words.count(total, "tree", "trees")
                 + (entries == 0
-                    ? ""
+                    ? " judged"
                     : ", " + Words.count(entries, "entry", "entries") + " " + progressVerb));
       }
     };

@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.RootReport;
@@ -48,10 +49,13 @@ public record SpaceView(Console console, boolean complete, boolean byEntries) {
         row -> requireNonNullElse(byEntries ? row.entries() : row.bytes(), 0L);
     List<SpaceReport.Sandbox> all = largestFirst(space.sandboxes(), amount);
     List<SpaceReport.Sandbox> shown = first(all, SANDBOXES_SHOWN);
+    // The first comes twice, so that even one path leaves its directory to the heading.
     Prefix prefix =
         new Prefix(
             console.isTerminal()
-                ? all.stream().map(row -> row.verdict().path()).toList()
+                ? Stream.concat(all.stream(), all.stream().limit(1))
+                    .map(row -> row.verdict().path())
+                    .toList()
                 : List.of());
     prefix.announce(console);
     Table table = new Table(heading(), "OWNER", "VERDICT", "DUE", "SANDBOX");
