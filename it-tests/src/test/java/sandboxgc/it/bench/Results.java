@@ -42,7 +42,8 @@ final class Results {
   List<String> rows(double firstSeconds) {
     String remark = trial.remark().on(median(0), firstSeconds);
     String memory = MOST_MEGABYTES + " MB: " + verdict(peakMegabytes(0) <= MOST_MEGABYTES);
-    String title = trial.title() + ", " + trial.filesystem().name().toLowerCase(Locale.ROOT);
+    String title =
+        trial.title() + ", " + trial.filesystem().name().toLowerCase(Locale.ROOT).replace('_', ' ');
     List<String> rows = new ArrayList<>();
     rows.add(row(0, title, "", remark.isEmpty() ? memory : memory + "; " + remark));
     for (int peer = 1; peer < timings.size(); peer++) {

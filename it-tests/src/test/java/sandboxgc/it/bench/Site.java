@@ -21,12 +21,28 @@ final class Site {
   enum Filesystem {
     TMPFS("mount -t tmpfs -o nr_inodes=0,mode=755 work disk"),
     EXT4(onImage("mkfs.ext4 -q -i 4096 -E lazy_itable_init=0,lazy_journal_init=0")),
-    XFS(onImage("mkfs.xfs -q"));
+    XFS(onImage("mkfs.xfs -q")),
+    /** Mounted anew once it is filled, with the image read past the page cache. */
+    COLD_EXT4(
+        EXT4.mount,
+        "device=$(findmnt -no SOURCE disk); exec 9<\"$device\"; umount disk; blockdev --flushbufs \"$device\";"
+            + " losetup --direct-io=on \"$device\"; mount \"$device\" disk"),
+    SHARE(
+        TMPFS.mount,
+        "gcc -O2 -o slow-share \"$IMAGES/../src/test/c/slow-share.c\""
+            + " $(pkg-config --cflags --libs fuse3); ./slow-share \"$PWD/disk\"");
 
     private final String mount;
 
+    private final String onceFilled;
+
     Filesystem(String mount) {
+      this(mount, ":");
+    }
+
+    Filesystem(String mount, String onceFilled) {
       this.mount = mount;
+      this.onceFilled = onceFilled;
     }
 
     /** The image has no name, and the loop device goes with the mount: nothing can be left. */
@@ -54,7 +70,7 @@ final class Site {
     List<Path> paths = entries();
     sandboxes = paths.size();
     Files.writeString(base.resolve("list"), paths.stream().map(p -> p + "\0").collect(joining()));
-    sh("sync -f \"$WORK\"");
+    sh("sync -f \"$WORK\"; " + filesystem.onceFilled);
   }
 
   Path sandbox(int number) {

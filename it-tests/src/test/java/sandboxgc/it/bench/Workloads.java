@@ -27,6 +27,11 @@ final class Workloads {
           "`sandbox-gc sweep`",
           "exec \"$GC\" sweep --quiet --partial-view --older-than 7d \"$WORK\"");
 
+  private static final Contender SWEEP_ALL =
+      Contender.removing(
+          "`sandbox-gc sweep`",
+          "exec \"$GC\" sweep --quiet --partial-view --older-than 0s \"$WORK\"");
+
   private final double scale;
 
   Workloads(double scale) {
@@ -46,6 +51,14 @@ final class Workloads {
     all.put("process-series", series(this::inACrowd, 1_000, 3_000, 10_000));
     all.put("ext4", List.of(sandboxes(scaled(2_000), RM, XARGS).on(Filesystem.EXT4)));
     all.put("xfs", List.of(sandboxes(scaled(2_000), RM, XARGS).on(Filesystem.XFS)));
+    all.put(
+        "cold",
+        List.of(
+            nested(1, scaled(300), 1_000, SWEEP_ALL, RM.withTarget(0.75))
+                .on(Filesystem.COLD_EXT4)));
+    all.put("share-one", List.of(onAShare(1, scaled(200), 100, "\"$WORK\"/*/*")));
+    all.put("share-many", List.of(onAShare(scaled(200), 10, 10, "\"$WORK\"/*")));
+    all.put("du", List.of(du(1, scaled(10_000)), du(scaled(5_000), 2)));
     all.put("rate", List.of(rated(scaled(1_000))));
     all.put(
         "sweep",
@@ -114,6 +127,41 @@ final class Workloads {
         },
         OURS,
         RM.withTarget(0.6));
+  }
+
+  private static Trial onAShare(int sandboxes, int directories, int files, String parts) {
+    Contender xargs =
+        Contender.removing(
+            "`xargs -P16 rm -rf`",
+            "ls -d " + parts + " | xargs -P16 -n5 rm -rf; rm -rf \"$WORK\"/*");
+    return nested(sandboxes, directories, files, SWEEP_ALL, xargs.withTarget(0.6))
+        .on(Filesystem.SHARE);
+  }
+
+  private static Trial du(int sandboxes, int directories) {
+    return nested(
+        sandboxes,
+        directories,
+        100,
+        Contender.keeping(
+            "`sandbox-gc du`", "exec \"$GC\" du --older-than 7d \"$WORK\" >/dev/null"),
+        Contender.keeping("`du -s`", "exec du -s \"$WORK\"").withTarget(1));
+  }
+
+  private static Trial nested(
+      int sandboxes, int directoriesEach, int filesEach, Contender... contenders) {
+    return Trial.of(
+        String.format(
+            "%,d files in %s",
+            sandboxes * directoriesEach * filesEach,
+            sandboxes == 1 ? "one sandbox" : String.format("%,d sandboxes", sandboxes)),
+        site -> {
+          forest(sandboxes, 0, 0).generate(site);
+          Trees.inParallel(
+              sandboxes * directoriesEach,
+              i -> Trees.directory(site.sandbox(i % sandboxes).resolve("d" + i), filesEach));
+        },
+        contenders);
   }
 
   private static Trial flat(int files) {
