@@ -39,7 +39,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.root }} on {{ $labels.instance }} is filling up, and nothing more may go."
-          description: "`sandbox-gc status` shows what is kept, and why."
+          description: "`sandbox-gc du` shows who holds the disk, and why."
 
       - alert: SandboxGcCgroupsQuarantined
         expr: sandbox_gc_quarantined_cgroups > 0
