@@ -5,11 +5,15 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.BytePath;
+import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
@@ -160,6 +164,33 @@ class LayoutTest {
 
     assertThat(run.verdict(rig.path(ALLOC + "1"))).isEqualTo("removed");
     assertThat(run.verdict(rig.path(ALLOC + "2"))).isEqualTo("kept/in-use");
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void nomadsAllocMountsGoAndStayWithTheirAllocation(boolean shared) throws Exception {
+    Kernel.change(rig.path(""), shared ? Kernel.SHARED : Kernel.PRIVATE);
+    rig.dir("work/client");
+    List<Path> views = new ArrayList<>();
+    for (String allocation : List.of(ALLOC + "1", ALLOC + "2", ALLOC + "3")) {
+      Path secrets = rig.tmpfs(allocation + "/web/secrets", "");
+      Path view =
+          rig.bind(secrets.getParent(), allocation.replace("work/alloc", "alloc_mounts") + "-web");
+      rig.bind(rig.sandbox(allocation + "/alloc"), view + "/alloc");
+      rig.bind(secrets, view + "/secrets");
+      views.add(view);
+    }
+    rig.holder("cd " + rig.guardMount(views.get(1)));
+    rig.guardMount(views.get(2));
+    rig.guardMount(rig.bind(rig.path(ALLOC + "3/web"), "alloc_mounts/debugging"));
+
+    Run run = sweep("work", "nomad").exits(0);
+
+    assertThat(run.verdict(rig.path(ALLOC + "1"))).isEqualTo("removed");
+    assertThat(Kernel.mountPoints())
+        .noneMatch(point -> point.startsWith(BytePath.of(views.get(0))));
+    assertThat(run.verdict(rig.path(ALLOC + "2"))).isEqualTo("kept/in-use");
+    assertThat(run.verdict(rig.path(ALLOC + "3"))).isEqualTo("kept/exported");
   }
 
   @ParameterizedTest

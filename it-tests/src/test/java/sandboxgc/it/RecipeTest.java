@@ -77,7 +77,7 @@ class RecipeTest {
     Run run = sweep("slurm");
 
     assertThat(run.verdict(rig.path("work/42"))).isEqualTo("kept/live");
-    assertThat(rig.names("work")).containsExactly("42");
+    assertThat(rig.names("work")).as(run.out()).containsExactly("42");
   }
 
   @Test

@@ -5,8 +5,10 @@ import static java.util.Objects.requireNonNull;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -19,6 +21,7 @@ public final class MountIndex {
   private final Map<Mount, List<BytePath>> owners = new HashMap<>();
   private final Map<BytePath, List<Mount>> tops = new HashMap<>();
   private final Map<Location, List<Mount>> receiversByPlace = new HashMap<>();
+  private final Set<Mount> adopted = new HashSet<>();
   private final Map<Integer, Integer> masterOfGroup = new HashMap<>();
   private final Map<String, List<Mount>> namespacePins = new HashMap<>();
 
@@ -63,6 +66,11 @@ public final class MountIndex {
         receiversByPlace.computeIfAbsent(coveredPlace, any -> new ArrayList<>(1)).add(mount);
       }
       List<BytePath> trees = treesAt(parent, coveredPlace);
+      BytePath allocation = trees.isEmpty() ? AllocMounts.ownerOf(mount, index) : null;
+      if (allocation != null) {
+        trees = List.of(allocation);
+        adopted.add(mount);
+      }
       if (!trees.isEmpty()) {
         owners.put(mount, trees);
       }
@@ -109,6 +117,11 @@ public final class MountIndex {
   /** Returns the mounts that keep a namespace, such as "mnt:[42]", alive. */
   public List<Mount> pinsOf(String namespace) {
     return namespacePins.getOrDefault(namespace, List.of());
+  }
+
+  /** Returns whether a mount counts as sitting in a tree, though its mount point is outside. */
+  boolean isAdopted(Mount mount) {
+    return adopted.contains(mount);
   }
 
   /** Returns the trees that hold a location reached through this mount, or hold the mount. */

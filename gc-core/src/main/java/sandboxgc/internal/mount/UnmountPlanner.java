@@ -110,7 +110,9 @@ final class UnmountPlanner {
   }
 
   private UnmountPlan withDetachable(UnmountPlan.Unsafe unsafe) {
-    if (unsafe.verdict().reason() != Reason.PROPAGATES) {
+    // Deleting the tree would not take a mount whose mount point is outside it.
+    if (unsafe.verdict().reason() != Reason.PROPAGATES
+        || mountIndex.mountsOn(tree).stream().anyMatch(mountIndex::isAdopted)) {
       return unsafe;
     }
     List<Mount> all = new ArrayList<>();
@@ -217,8 +219,8 @@ final class UnmountPlanner {
   }
 
   /**
-   * Accepts a propagated copy, a mount made at the tree's path before that was covered, and one of
-   * its ring's.
+   * Accepts a propagated copy, a mount made at the tree's path before that was covered, an adopted
+   * one, and one of its ring's.
    */
   private boolean belongsToTree(Mount top) {
     Mount view = requireNonNull(top.parent());
@@ -227,6 +229,7 @@ final class UnmountPlanner {
     return (sends && receives)
         || ((sends || receives) && top.subtree().stream().allMatch(this::hasOriginal))
         || top.target().startsWith(tree)
+        || mountIndex.isAdopted(top)
         || mountIndex.treesOver(view).stream().anyMatch(ring::contains);
   }
 
