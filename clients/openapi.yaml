@@ -343,7 +343,7 @@ components:
         reason: {$ref: "#/components/schemas/Reason"}
         detail: {type: string}
         pids: {type: array, items: {type: integer}, description: The processes that keep it.}
-        bytes: {type: integer}
+        bytes: {$ref: "#/components/schemas/Figure"}
         usage: {$ref: "#/components/schemas/Usage"}
 
     Mount:
@@ -375,6 +375,7 @@ components:
       properties:
         layout: {type: string}
         problem: {type: [string, "null"]}
+        warnings: {type: array, items: {type: string}}
         disk:
           type: [object, "null"]
           properties:

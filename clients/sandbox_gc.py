@@ -59,7 +59,7 @@ class Unscheduled(TypedDict):
 class _Details(TypedDict, total=False):
     detail: str
     pids: list[int]
-    bytes: int
+    bytes: int | None
     usage: Usage | None
 
 
