@@ -133,11 +133,22 @@ final class Cancellations {
       } catch (RuntimeException | Error failure) {
         calls.forEach(call -> answers.add(fail(call, failure)));
       }
-      // What is chained to an answer may call again, and wait.
-      Runnable deliver = () -> answers.forEach(Runnable::run);
-      if (!answers.isEmpty() && !tasks.execute(deliver)) {
-        deliver.run();
+      if (!answers.isEmpty()) {
+        deliver(() -> answers.forEach(Runnable::run));
       }
+    }
+  }
+
+  /** Uses another thread if it can, since what is chained to an answer may call again, and wait. */
+  private void deliver(Runnable answers) {
+    boolean started;
+    try {
+      started = tasks.execute(answers);
+    } catch (OutOfMemoryError noThread) {
+      started = false;
+    }
+    if (!started) {
+      answers.run();
     }
   }
 
