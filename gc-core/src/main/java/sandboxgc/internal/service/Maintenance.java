@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Outcome;
@@ -39,6 +40,7 @@ final class Maintenance {
   private final Duration interval;
   private final JobRunner jobs;
   private final Thread timer = new Thread(this::keepTime, "sandbox-gc-timer");
+  private final AtomicInteger unreported = new AtomicInteger();
   private final Semaphore alarm = new Semaphore(0);
   private final Map<ManagedRoot, BytePath> resolvedRoots =
       Collections.synchronizedMap(new IdentityHashMap<>());
@@ -148,6 +150,24 @@ final class Maintenance {
     if (name.equals(DEADLINES) && jobs.wasPassedOver(DEADLINES)) {
       wake();
     }
+    // One thread reports for all that end meanwhile. Waiting for a slow listener, they would pile
+    // up.
+    if (unreported.getAndIncrement() > 0) {
+      return;
+    }
+    try {
+      int covered;
+      do {
+        covered = unreported.get();
+        report();
+      } while (unreported.addAndGet(-covered) > 0 && !jobs.isStopped());
+    } catch (RuntimeException | Error failure) {
+      unreported.set(0);
+      throw failure;
+    }
+  }
+
+  private void report() {
     listener.roundEnded(
         jobs.allSucceeded(),
         node.keep().roots().stream()

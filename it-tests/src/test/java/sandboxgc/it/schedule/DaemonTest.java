@@ -325,6 +325,7 @@ class DaemonTest {
   @Test
   void aLedgerThatGoesBadStopsSweepsAndShowsInTheHealthUntilItIsMovedAway() throws Exception {
     rig.dir("work");
+    rig.gc("schedule", rig.dir("other/a"), "--in", "1d").exits(0);
     start("work");
     rig.sh("umask 077; echo garbage >state/bad; mv state/bad state/ledger.db");
     Rig.until(() -> http("GET /healthz").startsWith("HTTP/1.1 503"));
