@@ -1,5 +1,7 @@
 package sandboxgc.linux.internal.tree;
 
+import java.util.ArrayList;
+import java.util.List;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
@@ -14,6 +16,8 @@ import sandboxgc.linux.internal.sys.Stat;
 /** One worker's walk through a part of a {@link TreeScan}. */
 final class StatWalk extends Walk {
   private static final int OWNER_SEARCH = 0100;
+  // Workers that took turns at the visitor for each cached file would mostly wait for each other.
+  private static final int SHOWN_AT_A_TIME = 128;
 
   private final TreeScan scan;
   private final Stat stat = buffers.stat();
@@ -27,6 +31,8 @@ final class StatWalk extends Walk {
 
   @Override
   void visit(Level level, int end) throws SystemException {
+    int batch = oneCallPerFile && scan.isWorthSharing() ? SHOWN_AT_A_TIME : 1;
+    List<FileStatus> files = new ArrayList<>();
     for (int record = 0; record < end && !isStopped(); record = dirents.next(record)) {
       if (dirents.isDots(record)) {
         continue;
@@ -35,18 +41,23 @@ final class StatWalk extends Walk {
       long result = examine(level.descriptor, record);
       if (result == 0) {
         FileStatus status = stat.toStatus();
-        scan.show(status);
+        files.add(status);
+        if (files.size() == batch) {
+          scan.show(files);
+          files.clear();
+        }
         if (status.isDirectory()) {
           level.postpone(dirents.name(record));
         }
       } else if (Call.is(result, Errno.EACCES) && isSealedByOwner(level)) {
         level.exhausted = true;
-        return;
+        break;
       } else if (!isSkipped(result)) {
         throw new SystemException(
             "examine", level.path().resolve(dirents.name(record)), (int) -result);
       }
     }
+    scan.show(files);
   }
 
   /** Such a directory, like one that cannot be read, is judged by its own times. */

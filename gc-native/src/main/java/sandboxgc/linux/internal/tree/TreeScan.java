@@ -1,5 +1,6 @@
 package sandboxgc.linux.internal.tree;
 
+import java.util.List;
 import java.util.Set;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -99,9 +100,11 @@ final class TreeScan {
     }
   }
 
-  synchronized void show(FileStatus file) {
-    if (!shared.isStopped() && !visitor.test(file)) {
-      shared.stop();
+  synchronized void show(List<FileStatus> files) {
+    for (int i = 0; i < files.size() && !shared.isStopped(); i++) {
+      if (!visitor.test(files.get(i))) {
+        shared.stop();
+      }
     }
   }
 
