@@ -45,6 +45,7 @@ final class RemovalSequence {
           RemovalSequence::lookForLife,
           RemovalSequence::lookForLifeInCompanions,
           RemovalSequence::planUnmounts,
+          RemovalSequence::checkRights,
           RemovalSequence::reserveQuota);
 
   private static final List<Step> ACT =
@@ -192,6 +193,11 @@ final class RemovalSequence {
       unmounts = ((UnmountPlan.Steps) plan).steps();
     }
     return Attempt.endIf(batch.certainFailure(mounts().table().holding(tree.path()), unmounts));
+  }
+
+  /** Fails a tree that a server would not let us delete whole, as under {@code root_squash}. */
+  private @Nullable Attempt checkRights() throws SystemException {
+    return Attempt.endIf(DeletionRights.check(tree, request.keepRules().sources(), heartbeat));
   }
 
   /**

@@ -1,0 +1,123 @@
+package sandboxgc.internal.remove;
+
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.RootAccess;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.keep.KeepSources;
+import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.mount.MountRow;
+
+/**
+ * Foresees that a server would refuse to delete a part of a tree, so that the tree stays whole and
+ * under its name.
+ *
+ * @param user who the server takes us for
+ * @param certain false if that may be root after all
+ */
+record DeletionRights(int user, boolean certain, Heartbeat heartbeat) {
+  /** Each level holds a descriptor. What lies deeper is left to the deletion itself. */
+  private static final int MOST_LEVELS = 32;
+
+  private record Refusal(BytePath directory, int owner) {}
+
+  /** Returns the failure that a deletion would end in, or null. */
+  static @Nullable Verdict check(OpenTree tree, KeepSources sources, Heartbeat heartbeat)
+      throws SystemException {
+    Directory top = tree.top();
+    MountRow mount = sources.table().holding(tree.path()).row();
+    if (top == null || !mount.mayHang() || sources.host().userId() != 0) {
+      return null;
+    }
+    heartbeat.inside("look into", tree.path());
+    RootAccess access =
+        tree.isWithOwner()
+            ? RootAccess.REFUSED
+            : RootAccess.to(top, sources.host().files(), sources.table());
+    if (access == RootAccess.FULL || (access == RootAccess.UNKNOWN && !mount.isNetwork())) {
+      return null;
+    }
+    int owner = top.status().owner();
+    DeletionRights rights =
+        new DeletionRights(
+            tree.isWithOwner() ? owner : RootAccess.NOBODY,
+            access == RootAccess.REFUSED,
+            heartbeat);
+    Refusal refusal =
+        tree.parent().writeError() == Errno.EACCES
+                || (rights.guards(tree.parent().status()) && owner != rights.user())
+            ? new Refusal(tree.path().parent(), owner)
+            : rights.below(top, 1);
+    if (refusal == null) {
+      return null;
+    }
+    return Verdict.failed(
+        Reason.PERMISSION,
+        (tree.isWithOwner() ? "its owner, uid " + owner + "," : "root is squashed, and")
+            + " may not delete in "
+            + refusal.directory()
+            + (tree.isWithOwner() || owner == 0 || refusal.owner() != owner
+                ? "; remove it on the server"
+                : "; set as-owner, to delete as uid " + owner));
+  }
+
+  /** In a sticky directory of somebody else's, a user may delete only what is their own. */
+  private boolean guards(FileStatus directory) {
+    return certain && directory.isSticky() && directory.owner() != user;
+  }
+
+  private @Nullable Refusal below(Directory directory, int level) throws SystemException {
+    FileStatus status = directory.status();
+    Refusal here = new Refusal(directory.path(), status.owner());
+    // The deletion opens up a directory that is the user's own.
+    boolean own = status.owner() == user;
+    boolean denied = !own && directory.writeError() == Errno.EACCES;
+    try {
+      for (BytePath name : directory.list(!denied && !guards(status), any -> true, heartbeat)) {
+        Refusal refusal =
+            denied || (guards(status) && isOfAnother(directory, name))
+                ? here
+                : level < MOST_LEVELS ? inChild(directory, name, level + 1) : null;
+        if (refusal != null) {
+          return refusal;
+        }
+      }
+      return null;
+    } catch (SystemException failure) {
+      if (failure.errno() == Errno.EACCES) {
+        return own ? null : here;
+      }
+      throw failure;
+    }
+  }
+
+  private boolean isOfAnother(Directory directory, BytePath name) throws SystemException {
+    try {
+      FileStatus entry = directory.status(name);
+      return entry != null && entry.owner() != user;
+    } catch (SystemException failure) {
+      if (failure.errno() == Errno.EXDEV) {
+        return false;
+      }
+      throw failure;
+    }
+  }
+
+  private @Nullable Refusal inChild(Directory directory, BytePath name, int level)
+      throws SystemException {
+    try (Directory child = directory.child(name)) {
+      return below(child, level);
+    } catch (SystemException failure) {
+      if (failure.errno() == Errno.EXDEV || failure.errno().isMissing()) {
+        return null;
+      }
+      throw failure;
+    }
+  }
+}
