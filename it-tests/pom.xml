@@ -44,6 +44,8 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <jvm>${project.basedir}/cage/bin/java</jvm>
+          <!-- Each has namespaces of its own, and much of the time goes in waiting. -->
+          <forkCount>3</forkCount>
           <argLine>-XX:-UsePerfData -XX:+UseSerialGC -XX:TieredStopAtLevel=1 --enable-native-access=ALL-UNNAMED</argLine>
           <environmentVariables>
             <SANDBOX_GC_JDK>${java.home}</SANDBOX_GC_JDK>

@@ -3,6 +3,8 @@ package sandboxgc.internal.host;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.mount.ForeignTables;
+import sandboxgc.internal.mount.LocationIndex;
 import sandboxgc.internal.mount.MountTable;
 
 /** The processes that the collector may see. */
@@ -11,7 +13,13 @@ public interface Processes {
   BytePath HIDDEN = BytePath.of("hidden from this user");
 
   /** Makes one pass over {@code /proc}. A process that exits meanwhile is left out. */
-  ProcessSnapshot snapshot(MountTable own, Heartbeat heartbeat) throws SystemException;
+  ProcessSnapshot snapshot(MountTable own, ForeignTables tables, Heartbeat heartbeat)
+      throws SystemException;
+
+  /** Like the other, for a caller that needs no mounts of other namespaces. */
+  default ProcessSnapshot snapshot(MountTable own, Heartbeat heartbeat) throws SystemException {
+    return snapshot(own, new ForeignTables(own, new LocationIndex(own, List.of())), heartbeat);
+  }
 
   /**
    * Call it when a look on this thread has timed out. If it hangs in a read that a look can do

@@ -18,6 +18,7 @@ import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.ProcessSnapshot;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.mount.ForeignTables;
 import sandboxgc.internal.mount.LocationIndex;
 import sandboxgc.internal.mount.MountIndex;
 import sandboxgc.internal.mount.MountRow;
@@ -53,17 +54,23 @@ public final class MachineSnapshot {
   MachineSnapshot(Host host, Function<MountTable, LocationIndex> trees, Heartbeat heartbeat)
       throws SystemException {
     MountTable own = host.mountTable();
-    ProcessSnapshot snapshot = host.processes().snapshot(own, heartbeat);
+    LocationIndex index = heartbeat.excused(() -> trees.apply(own));
+    ForeignTables tables = new ForeignTables(own, index);
+    ProcessSnapshot snapshot = host.processes().snapshot(own, tables, heartbeat);
     List<MountTable> foreign = new ArrayList<>();
     for (ProcessSnapshot.Namespace namespace : snapshot.namespaces()) {
       foreign.add(namespace.table());
     }
-    mountIndex = heartbeat.excused(() -> new MountIndex(own, foreign, trees.apply(own)));
+    mountIndex = heartbeat.excused(() -> new MountIndex(own, foreign, index));
     servers = new FuseServers(host.files(), mountIndex, snapshot, heartbeat);
     Holders holders = new Holders(host, mountIndex, snapshot.namespaces(), servers, signs);
     for (ProcessSnapshot.Reference reference : snapshot.references()) {
       heartbeat.beat();
-      holders.place(reference, heartbeat);
+      int id = reference.mountId();
+      // A number can be reused between the reading of one table and the next.
+      if (id < 0 || !tables.leftOut().get(id) || mountIndex.mount(id) != null) {
+        holders.place(reference, heartbeat);
+      }
     }
     WrittenPaths paths = new WrittenPaths(host.files(), mountIndex, heartbeat);
     for (ProcessSnapshot.BoundSocket socket : snapshot.sockets()) {

@@ -47,6 +47,10 @@ public final class LocationIndex {
     return same ? this : new LocationIndex(table, paths);
   }
 
+  Set<Location> locations() {
+    return trees.keySet();
+  }
+
   /** Returns whether a component of the path is the name of one of the trees. */
   boolean namesATree(BytePath path) {
     return !Collections.disjoint(names, path.components());

@@ -25,7 +25,7 @@ public final class MountInfo {
   private String line = "";
   private int at;
 
-  private MountInfo(String file) {
+  MountInfo(String file) {
     this.file = file;
   }
 
@@ -49,6 +49,12 @@ public final class MountInfo {
       from = to + 1;
     }
     return new MountTable(rows);
+  }
+
+  /** Parses one line of the kernel's. */
+  MountRow row(String text) {
+    start(text);
+    return row();
   }
 
   /** Returns false for the blank lines and comments that a saved table may have. */

@@ -71,7 +71,8 @@ class RemovalFaultTest {
     when(host.processes()).thenReturn(processes);
     when(host.mayUnmount()).thenReturn(true);
     when(host.mountTable()).thenReturn(Tables.of("2 1 2 / /srv/w/a/data"));
-    when(processes.snapshot(any(), any())).thenReturn(new ProcessSnapshot(List.of(), List.of()));
+    when(processes.snapshot(any(), any(), any()))
+        .thenReturn(new ProcessSnapshot(List.of(), List.of()));
     when(files.read(any(), anyInt())).thenThrow(error(Errno.ENOENT));
     when(files.open(TREE.parent())).thenReturn(parent);
     when(parent.mountId()).thenReturn(1);
@@ -108,7 +109,7 @@ class RemovalFaultTest {
     assertThat(collect().outcome()).isEqualTo(Outcome.REMOVED);
     InOrder order = inOrder(top, processes, mounts, parent);
     order.verify(top).tryLock();
-    order.verify(processes).snapshot(any(), any());
+    order.verify(processes).snapshot(any(), any(), any());
     order.verify(mounts).unmount(any(), eq(false), any());
     order.verify(parent).rename(eq(TREE.name()), argThat(Trash::isTrash));
     order.verify(parent).remove(argThat(Trash::isTrash), eq(top), any(), any());
@@ -154,7 +155,7 @@ class RemovalFaultTest {
 
   @Test
   void aFailedLookAtTheProcessesIsNotTakenForNoProcesses() throws Exception {
-    when(processes.snapshot(any(), any())).thenThrow(error(Errno.EMFILE));
+    when(processes.snapshot(any(), any(), any())).thenThrow(error(Errno.EMFILE));
     failsWithoutDeleting(Reason.IO);
     verifyNoInteractions(mounts);
   }

@@ -9,6 +9,7 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.ProcessSnapshot;
 import sandboxgc.internal.host.Processes;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.ForeignTables;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.Descriptor;
@@ -19,8 +20,9 @@ public final class LinuxProcesses implements Processes {
   private static final int MOST_NAME_BYTES = 4096;
 
   @Override
-  public ProcessSnapshot snapshot(MountTable own, Heartbeat heartbeat) throws SystemException {
-    return new ProcessScan(heartbeat).run(own);
+  public ProcessSnapshot snapshot(MountTable own, ForeignTables tables, Heartbeat heartbeat)
+      throws SystemException {
+    return new ProcessScan(tables, heartbeat).run(own);
   }
 
   @Override

@@ -57,7 +57,7 @@ public final class MountTables {
     return MountInfo.parse(content(file), file.toString());
   }
 
-  private static byte[] content(Descriptor file) throws SystemException {
+  static byte[] content(Descriptor file) throws SystemException {
     byte[] table = file.readAll(MountInfo.MOST_BYTES);
     for (int reads = 1; reads < MOST_READS && hasChanged(file); reads++) {
       Call.check(Call.LSEEK.invoke(file.number(), 0, 0), "rewind", file);

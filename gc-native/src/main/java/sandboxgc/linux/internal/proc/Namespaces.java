@@ -12,6 +12,7 @@ import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.ProcessSnapshot;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.ForeignTables;
 import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.linux.internal.sys.Call;
@@ -36,11 +37,13 @@ final class Namespaces {
     boolean held;
   }
 
+  private final ForeignTables tables;
   private final Heartbeat heartbeat;
   private final String own;
   private final Map<String, Members> byName = new LinkedHashMap<>();
 
-  Namespaces(Heartbeat heartbeat) throws SystemException {
+  Namespaces(ForeignTables tables, Heartbeat heartbeat) throws SystemException {
+    this.tables = tables;
     this.heartbeat = heartbeat;
     own = Descriptor.readLink(BytePath.of("/proc/self/ns/mnt")).text();
   }
@@ -98,7 +101,7 @@ final class Namespaces {
     List<Integer> pids = List.copyOf(members.pids);
     List<BytePath> links = new ArrayList<>(members.pins);
     for (BytePath task : members.tasks) {
-      MountTable table = hasWholeView(task) ? tableOf(task) : null;
+      MountTable table = hasWholeView(task) ? tableOf(task, true) : null;
       // A root in a detached mount reads as "/" too, and nothing is listed below it.
       if (table != null && table.root().id() != MountTable.UNLISTED) {
         return new ProcessSnapshot.Namespace(name, table, true, pids, members.held);
@@ -112,7 +115,7 @@ final class Namespaces {
       }
     }
     for (BytePath task : members.tasks) {
-      MountTable table = tableOf(task);
+      MountTable table = tableOf(task, false);
       if (table != null) {
         return new ProcessSnapshot.Namespace(name, table, false, pids, members.held);
       }
@@ -128,9 +131,17 @@ final class Namespaces {
     }
   }
 
-  private @Nullable MountTable tableOf(BytePath task) throws SystemException {
+  /**
+   * From inside a chroot, the table does not show where its mounts sit, so none can be left out.
+   */
+  private @Nullable MountTable tableOf(BytePath task, boolean whole) throws SystemException {
     heartbeat.inside("read the mounts of", task);
-    return ProcFiles.unlessGone(() -> MountTables.read(task.resolve("mountinfo")));
+    return ProcFiles.unlessGone(
+        () -> {
+          try (Descriptor table = Descriptor.open(task.resolve("mountinfo"), Flags.O_RDONLY)) {
+            return whole ? tables.parse(MountTables.content(table)) : MountTables.read(table);
+          }
+        });
   }
 
   /** A table shows the namespace of the thread that opened it. */
@@ -144,7 +155,7 @@ final class Namespaces {
           Visitor.callIn(
               namespace, CLONE_NEWNS, () -> Call.OPENAT.invoke(proc.number(), name, flags));
       try (Descriptor table = new Descriptor(opened, link)) {
-        return MountTables.read(table);
+        return tables.parse(MountTables.content(table));
       }
     }
   }

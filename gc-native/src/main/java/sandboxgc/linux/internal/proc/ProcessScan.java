@@ -16,6 +16,7 @@ import sandboxgc.internal.host.ProcessSnapshot;
 import sandboxgc.internal.host.ProcessSnapshot.Reference;
 import sandboxgc.internal.host.ProcessSnapshot.Use;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.ForeignTables;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.Descriptor;
@@ -41,9 +42,9 @@ final class ProcessScan {
   private final Map<Integer, Set<String>> fuseConnections = new HashMap<>();
   private final int self;
 
-  ProcessScan(Heartbeat heartbeat) throws SystemException {
+  ProcessScan(ForeignTables tables, Heartbeat heartbeat) throws SystemException {
     this.heartbeat = heartbeat;
-    namespaces = new Namespaces(heartbeat);
+    namespaces = new Namespaces(tables, heartbeat);
     self = Integer.parseInt(Descriptor.readLink(PROC.resolve("self")).text());
   }
 

@@ -1,0 +1,213 @@
+package sandboxgc.internal.mount;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+
+/**
+ * Parses the mount tables of other namespaces, and keeps only the mounts that can concern the
+ * doomed trees. On a busy node hundreds of namespaces hold copies of thousands of mounts, and
+ * nearly all lie elsewhere.
+ *
+ * <p>A mount is kept if it shows or covers a place that is above or within a tree, or what is
+ * mounted in one; if it sits in a tree; if it is built on files, pins a namespace or may hang; or
+ * if a kept one sits on it. For one thread.
+ */
+public final class ForeignTables {
+  /** What the copies of one mount have in common: their row without its ids and propagation. */
+  private static final class Copies {
+    final MountRow row;
+    final boolean alwaysKept;
+    @Nullable Copies parent;
+    boolean coversNearPlace;
+    boolean coversTree;
+
+    Copies(MountRow row, boolean alwaysKept) {
+      this.row = row;
+      this.alwaysKept = alwaysKept;
+    }
+  }
+
+  /** One line of a table. */
+  private static final class Line {
+    final String text;
+    final int id;
+    final int parentId;
+    final Copies copies;
+    @Nullable Line parent;
+    boolean inTree;
+    boolean kept;
+
+    Line(String text, int id, int parentId, Copies copies) {
+      this.text = text;
+      this.id = id;
+      this.parentId = parentId;
+      this.copies = copies;
+    }
+  }
+
+  private static final int FIELDS_AFTER_THE_IDS = 4;
+
+  private final MountTable own;
+  private final LocationIndex trees;
+  private final MountInfo parser = new MountInfo("the mounts of another namespace");
+  private final Map<String, Copies> known = new HashMap<>();
+  private final Set<Location> places = new HashSet<>();
+  private final Set<Location> abovePlaces = new HashSet<>();
+  private final Set<String> devices = new HashSet<>();
+  private final BitSet leftOut = new BitSet();
+
+  public ForeignTables(MountTable own, LocationIndex trees) {
+    this.own = own;
+    this.trees = trees;
+  }
+
+  /**
+   * Returns the ids of the mounts that were left out. No file that is open through one is in a
+   * tree.
+   */
+  public BitSet leftOut() {
+    return leftOut;
+  }
+
+  /** Takes a whole table, as the kernel wrote it. */
+  public MountTable parse(byte[] table) {
+    if (known.isEmpty()) {
+      findPlaces();
+    }
+    List<Line> lines = lines(new String(table, ISO_8859_1));
+    // Parents usually come first, so the second pass finds nothing.
+    for (boolean changed = true; changed; ) {
+      changed = false;
+      for (Line line : lines) {
+        Line parent = line.parent;
+        if (parent != null
+            && !line.inTree
+            && (parent.inTree || placed(line.copies, parent.copies).coversTree)) {
+          line.inTree = true;
+          changed = true;
+        }
+      }
+    }
+    for (Line line : lines) {
+      Line parent = line.parent;
+      if (parent == null
+          || line.inTree
+          || line.copies.alwaysKept
+          || placed(line.copies, parent.copies).coversNearPlace) {
+        for (Line above = line; above != null && !above.kept; above = above.parent) {
+          above.kept = true;
+        }
+      }
+    }
+    List<MountRow> rows = new ArrayList<>();
+    for (Line line : lines) {
+      if (line.kept) {
+        rows.add(parser.row(line.text));
+      } else {
+        leftOut.set(line.id);
+      }
+    }
+    return new MountTable(rows);
+  }
+
+  private void findPlaces() {
+    places.addAll(trees.locations());
+    MountIndex index = new MountIndex(own, List.of(), trees);
+    for (Mount mount : own.root().subtree()) {
+      if (!index.treesOver(mount).isEmpty()) {
+        places.add(mount.row().source());
+      }
+    }
+    for (Location place : places) {
+      devices.add(place.device());
+      BytePath above = place.path().parent();
+      while (abovePlaces.add(new Location(place.device(), above))) {
+        above = above.parent();
+      }
+    }
+  }
+
+  private List<Line> lines(String table) {
+    List<Line> lines = new ArrayList<>();
+    Map<Integer, Line> byId = new HashMap<>();
+    for (int from = 0, to; (to = table.indexOf('\n', from)) >= 0; from = to + 1) {
+      Line line = line(table.substring(from, to));
+      lines.add(line);
+      byId.put(line.id, line);
+    }
+    for (Line line : lines) {
+      line.parent = line.parentId == line.id ? null : byId.get(line.parentId);
+    }
+    return lines;
+  }
+
+  private Line line(String text) {
+    int afterId = text.indexOf(' ');
+    int afterIds = text.indexOf(' ', afterId + 1);
+    int afterOptions = afterIds;
+    for (int field = 0; field < FIELDS_AFTER_THE_IDS; field++) {
+      afterOptions = text.indexOf(' ', afterOptions + 1);
+    }
+    String common =
+        text.substring(afterIds, afterOptions)
+            .concat(text.substring(text.indexOf(" - ", afterOptions)));
+    Copies copies = known.get(common);
+    if (copies == null) {
+      MountRow row = parser.row(text);
+      copies =
+          new Copies(
+              row,
+              row.mayHang()
+                  || row.isBuiltOnFiles()
+                  || row.type().equals("nsfs")
+                  || row.device().startsWith("7:")
+                  || isNear(row.source()));
+      known.put(common, copies);
+    }
+    return new Line(
+        text,
+        Integer.parseInt(text, 0, afterId, 10),
+        Integer.parseInt(text, afterId + 1, afterIds, 10),
+        copies);
+  }
+
+  /**
+   * Works out what the copies cover when they sit on this parent, unless the last one had that
+   * parent too.
+   */
+  private Copies placed(Copies copies, Copies parent) {
+    if (!parent.equals(copies.parent)) {
+      BytePath target = copies.row.target();
+      Location covered =
+          target.startsWith(parent.row.target()) ? new Mount(parent.row).locate(target) : null;
+      copies.parent = parent;
+      copies.coversNearPlace = covered == null || isNear(covered);
+      copies.coversTree = trees.treeHolding(covered) != null;
+    }
+    return copies;
+  }
+
+  private boolean isNear(Location location) {
+    if (!devices.contains(location.device())) {
+      return false;
+    }
+    boolean near =
+        abovePlaces.contains(location)
+            || places.contains(new Location(location.device(), BytePath.ROOT));
+    for (BytePath path = location.path();
+        !near && !path.equals(BytePath.ROOT);
+        path = path.parent()) {
+      near = places.contains(new Location(location.device(), path));
+    }
+    return near;
+  }
+}
