@@ -3,6 +3,7 @@ package sandboxgc.it;
 import static java.time.Duration.ofDays;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.nio.file.Path;
 import java.time.Instant;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -47,6 +48,18 @@ class AgeTest {
     sweep("work", Root.AgeBy.TREE, moment);
 
     assertThat(rig.names("work")).containsExactly("staged");
+  }
+
+  @Test
+  void aNewSandboxIsYoungAlthoughAnOldDirectoryIsBoundOnIt() throws Exception {
+    Path volume = rig.volume("v");
+    rig.bind(volume, "work/control");
+    Instant moment = moment();
+    rig.guardMount(rig.bind(volume, "work/new"));
+
+    sweep("work", Root.AgeBy.TREE, moment);
+
+    assertThat(rig.names("work")).containsExactly("new");
   }
 
   @ParameterizedTest

@@ -144,7 +144,7 @@ class KeptByGarbageTest {
 
   @Test
   void aFuseServerThatHoldsOnlyItsImageEndsWithTheTree() throws Exception {
-    Process server = serve("3<work/a/stdout");
+    Process server = serve("3<work/a/d0/f0 2>>work/a/stdout");
 
     // Before Linux 6.16, nothing shows which filesystem a process serves.
     if (rig.sh("cat /proc/" + server.pid() + "/fdinfo/*").contains("fuse_connection")) {
@@ -164,8 +164,18 @@ class KeptByGarbageTest {
   }
 
   @Test
-  void aFuseServerThatHoldsMoreThanAnImageMayBeAJobAndKeepsTheTree() throws Exception {
-    serve("3<work/a/stdout 4>>work/a/d0/f0");
+  void aFuseServerThatStillWritesAfterTheUnmountKeepsItsFiles() throws Exception {
+    serve("2>>work/a/stdout");
+    rig.guard(rig.path("work/a/d0"));
+    rig.holder("exec unshare -m sleep 600");
+
+    rm.run("work/a").exits(1);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"3<work/a/stdout 4<work/a/d0/f0", "3>>work/a/stdout"})
+  void aFuseServerThatHoldsMoreThanAnImageMayBeAJobAndKeepsTheTree(String holds) throws Exception {
+    serve(holds);
 
     rm.keeps("work/a", "in-use");
   }

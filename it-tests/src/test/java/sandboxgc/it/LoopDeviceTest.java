@@ -130,6 +130,30 @@ class LoopDeviceTest {
   }
 
   @Test
+  void anImageOnTheTreesOwnMountGoesAlthoughAnotherNamespaceHasCopiesOfBoth() throws Exception {
+    rig.tmpfs("work/a/tmp", "");
+    rig.sh("mv work/a/os.img work/a/tmp");
+    String device = attach("work/a/tmp/os.img");
+    rig.sh("mount -n " + device + " work/a/d0");
+    rig.holder("exec unshare -m sleep 600");
+
+    rm.removes("work/a");
+
+    Rig.until(() -> !isAttached(device));
+  }
+
+  @Test
+  void aDeviceGoesWithTheLastLinkOfAnImageThatWasOpenedByAnother() throws Exception {
+    rig.sh("ln work/a/os.img cached.img");
+    String device = attach("cached.img");
+    rig.sh("rm cached.img");
+
+    rm.removes("work/a");
+
+    assertThat(isAttached(device)).isFalse();
+  }
+
+  @Test
   void aDeviceThatDoesNotGoFailsTheTreeAndItsImageStays() throws Exception {
     String device = attach("work/a/os.img");
     rig.holder("exec 3<" + device);

@@ -83,6 +83,20 @@ class PressureTest {
   }
 
   @Test
+  void aSandboxThatHasOnlyABindOfAnotherGoesSoThatTheOtherCan() throws Exception {
+    rig.tmpfs("work", "size=20m");
+    blob("source", 12 << 20, 9);
+    rig.dir("work/user/in");
+    rig.age(rig.path("work/user"), ofHours(8));
+    rig.bind(rig.path("work/source"), "work/user/in");
+    blob("young", 6 << 20, 1);
+
+    sweep("--high 85% --low 50%").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("young");
+  }
+
+  @Test
   void aSandboxThatSharesItsFilesWithALiveOneStays() throws Exception {
     rig.tmpfs("work", "size=20m");
     blob("first", 18 << 20, 9);
@@ -117,6 +131,13 @@ class PressureTest {
 
     assertThat(rig.names("work")).containsExactly(".backup", "h1", "h2", "h3", "h4", "h5");
     assertThat(run.err()).contains("stopped, since removing 3 sandboxes freed");
+
+    assertThat(paths(sweep("--high 30% --low 1%").exits(1), "removed"))
+        .as("the next sweep")
+        .isEmpty();
+    rig.sh("btrfs subvolume delete -c work/.backup; btrfs subvolume sync -s 1 work; sync -f work");
+    sweep("--high 10% --low 1%");
+    assertThat(rig.names("work")).isEmpty();
   }
 
   @Test

@@ -13,6 +13,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
+import sandboxgc.it.rig.Disk;
 import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
@@ -148,6 +149,22 @@ class TangledMountTest {
 
     assertThat(faulty.calls("INJECTED")).isNotEmpty();
     assertThat(Path.of("/proc/self/mountinfo")).hasContent(table);
+  }
+
+  @Test
+  void aVolumeThatTheNodeUnmountsDuringTheDeletionIsReleased() throws Exception {
+    Path disk = Disk.mount(rig, "ext4", "disk");
+    String device = rig.sh("findmnt -n -o source disk").strip();
+    String attachment = Disk.attachment(device);
+    rig.sandbox("work/a", 1000);
+    bindTwice("work/a/data");
+    Process slow = rm.with("--rate", "10").start("work/a");
+    rm.awaitTrash("work");
+
+    Kernel.unmount(disk, 0);
+
+    Rig.until(() -> !Disk.attachment(device).equals(attachment));
+    assertThat(slow.isAlive()).isTrue();
   }
 
   @Test

@@ -16,7 +16,7 @@ public interface Processes {
   ProcessSnapshot snapshot(MountTable own, ForeignTables tables, Heartbeat heartbeat)
       throws SystemException;
 
-  /** Like the other, for a caller that needs no mounts of other namespaces. */
+  /** Like the other, with all the mounts of other namespaces. */
   default ProcessSnapshot snapshot(MountTable own, Heartbeat heartbeat) throws SystemException {
     return snapshot(own, new ForeignTables(own, new LocationIndex(own, List.of())), heartbeat);
   }

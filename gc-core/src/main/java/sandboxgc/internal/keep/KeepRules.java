@@ -94,6 +94,7 @@ public record KeepRules(
 
   /** Returns the verdict of the first rule that keeps the tree, or null if none does. */
   public @Nullable Verdict check(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+    // The sources of a sweep's first pass have no lists. The removal sequence always has them.
     return check(tree, sources.lists() == null ? OF_A_FIRST_PASS : RULES, heartbeat);
   }
 

@@ -68,6 +68,7 @@ final class LiveList {
 
   /** A name may itself have blanks at its ends, or line breaks. */
   private boolean isPrinted(BytePath path) {
-    return lines.containsAll(linesOf(path.bytes()));
+    Set<String> parts = linesOf(path.bytes());
+    return !parts.isEmpty() && lines.containsAll(parts);
   }
 }

@@ -1,5 +1,6 @@
 package sandboxgc.internal.liveness;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
@@ -8,6 +9,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.FileStatus;
@@ -23,11 +25,17 @@ import sandboxgc.internal.mount.MountTable;
 
 /**
  * Finds the FUSE servers that end when a doomed tree is unmounted. What such a server holds in
- * order to serve is no sign of life: its program, its directories and one file, the image. A
- * process that holds more may be a job with a server built in.
+ * order to serve is no sign of life: its program, its directories, its standard output and one
+ * image. It may write to the image only if the mount names that as its source. A process that holds
+ * more may be a job with a server built in.
  */
 final class FuseServers {
+  // The two lowest bits of the octal flags are the access mode.
+  private static final Pattern READ_ONLY = Pattern.compile("\nflags:\t[0-7]*[04]\n");
+  private static final int MOST_INFO_BYTES = 1 << 20;
+
   private final MountIndex mountIndex;
+  private final Set<BytePath> treesWithWriters = new HashSet<>();
   private final Map<Integer, BytePath> treeOfServer = new HashMap<>();
   private final Map<BytePath, List<Reference>> holdsByTree = new HashMap<>();
 
@@ -53,9 +61,22 @@ final class FuseServers {
           processes.references().stream()
               .filter(held -> held.pid() == pid && isInATree(held))
               .toList();
-      if (onlyServes(holds, mounts, files, heartbeat)) {
+      boolean writes = false;
+      for (Reference held : holds) {
+        writes |= isWritable(held, files);
+      }
+      // One that writes must have ended before the deletion, so an unmount of ours must be able to
+      // end it.
+      boolean canEnd =
+          !writes
+              || mounts.stream()
+                  .anyMatch(mount -> mountIndex.table().visibleAt(mount.target()).equals(mount));
+      if (canEnd && onlyServes(holds, mounts, files, heartbeat)) {
         treeOfServer.put(pid, tree);
         holdsByTree.computeIfAbsent(tree, any -> new ArrayList<>()).addAll(holds);
+        if (writes) {
+          treesWithWriters.add(tree);
+        }
       }
     }
   }
@@ -80,28 +101,61 @@ final class FuseServers {
   private static boolean onlyServes(
       List<Reference> holds, List<Mount> mounts, HostFiles files, Heartbeat heartbeat)
       throws SystemException {
+
     Set<BytePath> images = new HashSet<>();
     for (Reference held : holds) {
+      BytePath path = requireNonNull(held.path());
+      boolean isSource = mounts.stream().anyMatch(mount -> mount.row().sourceName().equals(path));
+      heartbeat.at("examine", held.link());
+      // bindfs works in the directory that it serves. Other servers move to the root.
       boolean serves =
           switch (held.use()) {
-            case EXECUTABLE, MAPPING, DESCRIPTOR -> true;
-            // bindfs works in the directory that it serves. Other servers move to the root.
-            case WORKING_DIRECTORY ->
-                mounts.stream().anyMatch(mount -> mount.row().sourceName().equals(held.path()));
+            case EXECUTABLE -> true;
+            // The scan does not keep a mapping's mode, so it must be of a program or of an open
+            // file.
+            case MAPPING ->
+                path.name().text().contains(".so")
+                    || holds.stream()
+                        .anyMatch(other -> other.use() != Use.MAPPING && path.equals(other.path()));
+            case DESCRIPTOR -> isSource || isOutput(held) || !isWritable(held, files);
+            case WORKING_DIRECTORY -> isSource;
             case ROOT, LOCK, SOCKET -> false;
           };
       if (!serves || mounts.stream().anyMatch(mount -> mount.id() == held.mountId())) {
         return false;
       }
-      if (held.use() == Use.DESCRIPTOR) {
-        heartbeat.at("examine", held.link());
-        FileStatus file = WrittenPaths.statusOrNull(files, held.link());
-        if (file == null || !file.isDirectory()) {
-          images.add(requireNonNull(held.path()));
-        }
+      FileStatus file = WrittenPaths.statusOrNull(files, held.link());
+      if (held.use() == Use.DESCRIPTOR
+          && !isOutput(held)
+          && (file == null || !file.isDirectory())) {
+        images.add(path);
       }
     }
     return images.size() <= 1;
+  }
+
+  private static boolean isOutput(Reference held) {
+    return held.use() == Use.DESCRIPTOR && List.of("1", "2").contains(held.link().name().text());
+  }
+
+  private static boolean isWritable(Reference held, HostFiles files) {
+    if (held.use() != Use.DESCRIPTOR) {
+      return false;
+    }
+    try {
+      BytePath info = held.link().parent().parent().resolve("fdinfo").resolve(held.link().name());
+      return !READ_ONLY.matcher(new String(files.read(info, MOST_INFO_BYTES), ISO_8859_1)).find();
+    } catch (SystemException closedMeanwhile) {
+      return true;
+    }
+  }
+
+  /**
+   * Returns whether a server of this tree writes to a doomed tree, and so has to end before any
+   * deletion.
+   */
+  boolean hasWriter(BytePath tree) {
+    return treesWithWriters.contains(tree);
   }
 
   /** Returns the tree whose unmounts end this hold, or null. */

@@ -19,7 +19,6 @@ import sandboxgc.internal.host.ProcessSnapshot.Namespace;
 import sandboxgc.internal.host.ProcessSnapshot.Reference;
 import sandboxgc.internal.host.ProcessSnapshot.Use;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountIndex;
 import sandboxgc.internal.mount.MountRow;
@@ -129,14 +128,12 @@ final class Images {
     if (image != null
         && users.stream().allMatch(user -> user.via() != null || user.condition() != null)) {
       boolean onlyLink = placed && (named == null || named.links() == 1);
-      boolean wasInGarbage =
-          !place.trees().isEmpty() || place.path().components().stream().anyMatch(Trash::isTrash);
       idle.add(
           new IdleLoopDevice(
               device,
               image,
               onlyLink ? place.trees() : treesThatItHolds(place, image, placed, deleted),
-              !onlyLink && (!deleted || wasInGarbage),
+              !onlyLink,
               tree -> deleted || isMountedOutside(tree, mounted)));
     }
     if (deleted) {

@@ -93,6 +93,13 @@ public final class MachineSnapshot {
     return servers.holdsEndedBy(tree);
   }
 
+  /**
+   * Returns whether one of those servers writes, so that it must end before anything is deleted.
+   */
+  public boolean hasServerThatWrites(BytePath tree) {
+    return servers.hasWriter(tree);
+  }
+
   /** Returns the processes that were seen holding the lock on the tree's top. */
   public @Nullable Verdict lockHolders(BytePath tree) {
     return summarize(

@@ -65,7 +65,11 @@ public final class ForeignTables {
   private final Set<String> devices = new HashSet<>();
   private final BitSet leftOut = new BitSet();
 
+  private final boolean keepsAll;
+
+  /** With no trees, it keeps every mount. */
   public ForeignTables(MountTable own, LocationIndex trees) {
+    keepsAll = trees.locations().isEmpty();
     this.own = own;
     this.trees = trees;
   }
@@ -110,7 +114,7 @@ public final class ForeignTables {
     }
     List<MountRow> rows = new ArrayList<>();
     for (Line line : lines) {
-      if (line.kept) {
+      if (line.kept || keepsAll) {
         rows.add(parser.row(line.text));
       } else {
         leftOut.set(line.id);

@@ -13,6 +13,7 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.LoopDevice;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.liveness.IdleLoopDevice;
+import sandboxgc.internal.mount.Mount;
 
 /**
  * Detaches the loop devices of one tree as they fall out of use, and confirms that they are gone.
@@ -24,10 +25,15 @@ final class LoopDetacher {
 
   private final List<IdleLoopDevice> left;
   private final Set<BytePath> asked = new HashSet<>();
+  private final Predicate<IdleLoopDevice> mayStay;
   private final Consumer<BytePath> detached;
 
   /** Tells {@code detached} of each device that did not go by itself. */
-  LoopDetacher(List<IdleLoopDevice> devices, Consumer<BytePath> detached) {
+  LoopDetacher(
+      List<IdleLoopDevice> devices,
+      Predicate<IdleLoopDevice> mayStay,
+      Consumer<BytePath> detached) {
+    this.mayStay = mayStay;
     left = new ArrayList<>(devices);
     this.detached = detached;
   }
@@ -52,10 +58,23 @@ final class LoopDetacher {
   }
 
   /**
+   * Returns whether a device that {@code mayStay} accepts keeps this mount busy, as no unmount can
+   * free that.
+   */
+  boolean keepsBusy(Mount mount) {
+    return left.stream()
+        .anyMatch(
+            idle ->
+                mayStay.test(idle)
+                    && mount.row().isOn(idle.image().device())
+                    && idle.device().imageName().startsWith(mount.target()));
+  }
+
+  /**
    * Detaches the rest. One that stays in use is {@link Errno#EBUSY}, unless {@code mayStay} accepts
    * it: then it is set to go with its last user.
    */
-  void finish(Predicate<IdleLoopDevice> mayStay, Heartbeat heartbeat) throws SystemException {
+  void finish(Heartbeat heartbeat) throws SystemException {
     detachUnclaimed(heartbeat);
     for (int retry = 0; retry < RETRIES && !left.stream().allMatch(mayStay); retry++) {
       heartbeat.sleep(FIRST_WAIT_NANOS << retry);

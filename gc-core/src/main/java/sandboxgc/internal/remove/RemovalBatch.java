@@ -55,6 +55,10 @@ public final class RemovalBatch {
   private final Queue<Map.Entry<TreeRemoval, Verdict>> justRemoved = new ConcurrentLinkedQueue<>();
   private final EarlierTrash trash = new EarlierTrash();
   private final DoomedDevices devices = new DoomedDevices();
+  // Where trees go in turn: those that an earlier one waits for, and whether one has just gone,
+  // which ends the round.
+  private final Set<BytePath> awaited = ConcurrentHashMap.newKeySet();
+  private volatile boolean earlierTreeIsFree;
   private volatile @Nullable SnapshotCache snapshots;
   private volatile @Nullable CompanionLife companions;
 
@@ -129,6 +133,7 @@ public final class RemovalBatch {
   private void attempt(List<TreeRemoval> round) {
     renewSnapshots();
     companions = CompanionLife.of(this, workers, removals.keySet());
+    earlierTreeIsFree = false;
     settled.set(removals.size() - round.size());
     List<StepResult<Optional<Verdict>>> results =
         workers.map(round, this::attempt, width(), this::onTick);
@@ -154,6 +159,9 @@ public final class RemovalBatch {
   private Optional<Verdict> attempt(TreeRemoval removal, Heartbeat heartbeat)
       throws SystemException {
     try {
+      if (earlierTreeIsFree) {
+        return Optional.empty();
+      }
       Optional<Verdict> verdict = removal.attempt(heartbeat);
       while (verdict.isEmpty() && request.mode() == Request.Mode.FOUND_IN_TURN) {
         renewSnapshots();
@@ -163,6 +171,10 @@ public final class RemovalBatch {
           && verdict.get().outcome() == Outcome.REMOVED
           && trash.of(removal.path()).isEmpty()) {
         justRemoved.add(Map.entry(removal, verdict.get()));
+      }
+      if (request.mode() == Request.Mode.FOUND_IN_TURN) {
+        awaited.addAll(removal.importers());
+        earlierTreeIsFree = isGone(removal.path()) && awaited.remove(removal.path());
       }
       return verdict;
     } finally {

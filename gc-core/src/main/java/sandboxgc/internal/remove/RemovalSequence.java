@@ -51,6 +51,7 @@ final class RemovalSequence {
   private static final List<Step> ACT =
       List.of(
           RemovalSequence::judgeRestOfRing,
+          RemovalSequence::askKeepRulesIfLate,
           RemovalSequence::reapCgroups,
           RemovalSequence::unmountAndDetachDevices,
           RemovalSequence::endIfDryRun,
@@ -62,7 +63,13 @@ final class RemovalSequence {
   private final RemovalBatch batch;
   private final Request request;
   private final OpenTree tree;
+
+  /**
+   * The doomed trees that only keep each other by their mounts, this one among them. Usually there
+   * are none.
+   */
   private final Set<BytePath> ring;
+
   private final Heartbeat heartbeat;
 
   // What the earlier steps have found.
@@ -123,9 +130,8 @@ final class RemovalSequence {
   }
 
   private @Nullable Attempt askKeepRules() throws SystemException {
-    Verdict kept = request.keepRules().check(tree, heartbeat);
     judgedNanos = System.nanoTime();
-    return Attempt.endIf(kept);
+    return Attempt.endIf(request.keepRules().check(tree, heartbeat));
   }
 
   /** The tree may have changed since it was proposed, and the quota may be used up. */
@@ -185,7 +191,8 @@ final class RemovalSequence {
     hidesUnjudgedFiles = !tree.hasShownBeneath() && !mounts().mountsOn(tree.path()).isEmpty();
     UnmountPlan plan = life().planUnmounts(request.options().lazy());
     if (plan instanceof UnmountPlan.Unsafe unsafe) {
-      detaching = DetachingDeletion.of(removal, tree, unsafe);
+      boolean mustUnmountFirst = life().snapshot().hasServerThatWrites(tree.path());
+      detaching = mustUnmountFirst ? null : DetachingDeletion.of(removal, tree, unsafe);
       if (detaching == null) {
         return Attempt.end(unsafe.verdict());
       }
@@ -227,6 +234,14 @@ final class RemovalSequence {
     return null;
   }
 
+  /** A live-command or a walk can take minutes, and a kill or an unmount cannot be taken back. */
+  private @Nullable Attempt askKeepRulesIfLate() throws SystemException {
+    boolean changesFollow = !unmounts.isEmpty() || removal.cgroups(tree).isPending();
+    return changesFollow && !request.options().dryRun() && isOutdated(judgedNanos)
+        ? askKeepRules()
+        : null;
+  }
+
   /**
    * After a kill, the job's files, locks and namespaces should be gone. Only a new look can tell.
    */
@@ -254,7 +269,15 @@ final class RemovalSequence {
     removal.touch();
     Options options = request.options();
     try {
-      LoopDetacher devices = removal.unmounter().detacherOf(doomed);
+      LoopDetacher devices =
+          removal
+              .unmounter()
+              .detacherOf(
+                  doomed,
+                  idle ->
+                      detaching != null
+                          || options.lazy()
+                          || idle.outlastsUnmounts().test(tree.path()));
       if (!removal.unmounter().follow(unmounts, devices, heartbeat)) {
         return Attempt.again(
             Reason.MOUNT_APPEARED, "the mounts in " + tree.path() + " keep changing");
@@ -263,9 +286,7 @@ final class RemovalSequence {
         return Attempt.again(
             Reason.BUSY, "the server of a FUSE mount in " + tree.path() + " does not end");
       }
-      devices.finish(
-          idle -> detaching != null || options.lazy() || idle.outlastsUnmounts().test(tree.path()),
-          heartbeat);
+      devices.finish(heartbeat);
       return null;
     } catch (SystemException failure) {
       if (failure.errno() != Errno.EBUSY) {
@@ -344,7 +365,10 @@ final class RemovalSequence {
             ? new LifeCheck(tree, now, batch, ring, options.force(), heartbeat).use()
             : null;
     // A look that was taken amid these very unmounts can be torn, so the next one decides.
-    return use == null ? null : Attempt.again(Reason.BUSY, use.detail());
+    if (use != null) {
+      return Attempt.again(Reason.BUSY, use.detail());
+    }
+    return now.equals(life().snapshot()) ? null : lookForLifeInCompanions();
   }
 
   /** Renames the tree to trash, under its lock, and empties that. */

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -52,13 +53,13 @@ final class Unmounter {
    * Returns what detaches these devices, and has them reported like unmounts. A dry run only
    * reports them.
    */
-  LoopDetacher detacherOf(List<IdleLoopDevice> devices) {
+  LoopDetacher detacherOf(List<IdleLoopDevice> devices, Predicate<IdleLoopDevice> mayStay) {
     if (options.dryRun()) {
       devices.stream()
           .filter(idle -> !idle.device().detachesItself())
           .forEach(idle -> recordDevice(idle.device().node()));
     }
-    return new LoopDetacher(options.dryRun() ? List.of() : devices, this::recordDevice);
+    return new LoopDetacher(options.dryRun() ? List.of() : devices, mayStay, this::recordDevice);
   }
 
   /** Returns false, at the first mount that is not where the table said. */
@@ -115,7 +116,8 @@ final class Unmounter {
       try {
         return mounts.unmount(mount, false, heartbeat) && record(mount, Unmount.Status.UNMOUNTED);
       } catch (SystemException failure) {
-        if (failure.errno() != Errno.EBUSY || (retry == RETRIES && !mayDetach(mount, heartbeat))) {
+        if (failure.errno() != Errno.EBUSY
+            || (retry == RETRIES && !devices.keepsBusy(mount) && !mayDetach(mount, heartbeat))) {
           throw failure;
         }
       }

@@ -29,6 +29,7 @@ final class DiskWatch {
   private static final long SETTLING_NANOS = 500_000_000;
 
   private final HostFiles files;
+  private final FruitlessStops stops;
   private final BytePath place;
   private final @Nullable Watermarks marks;
   private final boolean estimates;
@@ -43,13 +44,10 @@ final class DiskWatch {
 
   /** Measures the filesystem of a resolved directory. Without marks there is never pressure. */
   DiskWatch(
-      HostFiles files,
-      BytePath place,
-      @Nullable Watermarks marks,
-      boolean estimates,
-      Heartbeat heartbeat)
+      Node node, BytePath place, @Nullable Watermarks marks, boolean estimates, Heartbeat heartbeat)
       throws SystemException {
-    this.files = files;
+    files = node.files();
+    stops = node.stops();
     this.place = place;
     this.marks = marks;
     this.estimates = estimates;
@@ -57,6 +55,10 @@ final class DiskWatch {
     first = usage;
     underPressure = marks != null && marks.isTripped(usage);
     freed = new FreedSpace(usage);
+    whyStopped =
+        underPressure && !requireNonNull(marks).needsInodes(usage)
+            ? stops.find(place, usage, heartbeat)
+            : null;
   }
 
   static DiskUsage measure(
@@ -102,13 +104,18 @@ final class DiskWatch {
     }
     heartbeat.sleep(SETTLING_NANOS);
     DiskUsage soonAfter = measure(files, place, true, heartbeat);
+    String why;
     synchronized (this) {
       usage = soonAfter;
       underPressure = requireNonNull(marks).needsRoom(soonAfter);
-      whyStopped =
-          underPressure && !freed.isChanging(now, soonAfter) ? freed.describe(soonAfter) : null;
-      return underPressure && whyStopped == null;
+      if (!underPressure || freed.isChanging(now, soonAfter)) {
+        return underPressure;
+      }
+      why = freed.describe(soonAfter);
+      whyStopped = why;
     }
+    stops.add(place, soonAfter, freed.expected(), why, heartbeat);
+    return false;
   }
 
   /** Measures again, and returns what keeps the disk above its low mark, or null. */
@@ -127,10 +134,10 @@ final class DiskWatch {
   }
 
   /**
-   * Returns whether removing this tree would free what the disk is short of, alone or with those
-   * that share its files.
+   * Returns whether removing this tree would free what the disk is short of, alone or together with
+   * others.
    */
-  boolean isEasedBy(OpenTree tree, LinkSharers sharers, Heartbeat heartbeat)
+  boolean isEasedBy(OpenTree tree, TreesThatFreeTogether sharers, Heartbeat heartbeat)
       throws SystemException {
     if (tree.ownFiles().status() == null || !isOnThisDisk(tree.parent(), heartbeat)) {
       return false;
@@ -142,7 +149,7 @@ final class DiskWatch {
             || size.directoryBytes() > NEGLIGIBLE_DIRECTORY_BYTES
             || (requireNonNull(marks).needsInodes(usage())
                 && (!tree.isMountPoint() || size.entries() > 1))
-            || (!size.shared().isEmpty() && sharers.contains(tree.path(), heartbeat));
+            || sharers.contains(tree.path(), size, heartbeat);
     if (eases) {
       expected.put(tree.path(), estimates ? size : size.withoutShared());
     }

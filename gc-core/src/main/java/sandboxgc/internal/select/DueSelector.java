@@ -36,7 +36,7 @@ final class DueSelector implements Selector {
   private static final Verdict NO_LONGER_DUE =
       Verdict.kept(Reason.SCHEDULED, "it is no longer due");
 
-  private volatile @Nullable LinkSharers sharers;
+  private volatile @Nullable TreesThatFreeTogether sharers;
   private final Node node;
   private final Ledger ledger;
   private final DueSelection selection;
@@ -81,7 +81,7 @@ final class DueSelector implements Selector {
 
   /** Takes the trees that are proposed next. */
   void propose(List<BytePath> trees, KeepRules keepRules) {
-    sharers = new LinkSharers(node.watchdog(), trees, options, keepRules);
+    sharers = new TreesThatFreeTogether(node.watchdog(), trees, options, keepRules);
   }
 
   private Verdict withdraw(BytePath path) {

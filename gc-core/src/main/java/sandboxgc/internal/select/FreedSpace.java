@@ -54,6 +54,10 @@ final class FreedSpace {
     return Math.abs(soonAfter.usedBytes() - now.usedBytes()) > expected / 100;
   }
 
+  long expected() {
+    return expected;
+  }
+
   String describe(DiskUsage now) {
     return "stopped, since removing "
         + Words.count(trees, "sandbox", "sandboxes")

@@ -26,7 +26,8 @@ public record Node(
     InstantSource clock,
     Backoff backoff,
     Recorder recorder,
-    CgroupService cgroups) {
+    CgroupService cgroups,
+    FruitlessStops stops) {
   public static Node of(KeepSettings keep, InstantSource clock, Duration interval) {
     Backoff backoff = new Backoff(interval);
     Recorder recorder = new Recorder(keep.watchdog(), keep.ledgers(), clock);
@@ -36,7 +37,8 @@ public record Node(
         clock,
         backoff,
         recorder,
-        new CgroupService(recorder, backoff, () -> {}));
+        new CgroupService(recorder, backoff, () -> {}),
+        new FruitlessStops(keep.watchdog().host().files(), keep.ledgers().directory(), clock));
   }
 
   public HostFiles files() {

@@ -35,12 +35,12 @@ record SandboxAge(Policy policy, InstantSource clock, @Nullable WholeWalks walks
     }
     Instant mounted =
         tree.searchMount(top -> policy.lastUse(top.status(), clock.instant()), heartbeat);
-    // An empty directory beneath says only when it was made, so it counts only if the mount is
-    // dead.
+    // An empty directory beneath says only when it was made. Where births do not count, that
+    // matters only if the mount is dead.
     Instant beneath =
         tree.searchOwnFiles(
             top ->
-                mounted != null && isEmpty(top, heartbeat)
+                mounted != null && policy.trustMtime() && isEmpty(top, heartbeat)
                     ? null
                     : policy.lastUse(top.status(), clock.instant()));
     return mounted == null || (beneath != null && beneath.isAfter(mounted)) ? beneath : mounted;

@@ -75,11 +75,7 @@ final class Sweep {
             .call(
                 heartbeat ->
                     new DiskWatch(
-                        node.files(),
-                        root.path(),
-                        policy.watermarks(),
-                        options().dryRun(),
-                        heartbeat))
+                        node, root.path(), policy.watermarks(), options().dryRun(), heartbeat))
             .orRefuse();
     found = disk.usage();
     inspector =

@@ -43,7 +43,7 @@ final class SweepSelector implements Selector {
   private final Sweep sweep;
   private final KeepSources sources;
   private final Deadlines deadlines;
-  private final LinkSharers sharers;
+  private final TreesThatFreeTogether sharers;
   private final AgeRules.Motive motive;
   private final long judgedNanos;
   private final Map<BytePath, Proposal> proposals;
@@ -59,7 +59,8 @@ final class SweepSelector implements Selector {
     this.sweep = sweep;
     sources = keepRules.sources();
     sharers =
-        new LinkSharers(sweep.node().watchdog(), proposals.keySet(), sweep.options(), keepRules);
+        new TreesThatFreeTogether(
+            sweep.node().watchdog(), proposals.keySet(), sweep.options(), keepRules);
     deadlines = sources.deadlines();
     this.motive = motive;
     this.judgedNanos = judgedNanos;

@@ -27,7 +27,7 @@ public record WatchedDisk(
   public Optional<DueSelection> look(Node node, Heartbeat heartbeat) throws SystemException {
     Resolver resolver = new Resolver(node.files());
     BytePath resolved = resolver.resolve(resolver.absolute(directory), heartbeat);
-    DiskWatch disk = new DiskWatch(node.files(), resolved, marks, false, heartbeat);
+    DiskWatch disk = new DiskWatch(node, resolved, marks, false, heartbeat);
     Instant now = node.clock().instant();
     Predicate<Entry> takable =
         entry ->

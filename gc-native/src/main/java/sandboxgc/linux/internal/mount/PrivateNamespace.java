@@ -1,10 +1,18 @@
 package sandboxgc.linux.internal.mount;
 
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.net.URISyntaxException;
+import java.nio.file.Path;
+import java.security.CodeSource;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import java.util.stream.Collectors;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
@@ -49,6 +57,8 @@ final class PrivateNamespace {
    * it then.
    */
   <R> R run(Mounts.LoneWork<R> work) throws SystemException {
+    List<BytePath> needed =
+        List.of(BytePath.of("/proc"), classesOf(Mounts.class), classesOf(PrivateNamespace.class));
     CompletableFuture<R> result = new CompletableFuture<>();
     Thread thread =
         new Thread(
@@ -56,6 +66,7 @@ final class PrivateNamespace {
               try {
                 enter();
                 uncoverPlace();
+                releaseOtherFilesystems(needed);
                 result.complete(work.run(heartbeat));
               } catch (SystemException | RuntimeException | Error failure) {
                 result.completeExceptionally(failure);
@@ -86,16 +97,76 @@ final class PrivateNamespace {
         "a mount namespace private");
   }
 
+  private static MountTable privateTable() throws SystemException {
+    MountTable table = MountTables.read(TABLE);
+    if (table.root().id() == MountTable.UNLISTED
+        || table.rows().stream().anyMatch(row -> row.peerGroup() != 0)) {
+      throw new SystemException("make", "a mount namespace that shares no mount", Errno.EPERM);
+    }
+    return table;
+  }
+
+  /** Returns where further classes may be loaded from. */
+  private static BytePath classesOf(Class<?> type) {
+    CodeSource source = type.getProtectionDomain().getCodeSource();
+    try {
+      boolean isFile = source != null && source.getLocation().getProtocol().equals("file");
+      return isFile
+          ? BytePath.of(Path.of(source.getLocation().toURI()).toRealPath())
+          : BytePath.ROOT;
+    } catch (IOException | URISyntaxException unreachable) {
+      return BytePath.ROOT;
+    }
+  }
+
+  /**
+   * A copy would keep a volume's device in use although the node has unmounted it. So all copies go
+   * that the thread does not need, but for those that hold only memory: there can be thousands.
+   */
+  private void releaseOtherFilesystems(List<BytePath> needed) throws SystemException {
+    for (boolean changed = true; changed; ) {
+      changed = false;
+      MountTable table = privateTable();
+      Set<Mount> kept = new HashSet<>();
+      for (BytePath path : needed) {
+        for (Mount mount = table.visibleAt(path); mount != null; mount = mount.parent()) {
+          kept.add(mount);
+        }
+      }
+      Set<String> devices =
+          kept.stream().map(mount -> mount.row().device()).collect(Collectors.toSet());
+      Set<Mount> unneeded = new LinkedHashSet<>();
+      for (Mount mount : table.root().subtree()) {
+        if (!devices.contains(mount.row().device()) && !mount.row().type().equals("tmpfs")) {
+          Mount top = mount;
+          while (!kept.contains(top.parent())) {
+            top = requireNonNull(top.parent());
+          }
+          unneeded.add(table.visibleAt(top.target()));
+        }
+      }
+      unneeded.removeAll(kept);
+      for (Mount mount : unneeded) {
+        changed |= detachIfAllowed(mount, table, kept);
+      }
+    }
+  }
+
+  /** The way to it must lead only through mounts that are kept, since another may hang. */
+  private boolean detachIfAllowed(Mount mount, MountTable table, Set<Mount> kept) {
+    try {
+      return kept.contains(table.holding(mount.target())) && mounts.unmount(mount, true, heartbeat);
+    } catch (SystemException lockedByAUserNamespace) {
+      return false;
+    }
+  }
+
   /**
    * Each pass detaches the mounts on the place that a path reaches, and those that hide the others.
    */
   private void uncoverPlace() throws SystemException {
     for (boolean clear = false; !clear; ) {
-      MountTable table = MountTables.read(TABLE);
-      if (table.root().id() == MountTable.UNLISTED
-          || table.rows().stream().anyMatch(row -> row.peerGroup() != 0)) {
-        throw new SystemException("make", "a mount namespace that shares no mount", Errno.EPERM);
-      }
+      MountTable table = privateTable();
       Set<Mount> inTheWay = new LinkedHashSet<>();
       for (Mount mount : table.root().subtree()) {
         Location covered = mount.coveredPlace();

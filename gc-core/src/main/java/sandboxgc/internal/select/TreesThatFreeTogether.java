@@ -1,8 +1,11 @@
 package sandboxgc.internal.select;
 
+import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -19,6 +22,10 @@ import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.TreeSize;
 import sandboxgc.internal.keep.KeepRules;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.mount.Location;
+import sandboxgc.internal.mount.Mount;
+import sandboxgc.internal.mount.MountIndex;
+import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.remove.Quota;
 import sandboxgc.internal.remove.RemovalBatch;
 import sandboxgc.internal.remove.Request;
@@ -26,10 +33,11 @@ import sandboxgc.internal.remove.Selector;
 import sandboxgc.internal.watchdog.Watchdog;
 
 /**
- * Finds the trees that free nothing alone, but do together: they hold all the hard links of a file
- * between them, and all would go. It looks only when first asked.
+ * Finds the trees that free nothing alone, but do together with others that would go: they hold all
+ * the hard links of a file between them, or one has mounted the files of another. It looks only
+ * when first asked.
  */
-final class LinkSharers {
+final class TreesThatFreeTogether {
   // The largest files are followed, which bounds the memory.
   private static final int MOST_FILES = 200_000;
 
@@ -37,32 +45,68 @@ final class LinkSharers {
   private final List<BytePath> trees;
   private final Options options;
   private final KeepRules keepRules;
+  private @Nullable Map<BytePath, Set<BytePath>> sources;
   private @Nullable Set<BytePath> sharers;
 
   /** Takes the trees that pressure may remove. */
-  LinkSharers(Watchdog watchdog, Collection<BytePath> trees, Options options, KeepRules keepRules) {
+  TreesThatFreeTogether(
+      Watchdog watchdog, Collection<BytePath> trees, Options options, KeepRules keepRules) {
     this.watchdog = watchdog;
     this.trees = List.copyOf(trees);
     this.options = options;
     this.keepRules = keepRules;
   }
 
-  synchronized boolean contains(BytePath tree, Heartbeat heartbeat) {
+  synchronized boolean contains(BytePath tree, TreeSize size, Heartbeat heartbeat) {
+    if (size.shared().isEmpty() && !sources().containsKey(tree)) {
+      return false;
+    }
     if (sharers == null) {
       sharers = heartbeat.excused(this::find);
     }
     return sharers.contains(tree);
   }
 
+  /** Returns, by tree, the other trees that its binds and overlays are built on. */
+  private Map<BytePath, Set<BytePath>> sources() {
+    if (sources == null) {
+      MountTable table = keepRules.sources().table();
+      MountIndex index = new MountIndex(table, List.of(), trees);
+      sources = new HashMap<>();
+      for (Mount mount : table.root().subtree()) {
+        for (BytePath tree : index.treesOver(mount)) {
+          List<Location> places = new ArrayList<>(List.of(mount.row().source()));
+          mount
+              .row()
+              .layers()
+              .forEach(layer -> places.add(table.shownAt(BytePath.ROOT.resolve(layer))));
+          for (Location place : places) {
+            BytePath source = index.treeHolding(place);
+            if (source != null && !source.equals(tree)) {
+              sources.computeIfAbsent(tree, any -> new HashSet<>()).add(source);
+            }
+          }
+        }
+      }
+    }
+    return sources;
+  }
+
   private Set<BytePath> find() {
     Map<BytePath, Map<Long, TreeSize.Links>> byTree = new ConcurrentHashMap<>();
+    Set<BytePath> freeing = ConcurrentHashMap.newKeySet();
+    Map<BytePath, Set<BytePath>> imports = sources();
     int mostOfATree = Math.max(16, MOST_FILES / trees.size());
     Selector measuring =
         new Selector() {
           @Override
           public @Nullable Verdict withdrawal(OpenTree tree, Heartbeat heartbeat)
               throws SystemException {
-            byTree.put(tree.path(), largest(TreeSize.of(tree, heartbeat).shared(), mostOfATree));
+            TreeSize size = TreeSize.of(tree, heartbeat);
+            byTree.put(tree.path(), largest(size.shared(), mostOfATree));
+            if (size.freeableBytes() > size.directoryBytes()) {
+              freeing.add(tree.path());
+            }
             return null;
           }
         };
@@ -88,8 +132,18 @@ final class LinkSharers {
             files ->
                 files.forEach((file, links) -> together.merge(file, links, TreeSize.Links::plus)));
     together.values().removeIf(links -> !links.areAll());
-    byTree.values().removeIf(files -> files.keySet().stream().noneMatch(together::containsKey));
-    return Set.copyOf(byTree.keySet());
+    freeing.retainAll(byTree.keySet());
+    for (int known = -1; known != freeing.size(); ) {
+      known = freeing.size();
+      byTree.forEach(
+          (tree, files) -> {
+            if (files.keySet().stream().anyMatch(together::containsKey)
+                || !Collections.disjoint(freeing, imports.getOrDefault(tree, Set.of()))) {
+              freeing.add(tree);
+            }
+          });
+    }
+    return freeing;
   }
 
   /**
