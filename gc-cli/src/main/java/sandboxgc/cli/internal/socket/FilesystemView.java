@@ -75,7 +75,8 @@ record FilesystemView(HostFiles files, BytePath root) {
     try {
       return path.equals(BytePath.ROOT) ? null : files.readLink(inOurView(path));
     } catch (SystemException failure) {
-      return nullIfMissing(failure);
+      throwUnlessMissing(failure);
+      return null;
     }
   }
 
@@ -86,15 +87,15 @@ record FilesystemView(HostFiles files, BytePath root) {
       if (path.equals(BytePath.ROOT)) {
         throw failure;
       }
-      return nullIfMissing(failure);
+      throwUnlessMissing(failure);
+      return null;
     }
   }
 
-  private static <T> @Nullable T nullIfMissing(SystemException failure) throws SystemException {
+  private static void throwUnlessMissing(SystemException failure) throws SystemException {
     if (!failure.errno().isMissing()) {
       throw failure;
     }
-    return null;
   }
 
   private BytePath inOurView(BytePath path) {
