@@ -26,13 +26,44 @@ public interface GcService extends Collector, AutoCloseable {
   Report collect(Collection<BytePath> paths, Options options, BytePath cgroup, boolean kill);
 
   /**
+   * Unmounts all at or below these paths, with the guards of {@link #collect(Collection, Options)}.
+   * Deletes nothing.
+   */
+  Report unmount(Collection<BytePath> paths, Options options);
+
+  /**
    * Returns what a sweep of this root would do now, and the bytes that each removal would free.
    * Changes nothing.
    */
   SweepReport plan(Root root);
 
+  /** Like {@link #plan(Root)}, for several roots. */
+  SweepReport plan(List<Root> roots);
+
+  /** Returns what a result of {@link #plan} dooms, in a form that can be stored. */
+  Plan toPlan(SweepReport plan);
+
   /** Sweeps the plan's roots, and removes only what the plan dooms and is still doomed. */
   SweepReport apply(SweepReport plan);
+
+  /**
+   * Sweeps these roots, and removes only what is in the plan, has not changed since, and is still
+   * doomed. A plan from another machine is refused.
+   */
+  SweepReport apply(Plan plan, List<Root> roots);
+
+  /**
+   * Lists what was set aside from a path or below it and is still there, oldest first. It looks in
+   * the service's roots, in and beside that path, and where the history points.
+   */
+  List<SetAside> setAside(BytePath path);
+
+  /**
+   * Brings back the latest tree that was set aside from each path, and sets its top's mtime to now.
+   * A row is {@link Outcome#RESTORED}, {@link Outcome#ABSENT} if there is no such tree, or says why
+   * it stays.
+   */
+  Report restore(List<BytePath> paths);
 
   /**
    * Sweeps one root, which need not be one of the service's own. Those still keep what they would.

@@ -2,7 +2,10 @@ package sandboxgc;
 
 import java.util.Locale;
 
-/** What became of a path. {@code toString} gives the word that reports use. */
+/**
+ * What became of a path. A {@link Collector} and a {@link GcScheduler} give only the first five.
+ * {@code toString} gives the word that reports use.
+ */
 public enum Outcome {
   /** It is gone, and that was verified. */
   REMOVED,
@@ -13,7 +16,15 @@ public enum Outcome {
   /** It was left untouched, for a {@link Reason}. */
   KEPT,
   /** Its removal was tried and did not finish, for a {@link Reason}. */
-  FAILED;
+  FAILED,
+  /** Its mounts are gone, and its files are there. Only {@link GcService#unmount} gives this. */
+  UNMOUNTED,
+  /** An {@link GcService#unmount} that is not dry would have taken its mounts. */
+  WOULD_UNMOUNT,
+  /** Its name and its mounts are gone, and its files wait out their root's {@link Root#grace}. */
+  SET_ASIDE,
+  /** It was set aside, and {@link GcService#restore} has brought it back. */
+  RESTORED;
 
   private final String word = name().toLowerCase(Locale.ROOT).replace('_', '-');
 

@@ -45,6 +45,8 @@ public enum Reason {
   READ_ONLY,
   /** A process in its cgroup outlived SIGKILL. */
   UNKILLABLE,
+  /** Its root's {@link Root#beforeDelete} command failed or took too long. */
+  BEFORE_DELETE,
   /** A system call failed in some other way. */
   IO,
   /** A deadline's tree cannot be seen from here, as when its filesystem is not mounted. */

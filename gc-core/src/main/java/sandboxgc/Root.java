@@ -61,6 +61,10 @@ public final class Root {
   private final List<String> companions;
   private final @Nullable String kubeNode;
   private final boolean unmountCsi;
+  private final @Nullable Duration grace;
+  private final @Nullable String beforeDelete;
+  private final @Nullable String beforeDeleteUser;
+  private final Duration beforeDeleteTimeout;
   private final @Nullable Options options;
 
   private Root(Builder builder) {
@@ -83,6 +87,10 @@ public final class Root {
     companions = builder.companions;
     kubeNode = builder.kubeNode;
     unmountCsi = builder.unmountCsi;
+    grace = builder.grace;
+    beforeDelete = builder.beforeDelete;
+    beforeDeleteUser = builder.beforeDeleteUser;
+    beforeDeleteTimeout = builder.beforeDeleteTimeout;
     options = builder.options;
   }
 
@@ -191,6 +199,26 @@ public final class Root {
     return unmountCsi;
   }
 
+  /** Returns how long a doomed tree is set aside before it is deleted. */
+  public @Nullable Duration grace() {
+    return grace;
+  }
+
+  /** Returns the command that must succeed in a tree before it is set aside or deleted. */
+  public @Nullable String beforeDelete() {
+    return beforeDelete;
+  }
+
+  /** Returns the name or number of the user who runs that command, if not the tree's owner. */
+  public @Nullable String beforeDeleteUser() {
+    return beforeDeleteUser;
+  }
+
+  /** Returns how long that command may take. */
+  public Duration beforeDeleteTimeout() {
+    return beforeDeleteTimeout;
+  }
+
   /** Returns how trees are removed here, if not as the service does. */
   public @Nullable Options options() {
     return options;
@@ -219,6 +247,10 @@ public final class Root {
     private List<String> companions = List.of();
     private @Nullable String kubeNode;
     private boolean unmountCsi;
+    private @Nullable Duration grace;
+    private @Nullable String beforeDelete;
+    private @Nullable String beforeDeleteUser;
+    private Duration beforeDeleteTimeout = Duration.ofMinutes(10);
     private @Nullable Options options;
 
     private Builder(BytePath path) {
@@ -336,6 +368,30 @@ public final class Root {
       return this;
     }
 
+    /** Sets how long a doomed tree is set aside before it is deleted. */
+    public Builder grace(@Nullable Duration grace) {
+      this.grace = grace;
+      return this;
+    }
+
+    /** Sets the command that must succeed in a tree before it is set aside or deleted. */
+    public Builder beforeDelete(@Nullable String beforeDelete) {
+      this.beforeDelete = beforeDelete;
+      return this;
+    }
+
+    /** Sets the name or number of the user who runs that command, if not the tree's owner. */
+    public Builder beforeDeleteUser(@Nullable String beforeDeleteUser) {
+      this.beforeDeleteUser = beforeDeleteUser;
+      return this;
+    }
+
+    /** Sets how long that command may take: 10 minutes unless set. */
+    public Builder beforeDeleteTimeout(Duration beforeDeleteTimeout) {
+      this.beforeDeleteTimeout = beforeDeleteTimeout;
+      return this;
+    }
+
     /** Sets how trees are removed here, if not as the service does. */
     public Builder options(@Nullable Options options) {
       this.options = options;
@@ -364,6 +420,13 @@ public final class Root {
           layout != Layout.KUBELET || liveCommand != null || kubeNode != null,
           "the kubelet layout needs liveCommand or kubeNode");
       require(kubeNode == null || layout == Layout.KUBELET, "kubeNode needs the kubelet layout");
+      require(isAge(grace), "a grace must be from zero to a century");
+      require(
+          grace == null || grace.isZero() || layout != Layout.KUBELET,
+          "the kubelet layout allows no grace");
+      require(
+          isAge(beforeDeleteTimeout) && !beforeDeleteTimeout.isZero(),
+          "beforeDeleteTimeout must be above zero, and at most a century");
       return new Root(this);
     }
 

@@ -87,6 +87,22 @@ public interface Directory extends AutoCloseable {
   /** Renames an entry to a name that must be free. */
   void rename(BytePath from, BytePath to) throws SystemException;
 
+  /** Moves an entry into another directory, where its name must be free. */
+  void move(BytePath name, Directory to) throws SystemException;
+
+  /** Makes a directory that only its owner can enter. */
+  void makePrivateDirectory(BytePath name) throws SystemException;
+
+  void removeEmptyDirectory(BytePath name) throws SystemException;
+
+  /** Sets this directory's times to now. */
+  void touch() throws SystemException;
+
+  /**
+   * Returns a link in /proc by which a child process finds this very directory while it is open.
+   */
+  BytePath link() throws SystemException;
+
   /** Unlinks an entry that is not a directory. Returns what stopped it, or null. */
   @Nullable Verdict unlink(BytePath name, Deletion deletion, Heartbeat heartbeat)
       throws SystemException;

@@ -192,11 +192,16 @@ public record KeepSources(
 
   /** Throws {@link RefusedException}, with a line for each path that the rule objects to. */
   public static void refuse(Collection<BytePath> paths, Function<BytePath, @Nullable String> rule) {
+    refuse("remove", paths, rule);
+  }
+
+  public static void refuse(
+      String verb, Collection<BytePath> paths, Function<BytePath, @Nullable String> rule) {
     Map<BytePath, String> refusals = new LinkedHashMap<>();
     for (BytePath path : paths) {
       String objection = rule.apply(path);
       if (objection != null && refusals.size() < MOST_REFUSALS_SHOWN) {
-        refusals.put(path, "refusing to remove '" + path + "': " + objection);
+        refusals.put(path, "refusing to " + verb + " '" + path + "': " + objection);
       }
     }
     if (!refusals.isEmpty()) {

@@ -31,6 +31,14 @@ public record ManagedRoot(
     if (node != null) {
       Texts.nodeName(node);
     }
+    String beforeDelete = root.beforeDelete();
+    String user = root.beforeDeleteUser();
+    if (beforeDelete != null) {
+      Texts.command(beforeDelete);
+    }
+    if (user != null) {
+      Texts.user(user);
+    }
     for (String suffix : root.companions()) {
       Texts.suffix(suffix);
     }

@@ -3,7 +3,9 @@ package sandboxgc.internal.keep;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Trash;
+import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.policy.Companions;
 import sandboxgc.internal.policy.Glob;
 
@@ -74,7 +76,8 @@ public record RootPosition(
     BytePath below = path.resolve(name);
     Glob.Cursor place = trash || sandbox != null ? Glob.start(List.of()) : places.down(name);
     Glob.Cursor narrowed = narrowing == null ? null : narrowing.down(name);
-    Glob.Cursor exclude = excludes.down(name);
+    // The excludes have had their say on what is set aside.
+    Glob.Cursor exclude = AsideDirectory.isName(name) ? Glob.start(List.of()) : excludes.down(name);
     return new RootPosition(
         root,
         below,
@@ -100,6 +103,14 @@ public record RootPosition(
 
   public boolean mayHoldSandboxes() {
     return sandbox == null && places.goesOn();
+  }
+
+  /** Returns whether a sweep of the root lists the directory that holds this one. */
+  public boolean isListedBySweeps(MountTable table) {
+    BytePath parent = path.parent();
+    return parent.startsWith(root.path())
+        && of(root).along(parent.relativeTo(root.path())).mayHoldSandboxes()
+        && table.visibleAt(parent).equals(table.visibleAt(root.path()));
   }
 
   /** Returns why the layout never lets this be removed, or null. */

@@ -11,7 +11,9 @@ public enum Cause {
   HEADROOM,
   PRESSURE,
   REAP,
-  QUARANTINE;
+  QUARANTINE,
+  UNMOUNT,
+  RESTORE;
 
   @Override
   public String toString() {

@@ -12,6 +12,7 @@ import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.watchdog.Watchdog;
 
 /**
@@ -59,8 +60,10 @@ public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock
         report.results().stream()
             .filter(
                 row ->
-                    row.outcome() == Outcome.REMOVED
+                    Reports.hasLeft(row)
                         || row.outcome() == Outcome.FAILED
+                        || row.outcome() == Outcome.RESTORED
+                        || (row.outcome() == Outcome.UNMOUNTED && !row.unmounts().isEmpty())
                         || row.usage() != null)
             .toList();
     if (notable.isEmpty() || report.dryRun()) {
@@ -72,7 +75,7 @@ public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock
         ledger -> {
           for (Result row : notable) {
             long ended =
-                row.outcome() == Outcome.REMOVED && mark > 0
+                Reports.hasLeft(row) && mark > 0
                     ? endDeadlines(ledger.entries(), row.path(), mark)
                     : 0;
             add(ledger, cause, row, ended);

@@ -36,6 +36,7 @@ public final class SnapshotCache {
   private @Nullable StepResult<MachineSnapshot> latest;
   private volatile @Nullable LocationIndex index;
   private long taken;
+  private long begun;
   private long expiry;
 
   public SnapshotCache(Host host, Workers workers, Collection<BytePath> trees) {
@@ -52,6 +53,18 @@ public final class SnapshotCache {
   /** Like {@link #look}, for a step that no EBUSY guards: the snapshot has only just been taken. */
   public StepResult<MachineSnapshot> lookAfresh(Heartbeat heartbeat) {
     return heartbeat.excused(this::fresh);
+  }
+
+  /** Returns a look that began after this moment of {@link System#nanoTime}. */
+  public StepResult<MachineSnapshot> lookAfter(long nanos, Heartbeat heartbeat) {
+    return heartbeat.excused(() -> begunAfter(nanos));
+  }
+
+  private synchronized StepResult<MachineSnapshot> begunAfter(long nanos) {
+    if (begun - nanos < 0) {
+      latest = null;
+    }
+    return recent();
   }
 
   private synchronized StepResult<MachineSnapshot> fresh() {
@@ -85,6 +98,7 @@ public final class SnapshotCache {
     }
     long end = System.nanoTime();
     taken = end;
+    begun = start;
     long cost = end - start;
     long usual = Math.max(SHORTEST_LIFE_NANOS, Math.min(LONGEST_LIFE_NANOS, USUAL_MULTIPLE * cost));
     expiry = end + Math.max(usual, LEAST_MULTIPLE * cost);

@@ -25,6 +25,11 @@ public final class Reports {
     return true;
   }
 
+  /** Returns whether this run has taken the tree from its path: it was removed or set aside. */
+  public static boolean hasLeft(Result row) {
+    return row.outcome() == Outcome.REMOVED || row.outcome() == Outcome.SET_ASIDE;
+  }
+
   /** Returns whether the tree was doomed, and then something held it or its removal failed. */
   public static boolean isOverdue(Result result) {
     Reason reason = result.reason();
@@ -50,7 +55,7 @@ public final class Reports {
             row.path(),
             row,
             (first, second) ->
-                second.outcome() == Outcome.REMOVED
+                hasLeft(second)
                         || first.outcome() == Outcome.ABSENT
                         || (first.outcome() == Outcome.KEPT && second.outcome() == Outcome.FAILED)
                     ? second
@@ -64,11 +69,15 @@ public final class Reports {
 
   private static String outcomes(Report report) {
     StringJoiner line = new StringJoiner(", ");
+    int unmounted = report.count(Outcome.UNMOUNTED) + report.count(Outcome.WOULD_UNMOUNT);
     line.add(
-        report.dryRun()
-            ? report.count(Outcome.WOULD_REMOVE) + " to remove"
-            : report.count(Outcome.REMOVED) + " removed");
-    for (Outcome outcome : List.of(Outcome.ABSENT, Outcome.KEPT, Outcome.FAILED)) {
+        unmounted > 0
+            ? unmounted + (report.dryRun() ? " to unmount" : " unmounted")
+            : report.dryRun()
+                ? report.count(Outcome.WOULD_REMOVE) + " to remove"
+                : report.count(Outcome.REMOVED) + " removed");
+    for (Outcome outcome :
+        List.of(Outcome.SET_ASIDE, Outcome.ABSENT, Outcome.KEPT, Outcome.FAILED)) {
       if (report.count(outcome) > 0) {
         line.add(report.count(outcome) + " " + outcome);
       }

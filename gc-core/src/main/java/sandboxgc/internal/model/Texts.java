@@ -42,4 +42,13 @@ public final class Texts {
     }
     return text;
   }
+
+  public static String user(String text) {
+    if (text.length() > MOST_NAME_BYTES
+        || !text.matches("[^\\s\\p{Cntrl}:/-][^\\s\\p{Cntrl}:/]*")) {
+      throw new IllegalArgumentException(
+          "'" + BytePath.of(text) + "' is not a user's name or number");
+    }
+    return text;
+  }
 }

@@ -48,6 +48,13 @@ public record Verdict(Outcome outcome, @Nullable Reason reason, String detail, L
     return new Verdict(outcome, reason, subject + ": " + detail, pids);
   }
 
+  /** Returns this verdict with a further sentence, which may be empty. */
+  public Verdict and(String more) {
+    return more.isEmpty()
+        ? this
+        : new Verdict(outcome, reason, detail.isEmpty() ? more : detail + "; " + more, pids);
+  }
+
   /** Returns the row of a path of which nothing was unmounted or deleted. */
   public Result on(BytePath path) {
     return new Result(path, outcome, reason, detail, pids, List.of(), null, null, null);

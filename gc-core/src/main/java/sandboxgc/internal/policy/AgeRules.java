@@ -1,5 +1,7 @@
 package sandboxgc.internal.policy;
 
+import static java.util.Objects.requireNonNull;
+
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Collections;
@@ -72,6 +74,9 @@ public final class AgeRules {
     if (facts.kind() == Facts.Kind.TRASH) {
       return doomed("trash that an earlier run left");
     }
+    if (facts.kind() == Facts.Kind.SET_ASIDE) {
+      return ofSetAside(facts, motive);
+    }
     Instant held = facts.heldUntil();
     boolean early = held != null && held.isAfter(now);
     if (held != null && early && !isOlderThan(facts, policy.minAge())) {
@@ -87,6 +92,20 @@ public final class AgeRules {
   /** Returns the latest deadline that a sweep may bring forward. */
   public Instant horizon(Motive motive) {
     return motive == Motive.PRESSURE ? Instant.MAX : horizon;
+  }
+
+  private Verdict ofSetAside(Facts facts, Motive motive) {
+    Instant until = requireNonNull(facts.deadline());
+    String since =
+        "set aside " + Durations.format(Duration.between(facts.changed(), now)) + " ago; ";
+    return switch (motive) {
+      case AGE ->
+          until.isAfter(now)
+              ? Verdict.kept(Reason.SCHEDULED, since + "due at " + Times.exact(until))
+              : doomed(since + "its grace has run out");
+      case PRESSURE -> doomed(since + "the disk is full");
+      case BUDGET -> doomed(since + "the root is over its budget");
+    };
   }
 
   private static Verdict notDue(Instant due, boolean own) {

@@ -17,8 +17,18 @@ public record Facts(
     SANDBOX,
     /** What a killed or failed removal left. */
     TRASH,
+    /**
+     * A tree that waits out its grace. It changed when it was set aside, and its deadline is the
+     * end of that.
+     */
+    SET_ASIDE,
     /** A directory with a deadline that is not one of the root's sandboxes. */
-    SCHEDULED
+    SCHEDULED;
+
+    /** Returns whether its files have a say in when it goes. */
+    public boolean hasAge() {
+      return this == SANDBOX || this == SCHEDULED;
+    }
   }
 
   public Facts changedAt(Instant later) {

@@ -56,9 +56,13 @@ final class LifeCheck {
     List<BytePath> all = snapshot.importers(tree.path());
     all.stream().filter(batch::isGone).forEach(formerImporters::add);
     importers = all.stream().filter(other -> !formerImporters.contains(other)).toList();
+    // Where no file is deleted, the trees of the batch may go on using each other's.
+    boolean keepsFiles = batch.request().onlyUnmounts();
     ignored =
         new MachineSnapshot.Ignored(
-            force, dying, other -> formerImporters.contains(other) || ring.contains(other));
+            force,
+            dying,
+            other -> keepsFiles || formerImporters.contains(other) || ring.contains(other));
   }
 
   /** Returns the doomed trees that are still there and have something mounted from this one. */

@@ -168,7 +168,8 @@ public final class RemovalBatch {
         verdict = removal.attempt(heartbeat);
       }
       if (verdict.isPresent()
-          && verdict.get().outcome() == Outcome.REMOVED
+          && (verdict.get().outcome() == Outcome.REMOVED
+              || verdict.get().outcome() == Outcome.SET_ASIDE)
           && trash.of(removal.path()).isEmpty()) {
         justRemoved.add(Map.entry(removal, verdict.get()));
       }
@@ -218,7 +219,7 @@ public final class RemovalBatch {
 
   /** Returns why a tree on this mount, with these unmounts, need not even be tried; or null. */
   @Nullable Verdict certainFailure(Mount base, List<UnmountPlan.Step> unmounts) {
-    if (base.row().readOnly()) {
+    if (base.row().readOnly() && !request.onlyUnmounts()) {
       return Verdict.failed(Reason.READ_ONLY, base + " is read-only");
     }
     return unmounts.isEmpty() || mayUnmount

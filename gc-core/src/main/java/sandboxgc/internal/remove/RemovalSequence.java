@@ -41,7 +41,9 @@ final class RemovalSequence {
           RemovalSequence::endIfAbsent,
           RemovalSequence::askKeepRules,
           RemovalSequence::askIfStillWanted,
+          RemovalSequence::planLastSteps,
           RemovalSequence::lockAndLookAtMachine,
+          RemovalSequence::endIfUnmounted,
           RemovalSequence::lookForLife,
           RemovalSequence::lookForLifeInCompanions,
           RemovalSequence::planUnmounts,
@@ -54,9 +56,14 @@ final class RemovalSequence {
           RemovalSequence::askKeepRulesIfLate,
           RemovalSequence::reapCgroups,
           RemovalSequence::unmountAndDetachDevices,
+          RemovalSequence::endIfOnlyUnmounting,
           RemovalSequence::endIfDryRun,
           RemovalSequence::askKeepRulesAgain,
           RemovalSequence::lookForLifeAgain,
+          RemovalSequence::lockForGood,
+          RemovalSequence::runBeforeDelete,
+          RemovalSequence::judgeAgainAfterCommand,
+          RemovalSequence::setAside,
           RemovalSequence::renameAndDelete);
 
   private final TreeRemoval removal;
@@ -140,8 +147,13 @@ final class RemovalSequence {
     return Attempt.endIf(withdrawn != null ? withdrawn : request.quota().refusal(tree.path()));
   }
 
+  private @Nullable Attempt planLastSteps() throws SystemException {
+    removal.planLastSteps(tree, heartbeat);
+    return null;
+  }
+
   /**
-   * Locks the top, and then takes a recent look at processes and mounts, which must fit the tree.
+   * * Locks the top, and then takes a recent look at processes and mounts, which must fit the tree.
    */
   private @Nullable Attempt lockAndLookAtMachine() throws SystemException {
     Verdict populated = removal.cgroups(tree).life(heartbeat);
@@ -167,8 +179,19 @@ final class RemovalSequence {
             "the mount table does not show what is mounted above " + tree.path());
   }
 
+  /** Where only the mounts are to go, nothing but a look that shows none ends the work. */
+  private @Nullable Attempt endIfUnmounted() {
+    if (!request.onlyUnmounts() || !mounts().mountsOn(tree.path()).isEmpty()) {
+      return null;
+    }
+    return Attempt.end(
+        Verdict.of(
+            request.options().dryRun() ? Outcome.WOULD_UNMOUNT : Outcome.UNMOUNTED,
+            removal.unmounter().unmounts().isEmpty() ? "nothing is mounted in it" : ""));
+  }
+
   /**
-   * Keeps a tree that is locked, in use or exported. Processes that are about to be killed do not
+   * * Keeps a tree that is locked, in use or exported. Processes that are about to be killed do not
    * count.
    */
   private @Nullable Attempt lookForLife() throws SystemException {
@@ -191,7 +214,8 @@ final class RemovalSequence {
     hidesUnjudgedFiles = !tree.hasShownBeneath() && !mounts().mountsOn(tree.path()).isEmpty();
     UnmountPlan plan = life().planUnmounts(request.options().lazy());
     if (plan instanceof UnmountPlan.Unsafe unsafe) {
-      boolean mustUnmountFirst = life().snapshot().hasServerThatWrites(tree.path());
+      boolean mustUnmountFirst =
+          !removal.isDeletedAtOnce() || life().snapshot().hasServerThatWrites(tree.path());
       detaching = mustUnmountFirst ? null : DetachingDeletion.of(removal, tree, unsafe);
       if (detaching == null) {
         return Attempt.end(unsafe.verdict());
@@ -204,7 +228,9 @@ final class RemovalSequence {
 
   /** Fails a tree that a server would not let us delete whole, as under {@code root_squash}. */
   private @Nullable Attempt checkRights() throws SystemException {
-    return Attempt.endIf(DeletionRights.check(tree, request.keepRules().sources(), heartbeat));
+    return request.onlyUnmounts()
+        ? null
+        : Attempt.endIf(DeletionRights.check(tree, request.keepRules().sources(), heartbeat));
   }
 
   /**
@@ -269,11 +295,12 @@ final class RemovalSequence {
     removal.touch();
     Options options = request.options();
     try {
+      // Where the images stay, a device is detached only if it keeps a mount busy.
       LoopDetacher devices =
           removal
               .unmounter()
               .detacherOf(
-                  doomed,
+                  request.onlyUnmounts() && options.dryRun() ? List.of() : doomed,
                   idle ->
                       detaching != null
                           || options.lazy()
@@ -286,7 +313,9 @@ final class RemovalSequence {
         return Attempt.again(
             Reason.BUSY, "the server of a FUSE mount in " + tree.path() + " does not end");
       }
-      devices.finish(heartbeat);
+      if (!request.onlyUnmounts()) {
+        devices.finish(heartbeat);
+      }
       return null;
     } catch (SystemException failure) {
       if (failure.errno() != Errno.EBUSY) {
@@ -298,9 +327,23 @@ final class RemovalSequence {
     }
   }
 
+  /** The next attempt verifies that the mounts are gone. */
+  private @Nullable Attempt endIfOnlyUnmounting() {
+    if (!request.onlyUnmounts()) {
+      return null;
+    }
+    return request.options().dryRun()
+        ? Attempt.end(Verdict.of(Outcome.WOULD_UNMOUNT, ""))
+        : Attempt.again(Reason.MOUNT_APPEARED, "mounts keep appearing in " + tree.path());
+  }
+
   private @Nullable Attempt endIfDryRun() throws SystemException {
     if (!request.options().dryRun()) {
       return null;
+    }
+    SettingAside aside = removal.settingAside();
+    if (aside != null) {
+      return Attempt.end(Verdict.of(Outcome.WOULD_REMOVE, aside.foresee()));
     }
     if (detaching != null) {
       detaching.foresee();
@@ -371,14 +414,59 @@ final class RemovalSequence {
     return now.equals(life().snapshot()) ? null : lookForLifeInCompanions();
   }
 
-  /** Renames the tree to trash, under its lock, and empties that. */
-  private Attempt renameAndDelete() throws SystemException {
+  /** Takes the lock that the rest is done under, also on a top that was hidden or closed to us. */
+  private @Nullable Attempt lockForGood() throws SystemException {
     if (!TopLock.takeForDeletion(tree.isMountPoint() ? tree.ownFiles() : tree, heartbeat)) {
       return Attempt.end(TopLock.heldByUnknown(tree.path()));
+    }
+    return tree.isCurrent() ? null : replaced();
+  }
+
+  private @Nullable Attempt runBeforeDelete() throws SystemException {
+    BeforeDelete command = removal.beforeDelete();
+    if (command == null || tree.top() == null) {
+      return null;
+    }
+    removal.touch();
+    return Attempt.endIf(command.run(tree, heartbeat));
+  }
+
+  /** The command may have taken minutes. Its own writes must not make the tree young again. */
+  private @Nullable Attempt judgeAgainAfterCommand() throws SystemException {
+    if (removal.beforeDelete() == null) {
+      return null;
+    }
+    long ended = System.nanoTime();
+    Verdict kept = request.keepRules().check(tree, heartbeat);
+    if (kept != null) {
+      return Attempt.end(kept);
+    }
+    StepResult<MachineSnapshot> look = batch.snapshots().lookAfter(ended, heartbeat);
+    if (look instanceof StepResult.Stopped<MachineSnapshot> stopped) {
+      return Attempt.end(stopped.verdict());
+    }
+    life = new LifeCheck(tree, look.orRefuse(), batch, ring, request.options().force(), heartbeat);
+    if (!mounts().mountsOn(tree.path()).isEmpty()) {
+      return Attempt.again(Reason.MOUNT_APPEARED, "a mount appeared in " + tree.path());
     }
     if (!tree.isCurrent()) {
       return replaced();
     }
+    Verdict use = life().use();
+    return use != null ? Attempt.end(use) : lookForLifeInCompanions();
+  }
+
+  private @Nullable Attempt setAside() throws SystemException {
+    SettingAside aside = removal.settingAside();
+    if (aside == null || tree.top() == null) {
+      return null;
+    }
+    removal.touch();
+    return Attempt.end(aside.move(tree, heartbeat));
+  }
+
+  /** Renames the tree to trash, and empties that. */
+  private Attempt renameAndDelete() throws SystemException {
     boolean useTrash = batch.usesTrashFor(tree.path());
     Verdict failure;
     if (detaching != null) {

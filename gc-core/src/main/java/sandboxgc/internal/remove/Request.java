@@ -28,6 +28,12 @@ public record Request(
      */
     FOUND_IN_TURN,
     /** Like {@link #FOUND}, in a dry run that only answers a question, and so logs nothing. */
-    TRIAL
+    TRIAL,
+    /** Paths that somebody named, of which only the mounts go. */
+    UNMOUNT
+  }
+
+  boolean onlyUnmounts() {
+    return mode == Mode.UNMOUNT;
   }
 }

@@ -9,6 +9,7 @@ import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Result;
 import sandboxgc.Unmount;
+import sandboxgc.internal.model.Reports;
 
 /** Derives rows of a report from others. */
 public final class Rows {
@@ -34,7 +35,7 @@ public final class Rows {
                 + trash.path().name()
                 + (trash.detail().isEmpty() ? "" : ": " + trash.detail())
             : sandbox.detail();
-    boolean keptYetTouched = lead.outcome() == Outcome.KEPT && sandbox.outcome() == Outcome.REMOVED;
+    boolean keptYetTouched = lead.outcome() == Outcome.KEPT && Reports.hasLeft(sandbox);
     List<Unmount> unmounts = new ArrayList<>(sandbox.unmounts());
     unmounts.addAll(trash.unmounts());
     return new Result(

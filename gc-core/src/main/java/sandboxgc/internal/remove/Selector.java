@@ -1,5 +1,6 @@
 package sandboxgc.internal.remove;
 
+import java.time.InstantSource;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -43,6 +44,15 @@ public interface Selector {
    */
   default List<BoundCgroup> cgroups(BytePath proposed, OpenTree tree) throws SystemException {
     return List.of();
+  }
+
+  /**
+   * Returns the clock by which a tree's grace is counted, or null if it gets none: somebody has
+   * named it, or its space is needed. Asked only where a root has a grace.
+   */
+  default @Nullable InstantSource clockOfGrace(BytePath tree, Heartbeat heartbeat)
+      throws SystemException {
+    return null;
   }
 
   /** Hears that a tree is gone, or in a dry run would be, before its worker takes the next one. */

@@ -15,6 +15,8 @@ import sandboxgc.CgroupUsage;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Result;
+import sandboxgc.internal.host.AsideDirectory;
+import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
@@ -37,6 +39,8 @@ final class TreeRemoval {
   private final Unmounter unmounter;
   private final List<BytePath> nested = new ArrayList<>(0);
   private volatile @Nullable TreeCgroups cgroups;
+  private volatile @Nullable BeforeDelete beforeDelete;
+  private @Nullable SettingAside settingAside;
   private List<BytePath> importers = List.of();
   private List<TreeRemoval> ring = List.of();
   private boolean triedRing;
@@ -68,7 +72,43 @@ final class TreeRemoval {
   }
 
   boolean mayBeInRing() {
-    return waitsForOthers() && !triedRing;
+    return waitsForOthers() && !triedRing && isDeletedAtOnce();
+  }
+
+  /**
+   * Finds what the tree's roots want done before it is deleted. What is trash or set aside has been
+   * through that.
+   */
+  void planLastSteps(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+    boolean isDirectory = tree.top() != null || tree.isMountPoint();
+    if (isDirectory && !request.onlyUnmounts() && !tree.isTrash() && !isSetAside(tree)) {
+      beforeDelete =
+          beforeDelete != null
+              ? beforeDelete
+              : BeforeDelete.of(request.keepRules().sources(), path);
+      settingAside = SettingAside.of(request, tree, heartbeat);
+    }
+  }
+
+  private boolean isSetAside(OpenTree tree) throws SystemException {
+    int user = batch.host().userId();
+    Directory top = tree.top();
+    return AsideDirectory.isLocation(path)
+        ? AsideDirectory.isOurs(tree.parent(), user)
+        : top != null && AsideDirectory.isOurs(top, user);
+  }
+
+  /** Only then may deleting take the place of an unmount, or break a ring. */
+  boolean isDeletedAtOnce() {
+    return !request.onlyUnmounts() && beforeDelete == null && settingAside == null;
+  }
+
+  @Nullable BeforeDelete beforeDelete() {
+    return beforeDelete;
+  }
+
+  @Nullable SettingAside settingAside() {
+    return settingAside;
   }
 
   /**
@@ -133,8 +173,10 @@ final class TreeRemoval {
       LOG.debug("looking again: {}", attempt.verdict().detail());
       return Optional.empty();
     }
-    end(attempt.verdict());
-    return Optional.of(attempt.verdict());
+    BeforeDelete command = beforeDelete;
+    Verdict last = attempt.verdict().and(command == null ? "" : command.output());
+    end(last);
+    return Optional.of(last);
   }
 
   /** The next tree must know at once whether this one has used the quota and made room. */
@@ -150,6 +192,11 @@ final class TreeRemoval {
     } else if (last.outcome() != Outcome.ABSENT) {
       if (last.outcome() == Outcome.REMOVED) {
         LOG.info("removed {}: {} entries", path, count.entries());
+        if (AsideDirectory.isName(path.parent().name())) {
+          AsideDirectory.removeIfEmpty(batch.host().files(), path.parent());
+        }
+      } else if (last.outcome() == Outcome.SET_ASIDE) {
+        LOG.info("set aside {}", path);
       }
       batch.gone(path);
     }

@@ -8,10 +8,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import sandboxgc.BytePath;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.keep.ManagedRoot;
@@ -21,25 +22,28 @@ import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.policy.Facts;
 
 /**
- * Finds a root's sandboxes and trash. It enters no mount, follows no link and does not look inside
- * a sandbox.
+ * Finds a root's sandboxes, its trash and what is set aside. It enters no mount, follows no link
+ * and does not look inside a sandbox.
  */
 final class Discovery {
   private final ManagedRoot root;
   private final BytePath only;
   private final Heartbeat heartbeat;
+  private final int user;
   private final Map<BytePath, Facts.Kind> found = new LinkedHashMap<>();
   private final List<String> warnings = new ArrayList<>();
+  private final List<BytePath> emptyAsideDirectories = new ArrayList<>(0);
   private boolean sawOtherName;
 
   /** Lists what is at, above or below {@code only}. */
-  Discovery(HostFiles files, ManagedRoot root, BytePath only, Heartbeat heartbeat)
+  Discovery(Host host, ManagedRoot root, BytePath only, Heartbeat heartbeat)
       throws SystemException {
     this.root = root;
     this.only = only;
     this.heartbeat = heartbeat;
+    user = host.userId();
     heartbeat.inside("list", root.path());
-    try (Directory top = files.open(root.path())) {
+    try (Directory top = host.files().open(root.path())) {
       search(top, RootPosition.of(root));
     }
     if (found.isEmpty() && sawOtherName) {
@@ -57,6 +61,11 @@ final class Discovery {
 
   List<String> warnings() {
     return warnings;
+  }
+
+  /** Returns those that a kill has left, with no tree in them. */
+  List<BytePath> emptyAsideDirectories() {
+    return emptyAsideDirectories;
   }
 
   /** Adds the scheduled paths that neither hold nor lie in anything that was found. */
@@ -83,7 +92,13 @@ final class Discovery {
     for (BytePath name : names(directory)) {
       heartbeat.beat();
       RootPosition below = position.down(name);
-      if (Trash.isTrash(name)) {
+      List<BytePath> aside =
+          AsideDirectory.isName(name)
+              ? AsideDirectory.entriesOf(directory, name, user, heartbeat)
+              : null;
+      if (aside != null) {
+        addSetAside(below.path(), aside);
+      } else if (Trash.isTrash(name)) {
         found.put(below.path(), Facts.Kind.TRASH);
       } else if (below.isSandbox()) {
         if (below.narrowing() == null) {
@@ -95,6 +110,22 @@ final class Discovery {
         sawOtherName |=
             root.layout().sandboxes() != null
                 && (root.layout().landmark() == null || below.places().matched() != null);
+      }
+    }
+  }
+
+  private void addSetAside(BytePath directory, List<BytePath> entries) {
+    if (entries.isEmpty()) {
+      emptyAsideDirectories.add(directory);
+    }
+    for (BytePath name : entries) {
+      BytePath path = directory.resolve(name);
+      if (AsideDirectory.isLocation(path)) {
+        found.put(path, Facts.Kind.SET_ASIDE);
+      } else if (Trash.isTrash(name)) {
+        found.put(path, Facts.Kind.TRASH);
+      } else {
+        warnings.add(path + " is not what was set aside there, and is left alone");
       }
     }
   }

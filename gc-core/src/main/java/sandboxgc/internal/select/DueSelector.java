@@ -3,6 +3,7 @@ package sandboxgc.internal.select;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Instant;
+import java.time.InstantSource;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
@@ -22,6 +23,7 @@ import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.keep.Deadlines;
 import sandboxgc.internal.keep.KeepRules;
+import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.model.Ancestors;
@@ -146,6 +148,11 @@ final class DueSelector implements Selector {
               false,
               same -> notDue.forEach(entry -> same.entries().markBroughtForward(entry, now)));
     }
+  }
+
+  @Override
+  public @Nullable InstantSource clockOfGrace(BytePath tree, Heartbeat heartbeat) {
+    return selection.pressure == null && selection.cause != Cause.HEADROOM ? node.clock() : null;
   }
 
   @Override

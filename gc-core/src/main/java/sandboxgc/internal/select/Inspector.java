@@ -1,11 +1,14 @@
 package sandboxgc.internal.select;
 
+import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
+import sandboxgc.SetAside;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
@@ -19,7 +22,7 @@ import sandboxgc.internal.policy.Facts;
 /**
  * Judges an open directory by its root's policy, and looks at no more of it than the verdict needs.
  */
-record Inspector(AgeRules rules, SandboxAge age) {
+record Inspector(AgeRules rules, SandboxAge age, @Nullable Duration grace, int user) {
   /** How much of a tree is walked. */
   enum Depth {
     /** None of it. */
@@ -69,6 +72,9 @@ record Inspector(AgeRules rules, SandboxAge age) {
       Depth depth,
       Heartbeat heartbeat)
       throws SystemException {
+    if (kind == Facts.Kind.SET_ASIDE) {
+      return judgeSetAside(tree, motive);
+    }
     Deadlines.Bearing bearing = deadlines.on(tree);
     Instant changed =
         kind == Facts.Kind.SCHEDULED && bearing.own().isEmpty() ? null : age.ofTop(tree, heartbeat);
@@ -83,6 +89,15 @@ record Inspector(AgeRules rules, SandboxAge age) {
         heartbeat);
   }
 
+  private Finding judgeSetAside(OpenTree tree, AgeRules.Motive motive) throws SystemException {
+    if (tree.isAbsent() || !AsideDirectory.isOurs(tree.parent(), user)) {
+      return new Finding(tree.path(), null, Verdict.ABSENT);
+    }
+    SetAside aside = AsideDirectory.describe(tree.path(), grace);
+    Facts facts = new Facts(Facts.Kind.SET_ASIDE, aside.until(), null, aside.at());
+    return new Finding(tree.path(), facts, rules.judge(facts, motive));
+  }
+
   /** Returns what the policy says, given what is known of the top. */
   Finding walk(OpenTree tree, Facts ofTop, AgeRules.Motive motive, Depth depth, Heartbeat heartbeat)
       throws SystemException {
@@ -94,7 +109,7 @@ record Inspector(AgeRules rules, SandboxAge age) {
             || (depth == Depth.UNTIL_KEPT
                 && first.isDoomed()
                 && keeps.test(rules.now().plusSeconds(1)));
-    if (!needed || ofTop.kind() == Facts.Kind.TRASH) {
+    if (!needed || !ofTop.kind().hasAge()) {
       return first;
     }
     Facts facts =

@@ -122,6 +122,15 @@ public final class NamedPaths {
    * @throws RefusedException if a path is protected
    */
   public Report remove(List<BoundCgroup> cgroups) {
+    return run(cgroups, Request.Mode.NAMED, "remove");
+  }
+
+  /** Like {@link #remove}, and takes only the mounts. */
+  public Report unmount() {
+    return run(List.of(), Request.Mode.UNMOUNT, "unmount");
+  }
+
+  private Report run(List<BoundCgroup> cgroups, Request.Mode mode, String verb) {
     List<BytePath> paths =
         named.stream().filter(one -> one.unresolved() == null).map(Named::path).toList();
     Map<BytePath, Result> results = new HashMap<>();
@@ -131,7 +140,7 @@ public final class NamedPaths {
     } else {
       KeepSources sources = lookedUp.orRefuse();
       Iterator<Named> inStep = named.iterator();
-      KeepSources.refuse(given, asWritten -> sources.objection(inStep.next().path()));
+      KeepSources.refuse(verb, given, asWritten -> sources.objection(inStep.next().path()));
       Request request =
           new Request(
               paths,
@@ -139,7 +148,7 @@ public final class NamedPaths {
               KeepRules.byHand(sources),
               new ByHand(cgroups),
               Quota.UNLIMITED,
-              Request.Mode.NAMED);
+              mode);
       RemovalBatch.run(node.watchdog(), request)
           .results()
           .forEach(result -> results.put(result.path(), result));

@@ -5,7 +5,6 @@ import java.time.Duration;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
-import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.OpenTree;
@@ -15,6 +14,7 @@ import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.ledger.Origins.Origin;
 import sandboxgc.internal.model.Ancestors;
+import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.Location;
@@ -111,7 +111,7 @@ public record Reachability(Node node, MountTable table) {
             .anyMatch(
                 event ->
                     event != null
-                        && event.result().outcome() == Outcome.REMOVED
+                        && Reports.hasLeft(event.result())
                         && !event.at().isBefore(entry.scheduled()));
   }
 }

@@ -9,6 +9,7 @@ import sandboxgc.BytePath;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Result;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Verdict;
@@ -70,7 +71,9 @@ final class RemovalQuota implements Quota {
   }
 
   private boolean counts(BytePath tree) {
-    return !Trash.isTrash(tree.name()) && !groups.isCompanion(tree);
+    return !Trash.isTrash(tree.name())
+        && !AsideDirectory.isLocation(tree)
+        && !groups.isCompanion(tree);
   }
 
   /**

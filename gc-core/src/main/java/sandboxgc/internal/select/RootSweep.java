@@ -1,5 +1,7 @@
 package sandboxgc.internal.select;
 
+import static java.util.Objects.requireNonNull;
+
 import java.time.Duration;
 import java.time.Instant;
 import java.util.HashMap;
@@ -84,7 +86,8 @@ public record RootSweep(
   public Map<BytePath, Instant> lastChanges() {
     Map<BytePath, Instant> changes = new HashMap<>();
     findings.values().stream()
-        .filter(finding -> finding.facts() != null && !finding.isTrash())
+        .filter(
+            finding -> finding.facts() != null && requireNonNull(finding.facts()).kind().hasAge())
         .forEach(finding -> changes.put(finding.path(), finding.changed()));
     return changes;
   }

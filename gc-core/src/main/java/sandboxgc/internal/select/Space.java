@@ -31,7 +31,8 @@ record Space(Instant at, List<Space.Row> rows, List<Filesystem> filesystems, Lis
       @Nullable Long bytes,
       @Nullable Long uid,
       @Nullable String owner,
-      @Nullable Instant due)
+      @Nullable Instant due,
+      boolean hasGrace)
       implements Sandbox {
     @Override
     public @Nullable Long entries() {
@@ -106,7 +107,7 @@ record Space(Instant at, List<Space.Row> rows, List<Filesystem> filesystems, Lis
   static long reclaimable(List<Row> rows) {
     return FileTally.sum(
             rows.stream()
-                .filter(row -> row.verdict().outcome() == Outcome.WOULD_REMOVE)
+                .filter(row -> row.verdict().outcome() == Outcome.WOULD_REMOVE && !row.hasGrace())
                 .map(Row::tally)
                 .filter(Objects::nonNull)
                 .toList())

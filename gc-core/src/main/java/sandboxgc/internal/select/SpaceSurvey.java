@@ -214,7 +214,8 @@ public final class SpaceSurvey {
               one.tally() == null ? null : sizes.next(),
               uid,
               uid == null ? null : names.getOrDefault(uid, uid.toString()),
-              one.due()));
+              one.due(),
+              walks.hasGrace(one.verdict().path())));
     }
     rows.sort(Comparator.comparingLong(row -> -requireNonNullElse(row.bytes(), -1L)));
     return rows;

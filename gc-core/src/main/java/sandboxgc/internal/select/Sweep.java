@@ -11,6 +11,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -20,6 +21,7 @@ import sandboxgc.Reason;
 import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Result;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.FileTally;
 import sandboxgc.internal.host.Heartbeat;
@@ -81,22 +83,26 @@ final class Sweep {
     inspector =
         new Inspector(
             new AgeRules(policy, node.clock().instant(), found),
-            new SandboxAge(policy, node.clock(), scope.walks()));
+            new SandboxAge(policy, node.clock(), scope.walks()),
+            root.given().grace(),
+            node.watchdog().host().userId());
 
     BytePath only =
         scope.only() == null || policy.comparesSandboxes() || !root.companions().isEmpty()
             ? root.path()
             : scope.only();
     discovery =
-        workers.call(heartbeat -> new Discovery(node.files(), root, only, heartbeat)).orRefuse();
+        workers
+            .call(heartbeat -> new Discovery(node.watchdog().host(), root, only, heartbeat))
+            .orRefuse();
     discovery.addScheduled(snapshot.deadlines().pathsBelow(root.path()));
     groups = new CompanionGroups(root.companions(), discovery.found());
     quota = new RemovalQuota(policy, scope.confirmed(), groups);
   }
 
   RootSweep run(long startNanos, List<String> earlierWarnings) {
+    removeEmptyAsideDirectories();
     takeOld();
-    fillBudget();
     if (disk.shortfall(workers) != null) {
       takeOldest(AgeRules.Motive.PRESSURE);
     }
@@ -170,7 +176,59 @@ final class Sweep {
           preview(requireNonNull(later.get(true)), AgeRules.Motive.AGE, Inspector.Depth.TOP));
     }
     inspected.forEach(this::note);
-    remove(inspected.stream().filter(Finding::isDoomed).toList(), AgeRules.Motive.AGE, judged);
+    List<Finding> doomed = inspected.stream().filter(Finding::isDoomed).toList();
+    if (root.given().grace() == null && !discovery.found().containsValue(Facts.Kind.SET_ASIDE)) {
+      remove(doomed, AgeRules.Motive.AGE, judged);
+      fillBudget(Set.of());
+    } else {
+      takeWithGrace(doomed, judged);
+    }
+  }
+
+  /**
+   * Room is made from what was set aside earlier. An old tree is deleted only while that is not
+   * enough, and otherwise set aside.
+   */
+  private void takeWithGrace(List<Finding> doomed, long judged) {
+    remove(
+        doomed.stream().filter(finding -> !hasAge(finding.path())).toList(),
+        AgeRules.Motive.AGE,
+        judged);
+    List<Finding> old = doomed.stream().filter(finding -> hasAge(finding.path())).toList();
+    fillBudget(old.stream().map(Finding::path).collect(Collectors.toSet()));
+    if (disk.shortfall(workers) != null) {
+      takeSetAside(AgeRules.Motive.PRESSURE);
+    }
+    if (quota.isOverBudget()) {
+      takeSetAside(AgeRules.Motive.BUDGET);
+    }
+    remove(old, AgeRules.Motive.AGE, judged);
+  }
+
+  private boolean hasAge(BytePath path) {
+    return requireNonNull(discovery.found().get(path)).hasAge();
+  }
+
+  private void removeEmptyAsideDirectories() {
+    if (!options().dryRun() && !discovery.emptyAsideDirectories().isEmpty()) {
+      workers.map(
+          discovery.emptyAsideDirectories(),
+          (directory, heartbeat) -> {
+            heartbeat.inside("delete", directory.parent());
+            AsideDirectory.removeIfEmpty(node.files(), directory);
+            return directory;
+          });
+    }
+  }
+
+  private void takeSetAside(AgeRules.Motive motive) {
+    take(
+        discovery.found().keySet().stream()
+            .filter(
+                path ->
+                    !hasAge(path) && requireNonNull(results.get(path)).reason() == Reason.SCHEDULED)
+            .toList(),
+        motive);
   }
 
   /**
@@ -182,6 +240,7 @@ final class Sweep {
     return !scope.exactAges()
         && policy.maxRemovals() == null
         && options().rate() == 0
+        && root.given().grace() == null
         && root.given().liveCommand() == null
         && root.given().kubeNode() == null
         && !groups.isMember(path)
@@ -253,16 +312,26 @@ final class Sweep {
     }
   }
 
-  /** Excluded directories are not the policy's business, so they do not count against it. */
-  private void fillBudget() {
+  /**
+   * Excluded directories are not the policy's business, so they do not count against it. What is
+   * set aside does, and what is about to be.
+   */
+  private void fillBudget(Set<BytePath> undecided) {
     if (policy.maxCount() == null && policy.maxSize() == null) {
       return;
     }
     List<BytePath> present =
         results.values().stream()
-            .filter(row -> row.outcome().stays() && row.reason() != Reason.EXCLUDED)
+            .filter(
+                row ->
+                    row.outcome().stays()
+                        ? row.reason() != Reason.EXCLUDED
+                        : undecided.contains(row.path()))
             .map(Result::path)
-            .filter(path -> discovery.found().get(path) == Facts.Kind.SANDBOX)
+            .filter(
+                path ->
+                    discovery.found().get(path) == Facts.Kind.SANDBOX
+                        || discovery.found().get(path) == Facts.Kind.SET_ASIDE)
             .toList();
     List<StepResult<Long>> sizes =
         policy.maxSize() == null ? List.of() : workers.map(present, this::sizeOf);
@@ -287,11 +356,16 @@ final class Sweep {
                 path -> {
                   Result row = requireNonNull(results.get(path));
                   return row.outcome() == Outcome.KEPT
+                      && hasAge(path)
                       && (row.reason() == Reason.YOUNG
                           || (row.reason() == Reason.SCHEDULED
                               && motive == AgeRules.Motive.PRESSURE));
                 })
             .toList();
+    take(waiting, motive);
+  }
+
+  private void take(List<BytePath> waiting, AgeRules.Motive motive) {
     long judged = System.nanoTime();
     List<Finding> takable = new ArrayList<>();
     for (Finding finding : preview(waiting, motive, Inspector.Depth.UNTIL_KEPT)) {
@@ -332,6 +406,8 @@ final class Sweep {
     Request.Mode mode =
         motive == AgeRules.Motive.AGE
                 && (most == null || doomed.size() <= most)
+                && (root.given().grace() == null
+                    || !(disk.isUnderPressure() || quota.isOverBudget()))
                 && doomed.stream().noneMatch(finding -> groups.isCompanion(finding.path()))
             ? Request.Mode.FOUND
             : Request.Mode.FOUND_IN_TURN;
@@ -356,7 +432,7 @@ final class Sweep {
           row.path(),
           confirmed == null || row.outcome().stays()
               ? row
-              : Rows.withDetail(row, confirmed.verdict().detail()));
+              : Rows.withDetail(row, confirmed.verdict().and(row.detail()).detail()));
     }
   }
 
@@ -389,6 +465,10 @@ final class Sweep {
 
   Options options() {
     return root.options();
+  }
+
+  Sweeper.Scope scope() {
+    return scope;
   }
 
   DiskWatch disk() {

@@ -3,6 +3,7 @@ package sandboxgc.internal.select;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Instant;
+import java.time.InstantSource;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
@@ -14,6 +15,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.internal.cgroup.BoundCgroup;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
@@ -49,6 +51,7 @@ final class SweepSelector implements Selector {
   private final Map<BytePath, Proposal> proposals;
   private final Map<BytePath, Finding> confirmed = new ConcurrentHashMap<>();
   private final Set<BytePath> gone = ConcurrentHashMap.newKeySet();
+  private final Set<BytePath> wantedForRoom = ConcurrentHashMap.newKeySet();
 
   SweepSelector(
       Sweep sweep,
@@ -122,6 +125,7 @@ final class SweepSelector implements Selector {
     Inspector.Depth depth = walked ? Inspector.Depth.TOP : Inspector.Depth.UNTIL_KEPT;
     Finding now = sweep.inspector().judge(tree, known.kind(), deadlines, motive, depth, heartbeat);
     Verdict kept = now.isDoomed() ? judgeCompanions(tree.path(), depth, heartbeat) : now.verdict();
+    kept = kept != null ? kept : comparedToPlan(tree, heartbeat);
     if (kept != null) {
       return kept;
     }
@@ -133,6 +137,32 @@ final class SweepSelector implements Selector {
             ? now
             : before);
     return null;
+  }
+
+  private @Nullable Verdict comparedToPlan(OpenTree tree, Heartbeat heartbeat)
+      throws SystemException {
+    TreeIdentities identities = sweep.scope().identities();
+    return identities == null ? null : identities.check(tree, heartbeat);
+  }
+
+  /** A companion shares the fate of its main directory, and a later attempt that of the first. */
+  @Override
+  public @Nullable InstantSource clockOfGrace(BytePath tree, Heartbeat heartbeat)
+      throws SystemException {
+    BytePath main = sweep.groups().mainOf(tree);
+    if (motive != AgeRules.Motive.AGE
+        || (main.equals(tree)
+            && (sweep.disk().needsRoom(heartbeat) || sweep.quota().budgetWants(tree)))) {
+      wantedForRoom.add(main);
+    }
+    if (wantedForRoom.contains(main)) {
+      return null;
+    }
+    WholeWalks walks = sweep.scope().walks();
+    if (walks != null) {
+      walks.getsGrace(tree);
+    }
+    return sweep.node().clock();
   }
 
   /** A companion may have changed, or appeared, since the root was listed. */
@@ -147,8 +177,12 @@ final class SweepSelector implements Selector {
                   .inspector()
                   .judge(open, Facts.Kind.SANDBOX, deadlines, motive, depth, heartbeat)
                   .verdict();
-          if (verdict.outcome().stays()) {
-            return verdict.about("its companion " + member.name());
+          Verdict kept =
+              verdict.outcome().stays()
+                  ? verdict
+                  : open.isAbsent() ? null : comparedToPlan(open, heartbeat);
+          if (kept != null) {
+            return kept.about("its companion " + member.name());
           }
         }
       }
@@ -182,5 +216,8 @@ final class SweepSelector implements Selector {
   public void gone(BytePath tree) {
     gone.add(tree);
     sweep.disk().gone(tree);
+    if (AsideDirectory.isLocation(tree)) {
+      sweep.quota().vanished(tree);
+    }
   }
 }

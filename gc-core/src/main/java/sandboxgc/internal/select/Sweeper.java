@@ -12,6 +12,8 @@ import sandboxgc.Options;
 import sandboxgc.RefusedException;
 import sandboxgc.Result;
 import sandboxgc.Root;
+import sandboxgc.SetAside;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
@@ -20,6 +22,7 @@ import sandboxgc.internal.keep.ManagedRoot;
 import sandboxgc.internal.keep.ProtectedPaths;
 import sandboxgc.internal.layout.LayoutCheck;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.policy.Facts;
 import sandboxgc.internal.watchdog.StepResult;
 
 /** Checks and sweeps roots. Thread-safe. */
@@ -32,12 +35,21 @@ public record Sweeper(Node node) {
    * @param only if set, other sandboxes are looked at only where the policy compares them
    * @param walks for a dry run; if set, every tree is walked to its end, and noted there
    * @param confirmed if set, nothing goes that this plan does not doom
+   * @param identities if set, they note or check each doomed tree
    */
   public record Scope(
       @Nullable BytePath only,
       @Nullable WholeWalks walks,
-      @Nullable Map<BytePath, Result> confirmed) {
+      @Nullable Map<BytePath, Result> confirmed,
+      @Nullable TreeIdentities identities) {
     public static final Scope ALL = new Scope(null, null, null);
+
+    public Scope(
+        @Nullable BytePath only,
+        @Nullable WholeWalks walks,
+        @Nullable Map<BytePath, Result> confirmed) {
+      this(only, walks, confirmed, null);
+    }
 
     boolean exactAges() {
       return walks != null;
@@ -109,6 +121,27 @@ public record Sweeper(Node node) {
       warnings.add(path + " is mounted with noatime, so age-by access does not see reads");
     }
     return new Checked(given.at(path, check.layout()), check.fault(), check.refusal(), warnings);
+  }
+
+  /** Lists what is set aside in a root. One that cannot be listed costs a warning. */
+  public List<SetAside> findSetAside(Checked checked) {
+    ManagedRoot root = checked.root();
+    return node
+        .watchdog()
+        .workers(root.options())
+        .call(
+            heartbeat ->
+                new Discovery(node.watchdog().host(), root, root.path(), heartbeat).found())
+        .orElse(
+            failure -> {
+              node.watchdog().warnings().warn(failure.detail(), failure.detail());
+              return Map.of();
+            })
+        .entrySet()
+        .stream()
+        .filter(found -> found.getValue() == Facts.Kind.SET_ASIDE)
+        .map(found -> AsideDirectory.describe(found.getKey(), root.given().grace()))
+        .toList();
   }
 
   /** Sweeps a root. One that cannot be swept gives a report with a problem. */

@@ -2,6 +2,7 @@ package sandboxgc.internal.select;
 
 import java.time.Instant;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.LongAdder;
@@ -24,6 +25,7 @@ public final class WholeWalks {
   private final Map<BytePath, FileTally> tallies = new ConcurrentHashMap<>();
   private final Map<BytePath, Instant> lastChanges = new ConcurrentHashMap<>();
   private final LongAdder entries = new LongAdder();
+  private final Set<BytePath> withGrace = ConcurrentHashMap.newKeySet();
 
   /**
    * Returns the count of a tree's own files. The visitor sees them only if this has to walk; if it
@@ -60,6 +62,15 @@ public final class WholeWalks {
 
   void aged(BytePath tree, Instant changed) {
     lastChanges.put(tree, changed);
+  }
+
+  /** Notes a tree that would be set aside, and so would free nothing yet. */
+  void getsGrace(BytePath tree) {
+    withGrace.add(tree);
+  }
+
+  boolean hasGrace(BytePath tree) {
+    return withGrace.contains(tree);
   }
 
   /** Returns what tells a listener how far the walks of so many trees are. */

@@ -34,6 +34,7 @@ import sandboxgc.internal.keep.RootPosition;
 import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Shares;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Verdict;
@@ -281,8 +282,7 @@ final class Explainer {
       boolean tells =
           event != null
               && (above.equals(path)
-                  || (verdict.outcome() == Outcome.ABSENT
-                      && event.result().outcome() == Outcome.REMOVED));
+                  || (verdict.outcome() == Outcome.ABSENT && Reports.hasLeft(event.result())));
       last = tells && (last == null || last.result().outcome().stays()) ? event : last;
     }
     return new Explained(

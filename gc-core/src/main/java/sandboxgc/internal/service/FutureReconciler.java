@@ -6,6 +6,7 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
+import sandboxgc.Outcome;
 import sandboxgc.Result;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.ledger.Entry;
@@ -75,13 +76,31 @@ final class FutureReconciler {
       HistoryRow event = ledger.history().last(entry.path());
       futures.end(
           entry,
-          event != null && event.entryId() == entry.id() ? event.result() : absence(entry.path()));
+          event != null && event.entryId() == entry.id()
+              ? asReleased(event.result())
+              : absence(entry.path()));
     }
     return true;
   }
 
+  /** The daemon may have set the tree aside. To its agent, it is removed. */
+  private static Result asReleased(Result row) {
+    return row.outcome() != Outcome.SET_ASIDE
+        ? row
+        : new Result(
+            row.path(),
+            Outcome.REMOVED,
+            null,
+            row.detail(),
+            row.pids(),
+            row.unmounts(),
+            row.entries(),
+            row.bytes(),
+            row.usage());
+  }
+
   /**
-   * Returns a result if the path is gone. If it is there, its deadline was cancelled or replaced.
+   * * Returns a result if the path is gone. If it is there, its deadline was cancelled or replaced.
    */
   private @Nullable Result absence(BytePath path) {
     boolean gone =

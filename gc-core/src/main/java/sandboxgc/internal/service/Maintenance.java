@@ -13,7 +13,6 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
-import sandboxgc.Outcome;
 import sandboxgc.Report;
 import sandboxgc.internal.keep.ManagedRoot;
 import sandboxgc.internal.ledger.Ledger;
@@ -113,7 +112,7 @@ final class Maintenance {
     try {
       Report report = service.collect(due, false);
       // Another batch may have left out an entry because it overlapped this one.
-      if (report.count(Outcome.REMOVED) > 0) {
+      if (report.results().stream().anyMatch(Reports::hasLeft)) {
         wake();
       }
       return Reports.succeeded(report);

@@ -22,10 +22,12 @@ import sandboxgc.EventPage;
 import sandboxgc.Explanation;
 import sandboxgc.GcService;
 import sandboxgc.Options;
+import sandboxgc.Plan;
 import sandboxgc.Reason;
 import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Root;
+import sandboxgc.SetAside;
 import sandboxgc.SpaceReport;
 import sandboxgc.Status;
 import sandboxgc.SweepReport;
@@ -115,6 +117,15 @@ public final class Service implements GcService {
         paths, how, List.of(node.cgroups().bound(node.cgroups().bind(cgroup, kill), how)));
   }
 
+  @Override
+  public Report unmount(Collection<BytePath> paths, Options how) {
+    Report report = new NamedPaths(node, paths, how).unmount();
+    node.recorder().record(Cause.UNMOUNT, report, 0);
+    listener.collected(report);
+    listener.finished(node);
+    return report;
+  }
+
   private Report remove(Collection<BytePath> paths, Options how, List<BoundCgroup> cgroups) {
     long mark = how.dryRun() ? 0 : node.recorder().mark();
     Report report = new NamedPaths(node, paths, how).remove(cgroups);
@@ -126,7 +137,17 @@ public final class Service implements GcService {
 
   @Override
   public SweepReport plan(Root root) {
-    return sweeps.plan(root);
+    return sweeps.plan(List.of(root));
+  }
+
+  @Override
+  public SweepReport plan(List<Root> roots) {
+    return sweeps.plan(roots);
+  }
+
+  @Override
+  public Plan toPlan(SweepReport plan) {
+    return sweeps.toPlan(plan);
   }
 
   /** Returns what {@link #sweep()} would do now. Changes nothing. */
@@ -141,6 +162,27 @@ public final class Service implements GcService {
   public SweepReport apply(SweepReport plan) {
     recordRootsUnlessDry();
     return sweeps.apply(plan);
+  }
+
+  @Override
+  public SweepReport apply(Plan plan, List<Root> roots) {
+    recordRootsUnlessDry();
+    return sweeps.apply(plan, roots);
+  }
+
+  @Override
+  public List<SetAside> setAside(BytePath path) {
+    return new Restorer(node, options)
+        .list(path.equals(BytePath.ROOT) ? path : resolve(path), sweeps.checkAll());
+  }
+
+  @Override
+  public Report restore(List<BytePath> paths) {
+    List<BytePath> resolved = paths.stream().map(this::resolve).distinct().toList();
+    Report report =
+        new Report(false, resolved.stream().map(new Restorer(node, options)::restore).toList());
+    node.recorder().record(Cause.RESTORE, report, 0);
+    return report;
   }
 
   @Override

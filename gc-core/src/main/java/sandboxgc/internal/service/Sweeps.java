@@ -2,14 +2,18 @@ package sandboxgc.internal.service;
 
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.Plan;
 import sandboxgc.Reason;
 import sandboxgc.RefusedException;
 import sandboxgc.Report;
@@ -25,12 +29,21 @@ import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.select.Node;
 import sandboxgc.internal.select.RootSweep;
 import sandboxgc.internal.select.Sweeper;
+import sandboxgc.internal.select.TreeIdentities;
 
 /** A service's sweeps: checks the roots, sweeps them, and records and reports what was done. */
 record Sweeps(Node node, ServiceSettings settings, ServiceListener listener) {
   private record Outcomes(
-      Report report, List<RootReport> roots, Report cgroups, List<String> problems)
+      Report report,
+      List<RootReport> roots,
+      Report cgroups,
+      List<String> problems,
+      @Nullable TreeIdentities identities)
       implements SweepReport {
+    Outcomes(Report report, List<RootReport> roots, Report cgroups, List<String> problems) {
+      this(report, roots, cgroups, problems, null);
+    }
+
     @Override
     public boolean succeeded() {
       return problems.isEmpty() && Reports.succeeded(report) && Reports.succeeded(cgroups);
@@ -107,14 +120,34 @@ record Sweeps(Node node, ServiceSettings settings, ServiceListener listener) {
     }
   }
 
-  SweepReport plan(Root root) {
-    RootSweep plan =
-        new Sweeper(node).sweep(check(root).dryRun().countingBytes(true), Sweeper.Scope.ALL);
+  SweepReport plan(List<Root> roots) {
+    TreeIdentities identities = TreeIdentities.forPlanning();
+    Sweeper.Scope scope = new Sweeper.Scope(null, null, null, identities);
+    List<RootSweep> plans =
+        roots.stream()
+            .map(root -> new Sweeper(node).sweep(check(root).dryRun().countingBytes(true), scope))
+            .toList();
     return new Outcomes(
-        plan.report(),
-        List.of(plan),
+        Reports.join(plans.stream().map(RootSweep::report).toList(), true),
+        List.copyOf(plans),
         new Report(true, List.of()),
-        Stream.ofNullable(plan.problem()).toList());
+        plans.stream().map(RootSweep::problem).filter(Objects::nonNull).toList(),
+        identities);
+  }
+
+  Plan toPlan(SweepReport plan) {
+    TreeIdentities identities = plan instanceof Outcomes ours ? ours.identities() : null;
+    if (identities == null) {
+      throw new RefusedException("this report is not the result of plan");
+    }
+    List<Plan.Tree> trees = new ArrayList<>();
+    for (Result row : plan.report().results()) {
+      String identity = identities.noted(row.path());
+      if (row.outcome() == Outcome.WOULD_REMOVE && identity != null) {
+        trees.add(new Plan.Tree(row.path(), identity, row.detail()));
+      }
+    }
+    return new Plan(MachineName.of(node.files()), trees);
   }
 
   /** Like {@link #ofNode}, as a dry run that follows the one of what is due. */
@@ -136,7 +169,30 @@ record Sweeps(Node node, ServiceSettings settings, ServiceListener listener) {
         plan.report().results().stream().collect(Collectors.toMap(Result::path, row -> row));
     return ofNamed(
         plan.roots().stream().map(RootReport::root).toList(),
-        new Sweeper.Scope(null, null, confirmed));
+        new Sweeper.Scope(
+            null,
+            null,
+            confirmed,
+            plan instanceof Outcomes ours && ours.identities() != null
+                ? TreeIdentities.of(toPlan(plan))
+                : null));
+  }
+
+  SweepReport apply(Plan plan, List<Root> roots) {
+    String machine = MachineName.of(node.files());
+    if (!plan.machine().equals(machine)) {
+      throw new RefusedException(
+          "the plan is from another machine, "
+              + BytePath.of(plan.machine())
+              + "; this is "
+              + machine);
+    }
+    Map<BytePath, Result> confirmed = new HashMap<>();
+    plan.trees()
+        .forEach(
+            tree ->
+                confirmed.put(tree.path(), Verdict.of(Outcome.WOULD_REMOVE, "").on(tree.path())));
+    return ofNamed(roots, new Sweeper.Scope(null, null, confirmed, TreeIdentities.of(plan)));
   }
 
   SweepReport ofRoot(Root root) {

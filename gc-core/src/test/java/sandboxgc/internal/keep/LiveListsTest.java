@@ -2,6 +2,8 @@ package sandboxgc.internal.keep;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.mockito.ArgumentMatchers.any;
+import static org.mockito.ArgumentMatchers.anyInt;
 import static org.mockito.Mockito.mock;
 import static org.mockito.Mockito.when;
 
@@ -24,10 +26,10 @@ class LiveListsTest {
   void anAnswerHoldsForTenSecondsAndAFailureForTheRestOfTheRun() {
     Iterator<String> answers = List.of("none", "job", "", "none").iterator();
     Host host = mock(Host.class);
-    when(host.shell())
-        .thenReturn(
-            (command, timeout, most, heartbeat) ->
-                new Shell.Ended(answers.next().getBytes(UTF_8), null));
+    Shell shell = mock(Shell.class);
+    when(host.shell()).thenReturn(shell);
+    when(shell.run(any(), any(), anyInt(), any()))
+        .thenAnswer(call -> new Shell.Ended(answers.next().getBytes(UTF_8), null));
     AtomicLong seconds = new AtomicLong();
     LiveLists lists =
         new LiveLists(host, mock(MountTable.class), () -> seconds.get() * 1_000_000_000);

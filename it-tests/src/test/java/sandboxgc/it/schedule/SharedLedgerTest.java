@@ -23,6 +23,7 @@ import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.internal.model.Warnings;
 import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Run;
 
 /** Collectors that share a state directory heed each other's vetoes and the node's keep rules. */
 class SharedLedgerTest {
@@ -171,5 +172,27 @@ class SharedLedgerTest {
         .singleElement()
         .asString()
         .contains("paths in " + rig.path("work") + ",", link + ";");
+  }
+
+  @Test
+  void anAgentLeavesGraceAndBeforeDeleteToTheDaemonAndHearsOfARemoval() throws Exception {
+    live.set(false);
+    GcScheduler agent = agent();
+    var future = agent.schedule(rig.sandbox("work/a"), ofHours(1));
+    Path config = rig.path("gc.toml");
+    for (String key :
+        List.of("before-delete = 'cp stdout " + rig.path("saved") + "'", "grace = '1d'")) {
+      rig.gc("prune", "--within", "0s", "--config", configure("gc.toml", key)).exits(0);
+      time.pass(ofHours(2), agent);
+      assertThat(agent.pending().get(0).detail()).contains("left to the daemon");
+      assertThat(rig.names("work")).containsExactly("a");
+    }
+    assertThat(rig.path("saved")).doesNotExist();
+
+    Run prune = rig.gc("prune", "--json", "--within", "2h", "--config", config).exits(0);
+    await(agent.collectDue());
+
+    assertThat(prune.verdict(rig.path("work/a"))).isEqualTo("set-aside");
+    assertThat(await(future).outcome()).isEqualTo(Outcome.REMOVED);
   }
 }

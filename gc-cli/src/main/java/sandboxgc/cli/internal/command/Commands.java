@@ -22,7 +22,10 @@ public final class Commands {
   private static final List<String> COMMANDS =
       List.of(
           "rm",
+          "unmount",
           "sweep",
+          "apply",
+          "restore",
           "status",
           "du",
           "explain",
@@ -93,6 +96,9 @@ public final class Commands {
     return switch (name) {
       case "rm" -> new RmCommand();
       case "sweep" -> new SweepCommand();
+      case "unmount" -> new UnmountCommand();
+      case "apply" -> new ApplyCommand();
+      case "restore" -> new RestoreCommand();
       case "status" -> new StatusCommand();
       case "du" -> new DuCommand();
       case "explain" -> new ExplainCommand();

@@ -43,6 +43,12 @@ final class SweepCommand implements Action {
       description = "On a terminal, do not show the plan and ask first.")
   private boolean yes;
 
+  @Option(
+      names = "--save-plan",
+      paramLabel = "FILE",
+      description = "Change nothing, and write what would go from the roots to FILE, for apply.")
+  private @Nullable BytePath planFile;
+
   @Override
   public List<Key<?>> keys() {
     return Keys.OF_SWEEP;
@@ -55,6 +61,9 @@ final class SweepCommand implements Action {
     if (root == null && config.file() == null && !session.hasLedger(config)) {
       throw new RefusedException(
           "nothing to sweep: give a ROOT, or write /etc/sandbox-gc/config.toml");
+    }
+    if (planFile != null) {
+      return savePlan(session, config, service, session.paths().fromRoot(planFile));
     }
     session.paths().leaveWorkingDirectory();
     Display display = session.display();
@@ -76,6 +85,17 @@ final class SweepCommand implements Action {
       display.console().out().println("No root is configured, and nothing is due.");
     }
     return Exit.of(sweep.succeeded());
+  }
+
+  private static int savePlan(Session session, Config config, GcService service, BytePath file) {
+    if (config.chosen().isEmpty()) {
+      throw new RefusedException("nothing to plan: give a ROOT, or configure one");
+    }
+    session.paths().leaveWorkingDirectory();
+    SweepReport plan = service.plan(config.chosen());
+    session.savePlan(file, service.toPlan(plan), plan, config);
+    session.display().show(plan, null);
+    return Exit.of(plan.succeeded());
   }
 
   private static int confirmAndSweep(Display display, GcService service, Root chosen) {

@@ -2,6 +2,7 @@ package sandboxgc.cli.internal.config;
 
 import java.time.Duration;
 import java.util.List;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
@@ -24,6 +25,8 @@ import sandboxgc.internal.watchdog.Watchdog;
  * @param hasOwnPolicy whether flags or variables set a limit. One at the top of the file is only a
  *     default for its roots.
  * @param recordedRoots the roots as the file alone has them, since flags hold for one run
+ * @param flags what the command line sets
+ * @param configured gives what the variables and the file set for the root at a resolved path
  */
 public record Config(
     @Nullable BytePath file,
@@ -35,7 +38,9 @@ public record Config(
     boolean acceptsPartialView,
     boolean hasOwnPolicy,
     List<CgroupRoot> cgroupRoots,
-    List<RecordedRoot> recordedRoots) {
+    List<RecordedRoot> recordedRoots,
+    Settings flags,
+    Function<BytePath, Settings> configured) {
   public Duration interval() {
     return settings.get(Keys.INTERVAL, Duration.ofMinutes(1));
   }
@@ -71,6 +76,31 @@ public record Config(
         acceptsPartialView,
         hasOwnPolicy,
         cgroupRoots,
-        recordedRoots);
+        recordedRoots,
+        flags,
+        configured);
+  }
+
+  /**
+   * Returns this configuration for a sweep of a plan's roots, each of which must accept a partial
+   * view.
+   */
+  public Config applying(List<Root> planned) {
+    boolean accepted =
+        planned.stream()
+            .allMatch(root -> flags.over(configured.apply(root.path())).isOn(Keys.PARTIAL_VIEW));
+    return new Config(
+        file,
+        settings,
+        stateDirectory,
+        options,
+        roots,
+        planned,
+        accepted,
+        hasOwnPolicy,
+        cgroupRoots,
+        recordedRoots,
+        flags,
+        configured);
   }
 }

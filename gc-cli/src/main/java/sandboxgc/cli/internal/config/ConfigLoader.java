@@ -2,6 +2,7 @@ package sandboxgc.cli.internal.config;
 
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -80,11 +81,13 @@ public final class ConfigLoader {
 
     List<Draft> drafts = new ArrayList<>();
     List<RecordedRoot> recorded = new ArrayList<>();
+    Map<BytePath, Settings> sections = new HashMap<>();
     for (ConfigFile.Section section : file.roots()) {
       BytePath root = pathOf(section);
       if (root != null) {
         String origin = section.settings().origin(Keys.PATH);
         BytePath resolved = resolve(root, origin, node);
+        sections.put(resolved, section.settings());
         recorded.add(Policies.recorded(resolved, section.settings().over(file.top())));
         Settings given =
             target == null || target.equals(resolved) ? flags : flags.without(Keys.POLICY);
@@ -138,7 +141,9 @@ public final class ConfigLoader {
         acceptsPartialView(concerned, target == null ? node : null),
         Policies.hasLimit(flags.over(variables)),
         cgroupRoots,
-        recorded);
+        recorded,
+        flags,
+        root -> variables.over(sections.getOrDefault(root, new Settings())).over(file.top()));
   }
 
   /**

@@ -117,6 +117,29 @@ public final class Keys {
           "Ask the API server for this node's pods, with the pod's service account.");
   static final Key<Boolean> UNMOUNT_CSI =
       toggle("unmount-csi", "Unmount an orphaned pod's CSI volume without its driver.");
+  static final Key<Duration> GRACE =
+      duration("grace", "Set a doomed tree aside, and delete it after D.");
+  static final Key<String> BEFORE_DELETE =
+      new Key<>(
+          "before-delete",
+          "CMD",
+          String.class,
+          Texts::command,
+          "Runs in each doomed tree once it is unmounted. If it fails, the tree stays.");
+  static final Key<String> BEFORE_DELETE_USER =
+      new Key<>(
+          "before-delete-user",
+          "USER",
+          String.class,
+          text -> Texts.user(text.strip()),
+          "Who runs it (the owner of the tree's top).");
+  static final Key<Duration> BEFORE_DELETE_TIMEOUT =
+      new Key<>(
+          "before-delete-timeout",
+          "D",
+          Duration.class,
+          Values::positiveDuration,
+          "How long it may take (10m).");
   public static final Key<Boolean> PARTIAL_VIEW =
       toggle(
           "partial-view",
@@ -172,11 +195,22 @@ public final class Keys {
           COMPANION,
           KUBE_NODE,
           UNMOUNT_CSI,
+          GRACE,
+          BEFORE_DELETE,
+          BEFORE_DELETE_USER,
+          BEFORE_DELETE_TIMEOUT,
           PARTIAL_VIEW);
 
   public static final List<Key<?>> OF_INSPECTION =
       join(POLICY, List.of(AS_OWNER, TIMEOUT, THREADS));
   public static final List<Key<?>> OF_SWEEP = join(POLICY, REMOVAL, List.of(METRICS_FILE));
+  public static final List<Key<?>> OF_UNMOUNT = List.of(DRY_RUN, LAZY, TIMEOUT, THREADS);
+
+  /** What a saved plan cannot set: they decide what is run, and as whom. */
+  static final List<Key<?>> COMMANDS = List.of(LIVE_COMMAND, BEFORE_DELETE, BEFORE_DELETE_USER);
+
+  public static final List<Key<?>> OF_APPLY =
+      join(COMMANDS, List.of(PARTIAL_VIEW), REMOVAL, List.of(METRICS_FILE));
   public static final List<Key<?>> OF_DAEMON =
       join(List.of(INTERVAL, SOCKET, LISTEN, METRICS_FILE, PARTIAL_VIEW), REMOVAL);
 

@@ -1,5 +1,6 @@
 package sandboxgc.cli.internal.config;
 
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -60,10 +61,14 @@ final class Policies {
             .companions(settings.all(Keys.COMPANION))
             .kubeNode(settings.get(Keys.KUBE_NODE))
             .unmountCsi(settings.isOn(Keys.UNMOUNT_CSI))
+            .grace(settings.get(Keys.GRACE))
+            .beforeDelete(settings.get(Keys.BEFORE_DELETE))
+            .beforeDeleteUser(settings.get(Keys.BEFORE_DELETE_USER))
             .options(options(settings).build());
     settings.all(Keys.LAYOUT).forEach(root::layout);
     settings.all(Keys.AGE_BY).forEach(root::ageBy);
     settings.all(Keys.MIN_AGE).forEach(root::minAge);
+    settings.all(Keys.BEFORE_DELETE_TIMEOUT).forEach(root::beforeDeleteTimeout);
     return root.build();
   }
 
@@ -125,6 +130,12 @@ final class Policies {
               + ") is above high ("
               + Shares.format(high)
               + ")");
+    }
+    if (settings.get(Keys.LAYOUT) == Root.Layout.KUBELET
+        && !settings.get(Keys.GRACE, Duration.ZERO).isZero()) {
+      conflicts.add(
+          settings.origin(Keys.GRACE)
+              + ": the kubelet layout allows no grace, because kubelet takes every directory in pods/ for a pod");
     }
     return conflicts;
   }

@@ -14,13 +14,13 @@ import sandboxgc.BytePath;
 /** The values that one source gives, with where each was written and what was wrong there. */
 public final class Settings {
   /** The list is empty if the text could not be parsed. */
-  private record Value(List<Object> parsed, String origin) {}
+  private record Value(List<Object> parsed, List<String> texts, String origin) {}
 
   private final Map<Key<?>, Value> values = new HashMap<>();
   private final List<String> faults = new ArrayList<>();
 
   public <T> void put(Key<T> key, T value, String origin) {
-    values.put(key, new Value(List.of(value), origin));
+    values.put(key, new Value(List.of(value), List.of(value.toString()), origin));
   }
 
   /** Parses the texts of a key. Of several for a key that takes one, the last counts. */
@@ -36,7 +36,7 @@ public final class Settings {
                 + bad.getMessage());
       }
     }
-    values.put(key, new Value(parsed, origin));
+    values.put(key, new Value(parsed, texts, origin));
   }
 
   /** Like {@link #parse}, for what has not been through a charset. */
@@ -80,6 +80,12 @@ public final class Settings {
     return value == null ? List.of() : value.parsed().stream().map(key::cast).toList();
   }
 
+  /** Returns a key's values as they were written. */
+  List<String> texts(Key<?> key) {
+    Value value = values.get(key);
+    return value == null ? List.of() : value.texts();
+  }
+
   String origin(Key<?> key) {
     return requireNonNull(values.get(key)).origin();
   }
@@ -101,6 +107,7 @@ public final class Settings {
                         ? new Value(
                             Stream.concat(under.parsed().stream(), above.parsed().stream())
                                 .toList(),
+                            Stream.concat(under.texts().stream(), above.texts().stream()).toList(),
                             above.origin())
                         : above));
     return merged;

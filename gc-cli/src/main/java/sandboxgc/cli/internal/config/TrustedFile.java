@@ -12,7 +12,7 @@ import sandboxgc.linux.internal.sys.Flags;
 
 /** Reads a file that tells root what to delete. */
 public final class TrustedFile {
-  private static final int MOST_BYTES = 1 << 20;
+
   private static final int WRITABLE_BY_OTHERS = 022;
   private static final int TYPE_BITS = 0170000;
   private static final int FIFO = 0010000;
@@ -26,18 +26,22 @@ public final class TrustedFile {
    *     others can write it
    */
   public static byte[] read(BytePath path, Watchdog watchdog, Options options) {
+    return read(path, 1, watchdog, options);
+  }
+
+  static byte[] read(BytePath path, int mostMebibytes, Watchdog watchdog, Options options) {
     return watchdog
         .workers(options)
         .call(
             heartbeat -> {
               // Not "inside": a FIFO that nobody writes says nothing of its filesystem.
               heartbeat.at("read", path);
-              return read(path, watchdog.host().userId());
+              return read(path, mostMebibytes, watchdog.host().userId());
             })
         .orRefuse();
   }
 
-  private static byte[] read(BytePath path, int user) {
+  private static byte[] read(BytePath path, int mostMebibytes, int user) {
     try (Descriptor file = Descriptor.open(path, Flags.O_RDONLY)) {
       FileStatus status = file.status();
       if (user == 0
@@ -47,11 +51,11 @@ public final class TrustedFile {
             path
                 + ": other users can write it, and so could have root delete anything; run chown root and chmod go-w on it");
       }
-      return file.readAll(MOST_BYTES);
+      return file.readAll(mostMebibytes << 20);
     } catch (SystemException failure) {
       throw new RefusedException(
           failure.errno() == Errno.EFBIG
-              ? path + ": it is larger than 1 MiB, the limit"
+              ? path + ": it is larger than " + mostMebibytes + " MiB, the limit"
               : failure.getMessage(),
           failure);
     }

@@ -12,6 +12,7 @@ enum Metric {
   DISK_USED_RATIO("Share of the blocks in use on a root's filesystem.", "root"),
   INODES_USED_RATIO("Share of the inodes in use on a root's filesystem.", "root"),
   SANDBOXES("Sandboxes that the last sweep of a root left, by why.", "root", "reason"),
+  SET_ASIDE("Trees of a root that were waiting out their grace after its last sweep.", "root"),
   TRASH_LEFT("Half-deleted trees that the last sweep of a root left.", "root"),
   PRESSURE_UNRELIEVED("1 if the last sweep of a root could not reach the low mark.", "root"),
   SWEEP_SUCCEEDED("1 if nothing failed in the last sweep of a root.", "root"),

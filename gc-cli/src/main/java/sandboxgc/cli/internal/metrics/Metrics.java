@@ -21,6 +21,7 @@ import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.Unmount;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.FileStatus;
@@ -113,13 +114,16 @@ public final class Metrics implements ServiceListener {
       set(disk.blocks(), Metric.DISK_USED_RATIO, root);
       set(disk.inodes(), Metric.INODES_USED_RATIO, root);
       set((double) Trash.leftIn(sweep.report()).size(), Metric.TRASH_LEFT, root);
+      set(
+          (double) sweep.report().results().stream().filter(Metrics::isSetAside).count(),
+          Metric.SET_ASIDE,
+          root);
       set(sweep.isUnrelieved() ? 1.0 : 0.0, Metric.PRESSURE_UNRELIEVED, root);
       set(sweep.took().toMillis() / 1000.0, Metric.SWEEP_DURATION_SECONDS, root);
     }
     Map<Reason, Double> left = new EnumMap<>(Reason.class);
-    sweep
-        .report()
-        .results()
+    sweep.report().results().stream()
+        .filter(row -> !isSetAside(row) || Reports.isOverdue(row))
         .forEach(
             row ->
                 Optional.ofNullable(row.reason())
@@ -127,8 +131,13 @@ public final class Metrics implements ServiceListener {
     left.forEach((reason, count) -> set(count, Metric.SANDBOXES, root, reason));
   }
 
+  private static boolean isSetAside(Result row) {
+    return row.outcome() == Outcome.SET_ASIDE
+        || (row.outcome() != Outcome.REMOVED && AsideDirectory.isLocation(row.path()));
+  }
+
   /**
-   * Notes the end of a sweep or a round. If it covered all the {@code roots} that there are, the
+   * * Notes the end of a sweep or a round. If it covered all the {@code roots} that there are, the
    * gauges of others are dropped.
    */
   @Override

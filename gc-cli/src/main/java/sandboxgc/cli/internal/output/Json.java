@@ -16,6 +16,7 @@ import java.time.temporal.ChronoUnit;
 import java.util.Base64;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 
@@ -43,20 +44,32 @@ public final class Json {
   }
 
   public static void write(Console console, Fields fields) {
-    write(console.out(), fields);
+    write(console.out(), fields, false);
   }
 
   /** Returns the object as one line of UTF-8. */
   public static byte[] line(Fields fields) {
+    return bytes(fields, false);
+  }
+
+  /** Like {@link #line}, with a line for each field. */
+  public static byte[] indented(Fields fields) {
+    return bytes(fields, true);
+  }
+
+  private static byte[] bytes(Fields fields, boolean indented) {
     StringWriter text = new StringWriter();
-    write(text, fields);
+    write(text, fields, indented);
     return text.toString().getBytes(UTF_8);
   }
 
-  private static void write(Writer target, Fields fields) {
+  private static void write(Writer target, Fields fields, boolean indented) {
     try (JsonGenerator out = FACTORY.createGenerator(target)) {
       out.disable(JsonGenerator.Feature.AUTO_CLOSE_TARGET);
       out.setCharacterEscapes(new InvisibleCharacters());
+      if (indented) {
+        out.useDefaultPrettyPrinter();
+      }
       out.writeStartObject();
       out.writeNumberField("schema", SCHEMA);
       fields.write(new Json(out));
@@ -113,6 +126,15 @@ public final class Json {
       out.writeNumber(value);
     }
     out.writeEndArray();
+  }
+
+  public void textLists(String field, Map<String, List<String>> lists) throws IOException {
+    out.writeObjectFieldStart(field);
+    for (Map.Entry<String, List<String>> list : lists.entrySet()) {
+      out.writeFieldName(list.getKey());
+      out.writeArray(list.getValue().toArray(String[]::new), 0, list.getValue().size());
+    }
+    out.writeEndObject();
   }
 
   /** Writes an object, or null if there is no value. */

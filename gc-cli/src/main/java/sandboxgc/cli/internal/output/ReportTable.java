@@ -140,7 +140,8 @@ public final class ReportTable {
 
   private static Console.Color colorOf(Outcome outcome) {
     return switch (outcome) {
-      case REMOVED, WOULD_REMOVE -> Console.Color.GREEN;
+      case REMOVED, WOULD_REMOVE, UNMOUNTED, WOULD_UNMOUNT, SET_ASIDE, RESTORED ->
+          Console.Color.GREEN;
       case ABSENT -> Console.Color.FAINT;
       case KEPT -> Console.Color.YELLOW;
       case FAILED -> Console.Color.RED;

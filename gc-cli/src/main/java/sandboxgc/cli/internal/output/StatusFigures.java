@@ -10,7 +10,9 @@ import java.util.List;
 import java.util.Map;
 import sandboxgc.Deadline;
 import sandboxgc.Result;
+import sandboxgc.SetAside;
 import sandboxgc.Status;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.model.Durations;
 import sandboxgc.internal.model.Reports;
@@ -30,7 +32,16 @@ public final class StatusFigures {
 
   static List<Result> sandboxes(Status.OfRoot root) {
     return root.plan().report().results().stream()
-        .filter(row -> !Trash.isTrash(row.path().name()))
+        .filter(row -> !Trash.isTrash(row.path().name()) && !AsideDirectory.isLocation(row.path()))
+        .toList();
+  }
+
+  static List<SetAside> setAside(Status.OfRoot root) {
+    return root.plan().report().results().stream()
+        .map(Result::path)
+        .filter(AsideDirectory::isLocation)
+        .map(location -> AsideDirectory.describe(location, root.plan().root().grace()))
+        .sorted(Comparator.comparing(SetAside::until))
         .toList();
   }
 
@@ -99,6 +110,7 @@ public final class StatusFigures {
               });
           json.rows("unused_volumes", root.unusedVolumes(), volume -> json.path("path", volume));
           json.rows("trash", trash(root), row -> ReportJson.result(json, row));
+          SetAsideView.write(json, setAside(root));
           json.time("last_sweep", root.lastSweep());
         });
     json.number("pending", status.pending().size());

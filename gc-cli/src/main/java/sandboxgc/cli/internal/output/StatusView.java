@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Deadline;
 import sandboxgc.RootReport;
+import sandboxgc.SetAside;
 import sandboxgc.Status;
 import sandboxgc.internal.model.Shares;
 import sandboxgc.internal.model.Sizes;
@@ -79,6 +80,14 @@ public final class StatusView {
               (mount.target().startsWith(path) ? mount.target().relativeTo(path) : mount.target())
                   .toString());
       list("unused", root.unusedVolumes(), volume -> volume + " is staged for no pod");
+      List<SetAside> aside = StatusFigures.setAside(root);
+      if (!aside.isEmpty()) {
+        line("set aside", Words.count(aside.size(), "tree", "trees"));
+        list(
+            "",
+            aside,
+            tree -> tree.path().relativeTo(path) + ", due " + Times.relative(tree.until(), now));
+      }
       line("trash", Words.count(StatusFigures.trash(root).size(), "directory", "directories"));
       list(
           "overdue",

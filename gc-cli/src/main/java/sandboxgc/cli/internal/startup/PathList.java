@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
+import java.util.regex.Pattern;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.config.TextFiles;
@@ -19,6 +20,10 @@ import sandboxgc.internal.select.NamedPaths;
  */
 public final class PathList {
   public static final int MOST_BYTES = 512 << 20;
+
+  private static final String JSON_OBJECT = "\\s*+\\{\\s*+\"[a-z_]++\"\\s*+:";
+  private static final String LINE_OF_TOTALS =
+      "\\d++ (to remove|removed|to unmount|unmounted)[ ,a-z\\d-]*+; \\d++ unmount";
 
   private record Source(String file, int first, List<Integer> lines) {}
 
@@ -47,6 +52,7 @@ public final class PathList {
   public void read(String file, byte[] content, boolean nulSeparated) {
     String text =
         new String(nulSeparated ? content : TextFiles.withoutByteOrderMark(content), ISO_8859_1);
+    refusePlanOrReport(file, text);
     if (nulSeparated && text.indexOf('\0') < 0 && text.endsWith("\n")) {
       throw new RefusedException(file + ": -0 was given, but the list has lines and no NUL");
     }
@@ -89,6 +95,20 @@ public final class PathList {
       from = to + 1;
     }
     sources.add(new Source(file, first, lines));
+  }
+
+  /** Their lines would be taken for paths, which are absent, and the run would seem a success. */
+  private static void refusePlanOrReport(String file, String text) {
+    int lastLine = text.lastIndexOf('\n', text.length() - 2) + 1;
+    if (Pattern.compile(JSON_OBJECT).matcher(text).lookingAt()
+        || Pattern.compile(LINE_OF_TOTALS)
+            .matcher(text)
+            .region(lastLine, text.length())
+            .lookingAt()) {
+      throw new RefusedException(
+          file
+              + " is a plan or a report, not a list of paths; give apply what sweep --save-plan writes");
+    }
   }
 
   /** When the program that writes a list dies, /jobs/2 after /jobs/1 can arrive as /jobs. */

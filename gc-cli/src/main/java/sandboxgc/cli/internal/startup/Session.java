@@ -10,10 +10,13 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.GcService;
 import sandboxgc.Options;
+import sandboxgc.Plan;
 import sandboxgc.RefusedException;
+import sandboxgc.SweepReport;
 import sandboxgc.cli.internal.config.Config;
 import sandboxgc.cli.internal.config.ConfigLoader;
 import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.config.PlanFile;
 import sandboxgc.cli.internal.config.Settings;
 import sandboxgc.cli.internal.config.TextFiles;
 import sandboxgc.cli.internal.metrics.Metrics;
@@ -129,6 +132,14 @@ public final class Session implements AutoCloseable {
     return stores.computeIfAbsent(
         config.stateDirectory(),
         directory -> new StateDirectory(watchdog, directory, config.options().timeout()));
+  }
+
+  public void savePlan(BytePath file, Plan plan, SweepReport sweep, Config config) {
+    PlanFile.write(file, plan, sweep, config, watchdog);
+  }
+
+  public PlanFile readPlan(BytePath file, Config config) {
+    return PlanFile.read(file, config, watchdog);
   }
 
   public boolean hasLedger(Config config) {

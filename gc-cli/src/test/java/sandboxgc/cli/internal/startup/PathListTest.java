@@ -41,6 +41,18 @@ class PathListTest {
         .containsExactly("/w/é");
   }
 
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "{\"schema\":1,\"dry_run\":true}\n",
+        "\uFEFF{\r\n  \"kind\" : \"sandbox-gc plan\"\r\n}",
+        "would-remove  /w/a\n1 to remove, 2 kept; 0 unmounts (dry run)\n"
+      })
+  void aPlanOrAReportIsNotTakenForPaths(String text) {
+    assertThatThrownBy(() -> read(text.getBytes(UTF_8), false))
+        .hasMessageContaining("a plan or a report");
+  }
+
   @Test
   void betweenNulsEveryByteCounts() {
     assertThat(read(" a\r\n\0\0'b'\0".getBytes(UTF_8), true)).containsExactly(" a\r\n", "'b'");

@@ -11,10 +11,10 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** Reads a JSON object into maps, lists and strings. */
-final class JsonValues {
+public final class JsonValues {
   private JsonValues() {}
 
-  static Map<?, ?> read(byte[] json) throws IOException {
+  public static Map<?, ?> read(byte[] json) throws IOException {
     try (JsonParser parser = new JsonFactory().createParser(json)) {
       if (parser.nextToken() == JsonToken.START_OBJECT
           && value(parser) instanceof Map<?, ?> object

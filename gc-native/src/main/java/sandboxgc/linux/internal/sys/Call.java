@@ -59,6 +59,7 @@ public enum Call {
   UMOUNT2(166, 39),
   UNLINKAT(263, 35),
   UNSHARE(272, 97),
+  UTIMENSAT(280, 88),
   WRITE(1, 64);
 
   private static final int INTERRUPTED = -4;

@@ -211,16 +211,57 @@ public final class OpenDirectory implements Directory {
 
   @Override
   public void rename(BytePath from, BytePath to) throws SystemException {
+    rename(from, this, to);
+  }
+
+  @Override
+  public void move(BytePath name, Directory to) throws SystemException {
+    rename(name, to instanceof OwnersDirectory owners ? owners.open() : (OpenDirectory) to, name);
+  }
+
+  private void rename(BytePath from, OpenDirectory target, BytePath to) throws SystemException {
     CallBuffers buffers = CallBuffers.get();
     int here = pinned.number();
+    int there = target.pinned.number();
     long result =
         Call.RENAMEAT2.invoke(
-            here, buffers.path(from), here, buffers.secondPath(to), RENAME_NOREPLACE);
-    if ((Call.is(result, Errno.EINVAL) || Call.is(result, Errno.ENOSYS)) && status(to) == null) {
+            here, buffers.path(from), there, buffers.secondPath(to), RENAME_NOREPLACE);
+    if (Call.is(result, Errno.EINVAL) || Call.is(result, Errno.ENOSYS)) {
       // NFS and some others do not know the flag.
-      result = Call.RENAMEAT.invoke(here, buffers.path(from), here, buffers.secondPath(to));
+      result =
+          target.status(to) != null
+              ? -Errno.EEXIST.number()
+              : Call.RENAMEAT.invoke(here, buffers.path(from), there, buffers.secondPath(to));
     }
     Call.check(result, "rename", path().resolve(from));
+  }
+
+  @Override
+  public void makePrivateDirectory(BytePath name) throws SystemException {
+    Call.check(
+        Call.MKDIRAT.invoke(pinned.number(), CallBuffers.get().path(name), 0700),
+        "make a directory in",
+        path());
+  }
+
+  @Override
+  public void removeEmptyDirectory(BytePath name) throws SystemException {
+    Call.check(
+        Call.UNLINKAT.invoke(pinned.number(), CallBuffers.get().path(name), Flags.AT_REMOVEDIR),
+        "remove",
+        path().resolve(name));
+  }
+
+  @Override
+  public void touch() throws SystemException {
+    long link = CallBuffers.get().path(Descriptor.magicLink(pinned.number()));
+    Call.check(Call.UTIMENSAT.invoke(Flags.AT_FDCWD, link, 0, 0), "set the time of", path());
+  }
+
+  @Override
+  public BytePath link() throws SystemException {
+    BytePath proc = BytePath.of("/proc");
+    return proc.resolve(Descriptor.readLink(proc.resolve("self"))).resolve("fd/" + pinned.number());
   }
 
   @Override

@@ -155,6 +155,31 @@ record OwnersDirectory(OpenDirectory open, OwnerThread thread) implements Direct
   }
 
   @Override
+  public void move(BytePath name, Directory to) throws SystemException {
+    run(() -> open.move(name, to));
+  }
+
+  @Override
+  public void makePrivateDirectory(BytePath name) throws SystemException {
+    run(() -> open.makePrivateDirectory(name));
+  }
+
+  @Override
+  public void removeEmptyDirectory(BytePath name) throws SystemException {
+    run(() -> open.removeEmptyDirectory(name));
+  }
+
+  @Override
+  public void touch() throws SystemException {
+    run(open::touch);
+  }
+
+  @Override
+  public BytePath link() throws SystemException {
+    return open.link();
+  }
+
+  @Override
   public @Nullable Verdict unlink(BytePath name, Deletion deletion, Heartbeat heartbeat)
       throws SystemException {
     return thread.ask(() -> open.unlink(name, deletion, new Alone(heartbeat)));

@@ -1,0 +1,54 @@
+package sandboxgc.cli.internal.command;
+
+import java.util.ArrayList;
+import java.util.List;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import sandboxgc.BytePath;
+import sandboxgc.GcService;
+import sandboxgc.Outcome;
+import sandboxgc.Report;
+import sandboxgc.cli.internal.config.Config;
+import sandboxgc.cli.internal.config.Key;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.startup.Exit;
+import sandboxgc.cli.internal.startup.Session;
+
+@Command(
+    name = "unmount",
+    header = "Unmount all at or below these paths. Delete nothing.",
+    description =
+        "Unmounts each mount once, with the guards of rm. A tree that is in use, locked or the source of a mount elsewhere keeps its mounts.",
+    footer = {"", "Example:", "  sandbox-gc unmount --dry-run /var/lib/agent/run-42"})
+final class UnmountCommand implements Action {
+  @Parameters(
+      paramLabel = "PATH",
+      arity = "1..*",
+      description = "A directory, which need not be a mount point.")
+  private List<BytePath> paths = new ArrayList<>();
+
+  @Option(
+      names = "--force",
+      description =
+          "Overlook processes that use the tree, and exports that exist only in other namespaces.")
+  private boolean force;
+
+  @Override
+  public List<Key<?>> keys() {
+    return Keys.OF_UNMOUNT;
+  }
+
+  @Override
+  public int run(Session session) {
+    Config config = session.config();
+    GcService service = session.open(config);
+    List<BytePath> absolute = paths.stream().map(session.paths()::absolute).toList();
+    session.paths().leaveWorkingDirectory();
+    Report report =
+        service.unmount(absolute, session.optionsOf(config).toBuilder().force(force).build());
+    boolean success = report.count(Outcome.KEPT) + report.count(Outcome.FAILED) == 0;
+    session.display().show(report, success);
+    return Exit.of(success);
+  }
+}

@@ -1,0 +1,42 @@
+package sandboxgc.cli.internal.output;
+
+import java.io.IOException;
+import java.time.Instant;
+import java.util.List;
+import sandboxgc.Outcome;
+import sandboxgc.Report;
+import sandboxgc.SetAside;
+import sandboxgc.internal.model.Times;
+
+/** What is set aside, and what has come back. */
+public final class SetAsideView {
+  private SetAsideView() {}
+
+  public static void write(Json json, List<SetAside> trees) throws IOException {
+    json.rows(
+        "set_aside",
+        trees,
+        tree -> {
+          json.path("path", tree.path());
+          json.path("location", tree.location());
+          json.time("at", tree.at());
+          json.time("until", tree.until());
+        });
+  }
+
+  public static void print(Console console, List<SetAside> trees) {
+    Instant now = Instant.now();
+    Table table = new Table("SET ASIDE", "DUE", "PATH");
+    trees.forEach(
+        tree ->
+            table.add(
+                Times.exact(tree.at()), Times.relative(tree.until(), now), tree.path().toString()));
+    table.print(console, "nothing is set aside");
+  }
+
+  public static void printRestored(Console console, Report report) {
+    report.results().stream()
+        .filter(row -> row.outcome() == Outcome.RESTORED)
+        .forEach(row -> console.out().println("restored " + row.path()));
+  }
+}

@@ -1,0 +1,25 @@
+package sandboxgc;
+
+import java.util.List;
+
+/**
+ * What a plan dooms, as plain values that can be stored and applied by another process.
+ *
+ * @param machine where it was made; it is applied nowhere else
+ * @param trees all that may go. One that is taken out of the list stays.
+ */
+public record Plan(String machine, List<Tree> trees) {
+  /** Copies the list. */
+  public Plan {
+    trees = List.copyOf(trees);
+  }
+
+  /**
+   * One doomed tree.
+   *
+   * @param path absolute, and with its links resolved
+   * @param identity tells it from a later tree of that name, and from itself after a write
+   * @param detail why it is doomed, for people
+   */
+  public record Tree(BytePath path, String identity, String detail) {}
+}

@@ -1,0 +1,98 @@
+package sandboxgc.internal.host;
+
+import java.time.Duration;
+import java.time.Instant;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.concurrent.ThreadLocalRandom;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.SetAside;
+
+/**
+ * The directory in which one tree waits out its grace, under its own name. It lies beside where the
+ * tree was, and only the collector can enter it. Its name has all that is known of the tree: a hash
+ * of the tree's name, the time and the grace in milliseconds, and a random part. It outlives the
+ * release that made it, so the format must not change.
+ */
+public final class AsideDirectory {
+  private static final String PREFIX = ".gc-aside-";
+  private static final String FORMAT = "[.]gc-aside-[0-9a-f]{16}(-[0-9a-f]{1,12}){2}-[0-9a-f]{8}";
+  private static final int OPEN_TO_OTHERS = 077;
+
+  private AsideDirectory() {}
+
+  public static BytePath nameFor(BytePath tree, Instant now, Duration grace) {
+    return BytePath.of(
+        stemFor(tree)
+            + Long.toHexString(Math.max(0, now.toEpochMilli()))
+            + "-"
+            + Long.toHexString(grace.toMillis())
+            + "-"
+            + HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextInt()));
+  }
+
+  /** Returns what the names start with for all trees of this name. */
+  public static String stemFor(BytePath tree) {
+    return PREFIX + HexFormat.of().toHexDigits(Trash.hash(tree)) + "-";
+  }
+
+  /** Anybody can make a directory of such a name. Only {@link #isOurs} says that it is one. */
+  public static boolean isName(BytePath name) {
+    return name.length() > PREFIX.length() + 16
+        && name.text().startsWith(PREFIX)
+        && name.text().matches(FORMAT);
+  }
+
+  /** Returns whether a path is, by the names, that of a tree which is set aside. */
+  public static boolean isLocation(BytePath path) {
+    BytePath name = path.parent().name();
+    return isName(name) && name.text().startsWith(stemFor(path.name()));
+  }
+
+  /** Returns whether an open directory is one that this user's collector has made. */
+  public static boolean isOurs(Directory directory, int user) throws SystemException {
+    if (!isName(directory.path().name())) {
+      return false;
+    }
+    FileStatus status = directory.status();
+    return status.owner() == user && (status.mode() & OPEN_TO_OTHERS) == 0;
+  }
+
+  /** Returns the entries of a child directory, or null if that is not one of ours. */
+  public static @Nullable List<BytePath> entriesOf(
+      Directory parent, BytePath name, int user, Heartbeat heartbeat) throws SystemException {
+    try (Directory aside = parent.child(name)) {
+      return isOurs(aside, user) ? aside.list(true, any -> true, heartbeat) : null;
+    } catch (SystemException failure) {
+      if (failure.errno().isMissing() || failure.errno() == Errno.EXDEV) {
+        return null;
+      }
+      throw failure;
+    }
+  }
+
+  /**
+   * Reads what the names say of a tree at such a location.
+   *
+   * @param grace that of its root today; if null, the one with which it was set aside counts
+   */
+  public static SetAside describe(BytePath location, @Nullable Duration grace) {
+    String[] parts = location.parent().name().text().substring(PREFIX.length()).split("-", -1);
+    Instant at = Instant.ofEpochMilli(Long.parseLong(parts[1], 16));
+    return new SetAside(
+        location.parent().parent().resolve(location.name()),
+        location,
+        at,
+        at.plus(grace != null ? grace : Duration.ofMillis(Long.parseLong(parts[2], 16))));
+  }
+
+  /** Removes one if it is empty. If that fails, the next sweep tries again. */
+  public static void removeIfEmpty(HostFiles files, BytePath directory) {
+    try (Directory parent = files.open(directory.parent())) {
+      parent.removeEmptyDirectory(directory.name());
+    } catch (SystemException notEmptyOrGone) {
+      // It holds no space worth a warning.
+    }
+  }
+}

@@ -1,0 +1,142 @@
+package sandboxgc.internal.remove;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.Root;
+import sandboxgc.internal.host.AsideDirectory;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.Shell;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.keep.KeepSources;
+import sandboxgc.internal.keep.RootPosition;
+import sandboxgc.internal.model.Verdict;
+
+/**
+ * Runs the before-delete commands of a tree's roots: in the tree, or else in each sandbox that it
+ * holds. One serves all attempts at that tree, so that a command which has succeeded is not
+ * repeated.
+ */
+final class BeforeDelete {
+  private static final Logger LOG = LoggerFactory.getLogger(BeforeDelete.class);
+
+  /** A command that has succeeded in a directory. */
+  private record Done(
+      String command, @Nullable String user, long device, long inode, @Nullable Instant born) {}
+
+  private final Host host;
+  private final List<RootPosition> positions;
+  private final Set<Done> done = new HashSet<>();
+  private volatile String output = "";
+
+  /**
+   * Whether root is squashed in the tree. Only its owner may then go by a path, which the owner
+   * could redirect.
+   */
+  private boolean withOwner;
+
+  private BeforeDelete(Host host, List<RootPosition> positions) {
+    this.host = host;
+    this.positions = positions;
+  }
+
+  /** Returns null if no root of the tree has such a command. */
+  static @Nullable BeforeDelete of(KeepSources sources, BytePath tree) {
+    List<RootPosition> positions = new ArrayList<>(0);
+    for (RootPosition position : sources.roots().positionsOf(tree)) {
+      if (position.root().given().beforeDelete() != null) {
+        positions.add(position);
+      }
+    }
+    return positions.isEmpty() ? null : new BeforeDelete(sources.host(), positions);
+  }
+
+  /** Returns the end of what the last command that succeeded has printed, for the report. */
+  String output() {
+    return output;
+  }
+
+  /** Takes a tree whose top is a directory. Returns the first failure, or null. */
+  @Nullable Verdict run(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+    withOwner = tree.isWithOwner();
+    for (RootPosition position : positions) {
+      Verdict failure = runAt(requireNonNull(tree.top()), position, heartbeat);
+      if (failure != null) {
+        return failure;
+      }
+    }
+    return null;
+  }
+
+  private @Nullable Verdict runAt(Directory directory, RootPosition position, Heartbeat heartbeat)
+      throws SystemException {
+    if (!position.mayHoldSandboxes()) {
+      return runIn(directory, position.root().given(), heartbeat);
+    }
+    heartbeat.inside("list", directory.path());
+    for (BytePath name : directory.list(true, any -> true, heartbeat)) {
+      RootPosition below = position.down(name);
+      FileStatus status =
+          below.isSandbox() || below.mayHoldSandboxes() ? directory.status(name) : null;
+      if (status != null && status.isDirectory()) {
+        try (Directory child = directory.child(name)) {
+          Verdict failure =
+              AsideDirectory.isOurs(child, host.userId()) ? null : runAt(child, below, heartbeat);
+          if (failure != null) {
+            return failure.about(name);
+          }
+        }
+      }
+    }
+    return null;
+  }
+
+  private @Nullable Verdict runIn(Directory directory, Root root, Heartbeat heartbeat)
+      throws SystemException {
+    FileStatus top = directory.status();
+    String command = requireNonNull(root.beforeDelete());
+    Done run = new Done(command, root.beforeDeleteUser(), top.device(), top.inode(), top.born());
+    if (done.contains(run)) {
+      return null;
+    }
+    heartbeat.at("run before-delete in", directory.path());
+    Shell.Ended ended =
+        host.shell()
+            .runIn(
+                directory,
+                withOwner && run.user() == null,
+                requireNonNullElse(run.user(), Integer.toUnsignedString(top.owner())),
+                command,
+                root.beforeDeleteTimeout(),
+                heartbeat);
+    // Control characters come out escaped, as in a name.
+    String printed = BytePath.of(new String(ended.output(), UTF_8).strip()).toString();
+    Verdict failure = ended.failure();
+    if (failure != null) {
+      return Verdict.failed(
+          Reason.BEFORE_DELETE,
+          "before-delete " + failure.detail() + (printed.isEmpty() ? "" : ": " + printed));
+    }
+    done.add(run);
+    if (!printed.isEmpty()) {
+      output = "before-delete printed: " + printed;
+      LOG.info("{}: {}", directory.path(), output);
+    }
+    return null;
+  }
+}

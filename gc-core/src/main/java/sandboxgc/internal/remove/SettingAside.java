@@ -1,0 +1,95 @@
+package sandboxgc.internal.remove;
+
+import static java.util.Objects.requireNonNull;
+
+import java.time.Duration;
+import java.time.Instant;
+import java.time.InstantSource;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.internal.host.AsideDirectory;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.keep.KeepSources;
+import sandboxgc.internal.keep.RootPosition;
+import sandboxgc.internal.model.Durations;
+import sandboxgc.internal.model.Times;
+import sandboxgc.internal.model.Verdict;
+
+/**
+ * Moves a tree that has no mounts left into a new {@link AsideDirectory}, in place of deleting it.
+ */
+record SettingAside(Duration grace, InstantSource clock, int user) {
+  /**
+   * Returns null if the tree is to be deleted: no root gives it a grace, or its space is needed.
+   */
+  static @Nullable SettingAside of(Request request, OpenTree tree, Heartbeat heartbeat)
+      throws SystemException {
+    KeepSources sources = request.keepRules().sources();
+    Duration longest = Duration.ZERO;
+    for (RootPosition position : sources.roots().positionsOf(tree.path())) {
+      Duration grace = position.root().given().grace();
+      // Where no sweep looks, nothing would ever delete it.
+      if (grace != null
+          && grace.compareTo(longest) > 0
+          && position.isListedBySweeps(sources.table())) {
+        longest = grace;
+      }
+    }
+    InstantSource clock =
+        longest.isZero() ? null : request.selector().clockOfGrace(tree.path(), heartbeat);
+    return clock == null ? null : new SettingAside(longest, clock, sources.host().userId());
+  }
+
+  /** Says, for a dry run, what would happen. */
+  String foresee() {
+    return "it would be set aside for " + Durations.format(grace);
+  }
+
+  /** Takes a tree that is locked. If this fails, the tree is where it was. */
+  Verdict move(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+    heartbeat.inside("set aside", tree.path());
+    Directory parent = tree.parent();
+    BytePath name = tree.path().name();
+    Instant now = clock.instant();
+    BytePath asideName = AsideDirectory.nameFor(name, now, grace);
+    try {
+      parent.makePrivateDirectory(asideName);
+    } catch (SystemException failure) {
+      return failure.verdict().about("it could not be set aside");
+    }
+    try (Directory aside = parent.child(asideName)) {
+      if (!AsideDirectory.isOurs(aside, user)) {
+        return Verdict.failed(
+            Reason.PERMISSION,
+            "it could not be set aside: a directory that the collector makes in "
+                + parent.path()
+                + " is not its own, or is open to others");
+      }
+      parent.move(name, aside);
+      // A fresh status, because overlayfs copies a directory up when it is renamed.
+      if (!requireNonNull(tree.top()).status().isSameFile(aside.status(name))) {
+        aside.move(name, parent);
+        return Verdict.failed(Reason.BUSY, tree.path() + " was replaced meanwhile");
+      }
+      return Verdict.of(
+          Outcome.SET_ASIDE, "restore can bring it back until " + Times.exact(now.plus(grace)));
+    } catch (SystemException failure) {
+      return failure.verdict().about("it could not be set aside");
+    } finally {
+      removeIfEmpty(parent, asideName);
+    }
+  }
+
+  private static void removeIfEmpty(Directory parent, BytePath name) {
+    try {
+      parent.removeEmptyDirectory(name);
+    } catch (SystemException notEmpty) {
+      // The tree is in it.
+    }
+  }
+}

@@ -1,0 +1,109 @@
+package sandboxgc.internal.select;
+
+import java.time.Instant;
+import java.util.HexFormat;
+import java.util.Map;
+import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.LongAdder;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Plan;
+import sandboxgc.Reason;
+import sandboxgc.internal.host.Fingerprint;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Verdict;
+
+/**
+ * Notes what each doomed tree is while a plan is made, and withdraws those that differ when it is
+ * applied. Thread-safe.
+ */
+public final class TreeIdentities {
+  private static final char SEPARATOR = '#';
+
+  private final boolean planning;
+  private final Map<BytePath, String> identities = new ConcurrentHashMap<>();
+  private final Set<BytePath> foundUnwritten = ConcurrentHashMap.newKeySet();
+
+  private TreeIdentities(boolean planning) {
+    this.planning = planning;
+  }
+
+  /** Returns one that notes. */
+  public static TreeIdentities forPlanning() {
+    return new TreeIdentities(true);
+  }
+
+  /** Returns one that compares. */
+  public static TreeIdentities of(Plan plan) {
+    TreeIdentities planned = new TreeIdentities(false);
+    plan.trees().forEach(tree -> planned.identities.put(tree.path(), tree.identity()));
+    return planned;
+  }
+
+  /** Returns what was noted of a tree, or null. */
+  public @Nullable String noted(BytePath tree) {
+    return identities.get(tree);
+  }
+
+  /**
+   * Returns why a tree is not the one that was planned, or null. One that the plan does not have is
+   * left to the quota.
+   */
+  @Nullable Verdict check(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+    BytePath path = tree.path();
+    String planned = identities.get(path);
+    if (planned == null) {
+      if (planning) {
+        identities.put(
+            path,
+            tree.parent().fingerprint(path.name()).toString()
+                + SEPARATOR
+                + digest(tree, heartbeat));
+      }
+      return null;
+    }
+    int end = Math.max(0, planned.lastIndexOf(SEPARATOR));
+    if (!Fingerprint.parse(planned.substring(0, end))
+        .matches(tree.parent().fingerprint(path.name()))) {
+      return Verdict.kept(Reason.LIMIT, "it is not the directory that was in the plan");
+    }
+    // Once only: before a later attempt, the removal itself may have unmounted its top.
+    if (!planning && !foundUnwritten.contains(path)) {
+      if (!planned.endsWith(SEPARATOR + digest(tree, heartbeat))) {
+        return Verdict.kept(Reason.YOUNG, "it was written to after the plan was made");
+      }
+      foundUnwritten.add(path);
+    }
+    return null;
+  }
+
+  /**
+   * Sums up every mtime, in any order. The ctimes are left out, since the removal of another
+   * planned tree changes those of shared files.
+   */
+  private static String digest(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+    LongAdder sum = new LongAdder();
+    tree.search(
+        top -> {
+          heartbeat.inside("look for changes in", top.path());
+          sum.add(hash(top.status().modified()));
+          top.walk(
+              file -> {
+                sum.add(hash(file.modified()));
+                return true;
+              },
+              heartbeat);
+          return null;
+        },
+        heartbeat);
+    return HexFormat.of().toHexDigits(sum.sum());
+  }
+
+  private static long hash(Instant time) {
+    return new SplittableRandom(time.getEpochSecond() * 1_000_000_000 + time.getNano()).nextLong();
+  }
+}

@@ -1,0 +1,156 @@
+package sandboxgc.internal.service;
+
+import static java.util.Objects.requireNonNullElse;
+
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.slf4j.LoggerFactory;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.RefusedException;
+import sandboxgc.Result;
+import sandboxgc.SetAside;
+import sandboxgc.internal.host.AsideDirectory;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.History;
+import sandboxgc.internal.ledger.HistoryRow;
+import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.model.Times;
+import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.select.Node;
+import sandboxgc.internal.select.Sweeper;
+import sandboxgc.internal.watchdog.StepResult;
+import sandboxgc.internal.watchdog.Workers;
+
+/**
+ * Finds the trees that are set aside, and brings them back. The directories alone say what there
+ * is.
+ */
+record Restorer(Node node, Options options) {
+  /** Lists what was set aside from a resolved path or below it, oldest first. */
+  List<SetAside> list(BytePath top, List<Sweeper.Checked> roots) {
+    Map<BytePath, SetAside> found = new HashMap<>();
+    for (Sweeper.Checked root : roots) {
+      BytePath path = root.root().path();
+      if (path.startsWith(top) || top.startsWith(path)) {
+        new Sweeper(node).findSetAside(root).forEach(tree -> found.put(tree.location(), tree));
+      }
+    }
+    Workers workers = node.watchdog().workers(options);
+    for (StepResult<List<SetAside>> listing :
+        workers.map(
+            likelyDirectories(top), (directory, heartbeat) -> find(directory, "", heartbeat))) {
+      listing.orElse(this::warn).forEach(tree -> found.putIfAbsent(tree.location(), tree));
+    }
+    return found.values().stream()
+        .filter(tree -> tree.path().startsWith(top))
+        .sorted(Comparator.comparing(SetAside::at).thenComparing(SetAside::path))
+        .toList();
+  }
+
+  private List<SetAside> warn(Verdict failure) {
+    node.watchdog().warnings().warn(failure.detail(), failure.detail());
+    return List.of();
+  }
+
+  /** A sweep with flags alone leaves no root to search, but its history says where it was. */
+  private List<BytePath> likelyDirectories(BytePath top) {
+    Set<BytePath> directories = new LinkedHashSet<>(List.of(top, top.parent()));
+    try {
+      Ledger ledger = node.ledgers().existing();
+      if (ledger != null) {
+        ledger.history().below(top, History.MOST_EVENTS).stream()
+            .map(HistoryRow::result)
+            .filter(row -> row.outcome() == Outcome.SET_ASIDE)
+            .forEach(row -> directories.add(row.path().parent()));
+      }
+    } catch (RefusedException | UncheckedIOException damaged) {
+      node.watchdog()
+          .warnings()
+          .warn("ledger", damaged.getMessage() + "; the list may be incomplete");
+    }
+    return List.copyOf(directories);
+  }
+
+  private List<SetAside> find(BytePath directory, String stem, Heartbeat heartbeat)
+      throws SystemException {
+    List<SetAside> found = new ArrayList<>();
+    heartbeat.inside("list", directory);
+    try (Directory parent = node.files().open(directory)) {
+      for (BytePath name :
+          parent.list(
+              true, any -> AsideDirectory.isName(any) && any.text().startsWith(stem), heartbeat)) {
+        for (BytePath entry :
+            requireNonNullElse(
+                AsideDirectory.entriesOf(parent, name, user(), heartbeat), List.<BytePath>of())) {
+          BytePath location = directory.resolve(name).resolve(entry);
+          if (AsideDirectory.isLocation(location)) {
+            found.add(AsideDirectory.describe(location, null));
+          }
+        }
+      }
+    } catch (SystemException failure) {
+      if (!failure.errno().isMissing() && failure.errno() != Errno.ELOOP) {
+        throw failure;
+      }
+    }
+    return found;
+  }
+
+  /** Brings back the latest tree that was set aside from a resolved path. */
+  Result restore(BytePath path) {
+    return node.watchdog()
+        .workers(options)
+        .call(heartbeat -> restore(path, heartbeat))
+        .orElse(failure -> failure)
+        .on(path);
+  }
+
+  private Verdict restore(BytePath path, Heartbeat heartbeat) throws SystemException {
+    BytePath name = path.name();
+    SetAside latest =
+        find(path.parent(), AsideDirectory.stemFor(name), heartbeat).stream()
+            .filter(tree -> tree.path().equals(path))
+            .max(Comparator.comparing(SetAside::at))
+            .orElse(null);
+    if (latest == null) {
+      return Verdict.of(Outcome.ABSENT, "nothing that was set aside from it is left");
+    }
+    BytePath asideName = latest.location().parent().name();
+    try (Directory parent = node.files().open(path.parent());
+        Directory aside = parent.child(asideName);
+        Directory top = aside.child(name)) {
+      // A collector that deletes it holds the lock, from before it renames it to trash.
+      if (!AsideDirectory.isOurs(aside, user()) || !top.tryLock()) {
+        return Verdict.kept(
+            Reason.LOCKED, latest.location() + " is locked; a sweep may be deleting it");
+      }
+      // First, so that no sweep ever finds it back and still old.
+      top.touch();
+      aside.move(name, parent);
+    } catch (SystemException failure) {
+      if (failure.errno() != Errno.EEXIST) {
+        throw failure;
+      }
+      return Verdict.kept(Reason.BUSY, "its name is taken; the tree stays at " + latest.location());
+    }
+    AsideDirectory.removeIfEmpty(node.files(), latest.location().parent());
+    LoggerFactory.getLogger(Restorer.class).info("restored {}", path);
+    return Verdict.of(Outcome.RESTORED, "it was set aside at " + Times.exact(latest.at()));
+  }
+
+  private int user() {
+    return node.watchdog().host().userId();
+  }
+}

@@ -1,0 +1,274 @@
+package sandboxgc.it;
+
+import static java.time.Duration.ofDays;
+import static java.time.Duration.ofHours;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.BytePath;
+import sandboxgc.GcService;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.Result;
+import sandboxgc.Root;
+import sandboxgc.SetAside;
+import sandboxgc.internal.host.Trash;
+import sandboxgc.it.rig.Kernel;
+import sandboxgc.it.rig.Needs;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Swept;
+
+/** Setting aside, the last deletion, and the way back. */
+class GraceTest {
+  @RegisterExtension final Rig rig = new Rig();
+
+  private Instant now = Instant.now();
+
+  private Root.Builder root() {
+    return Root.at(rig.path("work")).olderThan(ofDays(7)).trustMtime(true).grace(ofDays(1));
+  }
+
+  private GcService service() {
+    GcService service = Swept.service(rig).clock(() -> now).build();
+    rig.afterwards(service);
+    return service;
+  }
+
+  private Swept sweep(Root.Builder root) {
+    now = now.plusSeconds(1);
+    return new Swept(rig, service().sweep(root.build()));
+  }
+
+  private Path old(String name) throws IOException {
+    return rig.age(rig.sandbox("work/" + name), ofDays(30));
+  }
+
+  private List<SetAside> setAside() {
+    return service().setAside(BytePath.of(rig.path("work")));
+  }
+
+  private Outcome restore(String name) {
+    return service().restore(List.of(BytePath.of(rig.path(name)))).results().get(0).outcome();
+  }
+
+  @Test
+  void theNameAndTheMountsGoAtOnceAndTheFilesComeBackWithoutALedger() throws Exception {
+    rig.dir("work/a/data");
+    rig.guard(old("a"));
+    rig.bind(rig.volume("v"), "work/a/data");
+
+    assertThat(sweep(root()).verdict("work/a")).isEqualTo("set-aside");
+    assertThat(rig.path("work/a")).doesNotExist();
+    assertThat(Kernel.mountPoints())
+        .noneMatch(point -> point.startsWith(BytePath.of(rig.path("work"))));
+    assertThat(rig.sh("stat -c %a work/.gc-aside-*; rm -r state")).isEqualTo("700\n");
+
+    assertThat(restore("work/a")).isEqualTo(Outcome.RESTORED);
+    assertThat(rig.names("work")).containsExactly("a");
+    assertThat(sweep(root()).verdict("work/a")).isEqualTo("kept/young");
+    assertThat(restore("work/a")).isEqualTo(Outcome.ABSENT);
+  }
+
+  @Test
+  void aSweepWithNoGraceOfItsOwnWaitsAndThenLeavesNothing() throws Exception {
+    old("a");
+    sweep(root());
+    Root.Builder hidden = root().grace(null).match(List.of("*", ".*")).olderThan(Duration.ZERO);
+
+    now = now.plus(ofHours(23));
+    sweep(hidden);
+    assertThat(setAside()).hasSize(1);
+
+    now = now.plus(ofHours(1));
+    sweep(root().grace(null).exclude(List.of(".*")));
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
+  void theLastDeletionLooksForLifeAndMountsAgain() throws Exception {
+    old("used");
+    old("mounted");
+    sweep(root());
+    rig.holder("cd work/.gc-aside-*/used");
+    rig.sh("mount -n --bind " + rig.volume("v") + " work/.gc-aside-*/mounted/d0");
+
+    assertThat(sweep(root().grace(Duration.ZERO)).sweep().report().results())
+        .extracting(Result::reason)
+        .containsExactlyInAnyOrder(null, Reason.IN_USE);
+    assertThat(setAside())
+        .extracting(SetAside::path)
+        .containsExactly(BytePath.of(rig.path("work/used")));
+  }
+
+  @Test
+  void theLatestComesBackAndReplacesNothing() throws Exception {
+    for (String content : List.of("first", "second")) {
+      rig.file("work/a/which", content);
+      old("a");
+      sweep(root());
+    }
+    Path taken = rig.dir("work/a");
+    assertThat(restore("work/a")).isEqualTo(Outcome.KEPT);
+    Files.delete(taken);
+    Files.createSymbolicLink(taken, rig.volume("v"));
+    assertThat(restore("work/a")).isEqualTo(Outcome.KEPT);
+    Files.delete(taken);
+
+    assertThat(restore("work/a")).isEqualTo(Outcome.RESTORED);
+    assertThat(rig.path("work/a/which")).hasContent("second");
+    assertThat(setAside()).hasSize(1);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"chown 65534", "chmod 777"})
+  void aDirectoryThatAUserCouldHaveMadeIsNeitherRestoredNorDeleted(String change) throws Exception {
+    Needs.realRoot();
+    old("a");
+    sweep(root());
+    rig.sh(change + " work/.gc-aside-*");
+    rig.guard(rig.path("work"));
+
+    assertThat(restore("work/a")).isEqualTo(Outcome.ABSENT);
+    assertThat(sweep(root().grace(Duration.ZERO)).sweep().report().results()).isEmpty();
+  }
+
+  @Test
+  void whatAKillLeavesIsFinished() throws Exception {
+    old("empty");
+    old("half");
+    sweep(root());
+    rig.sh(
+        "rm -r work/.gc-aside-*/empty; cd $(dirname work/.gc-aside-*/half); mv half "
+            + Trash.nameFor(BytePath.of("half")));
+
+    assertThat(restore("work/half")).isEqualTo(Outcome.ABSENT);
+    sweep(root());
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
+  void withNoInodeLeftTheTreeStaysUnlessPressureWantsIt() throws Exception {
+    rig.tmpfs("work", "nr_inodes=7");
+    rig.sh("mkdir work/a; for i in $(seq 9); do touch work/a/$i 2>/dev/null || break; done");
+    rig.age(rig.path("work/a"), ofDays(30));
+
+    assertThat(sweep(root()).verdict("work/a")).isEqualTo("failed/io");
+    assertThat(rig.names("work/a")).hasSize(5);
+    assertThat(sweep(root().high(0.9).low(0.5)).verdict("work/a")).isEqualTo("removed");
+  }
+
+  private void large(String name, int days) throws IOException {
+    rig.file("work/" + name + "/data", "x".repeat(1 << 20));
+    rig.age(rig.path("work/" + name), ofDays(days));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"pressure", "size", "count"})
+  void roomIsMadeFromWhatIsSetAsideThenFromTheOldestAsTheDryRunSays(String limit) throws Exception {
+    rig.tmpfs("work", "size=5m");
+    large("earlier", 10);
+    sweep(root());
+    large("oldest", 30);
+    large("old", 20);
+    large("young", 1);
+    Root.Builder root =
+        switch (limit) {
+          case "pressure" -> root().high(0.7).low(0.5);
+          case "size" -> root().maxSize(5L << 19);
+          default -> root().maxCount(2L);
+        };
+
+    Swept plan = new Swept(rig, service().plan(root.build()));
+    Swept swept = sweep(root);
+
+    assertThat(plan.row("work/old").detail()).contains("would be set aside");
+    assertThat(plan.row("work/oldest").detail()).doesNotContain("set aside");
+    assertThat(Stream.of("oldest", "old", "young").map(name -> swept.verdict("work/" + name)))
+        .containsExactly("removed", "set-aside", "kept/young");
+    assertThat(setAside())
+        .extracting(SetAside::path)
+        .containsExactly(BytePath.of(rig.path("work/old")));
+  }
+
+  @Test
+  void neitherDeletingNorABrokenRingTakesThePlaceOfAnUnmount() throws Exception {
+    Kernel.change(rig.path(""), Kernel.SHARED);
+    for (String name : List.of("a", "b", "twice")) {
+      rig.dir("work/" + name + "/in");
+      old(name);
+    }
+    rig.guardMount(rig.bind(rig.path("work/a/d0"), "work/b/in"));
+    rig.guardMount(rig.bind(rig.path("work/b/d0"), "work/a/in"));
+    Path volume = rig.volume("v");
+    rig.bind(volume, "work/twice/in");
+    rig.guardMount(rig.bind(volume, "work/twice/in"));
+    rig.guard(rig.path("work"));
+
+    for (Root.Builder root : List.of(root(), root().grace(null).beforeDelete("true"))) {
+      assertThat(sweep(root).sweep().report().results())
+          .extracting(Result::reason)
+          .containsExactly(Reason.EXPORTED, Reason.EXPORTED, Reason.PROPAGATES);
+    }
+  }
+
+  @Test
+  void aDeadlineSetsAsideAndEndsWhileARemovalByHandDeletes() throws Exception {
+    BytePath due = BytePath.of(rig.sandbox("work/due"));
+    try (GcService service = Swept.service(rig).root(root().build()).build()) {
+      service.schedule(List.of(due), Duration.ZERO);
+
+      assertThat(service.prune(ofHours(1)).count(Outcome.SET_ASIDE)).isOne();
+      assertThat(service.pending()).isEmpty();
+      assertThat(service.collect(rig.sandbox("work/named")).count(Outcome.REMOVED)).isOne();
+      assertThat(service.setAside(BytePath.ROOT)).extracting(SetAside::path).containsExactly(due);
+      assertThat(service.history(due, 9))
+          .extracting(event -> event.result().outcome())
+          .containsExactly(Outcome.SET_ASIDE);
+    }
+  }
+
+  @Test
+  void theCommandsAndTheMetricsShowWhatIsSetAside() throws Exception {
+    Path a = old("a");
+    rig.gc("sweep", "work", "--older-than=7d", "--grace=1d", "--metrics-file=gc.prom").exits(0);
+
+    assertThat(rig.path("gc.prom"))
+        .content()
+        .contains("sandbox_gc_set_aside{root=\"" + a.getParent() + "\"} 1");
+    assertThat(rig.gc("status", "work").exits(0).out())
+        .containsPattern("set aside +1 tree\n +a, due in");
+    assertThat(rig.gc("restore", "--list", "--json").exits(0).row("set_aside", a))
+        .containsKey("until");
+    assertThat(rig.gc("restore", "work/a", "work/b").exits(1).err())
+        .contains("cannot restore " + rig.path("work/b"));
+    assertThat(a).exists();
+  }
+
+  @Test
+  void duCountsATreeAsReclaimableOnlyOnceItsGraceHasRunOut() throws Exception {
+    large("a", 30);
+    assertThat(service().du(root().build()).reclaimableBytes()).isZero();
+    sweep(root());
+    assertThat(service().du(root().build()).reclaimableBytes()).isZero();
+
+    now = now.plus(ofDays(1));
+    assertThat(service().du(root().build()).reclaimableBytes()).isEqualTo(1 << 20);
+  }
+
+  @Test
+  void theKubeletLayoutRefusesAGrace() {
+    assertThatThrownBy(() -> root().layout(Root.Layout.KUBELET).liveCommand("true").build())
+        .hasMessageContaining("allows no grace");
+  }
+}

@@ -1,0 +1,128 @@
+package sandboxgc.it;
+
+import static java.time.Duration.ofDays;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import sandboxgc.GcService;
+import sandboxgc.Plan;
+import sandboxgc.RefusedException;
+import sandboxgc.Root;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Swept;
+
+/** A plan that one run saves, and another applies. */
+class SavedPlanTest {
+  @RegisterExtension final Rig rig = new Rig();
+
+  private Path old(String name) throws IOException {
+    return rig.age(rig.sandbox("work/" + name), ofDays(30));
+  }
+
+  private Path configure(String keys) throws IOException {
+    return rig.file("gc.toml", "[[root]]\npath = '" + rig.path("work") + "'\n" + keys);
+  }
+
+  @Test
+  void whatChangedSinceThePlanStaysAlsoWhereThePolicyWouldNotSeeIt() throws Exception {
+    for (String name : List.of("doomed", "linked", "pinned", "replaced", "used", "written")) {
+      old(name);
+    }
+    Files.createLink(rig.path("work/linked/link"), rig.path("work/doomed/stdout"));
+    rig.age(rig.path("work/linked"), ofDays(30));
+    List<Root> roots =
+        List.of(
+            Root.at(rig.path("work"))
+                .olderThan(ofDays(7))
+                .trustMtime(true)
+                .ageBy(Root.AgeBy.DIR)
+                .maxRemovals(6L)
+                .build());
+    Plan plan;
+    try (GcService service = Swept.service(rig).build()) {
+      plan = service.toPlan(service.plan(roots));
+    }
+    rig.file("work/pinned/.gc-keep", "");
+    rig.file("work/written/d0/f0", "new");
+    rig.sh("mv work/replaced original; cp -a original work/replaced");
+    rig.holder("cd work/used");
+    old("unplanned");
+
+    try (GcService service = Swept.service(rig).build()) {
+      assertThatThrownBy(() -> service.apply(new Plan("other", plan.trees()), roots))
+          .isInstanceOf(RefusedException.class)
+          .hasMessageContaining("another machine");
+      assertThat(service.apply(plan, roots).succeeded()).isTrue();
+    }
+
+    assertThat(rig.names("work"))
+        .containsExactly("pinned", "replaced", "unplanned", "used", "written");
+  }
+
+  @Test
+  void thePlansFlagsHoldUntilTheConfigurationChangesItsMind() throws Exception {
+    old("a");
+    old("excluded");
+    rig.sh("mkdir \"work/$(printf 'b\\377')\"; touch -d '30 days ago' work/b*");
+    Path config = configure("older-than = '60d'");
+    rig.gc("sweep", "--config", config, "--older-than=7d", "--save-plan=plan").exits(0);
+
+    rig.gc("apply", "--config", configure("older-than = '90d'"), "plan").exits(0);
+    assertThat(rig.names("work")).hasSize(3);
+
+    rig.gc("apply", "--config", configure("older-than = '60d'\nexclude = 'excluded'"), "plan")
+        .exits(0);
+    assertThat(rig.names("work")).containsExactly("excluded");
+  }
+
+  @Test
+  void aCommandRunsOnlyIfThePlanAndTodayAgreeOnIt() throws Exception {
+    old("a");
+    String flag = "--before-delete=touch " + rig.path("ran");
+    rig.gc("sweep", "work", "--older-than=7d", flag, "--save-plan=plan").exits(0);
+
+    assertThat(rig.gc("apply", "plan").exits(2).err()).contains("before-delete is 'touch");
+    assertThat(
+            rig.gc("apply", "plan", flag, "--config", configure("live-command = 'echo none'"))
+                .exits(2)
+                .err())
+        .contains("live-command is not set in the plan");
+    assertThat(rig.path("ran")).doesNotExist();
+
+    rig.gc("apply", "plan", flag).exits(0);
+    assertThat(rig.path("ran")).exists();
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
+  void aPlanThatIsDamagedOrOpenToOthersIsRefused() throws Exception {
+    rig.guard(old("a"));
+    String report =
+        rig.gc("sweep", "work", "--older-than=7d", "--save-plan=plan", "--json").exits(0).out();
+    String plan = Files.readString(rig.path("plan"));
+
+    for (Map.Entry<String, String> bad :
+        Map.of(
+                plan.substring(0, plan.length() - 9),
+                "is damaged",
+                plan.replace("\"schema\" : 1", "\"schema\" : 2"),
+                "schema",
+                plan.replace("older-than", "newer-than"),
+                "no setting 'newer-than'",
+                report,
+                "is not a plan")
+            .entrySet()) {
+      assertThat(rig.gc("apply", rig.file("bad", bad.getKey())).exits(2).err())
+          .contains(bad.getValue());
+    }
+    rig.sh("chmod g+w plan");
+    assertThat(rig.gc("apply", "plan").exits(2).err()).contains("other users can write it");
+  }
+}
