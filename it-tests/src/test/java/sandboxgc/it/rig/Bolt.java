@@ -11,6 +11,7 @@ import java.util.TreeMap;
 import java.util.stream.Collectors;
 
 /** Builds a bolt database page by page. {@code it-tests/nomad} reads one that Nomad wrote. */
+@SuppressWarnings("ByteBufferBackingArray") // Every buffer here comes from allocate.
 public final class Bolt {
   public static final int PAGE = 4096;
 
