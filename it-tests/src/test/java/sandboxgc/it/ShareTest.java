@@ -104,23 +104,24 @@ class ShareTest {
 
   @Test
   void aLockOnTheLockFileKeepsATreeEvenByForce() throws Exception {
-    for (String name : List.of("flock", "fcntl", "released")) {
+    for (String name : List.of("flock", "fcntl", "open", "released")) {
       rig.file("work/" + name + "/.gc-lock", "");
     }
     rig.sh("mkdir work/fifo; mkfifo work/fifo/.gc-lock");
-    rig.holder("exec 9<work/flock/.gc-lock; flock --shared 9");
-    try (FileChannel file =
-        FileChannel.open(rig.path("work/fcntl/.gc-lock"), StandardOpenOption.WRITE)) {
+    // Held by another name, these locks show in no process, as those of another node do not.
+    rig.sh("ln work/flock/.gc-lock flock; ln work/fcntl/.gc-lock fcntl");
+    rig.holder("exec 9<flock 8<work/open/.gc-lock; flock --shared 9");
+    try (FileChannel file = FileChannel.open(rig.path("fcntl"), StandardOpenOption.WRITE)) {
       file.lock(100, 1, false);
       Run run =
           new Rm(rig)
               .with("--force")
-              .run("work/flock", "work/fcntl", "work/released", "work/fifo")
+              .run("work/flock", "work/fcntl", "work/open", "work/released", "work/fifo")
               .exits(1);
       assertThat(run.verdict(rig.path("work/flock"))).isEqualTo("kept/locked");
       assertThat(run.verdict(rig.path("work/fcntl"))).isEqualTo("kept/locked");
     }
-    assertThat(rig.names("work")).containsExactly("fcntl", "flock");
+    assertThat(rig.names("work")).containsExactly("fcntl", "flock", "open");
   }
 
   @Test

@@ -20,6 +20,9 @@ public final class OpenTree implements AutoCloseable {
     @Nullable R in(Directory directory) throws SystemException;
   }
 
+  /** The file in a tree's top on which a job on any node may hold a lock. */
+  public static final BytePath LOCK_FILE = BytePath.of(".gc-lock");
+
   private final BytePath path;
   private final @Nullable MountTable table;
   private final Deque<Runnable> onClose = new ArrayDeque<>(2);

@@ -15,6 +15,7 @@ import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.ProcessSnapshot;
 import sandboxgc.internal.host.ProcessSnapshot.BoundSocket;
 import sandboxgc.internal.host.ProcessSnapshot.Reference;
@@ -226,11 +227,14 @@ final class Holders {
   private SignOfLife sign(Reference reference, boolean atTop, Supplier<Object> file) {
     boolean lock = atTop && reference.use() == Use.LOCK;
     boolean onTop = lock || (atTop && reference.use() == Use.DESCRIPTOR);
+    // NFS v4 can keep a lock on the client, where a test through another mount does not find it.
+    BytePath path = reference.path();
+    boolean mayLockFile = path != null && path.name().equals(OpenTree.LOCK_FILE);
     return new SignOfLife(
         lock ? Reason.LOCKED : Reason.IN_USE,
         () -> describe(reference, file.get()),
         List.of(reference.pid()),
-        !lock,
+        !lock && !mayLockFile,
         onTop,
         servers.treeThatEnds(reference),
         null);

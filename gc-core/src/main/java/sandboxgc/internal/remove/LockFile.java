@@ -4,6 +4,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.MountTable;
@@ -13,7 +14,6 @@ import sandboxgc.internal.mount.MountTable;
  * by the server, and so is seen from every node.
  */
 final class LockFile {
-  private static final BytePath NAME = BytePath.of(".gc-lock");
 
   private LockFile() {}
 
@@ -23,10 +23,10 @@ final class LockFile {
    */
   static @Nullable Verdict obstacle(Directory top, BytePath path, MountTable table)
       throws SystemException {
-    return top.hasLockedFile(NAME, table.holding(path).row().isNetwork())
+    return top.hasLockedFile(OpenTree.LOCK_FILE, table.holding(path).row().isNetwork())
         ? Verdict.kept(
             Reason.LOCKED,
-            "a process on this node or another holds a lock on " + path.resolve(NAME))
+            "a process on this node or another holds a lock on " + path.resolve(OpenTree.LOCK_FILE))
         : null;
   }
 }
