@@ -7,6 +7,6 @@ import sandboxgc.BytePath;
 interface DisturbedRun {
   Task task();
 
-  /** Returns the paths that the collector reported as removed. */
+  /** Returns the paths that the collector reported as removed or set aside. */
   List<BytePath> run() throws Exception;
 }

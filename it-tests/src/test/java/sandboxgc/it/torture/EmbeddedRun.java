@@ -6,12 +6,12 @@ import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
-import sandboxgc.Outcome;
 import sandboxgc.RefusedException;
 import sandboxgc.Result;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Reports;
 
 /** A collector in this JVM. The scene changes between its calls, and some of the calls fail. */
 final class EmbeddedRun implements DisturbedRun {
@@ -68,10 +68,7 @@ final class EmbeddedRun implements DisturbedRun {
       List<Result> results =
           task.run(scene, scene.asked, HostProxy.around(host, this::before), options).results();
       results.forEach(result -> counts.add("outcomes, disturbed: " + Round.verdict(result)));
-      return results.stream()
-          .filter(result -> result.outcome() == Outcome.REMOVED)
-          .map(Result::path)
-          .toList();
+      return results.stream().filter(Reports::hasLeft).map(Result::path).toList();
     } catch (RefusedException | UncheckedIOException refused) {
       if (!faulted) {
         throw refused;

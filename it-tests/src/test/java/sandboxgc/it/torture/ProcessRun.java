@@ -2,6 +2,7 @@ package sandboxgc.it.torture;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
 import java.io.OutputStream;
@@ -39,8 +40,15 @@ final class ProcessRun implements DisturbedRun {
     files = Files.createTempDirectory(scene.base, "collector");
     this.changer = changer;
     this.counts = counts;
-    injection = chooseInjection(random);
-    arguments.addAll(task.arguments());
+    // With a grace, the kill comes just before the first tree is moved, or just after.
+    injection =
+        task.sweeps(Task.Manner.WITH_GRACE)
+            ? random.pick(List.of("renameat2", "unlinkat")) + ":signal=KILL:when=1"
+            : chooseInjection(random);
+    arguments.addAll(
+        task.sweeps(Task.Manner.BY_PLAN)
+            ? List.of("apply", "plan", "--partial-view")
+            : task.arguments());
     arguments.addAll(List.of("--json", "--threads=" + random.between(1, 2)));
   }
 
@@ -105,6 +113,21 @@ final class ProcessRun implements DisturbedRun {
     command.addAll(List.of("-e", traced, "-e", "inject=" + injection));
     command.add(Installation.launcher().toString());
     command.addAll(arguments);
+    if (task.sweeps(Task.Manner.BY_PLAN)) {
+      savePlan();
+    }
+    return launch(command);
+  }
+
+  /** The other collector may make this fail in part. Without a plan, apply would be refused. */
+  private void savePlan() throws Exception {
+    List<String> command = new ArrayList<>(List.of(Installation.launcher().toString()));
+    command.addAll(task.arguments());
+    command.add("--save-plan=plan");
+    assertThat(launch(command).waitFor()).as("exit code of --save-plan").isLessThan(2);
+  }
+
+  private Process launch(List<String> command) throws IOException {
     ProcessBuilder builder = new ProcessBuilder(command);
     builder.environment().put("SANDBOX_GC_STATE_DIR", scene.state.toString());
     builder.environment().put("SANDBOX_GC_CONFIG", writeConfiguration().toString());
@@ -141,7 +164,7 @@ final class ProcessRun implements DisturbedRun {
       return List.of();
     }
     return run.exits(run.code() == 0 ? 0 : 1).rows("sandboxes").stream()
-        .filter(row -> row.get("outcome").equals("removed"))
+        .filter(row -> List.of("removed", "set-aside").contains(row.get("outcome")))
         .map(ProcessRun::path)
         .toList();
   }

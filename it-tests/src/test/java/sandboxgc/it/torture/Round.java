@@ -28,6 +28,8 @@ final class Round {
   private final Counts counts;
   private final Baseline baseline;
   private final SceneChanger changer;
+  private final Task.Manner manner;
+  private final GraceCheck grace;
   private final List<DisturbedRun> runs = new ArrayList<>();
   private final List<Finding> findings = new ArrayList<>();
 
@@ -49,6 +51,10 @@ final class Round {
     this.random = random;
     this.counts = counts;
     baseline = new Baseline(scene);
+    manner =
+        List.of(Task.Manner.AT_ONCE, Task.Manner.WITH_GRACE, Task.Manner.BY_PLAN)
+            .get(Math.floorMod(seed, 3));
+    grace = new GraceCheck(scene, counts);
     boolean withQuota = scene.hasPolicy && random.oneIn(5);
     // A sandbox that was changed cannot be counted against the quota.
     changer = new SceneChanger(scene, random.fork(), withQuota ? 1 : 12, counts);
@@ -56,8 +62,8 @@ final class Round {
       Path through = scene.anyPathToWork(random);
       Task task =
           withQuota
-              ? new Task(Task.Way.SWEEP, through, (long) random.between(0, 2))
-              : new Task(anyWay(true), through, null);
+              ? new Task(Task.Way.SWEEP, manner, through, (long) random.between(0, 2))
+              : new Task(anyWay(true), manner, through, null);
       counts.add("collectors: through " + through.getFileName());
       runs.add(
           seed % PROCESS_EVERY == 0
@@ -78,8 +84,15 @@ final class Round {
     counts.add("watched: outside mounts", baseline.outsideMounts());
     runDisturbed();
     checkQuota();
+    if (runs.stream().allMatch(run -> run.task().sweeps(Task.Manner.WITH_GRACE))) {
+      note(Finding.Kind.HARM, grace.losses(changer));
+    }
+    boolean setAside = runs.stream().anyMatch(run -> run.task().sweeps(Task.Manner.WITH_GRACE));
+    if (setAside) {
+      note(Finding.Kind.UNTRUTH, grace.restoreSome(host, random.fork()));
+    }
     if (!note(Finding.Kind.HARM, baseline.harm())) {
-      runCalm();
+      runCalm(setAside);
     }
     return findings;
   }
@@ -130,22 +143,30 @@ final class Round {
     }
   }
 
-  private void runCalm() throws IOException {
+  /** Only a sweep finds what is set aside, or has come back without its deadline. */
+  private void runCalm(boolean afterGrace) throws IOException {
     Path through = scene.anyPathToWork(random);
     // What was moved out of a sandbox has no deadline.
     Task task =
         new Task(
-            anyWay(scene.allScheduled && changer.strays().isEmpty()),
+            afterGrace ? Task.Way.SWEEP : anyWay(scene.allScheduled && changer.strays().isEmpty()),
+            manner == Task.Manner.WITH_GRACE ? Task.Manner.ENDING_GRACE : manner,
             scene.reachesAllMounts(through) ? through : scene.work,
             null);
     counts.add("calm runs: " + task.way());
+    counts.add("calm runs: by a plan", task.sweeps(Task.Manner.BY_PLAN) ? 1 : 0);
     List<Path> asked = Stream.concat(scene.asked.stream(), changer.strays().stream()).toList();
     List<String> surprises = new ArrayList<>();
     for (Result result : task.run(scene, asked, host, Options.builder().build()).results()) {
       String verdict = verdict(result);
       counts.add("outcomes, calm: " + verdict);
       String wanted = expected(scene.real(result.path()));
-      if (!verdict.matches(wanted)) {
+      // What was alive is not in a plan, and apply does not look at it again.
+      boolean unplanned =
+          task.sweeps(Task.Manner.BY_PLAN)
+              && wanted.matches("kept/(locked|in-use|exported)")
+              && verdict.equals("kept/limit");
+      if (!verdict.matches(wanted) && !unplanned) {
         surprises.add(
             result.path() + " is " + verdict + ", not " + wanted + ": " + result.detail());
       }

@@ -91,6 +91,8 @@ final class SceneChanger {
     for (Path at = scene.work; ; ) {
       List<Path> below =
           Baseline.list(at).stream()
+              // A job cannot enter what is set aside.
+              .filter(entry -> !GraceCheck.isAsideDirectory(entry))
               .filter(entry -> !scene.mustStay(entry) && Calls.isBareDirectory(entry))
               .toList();
       if (below.isEmpty()) {

@@ -1,5 +1,7 @@
 package sandboxgc.it.torture;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -9,7 +11,10 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.GcService;
 import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.Plan;
 import sandboxgc.Report;
+import sandboxgc.Result;
 import sandboxgc.Root;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.service.ServiceBuilder;
@@ -23,7 +28,17 @@ import sandboxgc.linux.internal.ledger.StateDirectory;
  * @param through the path by which it is given the work directory
  * @param quota the max-removals of a sweep, or null
  */
-record Task(Task.Way way, Path through, @Nullable Long quota) {
+record Task(Task.Way way, Task.Manner manner, Path through, @Nullable Long quota) {
+  /** How a sweep goes about it. */
+  enum Manner {
+    AT_ONCE,
+    /** Saves a plan, and applies that. */
+    BY_PLAN,
+    WITH_GRACE,
+    /** Also deletes all that is set aside. */
+    ENDING_GRACE
+  }
+
   /** The ways into the product. */
   enum Way {
     RM,
@@ -67,18 +82,40 @@ record Task(Task.Way way, Path through, @Nullable Long quota) {
     try (GcService service = service(scene, host, options)) {
       return switch (way) {
         case RM -> service.collect(paths(scene, asked), options);
-        case SWEEP ->
-            service
-                .sweep(
-                    Root.at(through)
-                        .match(MATCH)
-                        .olderThan(Duration.ZERO)
-                        .maxRemovals(quota)
-                        .build())
-                .report();
+        case SWEEP -> sweep(service);
         case PRUNE -> service.prune(PRUNE_WINDOW);
       };
     }
+  }
+
+  private Report sweep(GcService service) {
+    Root root =
+        Root.at(through)
+            .match(MATCH)
+            .olderThan(Duration.ZERO)
+            .maxRemovals(quota)
+            .grace(
+                manner == Manner.WITH_GRACE
+                    ? Duration.ofHours(1)
+                    : manner == Manner.ENDING_GRACE ? Duration.ZERO : null)
+            .build();
+    if (manner != Manner.BY_PLAN) {
+      return service.sweep(root).report();
+    }
+    Plan plan = service.toPlan(service.plan(root));
+    Report report = service.apply(plan, List.of(root)).report();
+    assertThat(
+            report.results().stream()
+                .filter(row -> row.outcome() == Outcome.REMOVED)
+                .map(Result::path)
+                .toList())
+        .as("removed by apply")
+        .isSubsetOf(plan.trees().stream().map(Plan.Tree::path).toList());
+    return report;
+  }
+
+  boolean sweeps(Manner how) {
+    return way == Way.SWEEP && manner == how;
   }
 
   /** Returns the same as arguments of the command, in a directory that has the list of paths. */
@@ -92,6 +129,9 @@ record Task(Task.Way way, Path through, @Nullable Long quota) {
       }
       case PRUNE -> arguments.add("--within=" + PRUNE_WINDOW);
     }
+    if (sweeps(Manner.WITH_GRACE)) {
+      arguments.add("--grace=1h");
+    }
     if (quota != null) {
       arguments.add("--max-removals=" + quota);
     }
@@ -101,6 +141,7 @@ record Task(Task.Way way, Path through, @Nullable Long quota) {
   @Override
   public String toString() {
     return way
+        + (way == Way.SWEEP ? " " + manner : "")
         + (way == Way.PRUNE ? "" : " through " + through.getFileName())
         + (quota == null ? "" : " of at most " + quota);
   }

@@ -17,6 +17,14 @@ class TortureTest {
     torture.rounds = 100;
 
     assertThat(torture.play(counts)).isEmpty();
+    // Whether a kill strikes depends on which thread makes which call, so it may take more
+    // processes.
+    torture.rounds = 1;
+    for (torture.seed = 120;
+        torture.seed < 400 && counts.of("faults: processes killed by SIGKILL") == 0;
+        torture.seed += Round.PROCESS_EVERY) {
+      assertThat(torture.play(counts)).isEmpty();
+    }
 
     assertThat(
             List.of(
@@ -32,6 +40,9 @@ class TortureTest {
                 "collectors: through view",
                 "calm runs: prune",
                 "calm runs: sweep",
+                "calm runs: by a plan",
+                "grace: trees found whole",
+                "grace: trees restored",
                 "rounds with a quota",
                 "outcomes, calm: kept/pinned",
                 "outcomes, calm: kept/excluded",
