@@ -267,6 +267,19 @@ class GraceTest {
   }
 
   @Test
+  void theListIsFoundFromTheOldPathAndFromALinkToTheRoot() throws Exception {
+    Path a = old("a");
+    sweep(root());
+    rig.sh("rm -r state; ln -s work link");
+
+    for (Path from : List.of(a, rig.path("link"))) {
+      assertThat(service().setAside(BytePath.of(from)))
+          .extracting(SetAside::path)
+          .containsExactly(BytePath.of(a));
+    }
+  }
+
+  @Test
   void theKubeletLayoutRefusesAGrace() {
     assertThatThrownBy(() -> root().layout(Root.Layout.KUBELET).liveCommand("true").build())
         .hasMessageContaining("allows no grace");

@@ -172,8 +172,8 @@ public final class Service implements GcService {
 
   @Override
   public List<SetAside> setAside(BytePath path) {
-    return new Restorer(node, options)
-        .list(path.equals(BytePath.ROOT) ? path : resolve(path), sweeps.checkAll());
+    // A root may be a link, so the last name is followed too.
+    return new Restorer(node, options).list(resolve(path.resolve(".")), sweeps.checkAll());
   }
 
   @Override
