@@ -41,9 +41,9 @@ class RandomMountsTest {
         assertThat(rows()).as(scene).isEqualTo(before);
       } else {
         assertThat(result.outcome()).as(scene).isEqualTo(Outcome.REMOVED);
-        assertThat(result.unmounts())
+        assertThat(result.unmounts().stream().map(Unmount::status).distinct().toList())
             .as(scene)
-            .allMatch(each -> each.status() == Unmount.Status.UNMOUNTED);
+            .isIn(List.of(), List.of(Unmount.Status.UNMOUNTED), List.of(Unmount.Status.DETACHED));
         assertThat(rows().stream().map(row -> row.split(" ", 2)[0])).as(scene).containsAll(outside);
       }
       Kernel.change(world, Kernel.PRIVATE | Kernel.REC);

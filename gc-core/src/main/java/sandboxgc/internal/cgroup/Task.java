@@ -28,6 +28,10 @@ record Task(ControlFiles files, int id, @Nullable Directory directory) implement
 
   /** Returns null if there is no such task. */
   static @Nullable Task open(Host host, int id) throws SystemException {
+    // The directory of a hidden task can still be opened while the kernel has it cached.
+    if (Processes.HIDDEN.equals(host.processes().name(id))) {
+      return new Task(host.controls(), id, null);
+    }
     try {
       return new Task(host.controls(), id, host.files().open(BytePath.of("/proc/" + id)));
     } catch (SystemException failure) {

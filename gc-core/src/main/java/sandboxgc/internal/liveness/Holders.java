@@ -188,7 +188,13 @@ final class Holders {
     try {
       FileStatus file = reference.status(host.files());
       if (file.links() > 0) {
-        signs.add(Signs.UnplacedFile.of(file.device(), file.inode(), sign(reference, false)));
+        SignOfLife sign = sign(reference, false);
+        if (reference.use() == Use.DESCRIPTOR && file.isDirectory()) {
+          // The top is no sign, here as elsewhere. A collector has it open in a private copy of the
+          // mount.
+          sign = sign.onlyIf((tree, top, directory, beat) -> !file.isSameFile(top));
+        }
+        signs.add(Signs.UnplacedFile.of(file.device(), file.inode(), sign));
       }
     } catch (SystemException failure) {
       // Otherwise it was closed meanwhile, or it is on a filesystem that no longer serves anybody.
