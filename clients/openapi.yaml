@@ -442,6 +442,15 @@ components:
               dangling_mounts: {type: array, items: {$ref: "#/components/schemas/Mount"}}
               unused_volumes: {type: array, items: {$ref: "#/components/schemas/Named"}}
               trash: {type: array, items: {$ref: "#/components/schemas/Result"}}
+              set_aside:
+                type: array
+                items:
+                  allOf: [{$ref: "#/components/schemas/Named"}]
+                  properties:
+                    location: {type: string, description: Where the tree lies now.}
+                    location_base64: {$ref: "#/components/schemas/Base64"}
+                    at: {$ref: "#/components/schemas/Time"}
+                    until: {$ref: "#/components/schemas/Time"}
               last_sweep: {type: [string, "null"], format: date-time}
         pending: {type: integer}
         overdue: {type: array, items: {$ref: "#/components/schemas/Deadline"}}

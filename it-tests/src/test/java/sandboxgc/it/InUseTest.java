@@ -139,7 +139,7 @@ class InUseTest {
     rig.holder("exec 3<view/a/d0/f1");
     Kernel.unmount(view, Kernel.DETACH);
     rig.guard(rig.bind(rig.path("work/a"), "work/a"));
-    rm.leaves("work/a", "failed/busy");
+    rm.keeps("work/a", "in-use");
   }
 
   @Test

@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
+import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Result;
 import sandboxgc.internal.host.Heartbeat;
@@ -136,6 +137,12 @@ final class DueBatch {
           .results()
           .forEach(row -> results.put(row.path(), row));
       results.keySet().removeIf(selector::wasWithdrawn);
+      if (selection.takesOnlyTrash()) {
+        // Trash that is locked or has just gone was another collector's, which records the outcome.
+        results
+            .values()
+            .removeIf(row -> row.outcome() == Outcome.ABSENT || row.reason() == Reason.LOCKED);
+      }
       settle(inOrder(results));
     }
     if (!hidden.isEmpty()) {
