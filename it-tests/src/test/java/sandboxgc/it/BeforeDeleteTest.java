@@ -145,4 +145,16 @@ class BeforeDeleteTest {
     assertThat(swept.verdict("work/a")).as(swept.row("work/a").detail()).isEqualTo("removed");
     assertThat(rig.sh("tar -tf logs/a.*.tar.gz")).isEqualTo("./stdout\n");
   }
+
+  @Test
+  void itDoesNotRunAsRootInADirectoryOfRootsThatAUserMayHaveRenamed() throws Exception {
+    Needs.realRoot();
+    old("alice/job");
+    rig.sh("chown 65534 work/alice; chmod 700 work/alice/job");
+
+    Swept swept = Swept.of(rig, root("touch " + rig.path("ran")).match(List.of("*/*")));
+
+    assertThat(swept.verdict("work/alice/job")).isEqualTo("failed/before-delete");
+    assertThat(rig.path("ran")).doesNotExist();
+  }
 }

@@ -14,6 +14,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.GcService;
 import sandboxgc.Options;
+import sandboxgc.Plan;
 import sandboxgc.Root;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Swept;
@@ -120,5 +121,19 @@ class CompanionTest {
     }
 
     assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
+  void aPlanWithoutACompanionSparesItsMainDirectoryToo() throws Exception {
+    make(MONTH, "job", "job@tmp");
+    List<Root> roots = List.of(root().olderThan(Duration.ofDays(7)).trustMtime(true).build());
+
+    try (GcService service = Swept.service(rig).build()) {
+      Plan plan = service.toPlan(service.plan(roots));
+      assertThat(plan.trees()).hasSize(2);
+      service.apply(new Plan(plan.machine(), plan.trees().subList(0, 1)), roots);
+    }
+
+    assertThat(rig.names("work")).containsExactly("job", "job@tmp");
   }
 }

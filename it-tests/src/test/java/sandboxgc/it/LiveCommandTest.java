@@ -112,4 +112,17 @@ class LiveCommandTest {
           .hasSize(1);
     }
   }
+
+  @Test
+  void afterAFailureNoYoungerSandboxGoesForABudgetInThePlaceOfTheOld() throws Exception {
+    rig.guard(rig.age(rig.sandbox("work/old"), Duration.ofDays(9)));
+    rig.guard(rig.age(rig.sandbox("work/young"), Duration.ofDays(1)));
+    String failsOnce =
+        "test -e %1$s && echo none || { touch %1$s; false; }".formatted(rig.path("asked"));
+
+    Swept swept = Swept.of(rig, root(failsOnce).olderThan(Duration.ofDays(7)).maxCount(0L));
+
+    assertThat(swept.verdict("work/old")).isEqualTo("failed/io");
+    assertThat(swept.verdict("work/young")).isEqualTo("kept/young");
+  }
 }

@@ -15,6 +15,7 @@ import sandboxgc.GcService;
 import sandboxgc.Plan;
 import sandboxgc.RefusedException;
 import sandboxgc.Root;
+import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Swept;
 
@@ -124,5 +125,17 @@ class SavedPlanTest {
     }
     rig.sh("chmod g+w plan");
     assertThat(rig.gc("apply", "plan").exits(2).err()).contains("other users can write it");
+  }
+
+  @Test
+  void aPlanWithACommandIsPrivateAndIsNotTakenThroughAnotherUsersLink() throws Exception {
+    Needs.realRoot();
+    rig.guard(old("a"));
+    rig.gc("sweep", "work", "--older-than=7d", "--before-delete=true", "--save-plan=plan").exits(0);
+    rig.sh("ln -s plan link; chown -h 65534 link");
+
+    assertThat(rig.sh("stat -c %a plan")).isEqualTo("600\n");
+    assertThat(rig.gc("apply", "link", "--before-delete=true").exits(2).err())
+        .contains("another user's link");
   }
 }

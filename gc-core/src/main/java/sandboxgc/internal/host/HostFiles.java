@@ -45,5 +45,10 @@ public interface HostFiles {
   /**
    * Replaces a file that anybody may read. A reader sees the old content or the new, never a part.
    */
-  void replace(BytePath path, byte[] content) throws SystemException;
+  default void replace(BytePath path, byte[] content) throws SystemException {
+    replace(path, content, 0644);
+  }
+
+  /** Like the other, with this mode. */
+  void replace(BytePath path, byte[] content, int mode) throws SystemException;
 }

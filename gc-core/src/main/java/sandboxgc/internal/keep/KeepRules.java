@@ -128,6 +128,17 @@ public record KeepRules(
   }
 
   /**
+   * Returns the sandboxes and scheduled directories in a tree. Their locks count, unless somebody
+   * named the tree.
+   */
+  public List<BytePath> inside(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+    return trigger == Trigger.BY_HAND
+        ? List.of()
+        : new Surroundings(tree, sources, heartbeat)
+            .inside().stream().map(inner -> tree.path().resolve(inner)).toList();
+  }
+
+  /**
    * Asks the one rule that matters where there is nothing left to remove: a pause keeps the
    * deadline.
    */

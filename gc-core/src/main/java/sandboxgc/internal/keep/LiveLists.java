@@ -49,6 +49,13 @@ public final class LiveLists {
     return verdict;
   }
 
+  /** Returns whether a list could not be had. */
+  public synchronized boolean hasFailed() {
+    return ofRoot.values().stream()
+        .flatMap(List::stream)
+        .anyMatch(source -> source.failure != null);
+  }
+
   private synchronized List<Source> sourcesOf(ManagedRoot root) {
     List<Source> sources = ofRoot.get(root);
     if (sources == null) {

@@ -12,6 +12,7 @@ import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.model.Verdict;
 
 /**
@@ -129,7 +130,9 @@ final class Surroundings {
           tree.isAbsent() || tree.isTrash() ? Deadlines.Bearing.NONE : sources.deadlines().on(tree);
       List<Deadlines.Inner> present = new ArrayList<>(0);
       for (Deadlines.Inner inner : all.inside()) {
-        if (exists(tree.path().resolve(inner.relative()))) {
+        // A job can outlive its directory, and the rules must see what would be killed.
+        CgroupBinding cgroup = inner.entry().cgroup();
+        if ((cgroup != null && cgroup.kill()) || exists(tree.path().resolve(inner.relative()))) {
           present.add(inner);
         }
       }

@@ -75,7 +75,7 @@ final class BeforeDelete {
   @Nullable Verdict run(OpenTree tree, Heartbeat heartbeat) throws SystemException {
     withOwner = tree.isWithOwner();
     for (RootPosition position : positions) {
-      Verdict failure = runAt(requireNonNull(tree.top()), position, heartbeat);
+      Verdict failure = runAt(tree.parent(), requireNonNull(tree.top()), position, heartbeat);
       if (failure != null) {
         return failure;
       }
@@ -83,10 +83,17 @@ final class BeforeDelete {
     return null;
   }
 
-  private @Nullable Verdict runAt(Directory directory, RootPosition position, Heartbeat heartbeat)
+  private @Nullable Verdict runAt(
+      Directory parent, Directory directory, RootPosition position, Heartbeat heartbeat)
       throws SystemException {
     if (!position.mayHoldSandboxes()) {
-      return runIn(directory, position.root().given(), heartbeat);
+      Root root = position.root().given();
+      return root.beforeDeleteUser() == null
+              && mayBeRenamedAside(parent.status(), directory.status())
+          ? Verdict.failed(
+              Reason.BEFORE_DELETE,
+              "it is root's, but another user may have given it its name; set before-delete-user")
+          : runIn(directory, root, heartbeat);
     }
     heartbeat.inside("list", directory.path());
     for (BytePath name : directory.list(true, any -> true, heartbeat)) {
@@ -96,7 +103,9 @@ final class BeforeDelete {
       if (status != null && status.isDirectory()) {
         try (Directory child = directory.child(name)) {
           Verdict failure =
-              AsideDirectory.isOurs(child, host.userId()) ? null : runAt(child, below, heartbeat);
+              AsideDirectory.isOurs(child, host.userId())
+                  ? null
+                  : runAt(directory, child, below, heartbeat);
           if (failure != null) {
             return failure.about(name);
           }
@@ -104,6 +113,16 @@ final class BeforeDelete {
       }
     }
     return null;
+  }
+
+  /**
+   * What is set aside lies in a directory of root's. Under a new name that would pass for a sandbox
+   * of root's.
+   */
+  private static boolean mayBeRenamedAside(FileStatus parent, FileStatus top) {
+    boolean othersRename =
+        parent.owner() != 0 || ((parent.mode() & 022) != 0 && !parent.isSticky());
+    return top.owner() == 0 && (top.mode() & 077) == 0 && othersRename;
   }
 
   private @Nullable Verdict runIn(Directory directory, Root root, Heartbeat heartbeat)

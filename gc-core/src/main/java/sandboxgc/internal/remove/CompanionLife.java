@@ -9,6 +9,7 @@ import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
@@ -82,7 +83,7 @@ final class CompanionLife {
     Set<Integer> dying = new HashSet<>();
     MachineSnapshot.Ignored ignored =
         new MachineSnapshot.Ignored(batch.request().options().force(), dying, group::contains);
-    try (OpenTree open = OpenTree.open(batch.host().files(), member, null, heartbeat)) {
+    try (OpenTree open = batch.request().keepRules().sources().open(member, heartbeat)) {
       Verdict life;
       do {
         life = snapshot.lockHolders(member);
@@ -90,6 +91,11 @@ final class CompanionLife {
           life = snapshot.life(member, open.status(), open.top(), ignored, heartbeat);
         }
       } while (life != null && dying.addAll(cgroups.doomedAmong(life.pids(), heartbeat)));
+      Directory top = open.top();
+      if (life == null && top != null && dying.isEmpty()) {
+        heartbeat.inside("test the lock in", member);
+        life = LockFile.obstacle(top, member, snapshot.mountIndex().table());
+      }
       return open.isAbsent() ? null : life;
     }
   }

@@ -94,7 +94,8 @@ final class LifeCheck {
         life = use();
       }
     } while (life != null && dying.addAll(cgroups.doomedAmong(life.pids(), heartbeat)));
-    Verdict nestedLock = life != null && life.reason() == Reason.LOCKED ? null : nestedLock(nested);
+    Verdict nestedLock =
+        life != null && life.reason() == Reason.LOCKED ? null : nestedLock(nested, life == null);
     return nestedLock != null ? nestedLock : life;
   }
 
@@ -137,11 +138,13 @@ final class LifeCheck {
   }
 
   /** Returns the lock on a doomed path that was folded into the tree, or null. */
-  private @Nullable Verdict nestedLock(List<BytePath> nested) throws SystemException {
+  private @Nullable Verdict nestedLock(List<BytePath> nested, boolean alsoFiles)
+      throws SystemException {
     Verdict locked = null;
     // Its holder is not known, and may be about to die. The look after the reaping settles that.
     for (int i = 0; locked == null && dying.isEmpty() && i < nested.size(); i++) {
-      locked = TopLock.testNested(files, tree.path(), nested.get(i), snapshot, heartbeat);
+      locked =
+          TopLock.testNested(files, tree.path(), nested.get(i), alsoFiles, snapshot, heartbeat);
     }
     return locked;
   }

@@ -3,6 +3,7 @@ package sandboxgc.internal.remove;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -196,7 +197,9 @@ final class RemovalSequence {
    */
   private @Nullable Attempt lookForLife() throws SystemException {
     removal.waitsFor(life().importers());
-    return Attempt.endIf(life().find(lock, removal.cgroups(tree), removal.nested()));
+    List<BytePath> inner = new ArrayList<>(removal.nested());
+    inner.addAll(request.keepRules().inside(tree, heartbeat));
+    return Attempt.endIf(life().find(lock, removal.cgroups(tree), inner));
   }
 
   private @Nullable Attempt lookForLifeInCompanions() throws SystemException {

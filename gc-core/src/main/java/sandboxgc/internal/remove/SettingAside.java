@@ -47,7 +47,7 @@ record SettingAside(Duration grace, InstantSource clock, int user) {
 
   /** Says, for a dry run, what would happen. */
   String foresee() {
-    return "it would be set aside for " + Durations.format(grace);
+    return Selector.WOULD_SET_ASIDE + Durations.format(grace);
   }
 
   /** Takes a tree that is locked. If this fails, the tree is where it was. */

@@ -146,7 +146,12 @@ enum TopLock {
    * Tests the lock of a doomed path that was folded into a tree, unless a mount lies between them.
    */
   static @Nullable Verdict testNested(
-      HostFiles files, BytePath tree, BytePath inner, MachineSnapshot snapshot, Heartbeat heartbeat)
+      HostFiles files,
+      BytePath tree,
+      BytePath inner,
+      boolean alsoItsLockFile,
+      MachineSnapshot snapshot,
+      Heartbeat heartbeat)
       throws SystemException {
     MountTable table = snapshot.mountIndex().table();
     if (!inner.startsWith(tree) || !table.visibleAt(inner).equals(table.holding(tree))) {
@@ -156,7 +161,7 @@ enum TopLock {
     try (Directory directory = files.open(inner)) {
       return testAndClose(files.open(inner), heartbeat) == THEIRS
           ? heldByUnknown(inner)
-          : LockFile.obstacle(directory, inner, table);
+          : alsoItsLockFile ? LockFile.obstacle(directory, inner, table) : null;
     } catch (SystemException failure) {
       Errno errno = failure.errno();
       if (errno.isMissing() || errno == Errno.ELOOP || errno == Errno.EACCES) {

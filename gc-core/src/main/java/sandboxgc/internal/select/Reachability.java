@@ -61,21 +61,21 @@ public record Reachability(Node node, MountTable table) {
    * null if the scheduled one is gone.
    */
   public @Nullable Verdict doubt(Ledger ledger, Entry entry, OpenTree tree) throws SystemException {
-    if (entry.attempts() >= LEAST_ATTEMPTS
+    Verdict last = entry.obstacle();
+    if (last != null
+        && last.reason() == Reason.UNREACHABLE
+        && entry.attempts() >= LEAST_ATTEMPTS
         && Times.later(entry.due(), PATIENCE).isBefore(node.clock().instant())) {
       return null;
     }
     Origin origin = ledger.origins().of(entry);
-    BytePath mount = origin.mount();
-    if (mount != null
-        && !isMounted(origin.filesystem(), mount, entry.path())
-        && !isLost(origin.filesystem(), mount, ledger, entry)) {
+    if (isAway(ledger, entry)) {
       return Verdict.kept(
           Reason.UNREACHABLE,
           "it was scheduled on the "
               + origin.filesystem().split(" ", -1)[0]
               + " at "
-              + mount
+              + origin.mount()
               + ", which this process does not find there");
     }
     return Deadlines.isHiddenByMount(entry, tree)
@@ -83,6 +83,18 @@ public record Reachability(Node node, MountTable table) {
             Reason.UNREACHABLE,
             "it is or was a mount point, and without open_tree there is no telling whether the directory beneath is the scheduled one; schedule it again, or rm it")
         : null;
+  }
+
+  /**
+   * Returns whether the filesystem that a deadline was set on is not where it was, and may come
+   * back.
+   */
+  public boolean isAway(Ledger ledger, Entry entry) throws SystemException {
+    Origin origin = ledger.origins().of(entry);
+    BytePath mount = origin.mount();
+    return mount != null
+        && !isMounted(origin.filesystem(), mount, entry.path())
+        && !isLost(origin.filesystem(), mount, ledger, entry);
   }
 
   /** Returns whether that filesystem is at its place, and the way to the path stays in it. */

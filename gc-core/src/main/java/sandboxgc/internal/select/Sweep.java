@@ -62,6 +62,7 @@ final class Sweep {
   private final CompanionGroups groups;
   private final Map<BytePath, Finding> findings = new HashMap<>();
   private final Map<BytePath, Result> results = new HashMap<>();
+  private boolean liveListFailed;
 
   /** Measures and lists the root. Throws {@link RefusedException} if it cannot. */
   Sweep(Node node, ManagedRoot root, Sweeper.Scope scope, KeepSources snapshot) {
@@ -366,6 +367,10 @@ final class Sweep {
   }
 
   private void take(List<BytePath> waiting, AgeRules.Motive motive) {
+    if (liveListFailed) {
+      // Were it to answer now, young sandboxes would go in the place of the old ones that stayed.
+      return;
+    }
     long judged = System.nanoTime();
     List<Finding> takable = new ArrayList<>();
     for (Finding finding : preview(waiting, motive, Inspector.Depth.UNTIL_KEPT)) {
@@ -434,6 +439,7 @@ final class Sweep {
               ? row
               : Rows.withDetail(row, confirmed.verdict().and(row.detail()).detail()));
     }
+    liveListFailed |= requireNonNull(sources.lists()).hasFailed();
   }
 
   /** Returns the row of a companion whose main directory has stayed. */

@@ -14,6 +14,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
+import sandboxgc.Result;
 import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Heartbeat;
@@ -149,6 +150,12 @@ final class SweepSelector implements Selector {
   @Override
   public @Nullable InstantSource clockOfGrace(BytePath tree, Heartbeat heartbeat)
       throws SystemException {
+    Map<BytePath, Result> plan = sweep.scope().confirmed();
+    Result planned = plan == null ? null : plan.get(tree);
+    if (planned != null && planned.detail().contains(WOULD_SET_ASIDE)) {
+      // That is what was approved, also if the disk has filled since.
+      return sweep.node().clock();
+    }
     BytePath main = sweep.groups().mainOf(tree);
     if (motive != AgeRules.Motive.AGE
         || (main.equals(tree)
@@ -181,6 +188,7 @@ final class SweepSelector implements Selector {
               verdict.outcome().stays()
                   ? verdict
                   : open.isAbsent() ? null : comparedToPlan(open, heartbeat);
+          kept = kept != null || open.isAbsent() ? kept : sweep.quota().refusal(member);
           if (kept != null) {
             return kept.about("its companion " + member.name());
           }

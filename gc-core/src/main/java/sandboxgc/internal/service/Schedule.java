@@ -15,12 +15,15 @@ import sandboxgc.BytePath;
 import sandboxgc.Deadline;
 import sandboxgc.Options;
 import sandboxgc.RefusedException;
+import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.ledger.Origins.Origin;
 import sandboxgc.internal.model.Times;
+import sandboxgc.internal.mount.Views;
 import sandboxgc.internal.select.Node;
+import sandboxgc.internal.select.Reachability;
 import sandboxgc.internal.service.Targets.Target;
 
 /** Sets and reads deadlines. Each call returns once the ledger has the change. */
@@ -55,7 +58,8 @@ record Schedule(Node node, Options options) {
           for (Target target : targets) {
             Entry earlier = ledger.entries().get(target.path());
             CgroupBinding cgroup = given != null ? given : keptCgroup(target, earlier, kill);
-            if (seen.add(target.path()) && (cgroup != null || !target.isAbsent())) {
+            if (seen.add(target.path())
+                && (cgroup != null || !target.isAbsent() || isAway(earlier, ledger))) {
               Target tree = succeeding(target, earlier, ledger);
               long id = ledger.entries().put(tree.path(), tree.fingerprint(), now, due, cgroup);
               added.add(
@@ -67,6 +71,15 @@ record Schedule(Node node, Options options) {
           return added;
         },
         whenDurable);
+  }
+
+  private boolean isAway(@Nullable Entry earlier, Ledger ledger) {
+    try {
+      return earlier != null
+          && new Reachability(node, node.watchdog().host().mountTable()).isAway(ledger, earlier);
+    } catch (SystemException unknown) {
+      return true;
+    }
   }
 
   /**
@@ -105,10 +118,20 @@ record Schedule(Node node, Options options) {
   /** Returns the deadline of a resolved path and then those above it; nothing if it has none. */
   List<Entry> bearingOn(BytePath path) {
     Ledger ledger = node.ledgers().existing();
-    Entry own = ledger == null ? null : ledger.entries().get(path);
-    return ledger == null || own == null
+    if (ledger == null) {
+      return List.of();
+    }
+    Entry own = ledger.entries().get(path);
+    // The mount table is read only if the deadline was not set by this very path.
+    for (BytePath view :
+        own != null
+            ? List.<BytePath>of()
+            : new Views(node.watchdog().host().mountTable()).pathsOf(path)) {
+      own = own != null ? own : ledger.entries().get(view);
+    }
+    return own == null
         ? List.of()
-        : Stream.concat(Stream.of(own), ledger.entries().above(path).stream()).toList();
+        : Stream.concat(Stream.of(own), ledger.entries().above(own.path()).stream()).toList();
   }
 
   List<Deadline> pending() {

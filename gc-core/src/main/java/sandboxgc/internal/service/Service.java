@@ -447,6 +447,8 @@ public final class Service implements GcService {
       return new Upkeep(new Report(false, List.of()), true);
     }
     try {
+      // A command that sees no configuration file may have dropped the record.
+      recordedRoots = false;
       recordRootsUnlessDry();
       listener.upkeep();
       List<String> problems = new ArrayList<>();

@@ -191,7 +191,8 @@ record Sweeps(Node node, ServiceSettings settings, ServiceListener listener) {
     plan.trees()
         .forEach(
             tree ->
-                confirmed.put(tree.path(), Verdict.of(Outcome.WOULD_REMOVE, "").on(tree.path())));
+                confirmed.put(
+                    tree.path(), Verdict.of(Outcome.WOULD_REMOVE, tree.detail()).on(tree.path())));
     return ofNamed(roots, new Sweeper.Scope(null, null, confirmed, TreeIdentities.of(plan)));
   }
 

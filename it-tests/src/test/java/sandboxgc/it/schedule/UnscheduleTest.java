@@ -27,6 +27,7 @@ import sandboxgc.GcService;
 import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Unscheduled;
+import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
 import sandboxgc.linux.SandboxGc;
@@ -245,5 +246,34 @@ class UnscheduleTest {
     Unscheduled both = gc.unschedule(run);
     assertThat(both.cancelled()).extracting(Deadline::path).containsExactly(run, run.parent());
     assertThat(both.reusable()).isTrue();
+  }
+
+  @Test
+  void aDeadlineIsCancelledThroughABindOfItsDirectory() throws Exception {
+    GcScheduler gc = time.open();
+    var future = gc.schedule(rig.guard(rig.sandbox("data/work/a")), ofHours(1));
+    rig.bind(rig.path("data/work"), "work");
+
+    assertThat(await(gc.unschedule(rig.path("work/a")))).isTrue();
+
+    assertThat(future).isCancelled();
+    time.pass(ofHours(2), gc);
+  }
+
+  @Test
+  void aDeadlineThatIsExtendedWhileItsFilesystemIsAwayHoldsOnceThatIsBack() throws Exception {
+    GcScheduler gc = time.open();
+    Path disk = rig.tmpfs("disk", "");
+    rig.guard(rig.sandbox("disk/a"));
+    rig.bind(disk, "data");
+    var first = gc.schedule(rig.path("data/a"), ofHours(1));
+    Kernel.unmount(rig.path("data"), 0);
+
+    var second = gc.schedule(rig.path("data/a"), ofHours(100));
+    rig.bind(disk, "data");
+    time.pass(ofHours(2), gc);
+
+    assertThat(first).isCancelled();
+    assertThat(second).isNotDone();
   }
 }

@@ -94,7 +94,7 @@ public record Config(
         settings,
         stateDirectory,
         options,
-        roots,
+        roots.stream().map(root -> whileApplying(root, planned)).toList(),
         planned,
         accepted,
         hasOwnPolicy,
@@ -102,5 +102,19 @@ public record Config(
         recordedRoots,
         flags,
         configured);
+  }
+
+  /**
+   * As in the plan's sweep, a planned root stands for its configured twin, and flags do not change
+   * the others' policies.
+   */
+  private Root whileApplying(Root root, List<Root> planned) {
+    return planned.stream()
+        .filter(twin -> twin.path().equals(root.path()))
+        .findAny()
+        .orElseGet(
+            () ->
+                Policies.checkedRoot(
+                    root.path(), flags.without(Keys.POLICY).over(configured.apply(root.path()))));
   }
 }

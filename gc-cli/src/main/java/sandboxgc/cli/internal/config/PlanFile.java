@@ -69,7 +69,14 @@ public record PlanFile(Plan plan, List<Root> roots) {
               if (present != null && (!present.isRegularFile() || files.readLink(file) != null)) {
                 throw new RefusedException(file + " is not a regular file");
               }
-              files.replace(file, content);
+              // A command may hold a secret.
+              boolean hasCommands =
+                  sweep.roots().stream()
+                      .anyMatch(
+                          one ->
+                              one.root().liveCommand() != null
+                                  || one.root().beforeDelete() != null);
+              files.replace(file, content, hasCommands ? 0600 : 0644);
               return file;
             })
         .orRefuse();

@@ -41,8 +41,30 @@ public final class TrustedFile {
         .orRefuse();
   }
 
+  /**
+   * Another user's link could lead to what root owns and that user fills, such as a process's
+   * command line.
+   */
+  private static Descriptor openAsRoot(BytePath path) throws SystemException {
+    try {
+      return Descriptor.open(path, Flags.O_RDONLY | Flags.O_NOFOLLOW);
+    } catch (SystemException failure) {
+      if (failure.errno() != Errno.ELOOP) {
+        throw failure;
+      }
+    }
+    try (Descriptor link = Descriptor.open(path, Flags.O_PATH | Flags.O_NOFOLLOW)) {
+      if (link.status().owner() != 0) {
+        throw new RefusedException(
+            path
+                + ": it is another user's link, who could so have root delete anything; name the file itself");
+      }
+    }
+    return Descriptor.open(path, Flags.O_RDONLY);
+  }
+
   private static byte[] read(BytePath path, int mostMebibytes, int user) {
-    try (Descriptor file = Descriptor.open(path, Flags.O_RDONLY)) {
+    try (Descriptor file = user == 0 ? openAsRoot(path) : Descriptor.open(path, Flags.O_RDONLY)) {
       FileStatus status = file.status();
       if (user == 0
           && (status.isRegularFile() || (status.mode() & TYPE_BITS) == FIFO)

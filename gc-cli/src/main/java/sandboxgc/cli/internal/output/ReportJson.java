@@ -38,6 +38,11 @@ public final class ReportJson {
   }
 
   public static void result(Json json, Result result) throws IOException {
+    // A tree that is kept has not been measured, and 0 would read as its size.
+    result(json, result, result.outcome() == Outcome.KEPT ? null : result.bytes());
+  }
+
+  private static void result(Json json, Result result, @Nullable Long bytes) throws IOException {
     json.path("path", result.path());
     json.text("outcome", result.outcome());
     json.text("reason", result.reason());
@@ -48,8 +53,7 @@ public final class ReportJson {
       json.numbers("pids", result.pids());
     }
     if (result.bytes() != null) {
-      // A tree that is kept has not been measured, and 0 would read as its size.
-      json.number("bytes", result.outcome() == Outcome.KEPT ? null : result.bytes());
+      json.number("bytes", bytes);
     }
     if (result.usage() != null) {
       usage(json, result.usage());
@@ -83,7 +87,8 @@ public final class ReportJson {
 
   public static void event(Json json, Event event) throws IOException {
     json.number("id", event.id());
-    result(json, event.result());
+    // History is shown as it was stored.
+    result(json, event.result(), event.result().bytes());
     json.time("at", event.at());
     json.text("cause", event.cause());
     json.number("entries", event.result().entries());

@@ -107,8 +107,15 @@ record SqliteEntries(Database database) implements Entries {
   @Override
   public void postpone(Entry entry, Instant retry, Verdict obstacle) {
     StoredVerdict stored = StoredVerdict.of(obstacle);
+    // A deadline is given up after many attempts out of reach, so those are counted anew.
+    Verdict before = entry.obstacle();
+    boolean anew =
+        obstacle.reason() == Reason.UNREACHABLE
+            && (before == null || before.reason() != Reason.UNREACHABLE);
     database.update(
-        "UPDATE entries SET attempts = attempts + 1, retry = ?, reason = ?, detail = ?"
+        "UPDATE entries SET attempts = "
+            + (anew ? "1" : "attempts + 1")
+            + ", retry = ?, reason = ?, detail = ?"
             + THIS_ENTRY,
         retry,
         stored.reason(),

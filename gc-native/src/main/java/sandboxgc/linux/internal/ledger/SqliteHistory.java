@@ -42,7 +42,7 @@ record SqliteHistory(Database database) implements History {
         join(result.pids().stream()),
         join(result.unmounts().stream().map(SqliteHistory::write)),
         result.entries(),
-        result.bytes(),
+        result.outcome() == Outcome.KEPT ? null : result.bytes(),
         usage == null ? null : join(UsageFields.of(usage).values().stream()),
         event.entryId());
     database.update("DELETE FROM history WHERE id <= last_insert_rowid() - ?", MOST_EVENTS);

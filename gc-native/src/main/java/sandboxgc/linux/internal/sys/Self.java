@@ -18,6 +18,11 @@ public final class Self {
 
   private Self() {}
 
+  /** Returns the user as whom this thread reaches files. An id that cannot be set only reads it. */
+  public static int fileUserId() {
+    return (int) Call.SETFSUID.invoke(-1);
+  }
+
   public static int userId() {
     return (int) Call.GETEUID.invoke(0);
   }

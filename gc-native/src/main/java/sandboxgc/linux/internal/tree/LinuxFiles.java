@@ -89,7 +89,7 @@ public final class LinuxFiles implements HostFiles {
   }
 
   @Override
-  public void replace(BytePath path, byte[] content) throws SystemException {
+  public void replace(BytePath path, byte[] content, int mode) throws SystemException {
     CallBuffers buffers = CallBuffers.get();
     BytePath draft =
         path.parent()
@@ -99,7 +99,7 @@ public final class LinuxFiles implements HostFiles {
       file.write(content);
       Call.check(
           Call.FCHMODAT.invoke(
-              Flags.AT_FDCWD, buffers.path(Descriptor.magicLink(file.number())), 0644),
+              Flags.AT_FDCWD, buffers.path(Descriptor.magicLink(file.number())), mode),
           "write",
           path);
       Call.check(

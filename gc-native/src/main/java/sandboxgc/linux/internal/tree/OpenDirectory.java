@@ -23,6 +23,7 @@ import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Lookup;
 import sandboxgc.linux.internal.sys.PrivateCopy;
+import sandboxgc.linux.internal.sys.Self;
 import sandboxgc.linux.internal.sys.Stat;
 
 /**
@@ -194,7 +195,10 @@ public final class OpenDirectory implements Directory {
     long result = Call.FACCESSAT2.invoke(Flags.AT_FDCWD, link, WRITE_AND_SEARCH, AT_EACCESS);
     // Before Linux 5.8 there is only the call that answers for the real user.
     if (Call.is(result, Errno.ENOSYS) || Call.is(result, Errno.EPERM)) {
-      result = Call.FACCESSAT.invoke(Flags.AT_FDCWD, link, WRITE_AND_SEARCH);
+      result =
+          Self.fileUserId() != Self.userId()
+              ? 0
+              : Call.FACCESSAT.invoke(Flags.AT_FDCWD, link, WRITE_AND_SEARCH);
     }
     return result == 0 ? null : Errno.of((int) -result);
   }

@@ -63,7 +63,7 @@ final class StatWalk extends Walk {
   /** Such a directory, like one that cannot be read, is judged by its own times. */
   private boolean isSealedByOwner(Level level) throws SystemException {
     Call.check(stat.load(level.descriptor, 0), "examine", level.path());
-    return stat.toStatus().owner() == Self.userId() && (stat.mode() & OWNER_SEARCH) == 0;
+    return stat.toStatus().owner() == Self.fileUserId() && (stat.mode() & OWNER_SEARCH) == 0;
   }
 
   private long examine(int directory, int record) {
