@@ -75,6 +75,7 @@ class RemovalFaultTest {
         .thenReturn(new ProcessSnapshot(List.of(), List.of()));
     when(files.read(any(), anyInt())).thenThrow(error(Errno.ENOENT));
     when(files.open(TREE.parent())).thenReturn(parent);
+    when(parent.path()).thenReturn(TREE.parent());
     when(parent.mountId()).thenReturn(1);
     when(parent.child(TREE.name())).thenReturn(top);
     when(parent.status(any())).thenReturn(status);
