@@ -189,7 +189,8 @@ class LostDeadlineTest {
 
     GcScheduler next = time.open();
     var unused = next.schedule(rig.guard(rig.sandbox("work/b")), ofDays(7));
-    await(next.collectDue());
+    // The worker of the closed scheduler may hold the trash's lock a moment longer.
+    Rig.until(() -> await(next.collectDue()) != null && rig.names("work").size() == 1);
 
     assertThat(rig.names("work")).containsExactly("b");
     assertThat(Schedulers.pendingNames(next)).containsExactly("b");
