@@ -109,6 +109,19 @@ class PropagationTest {
   }
 
   @Test
+  void aCopyThatOnlyTheSlaveViewOfAPrivateBindHasReceivedGoesWithTheTree() throws Exception {
+    sharedWork();
+    Kernel.change(rig.guardMount(rig.bind(rig.path("work"), "view")), Kernel.SLAVE);
+    rig.bind(rig.dir("work/other/out"), "work/a/in");
+    Kernel.change(rig.path("work/a/in"), Kernel.PRIVATE);
+    rig.guardMount(rig.bind(rig.volume("v"), "work/other/out/data"));
+    assertThat(rig.path("view/a/in/data/db")).exists();
+    assertThat(rig.path("work/a/in/data/db")).doesNotExist();
+
+    rm.removes("work/a");
+  }
+
+  @Test
   void anUnrelatedMountOnTheTreeThroughAnotherViewKeepsIt() throws Exception {
     rig.sandbox("work/a");
     rig.bind(rig.path("work"), "view");

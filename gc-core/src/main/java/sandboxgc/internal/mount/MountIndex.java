@@ -159,6 +159,16 @@ public final class MountIndex {
   }
 
   /**
+   * Returns whether the same thing is mounted on the same place through a mount that this one's
+   * parent receives from.
+   */
+  boolean isCopyOfAnother(Mount mount) {
+    return receiversByPlace.getOrDefault(mount.coveredPlace(), List.of()).stream()
+        .anyMatch(
+            other -> spreads(other, mount) && other.row().source().equals(mount.row().source()));
+  }
+
+  /**
    * For two mounts with one seat: an unmount spreads through the peers and slaves of the parent.
    */
   boolean spreads(Mount from, Mount to) {

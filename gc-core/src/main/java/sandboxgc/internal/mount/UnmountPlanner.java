@@ -239,9 +239,12 @@ final class UnmountPlanner {
             Reason.EXPORTED, top + " sits on a directory of the tree through another view of it"));
   }
 
+  /** The original may lie outside, if the copy sits in a bind of that place. */
   private boolean hasOriginal(Mount copy) {
-    return onSamePlace(copy).stream()
-        .anyMatch(mount -> !mount.equals(copy) && mount.row().source().equals(copy.row().source()));
+    return mountIndex.isCopyOfAnother(copy)
+        || onSamePlace(copy).stream()
+            .anyMatch(
+                mount -> !mount.equals(copy) && mount.row().source().equals(copy.row().source()));
   }
 
   private boolean isReachable(Mount top) {

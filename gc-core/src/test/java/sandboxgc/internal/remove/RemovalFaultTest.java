@@ -80,6 +80,7 @@ class RemovalFaultTest {
     when(parent.child(TREE.name())).thenReturn(top);
     when(parent.status(any())).thenReturn(status);
     when(top.status()).thenReturn(status);
+    when(top.path()).thenReturn(TREE);
     when(top.tryLock()).thenReturn(true);
     when(mounts.unmount(any(), anyBoolean(), any())).thenReturn(true);
   }
