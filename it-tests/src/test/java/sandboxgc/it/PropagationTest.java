@@ -108,6 +108,17 @@ class PropagationTest {
     rm.removes("work/a");
   }
 
+  @ParameterizedTest
+  @ValueSource(ints = {2, 3})
+  void aRunThroughASlaveViewThatIsCutShortIsFinishedByTheRealPath(int call) throws Exception {
+    sharedWork();
+    Kernel.change(rig.guardMount(rig.bind(rig.path("work"), "view")), Kernel.SLAVE);
+    rig.bind(host(), "work/a/dev", Kernel.REC);
+    rm.injecting("umount2", "error=EIO:when=" + call).leaves("view/a", "failed/io");
+
+    rm.removes("work/a");
+  }
+
   @Test
   void aCopyThatOnlyTheSlaveViewOfAPrivateBindHasReceivedGoesWithTheTree() throws Exception {
     sharedWork();

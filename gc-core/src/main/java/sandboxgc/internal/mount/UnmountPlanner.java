@@ -212,7 +212,8 @@ final class UnmountPlanner {
               top + " is hidden, and cannot be unmounted without reaching outside"));
     }
     Mount view = requireNonNull(top.parent());
-    if (mountIndex.receives(base, view) != mountIndex.receives(view, base)) {
+    // If the tree was named through the receiving view, these are the originals, which go last.
+    if (mountIndex.receives(view, base) && !mountIndex.receives(base, view)) {
       oneWayCopies.add(top);
     }
     return takeDown(top);
