@@ -6,12 +6,19 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Predicate;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import sandboxgc.BytePath;
+import sandboxgc.GcService;
+import sandboxgc.Outcome;
 import sandboxgc.it.rig.Disk;
+import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
+import sandboxgc.linux.SandboxGc;
 
 /** A loop device that only the garbage uses goes with it, so that the space really comes back. */
 class LoopDeviceTest {
@@ -75,6 +82,25 @@ class LoopDeviceTest {
     rig.sh("umount -n -l view");
 
     rm.removes("work/a");
+
+    assertThat(isAttached(device)).isFalse();
+  }
+
+  @Test
+  void aDeviceGoesAlthoughAMountHasHiddenItsImageSinceTheRunBegan() throws Exception {
+    String device = attach("work/a/os.img");
+    AtomicBoolean first = new AtomicBoolean(true);
+    Predicate<BytePath> mountsOnce =
+        path -> {
+          if (first.getAndSet(false)) {
+            Kernel.mount(BytePath.of("late"), rig.path("work/a"), "tmpfs", 0, "");
+          }
+          return false;
+        };
+
+    try (GcService gc = SandboxGc.service().veto(mountsOnce).build()) {
+      assertThat(gc.collect(rig.path("work/a")).count(Outcome.REMOVED)).isOne();
+    }
 
     assertThat(isAttached(device)).isFalse();
   }
