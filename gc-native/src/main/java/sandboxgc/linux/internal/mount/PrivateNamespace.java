@@ -16,6 +16,7 @@ import java.util.stream.Collectors;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.LoneHeartbeat;
 import sandboxgc.internal.host.Mounts;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.Location;
@@ -49,7 +50,7 @@ final class PrivateNamespace {
   PrivateNamespace(Mounts mounts, Location place, Heartbeat ofCaller) {
     this.mounts = mounts;
     this.place = place;
-    heartbeat = new LoneHeartbeat(ofCaller);
+    heartbeat = new LoneHeartbeat(ofCaller, /* namesActivities= */ true);
   }
 
   /**

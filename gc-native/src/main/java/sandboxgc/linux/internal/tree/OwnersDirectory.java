@@ -2,9 +2,7 @@ package sandboxgc.linux.internal.tree;
 
 import java.time.Instant;
 import java.util.List;
-import java.util.function.Consumer;
 import java.util.function.Predicate;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Deletion;
@@ -14,46 +12,16 @@ import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.LoneHeartbeat;
 import sandboxgc.internal.host.Owner;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Verdict;
 
 /** A {@link Directory} whose calls are made on an {@link OwnerThread}. */
 record OwnersDirectory(OpenDirectory open, OwnerThread thread) implements Directory {
-  /** Recruits no worker and starts no probe. */
-  private record Alone(Heartbeat worker) implements Heartbeat {
-    @Override
-    public void beat() {
-      worker.beat();
-    }
-
-    @Override
-    public void at(String activity, BytePath path) {
-      beat();
-    }
-
-    @Override
-    public void inside(String activity, BytePath path) {
-      beat();
-    }
-
-    @Override
-    public void sleep(long nanos) {
-      worker.sleep(nanos);
-    }
-
-    @Override
-    public <T> T excused(Supplier<T> wait) {
-      return worker.excused(wait);
-    }
-
-    @Override
-    public boolean hasSpareWorker() {
-      return false;
-    }
-
-    @Override
-    public void askForHelp(Consumer<Heartbeat> help) {}
+  /** The worker stays known to be inside the share, so that a hang there is remembered. */
+  private static Heartbeat alone(Heartbeat worker) {
+    return new LoneHeartbeat(worker, /* namesActivities= */ false);
   }
 
   @Override
@@ -106,12 +74,12 @@ record OwnersDirectory(OpenDirectory open, OwnerThread thread) implements Direct
   public List<BytePath> list(
       boolean onlyDirectories, Predicate<BytePath> filter, Heartbeat heartbeat)
       throws SystemException {
-    return thread.call(() -> open.list(onlyDirectories, filter, new Alone(heartbeat)));
+    return thread.call(() -> open.list(onlyDirectories, filter, alone(heartbeat)));
   }
 
   @Override
   public void walk(Predicate<FileStatus> visitor, Heartbeat heartbeat) throws SystemException {
-    run(() -> open.walk(visitor, new Alone(heartbeat)));
+    run(() -> open.walk(visitor, alone(heartbeat)));
   }
 
   @Override
@@ -126,7 +94,7 @@ record OwnersDirectory(OpenDirectory open, OwnerThread thread) implements Direct
 
   @Override
   public DiskUsage settledUsage(Heartbeat heartbeat) throws SystemException {
-    return thread.call(() -> open.settledUsage(new Alone(heartbeat)));
+    return thread.call(() -> open.settledUsage(alone(heartbeat)));
   }
 
   @Override
@@ -182,7 +150,7 @@ record OwnersDirectory(OpenDirectory open, OwnerThread thread) implements Direct
   @Override
   public @Nullable Verdict unlink(BytePath name, Deletion deletion, Heartbeat heartbeat)
       throws SystemException {
-    return thread.ask(() -> open.unlink(name, deletion, new Alone(heartbeat)));
+    return thread.ask(() -> open.unlink(name, deletion, alone(heartbeat)));
   }
 
   @Override
@@ -195,7 +163,7 @@ record OwnersDirectory(OpenDirectory open, OwnerThread thread) implements Direct
   @Nullable Verdict removeFrom(
       OpenDirectory parent, BytePath name, Deletion deletion, Heartbeat heartbeat)
       throws SystemException {
-    return thread.ask(() -> parent.remove(name, open, deletion, new Alone(heartbeat)));
+    return thread.ask(() -> parent.remove(name, open, deletion, alone(heartbeat)));
   }
 
   @FunctionalInterface

@@ -1,12 +1,16 @@
-package sandboxgc.linux.internal.mount;
+package sandboxgc.internal.host;
 
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import sandboxgc.BytePath;
-import sandboxgc.internal.host.Heartbeat;
 
-/** Passes beats on from a thread that must start no other: it takes no help, and sends no probe. */
-record LoneHeartbeat(Heartbeat worker) implements Heartbeat {
+/**
+ * Passes beats on from a thread that must start no other: it takes no help, and sends no probe.
+ *
+ * @param namesActivities if false, a timeout is reported with the activity and the mount that the
+ *     worker itself named last
+ */
+public record LoneHeartbeat(Heartbeat worker, boolean namesActivities) implements Heartbeat {
   @Override
   public void beat() {
     worker.beat();
@@ -14,12 +18,16 @@ record LoneHeartbeat(Heartbeat worker) implements Heartbeat {
 
   @Override
   public void at(String activity, BytePath path) {
-    worker.at(activity, path);
+    if (namesActivities) {
+      worker.at(activity, path);
+    } else {
+      worker.beat();
+    }
   }
 
   @Override
   public void inside(String activity, BytePath path) {
-    worker.at(activity, path);
+    at(activity, path);
   }
 
   @Override
