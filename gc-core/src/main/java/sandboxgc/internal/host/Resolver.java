@@ -1,7 +1,5 @@
 package sandboxgc.internal.host;
 
-import java.util.ArrayDeque;
-import java.util.Deque;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -19,7 +17,6 @@ public final class Resolver {
   private static final BytePath DOT = BytePath.of(".");
   private static final BytePath DOT_DOT = BytePath.of("..");
   private static final BytePath PROC = BytePath.of("/proc");
-  private static final int MOST_LINKS = 40;
 
   private final HostFiles files;
   private final Set<BytePath> knownNotLinks = ConcurrentHashMap.newKeySet();
@@ -87,31 +84,9 @@ public final class Resolver {
   }
 
   private BytePath follow(BytePath path, Predicate<BytePath> mayLook) throws SystemException {
-    Deque<BytePath> names = new ArrayDeque<>(path.components());
-    BytePath resolved = BytePath.ROOT;
-    int links = 0;
-    while (!names.isEmpty()) {
-      BytePath name = names.pop();
-      if (name.equals(DOT) || name.equals(DOT_DOT)) {
-        resolved = name.equals(DOT) ? resolved : resolved.parent();
-        continue;
-      }
-      BytePath next = resolved.resolve(name);
-      // The text of a link such as /proc/PID/root names another namespace's directory, not ours.
-      BytePath target = !next.startsWith(PROC) && mayLook.test(next) ? linkAt(next) : null;
-      if (target == null) {
-        resolved = next;
-      } else if (++links > MOST_LINKS) {
-        throw new SystemException("resolve", path, Errno.ELOOP);
-      } else {
-        resolved = target.isAbsolute() ? BytePath.ROOT : resolved;
-        List<BytePath> inserted = target.components();
-        for (int i = inserted.size() - 1; i >= 0; i--) {
-          names.push(inserted.get(i));
-        }
-      }
-    }
-    return resolved;
+    // The text of a link such as /proc/PID/root names another namespace's directory, not ours.
+    return Links.follow(
+        path, (next, last) -> !next.startsWith(PROC) && mayLook.test(next) ? linkAt(next) : null);
   }
 
   private @Nullable BytePath linkAt(BytePath path) throws SystemException {

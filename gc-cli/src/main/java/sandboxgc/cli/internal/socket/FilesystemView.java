@@ -1,15 +1,12 @@
 package sandboxgc.cli.internal.socket;
 
-import java.util.ArrayDeque;
-import java.util.Deque;
-import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
-import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.Links;
 import sandboxgc.internal.host.SystemException;
 
 /**
@@ -17,7 +14,6 @@ import sandboxgc.internal.host.SystemException;
  * Links are followed here, because the kernel would start an absolute one at our own root.
  */
 record FilesystemView(HostFiles files, BytePath root) {
-  private static final int MOST_LINKS = 40;
 
   /**
    * Returns whether a path names the same file in both views. A link in its last component is not
@@ -44,31 +40,7 @@ record FilesystemView(HostFiles files, BytePath root) {
 
   /** Follows each link but one in the last component. What does not exist is kept as written. */
   private BytePath resolve(BytePath path) throws SystemException {
-    Deque<BytePath> names = new ArrayDeque<>(path.components());
-    BytePath resolved = BytePath.ROOT;
-    int links = 0;
-    while (!names.isEmpty()) {
-      BytePath name = names.pop();
-      BytePath next =
-          switch (name.text()) {
-            case "." -> resolved;
-            case ".." -> resolved.parent();
-            default -> resolved.resolve(name);
-          };
-      BytePath target = names.isEmpty() ? null : linkAt(next);
-      if (target == null) {
-        resolved = next;
-      } else if (++links > MOST_LINKS) {
-        throw new SystemException("resolve", path, Errno.ELOOP);
-      } else {
-        resolved = target.isAbsolute() ? BytePath.ROOT : resolved;
-        List<BytePath> inserted = target.components();
-        for (int i = inserted.size() - 1; i >= 0; i--) {
-          names.push(inserted.get(i));
-        }
-      }
-    }
-    return resolved;
+    return Links.follow(path, (next, last) -> last ? null : linkAt(next));
   }
 
   private @Nullable BytePath linkAt(BytePath path) throws SystemException {

@@ -1,0 +1,49 @@
+package sandboxgc.internal.host;
+
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+
+/** Follows the symbolic links in a path, one component at a time. */
+public final class Links {
+  private static final int MOST_LINKS = 40;
+
+  /** Reads the link at a path whose parents are resolved. */
+  @FunctionalInterface
+  public interface Reader {
+    /** Returns null to take the path as it is. {@code last} says that no component follows. */
+    @Nullable BytePath targetOf(BytePath path, boolean last) throws SystemException;
+  }
+
+  private Links() {}
+
+  /** Returns an absolute path with ".", ".." and each link that the reader gives resolved. */
+  public static BytePath follow(BytePath path, Reader reader) throws SystemException {
+    Deque<BytePath> names = new ArrayDeque<>(path.components());
+    BytePath resolved = BytePath.ROOT;
+    int links = 0;
+    while (!names.isEmpty()) {
+      BytePath name = names.pop();
+      if (name.text().equals(".") || name.text().equals("..")) {
+        resolved = name.text().equals(".") ? resolved : resolved.parent();
+        continue;
+      }
+      BytePath next = resolved.resolve(name);
+      BytePath target = reader.targetOf(next, names.isEmpty());
+      if (target == null) {
+        resolved = next;
+      } else if (++links > MOST_LINKS) {
+        throw new SystemException("resolve", path, Errno.ELOOP);
+      } else {
+        resolved = target.isAbsolute() ? BytePath.ROOT : resolved;
+        List<BytePath> inserted = target.components();
+        for (int i = inserted.size() - 1; i >= 0; i--) {
+          names.push(inserted.get(i));
+        }
+      }
+    }
+    return resolved;
+  }
+}
