@@ -1,12 +1,10 @@
 package sandboxgc.internal.select;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Duration;
 import java.time.Instant;
 import java.time.InstantSource;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -16,7 +14,6 @@ import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.model.Times;
 
 /**
@@ -25,7 +22,6 @@ import sandboxgc.internal.model.Times;
  */
 public final class FruitlessStops {
   private static final Duration LONGEST = Duration.ofHours(6);
-  private static final int MOST_BYTES = 4096;
 
   /** It holds while the disk's use stays between two bounds. */
   private record Stop(long untilMillis, long leastBytes, long mostBytes, String why) {}
@@ -54,23 +50,12 @@ public final class FruitlessStops {
             why);
     stops.put(place, stop);
     if (directory != null) {
-      heartbeat.inside("write to", directory);
       try {
-        files.makePrivateDirectory(directory);
-        files.replace(
-            fileOf(directory, place),
-            (stop.untilMillis()
-                    + "\n"
-                    + stop.leastBytes()
-                    + "\n"
-                    + stop.mostBytes()
-                    + "\n"
-                    + why
-                    + "\n")
-                .getBytes(UTF_8));
+        fileOf(directory, place)
+            .write(
+                List.of(stop.untilMillis(), stop.leastBytes(), stop.mostBytes(), why), heartbeat);
       } catch (SystemException fullDisk) {
-        // The sweep warns of a state directory that cannot be written. This process still
-        // remembers.
+        // This process still remembers, and the sweep warns of the state directory.
       }
     }
   }
@@ -95,23 +80,18 @@ public final class FruitlessStops {
       return null;
     }
     heartbeat.inside("look into", directory);
-    try {
-      List<String> lines =
-          new String(files.read(fileOf(directory, place), MOST_BYTES), UTF_8).lines().toList();
-      return lines.size() < 4
-          ? null
-          : new Stop(
-              Long.parseLong(lines.get(0)),
-              Long.parseLong(lines.get(1)),
-              Long.parseLong(lines.get(2)),
-              lines.get(3));
-    } catch (SystemException | NumberFormatException none) {
-      return null;
-    }
+    return fileOf(directory, place)
+        .read(
+            4,
+            lines ->
+                new Stop(
+                    Long.parseLong(lines.get(0)),
+                    Long.parseLong(lines.get(1)),
+                    Long.parseLong(lines.get(2)),
+                    lines.get(3)));
   }
 
-  private static BytePath fileOf(BytePath directory, BytePath place) {
-    return directory.resolve(
-        "last-sweep-" + HexFormat.of().toHexDigits(Trash.hash(place)) + "-stopped");
+  private SweepFile fileOf(BytePath state, BytePath place) {
+    return SweepFile.of(files, state, place, "-stopped");
   }
 }
