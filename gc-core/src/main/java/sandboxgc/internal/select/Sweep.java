@@ -13,7 +13,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
-import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Outcome;
@@ -23,23 +22,18 @@ import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.DiskUsage;
-import sandboxgc.internal.host.FileTally;
-import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.OpenTree;
-import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.host.TreeSize;
 import sandboxgc.internal.keep.KeepRules;
 import sandboxgc.internal.keep.KeepSettings;
 import sandboxgc.internal.keep.KeepSources;
 import sandboxgc.internal.keep.ManagedRoot;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.AgeRules;
+import sandboxgc.internal.policy.AgeRules.Motive;
 import sandboxgc.internal.policy.Facts;
 import sandboxgc.internal.policy.Policy;
 import sandboxgc.internal.remove.RemovalBatch;
 import sandboxgc.internal.remove.Request;
 import sandboxgc.internal.remove.Rows;
-import sandboxgc.internal.watchdog.StepResult;
 import sandboxgc.internal.watchdog.Workers;
 
 /**
@@ -60,6 +54,7 @@ final class Sweep {
   private final RemovalQuota quota;
   private final Discovery discovery;
   private final CompanionGroups groups;
+  private final FirstPass firstPass;
   private final Map<BytePath, Finding> findings = new HashMap<>();
   private final Map<BytePath, Result> results = new HashMap<>();
   private boolean liveListFailed;
@@ -99,16 +94,17 @@ final class Sweep {
     discovery.addScheduled(snapshot.deadlines().pathsBelow(root.path()));
     groups = new CompanionGroups(root.companions(), discovery.found());
     quota = new RemovalQuota(policy, scope.confirmed(), groups);
+    firstPass = new FirstPass(this, root, snapshot, discovery, workers);
   }
 
   RootSweep run(long startNanos, List<String> earlierWarnings) {
     removeEmptyAsideDirectories();
     takeOld();
     if (disk.shortfall(workers) != null) {
-      takeOldest(AgeRules.Motive.PRESSURE);
+      takeOldest(Motive.PRESSURE);
     }
     if (quota.isOverBudget()) {
-      takeOldest(AgeRules.Motive.BUDGET);
+      takeOldest(Motive.BUDGET);
     }
     String shortfall = disk.shortfall(workers);
     // What has vanished since the listing, or is no directory after all, was never really found.
@@ -124,6 +120,27 @@ final class Sweep {
             : workers
                 .call(heartbeat -> DiskWatch.measure(node.files(), root.path(), false, heartbeat))
                 .orElse(failure -> found);
+    RootSweep done =
+        new RootSweep(
+            root,
+            report,
+            findings,
+            inspector.rules(),
+            left,
+            warnings(earlierWarnings),
+            null,
+            Duration.ofNanos(System.nanoTime() - startNanos));
+    return shortfall == null
+        ? done
+        : done.withProblem(
+            root.path()
+                + ": "
+                + shortfall
+                + "; "
+                + SpaceHolders.describe(node, done, scope.walks()));
+  }
+
+  private List<String> warnings(List<String> earlierWarnings) {
     List<String> warnings = new ArrayList<>(discovery.warnings());
     warnings.addAll(earlierWarnings);
     // These last as long as the setup does, so a real sweep would have cron mail them for ever.
@@ -140,46 +157,16 @@ final class Sweep {
               + root.path()
               + " does not say how full it is, so the watermarks do nothing");
     }
-    RootSweep done =
-        new RootSweep(
-            root,
-            report,
-            findings,
-            inspector.rules(),
-            left,
-            warnings,
-            null,
-            Duration.ofNanos(System.nanoTime() - startNanos));
-    return shortfall == null
-        ? done
-        : done.withProblem(
-            root.path()
-                + ": "
-                + shortfall
-                + "; "
-                + SpaceHolders.describe(node, done, scope.walks()));
+    return warnings;
   }
 
   private void takeOld() {
     long judged = System.nanoTime();
-    List<BytePath> paths = List.copyOf(discovery.found().keySet());
-    List<Finding> inspected = new ArrayList<>();
-    if (scope.exactAges()) {
-      inspected.addAll(preview(paths, AgeRules.Motive.AGE, Inspector.Depth.WHOLE));
-    } else {
-      Map<Boolean, List<BytePath>> later =
-          leftAfterQuickPass(paths).stream()
-              .collect(Collectors.partitioningBy(this::isWalkedOnlyInItsTurn));
-      inspected.addAll(
-          preview(
-              requireNonNull(later.get(false)), AgeRules.Motive.AGE, Inspector.Depth.UNTIL_KEPT));
-      inspected.addAll(
-          preview(requireNonNull(later.get(true)), AgeRules.Motive.AGE, Inspector.Depth.TOP));
-    }
+    List<Finding> inspected = firstPass.byAge();
     inspected.forEach(this::note);
     List<Finding> doomed = inspected.stream().filter(Finding::isDoomed).toList();
     if (root.given().grace() == null && !discovery.found().containsValue(Facts.Kind.SET_ASIDE)) {
-      remove(doomed, AgeRules.Motive.AGE, judged);
+      remove(doomed, Motive.AGE, judged);
       fillBudget(Set.of());
     } else {
       takeWithGrace(doomed, judged);
@@ -191,19 +178,16 @@ final class Sweep {
    * enough, and otherwise set aside.
    */
   private void takeWithGrace(List<Finding> doomed, long judged) {
-    remove(
-        doomed.stream().filter(finding -> !hasAge(finding.path())).toList(),
-        AgeRules.Motive.AGE,
-        judged);
+    remove(doomed.stream().filter(finding -> !hasAge(finding.path())).toList(), Motive.AGE, judged);
     List<Finding> old = doomed.stream().filter(finding -> hasAge(finding.path())).toList();
     fillBudget(old.stream().map(Finding::path).collect(Collectors.toSet()));
     if (disk.shortfall(workers) != null) {
-      takeSetAside(AgeRules.Motive.PRESSURE);
+      takeSetAside(Motive.PRESSURE);
     }
     if (quota.isOverBudget()) {
-      takeSetAside(AgeRules.Motive.BUDGET);
+      takeSetAside(Motive.BUDGET);
     }
-    remove(old, AgeRules.Motive.AGE, judged);
+    remove(old, Motive.AGE, judged);
   }
 
   private boolean hasAge(BytePath path) {
@@ -222,7 +206,7 @@ final class Sweep {
     }
   }
 
-  private void takeSetAside(AgeRules.Motive motive) {
+  private void takeSetAside(Motive motive) {
     take(
         discovery.found().keySet().stream()
             .filter(
@@ -230,78 +214,6 @@ final class Sweep {
                     !hasAge(path) && requireNonNull(results.get(path)).reason() == Reason.SCHEDULED)
             .toList(),
         motive);
-  }
-
-  /**
-   * Returns whether a tree whose top is old is proposed without a walk. Each is walked just before
-   * it goes, so an earlier walk is needed only where its age bears on something else: on the order,
-   * on a companion, on whether a list of the living is asked for, or on mounts.
-   */
-  boolean isWalkedOnlyInItsTurn(BytePath path) {
-    return !scope.exactAges()
-        && policy.maxRemovals() == null
-        && options().rate() == 0
-        && root.given().grace() == null
-        && root.given().liveCommand() == null
-        && root.given().kubeNode() == null
-        && !groups.isMember(path)
-        && snapshot.table().mountPointsIn(path).isEmpty();
-  }
-
-  private List<BytePath> leftAfterQuickPass(List<BytePath> paths) {
-    if (snapshot.table().visibleAt(root.path()).row().mayHang()) {
-      // That pass would make its round trips one after the other.
-      return paths;
-    }
-    KeepRules keepRules = keepRules(snapshot, AgeRules.Motive.AGE);
-    QuickKeepPass pass =
-        new QuickKeepPass(
-            node.files(),
-            (tree, heartbeat) ->
-                inspector.preview(
-                    tree,
-                    kindOf(tree),
-                    keepRules,
-                    AgeRules.Motive.AGE,
-                    Inspector.Depth.TOP,
-                    heartbeat));
-    List<@Nullable Finding> kept = pass.at(paths, workers);
-    List<BytePath> left = new ArrayList<>();
-    for (int i = 0; i < paths.size(); i++) {
-      Finding finding = kept.get(i);
-      if (finding == null || groups.isMember(paths.get(i))) {
-        left.add(paths.get(i));
-      } else {
-        note(finding);
-      }
-    }
-    return left;
-  }
-
-  private List<Finding> preview(
-      List<BytePath> paths, AgeRules.Motive motive, Inspector.Depth depth) {
-    KeepRules keepRules = keepRules(snapshot, motive);
-    WholeWalks walks = scope.walks();
-    List<StepResult<Finding>> looks =
-        workers.inspect(
-            paths,
-            (path, heartbeat) -> {
-              try (OpenTree tree = snapshot.open(path, heartbeat)) {
-                return inspector.preview(tree, kindOf(tree), keepRules, motive, depth, heartbeat);
-              }
-            },
-            walks != null && depth == Inspector.Depth.WHOLE
-                ? walks.reporter(options().progress(), paths.size())
-                : () -> {});
-    List<Finding> inspected = new ArrayList<>(paths.size());
-    for (int i = 0; i < paths.size(); i++) {
-      BytePath path = paths.get(i);
-      inspected.add(
-          looks
-              .get(i)
-              .orElse(failure -> new Finding(path, null, snapshot.withAdvice(path, failure))));
-    }
-    return groups.share(inspected);
   }
 
   private void note(Finding finding) {
@@ -334,23 +246,13 @@ final class Sweep {
                     discovery.found().get(path) == Facts.Kind.SANDBOX
                         || discovery.found().get(path) == Facts.Kind.SET_ASIDE)
             .toList();
-    List<StepResult<Long>> sizes =
-        policy.maxSize() == null ? List.of() : workers.map(present, this::sizeOf);
+    List<Long> sizes = policy.maxSize() == null ? List.of() : firstPass.sizesOf(present);
     for (int i = 0; i < present.size(); i++) {
-      quota.addToBudget(present.get(i), sizes.isEmpty() ? 0 : sizes.get(i).orElse(failure -> 0L));
+      quota.addToBudget(present.get(i), sizes.isEmpty() ? 0 : sizes.get(i));
     }
   }
 
-  private long sizeOf(BytePath path, Heartbeat heartbeat) throws SystemException {
-    try (OpenTree tree = snapshot.open(path, heartbeat)) {
-      WholeWalks walks = scope.walks();
-      return walks == null
-          ? TreeSize.of(tree, heartbeat).bytes()
-          : FileTally.sum(List.of(walks.measure(tree, file -> true, heartbeat))).bytes().get(0);
-    }
-  }
-
-  private void takeOldest(AgeRules.Motive motive) {
+  private void takeOldest(Motive motive) {
     List<BytePath> waiting =
         discovery.found().keySet().stream()
             .filter(
@@ -359,21 +261,20 @@ final class Sweep {
                   return row.outcome() == Outcome.KEPT
                       && hasAge(path)
                       && (row.reason() == Reason.YOUNG
-                          || (row.reason() == Reason.SCHEDULED
-                              && motive == AgeRules.Motive.PRESSURE));
+                          || (row.reason() == Reason.SCHEDULED && motive == Motive.PRESSURE));
                 })
             .toList();
     take(waiting, motive);
   }
 
-  private void take(List<BytePath> waiting, AgeRules.Motive motive) {
+  private void take(List<BytePath> waiting, Motive motive) {
     if (liveListFailed) {
       // Were it to answer now, young sandboxes would go in the place of the old ones that stayed.
       return;
     }
     long judged = System.nanoTime();
     List<Finding> takable = new ArrayList<>();
-    for (Finding finding : preview(waiting, motive, Inspector.Depth.UNTIL_KEPT)) {
+    for (Finding finding : firstPass.preview(waiting, motive, Inspector.Depth.UNTIL_KEPT)) {
       if (finding.isDoomed()) {
         takable.add(finding);
       } else if (finding.verdict().reason() != Reason.YOUNG || !scope.exactAges()) {
@@ -387,7 +288,7 @@ final class Sweep {
    * Trash goes first, and then the oldest, each followed by its companions. They go side by side if
    * neither order nor number matters.
    */
-  private void remove(List<Finding> doomed, AgeRules.Motive motive, long judgedNanos) {
+  private void remove(List<Finding> doomed, Motive motive, long judgedNanos) {
     if (doomed.isEmpty()) {
       return;
     }
@@ -409,7 +310,7 @@ final class Sweep {
         new SweepSelector(this, keepRules(sources, motive), motive, judgedNanos, proposals);
     Long most = policy.maxRemovals();
     Request.Mode mode =
-        motive == AgeRules.Motive.AGE
+        motive == Motive.AGE
                 && (most == null || doomed.size() <= most)
                 && (root.given().grace() == null
                     || !(disk.isUnderPressure() || quota.isOverBudget()))
@@ -452,7 +353,7 @@ final class Sweep {
         .on(row.path(), options());
   }
 
-  private KeepRules keepRules(KeepSources sources, AgeRules.Motive motive) {
+  KeepRules keepRules(KeepSources sources, Motive motive) {
     Instant horizon = inspector.rules().horizon(motive);
     return new KeepRules(
         sources,
@@ -461,8 +362,8 @@ final class Sweep {
         entry -> !entry.due().isAfter(horizon));
   }
 
-  private Facts.Kind kindOf(OpenTree tree) {
-    return requireNonNull(discovery.found().get(tree.path()));
+  FirstPass firstPass() {
+    return firstPass;
   }
 
   Node node() {

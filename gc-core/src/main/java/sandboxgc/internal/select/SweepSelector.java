@@ -122,7 +122,8 @@ final class SweepSelector implements Selector {
     boolean walked =
         System.nanoTime() - judgedNanos < WALK_HOLDS_NANOS
             && known.deadline() == null
-            && !(motive == AgeRules.Motive.AGE && sweep.isWalkedOnlyInItsTurn(tree.path()));
+            && !(motive == AgeRules.Motive.AGE
+                && sweep.firstPass().isWalkedOnlyInItsTurn(tree.path()));
     Inspector.Depth depth = walked ? Inspector.Depth.TOP : Inspector.Depth.UNTIL_KEPT;
     Finding now = sweep.inspector().judge(tree, known.kind(), deadlines, motive, depth, heartbeat);
     Verdict kept = now.isDoomed() ? judgeCompanions(tree.path(), depth, heartbeat) : now.verdict();
