@@ -100,7 +100,7 @@ final class FutureReconciler {
   }
 
   /**
-   * * Returns a result if the path is gone. If it is there, its deadline was cancelled or replaced.
+   * Returns a result if the path is gone. If it is there, its deadline was cancelled or replaced.
    */
   private @Nullable Result absence(BytePath path) {
     boolean gone =

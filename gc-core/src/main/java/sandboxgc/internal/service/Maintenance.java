@@ -83,7 +83,7 @@ final class Maintenance {
           for (ManagedRoot root : node.keep().roots()) {
             round.add(new JobRunner.Job("root " + root.path(), 1, () -> sweep(root, collected)));
           }
-          round.add(new JobRunner.Job("upkeep", 1, () -> service.upkeep(false).succeeded()));
+          round.add(new JobRunner.Job("upkeep", 1, () -> service.upkeep().run(false).succeeded()));
         }
         jobs.start(round);
         alarm.tryAcquire(
@@ -110,7 +110,7 @@ final class Maintenance {
 
   private boolean collect(DueSelection due, CountDownLatch collected) {
     try {
-      Report report = service.collect(due, false);
+      Report report = service.due().collect(due, false);
       // Another batch may have left out an entry because it overlapped this one.
       if (report.results().stream().anyMatch(Reports::hasLeft)) {
         wake();

@@ -9,25 +9,59 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Deadline;
-import sandboxgc.Options;
 import sandboxgc.RefusedException;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.ledger.LedgerStore;
 import sandboxgc.internal.ledger.Origins.Origin;
 import sandboxgc.internal.model.Times;
+import sandboxgc.internal.model.Warnings;
 import sandboxgc.internal.mount.Views;
 import sandboxgc.internal.select.Node;
 import sandboxgc.internal.select.Reachability;
 import sandboxgc.internal.service.Targets.Target;
 
-/** Sets and reads deadlines. Each call returns once the ledger has the change. */
-record Schedule(Node node, Options options) {
+/**
+ * Sets and reads deadlines. Each call returns once the ledger has the change.
+ *
+ * @param whenAdded hears the delay of new deadlines
+ */
+record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Duration> whenAdded) {
+  /** Identifies the paths, adds their deadlines, and warns of what does not exist. */
+  List<Deadline> set(
+      List<BytePath> paths, Duration delay, @Nullable BytePath cgroupPath, boolean kill) {
+    CgroupBinding cgroup = bind(cgroupPath, kill);
+    List<Target> targets = identify(paths);
+    List<Entry> added = add(targets, delay, cgroup, kill, entries -> {});
+    Set<BytePath> scheduled = added.stream().map(Entry::path).collect(Collectors.toSet());
+    Warnings warnings = node.watchdog().warnings();
+    for (Target target : targets) {
+      if (!scheduled.contains(target.path())) {
+        warnings.warn("absent", target.path() + " does not exist, so there is nothing to schedule");
+      }
+    }
+    if (cgroup != null && cgroup.identity().isEmpty()) {
+      warnings.warn(
+          "cgroup", "the cgroup " + cgroup.path() + " does not exist, so none will be reaped");
+    }
+    return added.stream().map(Entry::toDeadline).toList();
+  }
+
+  @Nullable CgroupBinding bind(@Nullable BytePath cgroup, boolean kill) {
+    return cgroup == null ? null : node.cgroups().bindForLater(cgroup, kill);
+  }
+
+  List<Target> identify(List<BytePath> paths) {
+    return Uninterrupted.call(() -> finder.identify(paths));
+  }
+
   /**
    * Stores the deadlines together. Returns an entry for each distinct path, except an absent one
    * that has no cgroup to reap.
@@ -37,6 +71,18 @@ record Schedule(Node node, Options options) {
    * @param whenDurable hears the entries before any batch of this process can see them
    */
   List<Entry> add(
+      List<Target> targets,
+      Duration delay,
+      @Nullable CgroupBinding given,
+      boolean kill,
+      Consumer<List<Entry>> whenDurable) {
+    config.record();
+    List<Entry> added = Uninterrupted.call(() -> store(targets, delay, given, kill, whenDurable));
+    whenAdded.accept(delay);
+    return added;
+  }
+
+  private List<Entry> store(
       List<Target> targets,
       Duration delay,
       @Nullable CgroupBinding given,
@@ -71,6 +117,20 @@ record Schedule(Node node, Options options) {
           return added;
         },
         whenDurable);
+  }
+
+  /**
+   * Has other collectors leave this agent's deadlines to it. It takes over those of agents that
+   * have ended, since it may be one of them, restarted.
+   */
+  void registerAgent() {
+    LedgerStore ledgers = node.ledgers();
+    ledgers.registerAgent();
+    for (long agent : ledgers.create().origins().agents()) {
+      if (!ledgers.isRunning(agent)) {
+        node.recorder().write(false, ledger -> ledger.origins().reassign(agent, ledgers.agent()));
+      }
+    }
   }
 
   private boolean isAway(@Nullable Entry earlier, Ledger ledger) {

@@ -35,6 +35,7 @@ final class Scheduler implements GcScheduler {
 
   private final Service service;
   private final Node node;
+  private final Schedule schedule;
   private final Consumer<Result> listener;
   private final DeadlineFutures futures = new DeadlineFutures();
   private final FutureReconciler reconciler;
@@ -46,8 +47,9 @@ final class Scheduler implements GcScheduler {
     this.listener = listener;
     service = builder.build(new Events());
     node = service.node();
+    schedule = service.schedule();
     tasks = service.tasks();
-    reconciler = new FutureReconciler(node, service.options(), futures, service.collector());
+    reconciler = new FutureReconciler(node, service.options(), futures, service.due().collector());
   }
 
   void start() {
@@ -69,15 +71,15 @@ final class Scheduler implements GcScheduler {
   public CompletableFuture<Result> schedule(
       BytePath path, Duration delay, BytePath cgroup, boolean kill) {
     requireOpen();
-    return schedule(List.of(path), delay, service.bind(cgroup, kill)).get(0);
+    return schedule(List.of(path), delay, schedule.bind(cgroup, kill)).get(0);
   }
 
   private List<CompletableFuture<Result>> schedule(
       List<BytePath> paths, Duration delay, @Nullable CgroupBinding cgroup) {
-    List<Targets.Target> targets = service.identify(paths);
+    List<Targets.Target> targets = schedule.identify(paths);
     Map<BytePath, CompletableFuture<Result>> made = new HashMap<>();
     List<CompletableFuture<Result>> replaced = new ArrayList<>();
-    service.add(
+    schedule.add(
         targets, delay, cgroup, false, entries -> replaced.addAll(futures.track(entries, made)));
     replaced.forEach(future -> future.cancel(false));
     return targets.stream()
@@ -101,7 +103,7 @@ final class Scheduler implements GcScheduler {
         Uninterrupted.call(
             () -> new NamedPaths(node, List.of(path), service.options()).resolved().get(0));
     // Read now, so that the caller's next call cannot overtake this one.
-    List<Entry> deadlines = service.schedule().bearingOn(resolved);
+    List<Entry> deadlines = schedule.bearingOn(resolved);
     Entry awaited = futures.entryOf(resolved);
     CompletableFuture<Boolean> cancelled = tasks.newFuture();
     if (deadlines.isEmpty()) {
@@ -145,7 +147,7 @@ final class Scheduler implements GcScheduler {
     DueSelection selection =
         DueSelection.within(node, window, Cause.PRUNE).narrowedTo(entry -> entry.id() <= lastId);
     boolean patient = mayWait();
-    return tasks.submit(() -> service.collect(selection, patient));
+    return tasks.submit(() -> service.due().collect(selection, patient));
   }
 
   @Override
@@ -156,8 +158,8 @@ final class Scheduler implements GcScheduler {
         () ->
             Reports.join(
                 List.of(
-                    service.collect(DueSelection.due(node), patient),
-                    service.upkeep(patient).trees()),
+                    service.due().collect(DueSelection.due(node), patient),
+                    service.upkeep().run(patient).trees()),
                 false));
   }
 
@@ -166,7 +168,7 @@ final class Scheduler implements GcScheduler {
    * Work that it asks for must not wait for those in turn.
    */
   private boolean mayWait() {
-    return !reporting.contains(Thread.currentThread()) && !service.isInUpkeep();
+    return !reporting.contains(Thread.currentThread()) && !service.upkeep().isRunningOnThisThread();
   }
 
   @Override

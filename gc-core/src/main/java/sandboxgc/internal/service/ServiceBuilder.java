@@ -151,7 +151,7 @@ public final class ServiceBuilder implements GcService.Builder {
                 null),
             hearer);
     if (veto != null && !options.dryRun()) {
-      service.registerAgent();
+      service.schedule().registerAgent();
     }
     return service;
   }

@@ -1,17 +1,21 @@
 package sandboxgc.internal.service;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
+import sandboxgc.RefusedException;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.keep.KeepSources;
+import sandboxgc.internal.keep.ProtectedPaths;
 import sandboxgc.internal.ledger.Origins;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.select.NamedPaths;
@@ -20,8 +24,8 @@ import sandboxgc.internal.select.Reachability;
 import sandboxgc.internal.watchdog.StepResult;
 
 /**
- * Finds out what paths name, so that they can be scheduled. A call takes one run of workers, since
- * starting them is most of its cost. Thread-safe.
+ * Finds out what paths name, so that they can be scheduled or looked up. A call takes one run of
+ * workers, since starting them is most of its cost. Thread-safe.
  */
 final class Targets {
   /** For this long, calls share a look at what is protected. A removal takes its own. */
@@ -71,6 +75,23 @@ final class Targets {
       call.parents.forEach(this::warnOfLink);
     }
     return targets;
+  }
+
+  /** Resolves the parents of a path that is only looked up. */
+  BytePath resolve(BytePath path) {
+    if (path.length() == 0 || path.text().indexOf('\0') >= 0) {
+      throw new RefusedException(requireNonNull(ProtectedPaths.objectionToSpelling(path)));
+    }
+    Resolver resolver = new Resolver(node.files());
+    BytePath given = resolver.absolute(path);
+    return node.watchdog()
+        .workers(options)
+        .call(
+            heartbeat ->
+                Resolver.endsInDots(given)
+                    ? resolver.resolve(given, heartbeat)
+                    : resolver.resolve(given.parent(), heartbeat).resolve(given.name()))
+        .orRefuse();
   }
 
   @SuppressWarnings("ReferenceEquality") // A table is parsed anew only when it has changed.

@@ -137,7 +137,7 @@ public final class Metrics implements ServiceListener {
   }
 
   /**
-   * * Notes the end of a sweep or a round. If it covered all the {@code roots} that there are, the
+   * Notes the end of a sweep or a round. If it covered all the {@code roots} that there are, the
    * gauges of others are dropped.
    */
   @Override
