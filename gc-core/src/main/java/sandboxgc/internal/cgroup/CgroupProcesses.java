@@ -77,7 +77,7 @@ record CgroupProcesses(Host host, Cgroup cgroup, Heartbeat heartbeat) {
     if (cgroup.isUnified() && cgroup.write(cgroup.directory(), "cgroup.kill", "1")) {
       return;
     }
-    // Frozen, they cannot fork behind our back.
+    // Frozen, they cannot fork between the listing and the kill.
     String control = cgroup.isUnified() ? "cgroup.freeze" : "freezer.state";
     boolean froze = cgroup.write(cgroup.directory(), control, cgroup.isUnified() ? "1" : "FROZEN");
     try {
@@ -107,7 +107,8 @@ record CgroupProcesses(Host host, Cgroup cgroup, Heartbeat heartbeat) {
   }
 
   /**
-   * Also after a timeout. A child that the job froze itself would keep its processes from dying.
+   * Thaws the whole subtree, also after a timeout. A child that the job froze itself would keep its
+   * processes from dying.
    */
   private void thaw(String control) throws SystemException {
     String thawed = cgroup.isUnified() ? "0" : "THAWED";

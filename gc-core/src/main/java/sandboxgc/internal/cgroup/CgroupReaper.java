@@ -101,7 +101,7 @@ record CgroupReaper(Host host, Cgroup cgroup, Options options, Heartbeat heartbe
             Verdict.of(Outcome.WOULD_REMOVE, populated ? "after killing its processes" : ""),
             usage);
       }
-      // A holder of the lock that does not remove an empty cgroup soon is no collector.
+      // A collector that held the lock would remove an empty cgroup at once, so do not wait long.
       boolean yields = !populated && !locked && !isOver(EXIT_GRACE, lastPopulated);
       Outcome outcome = populated || yields ? null : remove();
       if (outcome != null) {
@@ -122,7 +122,7 @@ record CgroupReaper(Host host, Cgroup cgroup, Options options, Heartbeat heartbe
     return Duration.ofNanos(System.nanoTime() - sinceNanos).compareTo(time) > 0;
   }
 
-  /** Without the final usage, it was somebody else's to report. */
+  /** With no final usage the outcome is absent: another collector reports the removal. */
   private Result removed(@Nullable CgroupUsage usage) {
     return result(usage == null ? Verdict.ABSENT : Verdict.of(Outcome.REMOVED, ""), usage);
   }

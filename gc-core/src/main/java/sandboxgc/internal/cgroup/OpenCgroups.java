@@ -96,7 +96,10 @@ final class OpenCgroups implements CgroupMonitor {
     return own;
   }
 
-  /** The cgroup of a living task cannot have been removed, so there the suffix is its name. */
+  /**
+   * The cgroup of a living task cannot have been removed, so for one that lives, a "(deleted)" at
+   * the end is a part of the name.
+   */
   private static boolean looksRemoved(Membership membership) {
     return membership.isUnified() && membership.path().text().endsWith(DELETED);
   }

@@ -6,8 +6,8 @@ package sandboxgc.internal.host;
  * empty.
  *
  * @param handle its export handle, which holds the inode's generation
- * @param changed its ctime, which decides only where there is nothing better. Where there is, a
- *     mark may follow it; older releases do not read this part then.
+ * @param changed its ctime, which is compared only if there is no birth time or handle. If there is
+ *     one, a mark may follow the ctime; older releases do not read this part then.
  */
 public record Fingerprint(String inode, String born, String handle, String changed) {
   /** Matches nothing. */

@@ -5,7 +5,7 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 import sandboxgc.BytePath;
 
-/** How a step that may block shows that it is getting on, and learns that it must stop. */
+/** How a step that may block shows progress, and learns that it must stop. */
 public interface Heartbeat {
   /** For work that cannot hang, done on the caller's own thread. */
   Heartbeat UNWATCHED = new UnwatchedHeartbeat();

@@ -108,7 +108,8 @@ public final class Resolver {
   }
 
   /**
-   * The kernel has the last word: it refuses "missing/..", and links that others planted in /tmp.
+   * Checks that the kernel resolves the path to the same file. It refuses "missing/..", and other
+   * users' links in /tmp.
    */
   private void confirm(BytePath given, BytePath resolved) throws SystemException {
     FileStatus meant;

@@ -5,8 +5,8 @@ import sandboxgc.internal.mount.MountRow;
 import sandboxgc.internal.mount.MountTable;
 
 /**
- * How a filesystem treats root. A server that squashes root makes it an ordinary user, and says so
- * to nobody. Without writing, that shows only in what access(2) answers.
+ * How a filesystem treats root. A server that squashes root makes it an ordinary user, and does not
+ * report that. Without writing, that shows only in what access(2) answers.
  */
 public enum RootAccess {
   /** The filesystem is local, or root may write where only a directory's owner could. */

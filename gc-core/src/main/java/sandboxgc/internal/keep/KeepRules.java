@@ -39,13 +39,13 @@ public record KeepRules(
   /** The rules, in the order in which they are asked. Deadlines and sweeps heed them all. */
   private enum Rule {
     /**
-     * The state directory or a directory above the tree has a pause file, or its root only runs
-     * dry.
+     * The state directory or a directory above the tree has a pause file, or its root has dry-run
+     * set.
      */
     PAUSED(false),
     /**
-     * It is, or holds, a system path, a home, a root or the state directory; or its layout says
-     * never.
+     * It is, or holds, a system path, a home, a root or the state directory; or its layout protects
+     * it.
      */
     PROTECTED(true),
     /**
@@ -129,7 +129,8 @@ public record KeepRules(
 
   /**
    * Returns the sandboxes and scheduled directories in a tree. Their locks count, unless somebody
-   * named the tree.
+   * named the tree. They are looked up anew, since one may have been made while {@code /proc} was
+   * scanned after the {@link #check}.
    */
   public List<BytePath> inside(OpenTree tree, Heartbeat heartbeat) throws SystemException {
     return trigger == Trigger.BY_HAND

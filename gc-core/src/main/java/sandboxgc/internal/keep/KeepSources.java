@@ -94,7 +94,7 @@ public record KeepSources(
             || roots.positionsOf(path).stream().anyMatch(in -> in.root().options().asOwner()));
   }
 
-  /** Returns the failure of a look into a tree, with the way out if a squashed root may be why. */
+  /** Returns the failure of a look into a tree, with advice if a squashed root may be the cause. */
   public Verdict withAdvice(BytePath path, Verdict failure) {
     return failure.reason() == Reason.PERMISSION && maySquash(path) && !wantsOwner(path)
         ? Verdict.failed(

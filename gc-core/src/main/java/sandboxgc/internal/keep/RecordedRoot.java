@@ -19,7 +19,7 @@ public record RecordedRoot(BytePath path, Map<String, List<String>> settings) {
   static final Set<String> HEEDED =
       Set.of("layout", "match", "exclude", "companion", "trust-processes", "dry-run");
 
-  /** The keys that have no say in whether or how far a deadline is carried out. */
+  /** The keys that do not affect what a deadline removes. */
   private static final Set<String> IRRELEVANT =
       Set.of(
           "path older-than age-by trust-mtime headroom high low max-size max-count min-age max-removals partial-view lazy clear-immutable timeout threads rate bytes unmount-csi before-delete-timeout before-delete-user"

@@ -76,7 +76,7 @@ public record RootPosition(
     BytePath below = path.resolve(name);
     Glob.Cursor place = trash || sandbox != null ? Glob.start(List.of()) : places.down(name);
     Glob.Cursor narrowed = narrowing == null ? null : narrowing.down(name);
-    // The excludes have had their say on what is set aside.
+    // What is set aside was checked against the excludes before it was moved.
     Glob.Cursor exclude = AsideDirectory.isName(name) ? Glob.start(List.of()) : excludes.down(name);
     return new RootPosition(
         root,

@@ -62,7 +62,7 @@ public record RootRecords(HostFiles files, BytePath file) {
         }
       }
     } catch (IllegalArgumentException damaged) {
-      // Only a command with a configuration has something to put in its place.
+      // Only a command with a configuration may replace a damaged file.
       if (current.config() == null) {
         return;
       }

@@ -16,7 +16,7 @@ import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.model.Verdict;
 
 /**
- * What has a say on one tree, beside the tree itself: the directories above it, and the sandboxes
+ * What the keep rules look at, beside the tree itself: the directories above it, and the sandboxes
  * and deadlines above and in it. Each is looked up when a rule first asks.
  */
 final class Surroundings {

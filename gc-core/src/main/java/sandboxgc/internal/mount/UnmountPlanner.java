@@ -21,8 +21,8 @@ import sandboxgc.internal.mount.UnmountPlan.Action;
 import sandboxgc.internal.mount.UnmountPlan.Step;
 
 /**
- * Makes one tree's {@link UnmountPlan} by playing the kernel's part: what each step uncovers and
- * takes along.
+ * Makes one tree's {@link UnmountPlan} by simulating the kernel: what each step uncovers, and which
+ * copies it unmounts too.
  */
 final class UnmountPlanner {
   /** Of two mounts on one parent, the shallower hides the deeper, so it goes first. */
@@ -177,7 +177,7 @@ final class UnmountPlanner {
 
   private UnmountPlan plan(List<Mount> first) {
     for (Mount top : direct) {
-      // A straggler can be hidden until the copy of an earlier mount has gone.
+      // A remaining mount can be hidden until the copy of an earlier mount has gone.
       UnmountPlan.Unsafe unsafe = null;
       for (int i = 0; unsafe == null && i < first.size(); i++) {
         Mount copy = first.get(i);
@@ -302,8 +302,8 @@ final class UnmountPlanner {
 
   /**
    * Isolating also guards peers in namespaces that are out of sight, so it is the rule. The
-   * exception is where no stranger would be hit and the tree's own copies need the unmounts to
-   * spread.
+   * exception is where no mount outside the tree would be hit and the tree's own copies need the
+   * unmounts to spread.
    */
   private void isolateIfWise(Mount top, boolean always) {
     List<Mount> subtree = top.subtree();

@@ -25,7 +25,7 @@ public record Facts(
     /** A directory with a deadline that is not one of the root's sandboxes. */
     SCHEDULED;
 
-    /** Returns whether its files have a say in when it goes. */
+    /** Returns whether the age of its files decides when it goes. */
     public boolean hasAge() {
       return this == SANDBOX || this == SCHEDULED;
     }

@@ -116,8 +116,8 @@ final class BeforeDelete {
   }
 
   /**
-   * What is set aside lies in a directory of root's. Under a new name that would pass for a sandbox
-   * of root's.
+   * What is set aside lies in a directory of root's. If another user renamed that directory, it
+   * would pass for a sandbox that root owns.
    */
   private static boolean mayBeRenamedAside(FileStatus parent, FileStatus top) {
     boolean othersRename =

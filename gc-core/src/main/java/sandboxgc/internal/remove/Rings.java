@@ -18,7 +18,10 @@ import sandboxgc.BytePath;
 final class Rings {
   private Rings() {}
 
-  /** Returns one tree of each ring that shares no tree with another, and tells it the others. */
+  /**
+   * Returns one tree of each ring that shares no tree with another, and gives it the list of the
+   * others.
+   */
   static List<TreeRemoval> firstToGo(Map<BytePath, TreeRemoval> removals) {
     List<TreeRemoval> first = new ArrayList<>();
     Set<TreeRemoval> taken = new HashSet<>();

@@ -22,8 +22,8 @@ import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountTable;
 
 /**
- * The flock(2) on a tree's top directory: a job's way to say "mine", and what keeps two collectors
- * apart.
+ * The flock(2) on a tree's top directory: a job holds it to keep its sandbox, and a collector to
+ * keep other collectors out.
  */
 enum TopLock {
   /** We hold it, or the top is not a directory. */
@@ -34,8 +34,7 @@ enum TopLock {
   UNTRIED;
 
   // One directory can be a sandbox and be bound on others, and our workers must not take each
-  // other's lock on it for a
-  // stranger's. Both are by device and inode.
+  // other's lock on it for another process's. Both are keyed by device and inode.
   private static final Set<String> BEING_TRIED = ConcurrentHashMap.newKeySet();
   private static final Map<String, Directory> HELD = new ConcurrentHashMap<>();
   private static final long POLL_NANOS = 250_000;
@@ -172,8 +171,8 @@ enum TopLock {
   }
 
   /**
-   * Takes the lock for good, once the tree is known to be dead. Returns false if somebody else has
-   * it.
+   * Takes the lock for the deletion, once the tree is known to be dead. Returns false if somebody
+   * else has it.
    */
   static boolean takeForDeletion(OpenTree tree, Heartbeat heartbeat) throws SystemException {
     Directory top = tree.top();

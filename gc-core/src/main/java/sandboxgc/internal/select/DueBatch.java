@@ -262,7 +262,8 @@ final class DueBatch {
     if (reason == null) {
       current.entries().remove(entry);
     } else if (!entry.due().isAfter(now)) {
-      // Counted from the start of the round, or the next round would just miss it.
+      // The back-off counts from the start of the round, or it would end just after the next round
+      // began.
       Instant start = selection.horizon.isBefore(now) ? selection.horizon : now;
       Instant retry = node.backoff().next(start, entry.attempts());
       // A parent that waits goes together with the descendant that it waits for.

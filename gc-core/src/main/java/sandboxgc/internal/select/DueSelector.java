@@ -161,8 +161,8 @@ final class DueSelector implements Selector {
   }
 
   /**
-   * Behind a link, the markers of the job's real directory cannot be read, which is too little to
-   * kill on.
+   * Behind a link, the markers of the job's real directory cannot be read, so nothing may be
+   * killed.
    */
   @Override
   public List<BoundCgroup> cgroups(BytePath proposed, OpenTree tree) {

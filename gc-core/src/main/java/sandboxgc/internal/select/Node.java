@@ -50,8 +50,8 @@ public record Node(
   }
 
   /**
-   * Returns the cgroup of a deadline, if it has one. A job that may still be running by right is
-   * not killed.
+   * Returns the cgroup of a deadline, if it has one. Unless {@code mayKill}, as before the
+   * deadline, its job is not killed.
    */
   List<BoundCgroup> cgroupOf(Entry entry, boolean mayKill, Options options) {
     CgroupBinding cgroup = entry.cgroup();

@@ -56,7 +56,7 @@ final class RootLock implements AutoCloseable {
     }
   }
 
-  /** A worker that was given up on may wake after the sweep has ended. */
+  /** A worker that timed out may wake after the sweep has ended. */
   private synchronized boolean keep(Directory top) {
     held = closed ? null : top;
     return !closed;

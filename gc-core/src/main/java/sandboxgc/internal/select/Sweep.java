@@ -107,7 +107,7 @@ final class Sweep {
       takeOldest(Motive.BUDGET);
     }
     String shortfall = disk.shortfall(workers);
-    // What has vanished since the listing, or is no directory after all, was never really found.
+    // What has vanished since the listing, or is no directory after all, gets no row.
     List<Result> rows =
         discovery.found().keySet().stream()
             .map(path -> requireNonNull(results.get(path)))
@@ -143,7 +143,7 @@ final class Sweep {
   private List<String> warnings(List<String> earlierWarnings) {
     List<String> warnings = new ArrayList<>(discovery.warnings());
     warnings.addAll(earlierWarnings);
-    // These last as long as the setup does, so a real sweep would have cron mail them for ever.
+    // These never go away by themselves, so in a real sweep cron would mail them at every run.
     if (options().dryRun()) {
       String otherNodes = root.otherNodesWarning(snapshot.table());
       if (otherNodes != null) {
@@ -226,8 +226,8 @@ final class Sweep {
   }
 
   /**
-   * Excluded directories are not the policy's business, so they do not count against it. What is
-   * set aside does, and what is about to be.
+   * Excluded directories do not count against the budget. What is set aside does, and so does what
+   * is about to be.
    */
   private void fillBudget(Set<BytePath> undecided) {
     if (policy.maxCount() == null && policy.maxSize() == null) {
@@ -269,7 +269,8 @@ final class Sweep {
 
   private void take(List<BytePath> waiting, Motive motive) {
     if (liveListFailed) {
-      // Were it to answer now, young sandboxes would go in the place of the old ones that stayed.
+      // If the live list answered now, young sandboxes would go in the place of the old ones that
+      // stayed.
       return;
     }
     long judged = System.nanoTime();

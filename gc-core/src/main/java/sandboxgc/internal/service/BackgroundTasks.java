@@ -40,7 +40,7 @@ final class BackgroundTasks {
     return future;
   }
 
-  /** Starts work. Returns false if that is too late. */
+  /** Starts work. Returns false if the service is closing. */
   boolean execute(Runnable work) {
     try {
       threads.execute(work);
@@ -64,7 +64,7 @@ final class BackgroundTasks {
     }
   }
 
-  /** What fails while stopping was only interrupted. */
+  /** A failure while stopping is taken for the interrupt. */
   void fail(CompletableFuture<?> future, Throwable failure) {
     future.completeExceptionally(threads.isShutdown() ? new CancellationException() : failure);
   }

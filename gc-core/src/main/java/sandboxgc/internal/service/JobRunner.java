@@ -93,7 +93,7 @@ final class JobRunner {
   }
 
   private void note(Job job, boolean success, @Nullable String error) {
-    // What fails while stopping was only interrupted.
+    // A failure while stopping is taken for the interrupt.
     if (!stopped) {
       warnings.warnOfState("job " + job.name(), String.valueOf(error), error);
       errors.compute(job.name(), (same, before) -> error);
@@ -101,7 +101,7 @@ final class JobRunner {
     }
   }
 
-  /** A name of which no job has ended yet has not succeeded. */
+  /** Returns false, too, while there is a name of which no job has ended yet. */
   boolean allSucceeded() {
     return !succeeded.containsValue(false);
   }

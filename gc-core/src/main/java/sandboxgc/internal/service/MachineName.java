@@ -9,8 +9,8 @@ import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
 
 /**
- * What a saved plan knows a machine by: its host name, and a hash of its machine id, which is not
- * for showing.
+ * What a saved plan knows a machine by: its host name, and a hash of its machine id, since the id
+ * itself is confidential.
  */
 final class MachineName {
   private static final int MOST_BYTES = 4096;

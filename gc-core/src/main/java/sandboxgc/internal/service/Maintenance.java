@@ -59,7 +59,7 @@ final class Maintenance {
     timer.start();
   }
 
-  /** Has it look for what is due now. */
+  /** Makes the timer look for what is due now. */
   void wake() {
     alarm.release();
   }

@@ -97,7 +97,7 @@ final class Scheduler implements GcScheduler {
     return service.cancellations().prepare(() -> cancel(path));
   }
 
-  @SuppressWarnings("FutureReturnValueIgnored") // Both ends go to the future that is returned.
+  @SuppressWarnings("FutureReturnValueIgnored") // Answer and failure go to the returned future.
   private CompletableFuture<Boolean> cancel(BytePath path) {
     BytePath resolved =
         Uninterrupted.call(

@@ -26,8 +26,8 @@ import sandboxgc.internal.mount.MountTable;
  */
 public final class HungMounts {
   private static final int ENOUGH_IF_REMOTE = 3;
-  // On a local filesystem a stall more likely concerns one file, so it takes more to condemn the
-  // rest.
+  // On a local filesystem a stall more likely concerns one file, so more workers must be stuck
+  // before the whole filesystem counts as hung.
   private static final int ENOUGH_IF_LOCAL = 8;
   // Besides FUSE. Most other types that are not known to be local are the kernel's own.
   private static final Set<String> TYPES_WITH_A_SERVER =

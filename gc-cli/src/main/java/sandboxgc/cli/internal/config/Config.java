@@ -105,8 +105,8 @@ public record Config(
   }
 
   /**
-   * As in the plan's sweep, a planned root stands for its configured twin, and flags do not change
-   * the others' policies.
+   * As in the plan's sweep, a planned root replaces the configured one of the same path, and flags
+   * do not change the others' policies.
    */
   private Root whileApplying(Root root, List<Root> planned) {
     return planned.stream()

@@ -148,7 +148,7 @@ public final class ConfigLoader {
 
   /**
    * A sweep of the whole {@code node} also collects deadlines and cgroups. One root's partial-view
-   * is leave for those too, but its dry-run does not hold them back.
+   * allows those too, but its dry-run does not stop them.
    */
   private static boolean acceptsPartialView(List<Draft> roots, @Nullable Settings node) {
     return roots.stream().map(Draft::settings).allMatch(ConfigLoader::acceptsPartialView)

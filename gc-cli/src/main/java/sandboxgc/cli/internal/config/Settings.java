@@ -39,7 +39,7 @@ public final class Settings {
     values.put(key, new Value(parsed, texts, origin));
   }
 
-  /** Like {@link #parse}, for what has not been through a charset. */
+  /** Like {@link #parse}, for values that are still raw bytes. */
   public void parseBytes(Key<?> key, List<BytePath> given, String origin) {
     // Read loosely, a pattern matches more names. For an exclude that is the safe side.
     if (!key.equals(Keys.EXCLUDE) && !given.stream().allMatch(BytePath::isUtf8)) {

@@ -90,7 +90,7 @@ public final class Daemon {
     }
   }
 
-  /** All that can refuse a configuration comes before all that it changes. */
+  /** Does every check that can refuse a configuration before it changes anything. */
   private void load() {
     Config config = session.config(ConfigLoader.Purpose.SWEEP, null);
     ProcessSettings settings = new ProcessSettings(session.watchdog(), config);

@@ -25,7 +25,7 @@ enum Metric {
 
   final String help;
 
-  @SuppressWarnings("ImmutableEnumChecker") // List.of is.
+  @SuppressWarnings("ImmutableEnumChecker") // List.of is immutable.
   final List<String> labels;
 
   Metric(String help, String... labels) {

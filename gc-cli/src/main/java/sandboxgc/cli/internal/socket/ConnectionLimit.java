@@ -5,8 +5,8 @@ import java.util.Set;
 import org.eclipse.jetty.io.Connection;
 
 /**
- * Tells the connections that are over the limit. Jetty's own limit would leave them waiting with no
- * answer.
+ * Finds which connections are over the limit, so that they can be refused. Jetty's own limit would
+ * leave them waiting with no answer.
  */
 final class ConnectionLimit implements Connection.Listener {
   private static final long MILLIS_TO_ASK = 1000;

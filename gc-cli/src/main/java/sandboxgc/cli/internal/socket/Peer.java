@@ -89,7 +89,8 @@ record Peer(EndPoint endPoint, int descriptor, UnixSockets.Credentials credentia
           && sharesLink("root")
           && files.cachedStatus(theirs("root")).isSameFile(files.cachedStatus(BytePath.ROOT));
     } catch (SystemException failure) {
-      // A user's daemon may not follow root's links. Equal mount ids and points prove as much.
+      // An unprivileged daemon may not follow root's links in /proc. Equal mount ids and mount
+      // points show the same view.
       if (failure.errno().isDenied()
           && Arrays.equals(
               files.read(theirs("mountinfo"), MountInfo.MOST_BYTES),

@@ -96,7 +96,7 @@ final class RequestFields {
     }
   }
 
-  /** Of what no field takes, it returns just the token. */
+  /** Returns only the token for a kind of value that no field takes. */
   private static @Nullable Object readValue(JsonParser parser) throws IOException {
     JsonToken token = parser.currentToken();
     if (token == JsonToken.START_ARRAY) {
@@ -173,7 +173,7 @@ final class RequestFields {
     }
   }
 
-  /** Returns an absolute path, from the field or its twin. */
+  /** Returns an absolute path, from the field or its {@code _base64} form. */
   Optional<BytePath> path(String name) {
     List<BytePath> paths =
         merge(name, text(name).stream().toList(), text(name + TWIN).stream().toList());
@@ -183,7 +183,7 @@ final class RequestFields {
     return paths.stream().findAny();
   }
 
-  /** Returns at least one absolute path, from the field and its twin. */
+  /** Returns at least one absolute path, from the field and its {@code _base64} form. */
   List<BytePath> paths(String name) {
     List<BytePath> paths = merge(name, texts(name), texts(name + TWIN));
     if (paths.isEmpty()) {

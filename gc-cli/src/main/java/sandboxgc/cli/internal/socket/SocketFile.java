@@ -16,8 +16,8 @@ import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
 
 /**
- * The socket's name in the filesystem. The socket is bound under a draft name and then renamed, so
- * that a client finds it only with its final mode, and with a service behind it.
+ * The socket's name in the filesystem. The socket is bound under a temporary name and then renamed,
+ * so that a client finds it only with its final mode, and with a service behind it.
  */
 final class SocketFile implements AutoCloseable {
   private static final int MOST_PATH_BYTES = 100;
@@ -101,7 +101,7 @@ final class SocketFile implements AutoCloseable {
     published = true;
   }
 
-  /** Takes the name away from new clients. */
+  /** Removes the name, so that no new client connects. */
   void withdraw() {
     if (published) {
       unlink(path);

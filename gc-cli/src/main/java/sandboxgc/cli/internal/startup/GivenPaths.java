@@ -10,7 +10,7 @@ import sandboxgc.internal.watchdog.Watchdog;
 import sandboxgc.linux.internal.sys.Invocation;
 import sandboxgc.linux.internal.sys.Self;
 
-/** Makes sense of the paths on a command line. */
+/** Resolves and reads the paths on a command line. */
 public final class GivenPaths {
   private final Watchdog watchdog;
   private final HostFiles files;

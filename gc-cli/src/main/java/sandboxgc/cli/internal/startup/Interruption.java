@@ -45,7 +45,8 @@ public final class Interruption {
   public static void exit(int exitCode) {
     code = exitCode;
     FINISHED.countDown();
-    // Once the hooks have run, a second exit halts at once, and could beat the signal's own code.
+    // Once the hooks have run, a second exit halts at once, and its code could replace the
+    // signal's.
     if (!shuttingDown) {
       System.exit(exitCode);
     }

@@ -9,7 +9,7 @@ import java.util.function.Supplier;
 
 /**
  * Lets writes share a transaction, and so its syncs. One caller at a time commits all that has come
- * in while the last one did. A change that throws is undone alone.
+ * in during the previous commit. A change that throws is undone alone.
  */
 final class GroupCommit {
   private final Database database;

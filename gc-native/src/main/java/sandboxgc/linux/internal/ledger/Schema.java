@@ -59,7 +59,7 @@ CREATE TRIGGER origin_is_replaced BEFORE INSERT ON entries BEGIN
     ORIGINS.forEach(database::update);
   }
 
-  /** The counter of ids outlasts the deadlines. */
+  /** Asks the counter of ids, which stays when the deadlines are gone. */
   static boolean everHadDeadline(Database database) {
     return database.number("SELECT count(*) FROM sqlite_sequence WHERE name = 'entries'") > 0;
   }

@@ -41,7 +41,7 @@ final class SqliteLibrary {
 
   /**
    * The driver unpacks a copy under a random name, beside a .lck file, and deletes them only at an
-   * orderly exit. Once the copy is mapped, it needs no name. JNA sees to its own.
+   * orderly exit. Once the copy is mapped, it needs no name. JNA deletes its own copy.
    */
   private static void unlinkOwnCopy() {
     try {

@@ -185,8 +185,8 @@ public final class StateDirectory implements LedgerStore {
   }
 
   /**
-   * The first look is watched, in case the directory is on a hung mount. A run that has been told
-   * to stop still gets a brief one, to record what it did.
+   * The first access has a timeout, in case the directory is on a hung mount. A run that has been
+   * told to stop still gets a brief one, to record what it did.
    */
   private void awaitAnswer(BytePath path) throws IOException {
     Workers.Call<Boolean> stat =

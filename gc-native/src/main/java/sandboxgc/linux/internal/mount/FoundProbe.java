@@ -7,7 +7,7 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.internal.host.Probe;
 
-/** A probe that was found in {@code /proc}. Its command line is all the record there is. */
+/** A probe that was found in {@code /proc}. All that is known of it is in its command line. */
 record FoundProbe(long pid, String device, long startedAt) implements Probe {
   private static final String NAME = "/.sandbox-gc-probe_";
   private static final Pattern COMMAND_LINE =

@@ -19,7 +19,7 @@ import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Lookup;
 import sandboxgc.linux.internal.sys.PrivateCopy;
 
-/** Sees to it that a filesystem has one probe at most, among all collectors. Thread-safe. */
+/** Keeps each filesystem to one probe at most, among all collectors. Thread-safe. */
 final class Probes {
   private static final Logger LOG = LoggerFactory.getLogger(Probes.class);
   private static final int LOCK_EXCLUSIVE_NOW = 2 | 4;

@@ -33,7 +33,9 @@ final class Waiters {
   private static final Pattern SLEEPER =
       Pattern.compile("(?s)\nState:\t[SD].*\nvoluntary_ctxt_switches:\t(\\d+)");
 
-  /** With a mount for each sandbox there are many searches, which need only read the newcomers. */
+  /**
+   * With a mount for each sandbox there are many searches, which need to read only new processes.
+   */
   private final Set<BytePath> unrelated = new HashSet<>();
 
   private long unrelatedSince = System.nanoTime();
@@ -137,7 +139,10 @@ final class Waiters {
     return workers;
   }
 
-  /** By the real user: anybody can give a setuid program the name and arguments of a probe. */
+  /**
+   * Checks the real user id, since anybody can give a setuid program the name and arguments of a
+   * probe.
+   */
   private static boolean isBelieved(String task) {
     String status = read(task + "/status");
     return status.contains("\nUid:\t0\t")

@@ -37,7 +37,7 @@ public final class CallBuffers {
     return put(second, path.bytes());
   }
 
-  /** Of a longer path the kernel gets just too many bytes, and refuses them. */
+  /** A path that is too long is cut to a length that the kernel still refuses. */
   private static long put(Buffer buffer, byte[] text) {
     int length = Math.min(text.length, PATH_MAX);
     buffer.bytes().put(0, text, 0, length).put(length, (byte) 0);

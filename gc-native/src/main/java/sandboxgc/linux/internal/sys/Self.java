@@ -18,7 +18,10 @@ public final class Self {
 
   private Self() {}
 
-  /** Returns the user as whom this thread reaches files. An id that cannot be set only reads it. */
+  /**
+   * Returns the user as whom this thread reaches files. setfsuid(2) with an invalid id only reads
+   * it.
+   */
   public static int fileUserId() {
     return (int) Call.SETFSUID.invoke(-1);
   }
@@ -28,7 +31,8 @@ public final class Self {
   }
 
   /**
-   * Takes one of the first 32 capabilities. Where the kernel will not say, the real call has to.
+   * Takes one of the first 32 capabilities. If the kernel will not say, it returns true, so that
+   * the real call decides.
    */
   public static boolean hasCapability(int capability) {
     Buffer sets = CallBuffers.get().structure();

@@ -8,9 +8,7 @@ import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
 import sandboxgc.linux.internal.sys.Flags;
 
-/**
- * Lifts what a job can put in the way of a deletion: modes, inode flags and read-only subvolumes.
- */
+/** Clears what a job can set to prevent a deletion: modes, inode flags and read-only subvolumes. */
 final class Barriers {
   private static final long FS_IOC_GETFLAGS = 0x80086601L;
   private static final long FS_IOC_SETFLAGS = 0x40086602L;

@@ -7,7 +7,10 @@ import sandboxgc.internal.host.FileStatus;
 import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Stat;
 
-/** How many names each file with several has in one tree. An immutable file can gain no more. */
+/**
+ * How many names each file with several has in one tree. An immutable file cannot get further
+ * links.
+ */
 final class HardLinks {
   private final Map<List<Long>, Integer> names = new HashMap<>();
 
