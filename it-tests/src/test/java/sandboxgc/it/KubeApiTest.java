@@ -237,21 +237,10 @@ class KubeApiTest {
   }
 
   private Run sweepInAPod(String olderThan) throws Exception {
-    List<String> command =
-        rig.command(
-            "sweep",
-            "--json",
-            "kubelet",
-            "--layout",
-            "kubelet",
-            "--kube-node",
-            "node-1",
-            "--older-than",
-            olderThan);
     String script = "mount -n --bind run /var/run; exec \"$@\"";
-    command.addAll(
-        0, List.of("unshare", "--mount", "--propagation", "unchanged", "sh", "-ec", script, "sh"));
-    return rig.finish(rig.start(command));
+    List<String> pod =
+        List.of("unshare", "--mount", "--propagation", "unchanged", "sh", "-ec", script, "sh");
+    return Pods.sweep(rig, pod, "--kube-node", "node-1", "--older-than", olderThan);
   }
 
   @Test

@@ -218,19 +218,8 @@ class KubeletTest {
   }
 
   private Run sweepInAnotherNamespace(String propagation) throws Exception {
-    List<String> command =
-        rig.command(
-            "sweep",
-            "--json",
-            "kubelet",
-            "--layout",
-            "kubelet",
-            "--older-than",
-            "0s",
-            "--live-command",
-            "echo none");
-    command.addAll(0, List.of("unshare", "--mount", "--propagation", propagation));
-    return rig.finish(rig.start(command));
+    List<String> wrapper = List.of("unshare", "--mount", "--propagation", propagation);
+    return Pods.sweep(rig, wrapper, "--older-than", "0s", "--live-command", "echo none");
   }
 
   @Test

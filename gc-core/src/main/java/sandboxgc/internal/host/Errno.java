@@ -1,6 +1,9 @@
 package sandboxgc.internal.host;
 
-/** The error numbers that decisions depend on. They are the same on x86-64 and arm64. */
+/**
+ * The error numbers that decisions depend on, or that messages name. They are the same on x86-64
+ * and arm64.
+ */
 public enum Errno {
   EPERM(1, "operation not permitted"),
   ENOENT(2, "no such file or directory"),

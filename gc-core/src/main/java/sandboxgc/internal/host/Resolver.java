@@ -112,16 +112,8 @@ public final class Resolver {
    * users' links in /tmp.
    */
   private void confirm(BytePath given, BytePath resolved) throws SystemException {
-    FileStatus meant;
-    try {
-      meant = files.status(resolved);
-    } catch (SystemException failure) {
-      if (failure.errno().isMissing()) {
-        return;
-      }
-      throw failure;
-    }
-    if (!meant.isSameFile(files.status(given))) {
+    FileStatus meant = files.statusIfPresent(resolved);
+    if (meant != null && !meant.isSameFile(files.status(given))) {
       throw new SystemException("resolve", given, Errno.ELOOP);
     }
   }

@@ -13,6 +13,11 @@ public final class Warnings {
 
   private final Map<Object, String> last = new HashMap<>();
 
+  /** Logs a warning, unless it has been logged before. */
+  public void warn(String message) {
+    warn(message, message);
+  }
+
   /** Logs a warning, unless it is the same as the last one on its topic. */
   public void warn(String topic, String message) {
     warnOfState(topic, message, message);

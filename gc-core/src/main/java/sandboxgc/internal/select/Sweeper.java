@@ -134,7 +134,7 @@ public record Sweeper(Node node) {
                 new Discovery(node.watchdog().host(), root, root.path(), heartbeat).found())
         .orElse(
             failure -> {
-              node.watchdog().warnings().warn(failure.detail(), failure.detail());
+              node.watchdog().warnings().warn(failure.detail());
               return Map.of();
             })
         .entrySet()

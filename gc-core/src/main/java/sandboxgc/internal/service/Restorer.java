@@ -60,7 +60,7 @@ record Restorer(Node node, Options options) {
   }
 
   private List<SetAside> warn(Verdict failure) {
-    node.watchdog().warnings().warn(failure.detail(), failure.detail());
+    node.watchdog().warnings().warn(failure.detail());
     return List.of();
   }
 

@@ -132,7 +132,7 @@ public final class ServiceBuilder implements GcService.Builder {
   }
 
   /** Opens the ledger now, since that loads native code, which needs room on the disk. */
-  Service build(ServiceListener hearer) {
+  Service build(ServiceListener serviceListener) {
     LedgerStore ledgers = stores.apply(Optional.ofNullable(stateDirectory));
     ledgers.create();
     Service service =
@@ -149,7 +149,7 @@ public final class ServiceBuilder implements GcService.Builder {
                 List.of(),
                 List.copyOf(disks),
                 null),
-            hearer);
+            serviceListener);
     if (veto != null && !options.dryRun()) {
       service.schedule().registerAgent();
     }

@@ -242,7 +242,7 @@ record Sweeps(Node node, ServiceSettings settings, ServiceListener listener) {
     RootSweep sweep = new Sweeper(node).sweep(root, scope);
     node.recorder().record(Cause.SWEEP, sweep.report(), mark);
     listener.swept(sweep);
-    sweep.warnings().forEach(warning -> node.watchdog().warnings().warn(warning, warning));
+    sweep.warnings().forEach(node.watchdog().warnings()::warn);
     if (!sweep.report().dryRun()) {
       new LastSweeps(node, settings.options()).write(sweep);
     }

@@ -65,7 +65,7 @@ final class Upkeep {
           .ifPresent(selection -> trees.add(due.collect(selection, patient)));
     }
     if (!Thread.currentThread().isInterrupted()) {
-      problems.forEach(problem -> node.watchdog().warnings().warn(problem, problem));
+      problems.forEach(node.watchdog().warnings()::warn);
     }
     return new Done(Reports.join(trees, false), problems.isEmpty() && Reports.succeeded(cgroups));
   }

@@ -8,13 +8,9 @@ import java.lang.management.ThreadMXBean;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
-import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
-import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
@@ -142,14 +138,7 @@ final class LedgerLoad {
           }
           return null;
         };
-    ExecutorService threads = Executors.newFixedThreadPool(callers);
-    try {
-      for (Future<Void> done : threads.invokeAll(Collections.nCopies(callers, caller))) {
-        done.get();
-      }
-    } finally {
-      threads.shutdown();
-    }
+    Callers.runAll(callers, caller);
     return count.get() * 1e9 / (System.nanoTime() - start);
   }
 }

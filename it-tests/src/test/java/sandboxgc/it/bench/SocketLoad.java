@@ -8,13 +8,9 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
-import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import sandboxgc.it.rig.Rig;
@@ -143,14 +139,7 @@ final class SocketLoad {
           }
           return null;
         };
-    ExecutorService threads = Executors.newFixedThreadPool(clients);
-    try {
-      for (Future<Void> done : threads.invokeAll(Collections.nCopies(clients, agent))) {
-        done.get();
-      }
-    } finally {
-      threads.shutdown();
-    }
+    Callers.runAll(clients, agent);
     return count.get() * 1e9 / (System.nanoTime() - start);
   }
 

@@ -1,6 +1,8 @@
 package sandboxgc.it.rig;
 
 import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
 
 /** Makes directories as kubelet does, below {@code kubelet}. */
 public final class Pods {
@@ -21,5 +23,13 @@ public final class Pods {
     rig.tmpfs(token, "");
     rig.file(token + "/token", "x");
     return pod;
+  }
+
+  /** Sweeps them by the command, which the wrapper starts. */
+  public static Run sweep(Rig rig, List<String> wrapper, String... flags) throws Exception {
+    List<String> command = new ArrayList<>(wrapper);
+    command.addAll(rig.command("sweep", "--json", "kubelet", "--layout", "kubelet"));
+    command.addAll(List.of(flags));
+    return rig.finish(rig.start(command));
   }
 }

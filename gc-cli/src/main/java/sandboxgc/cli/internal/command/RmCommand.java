@@ -31,6 +31,9 @@ import sandboxgc.cli.internal.startup.Session;
       "  find /scratch -mindepth 1 -maxdepth 1 -print0 | sandbox-gc rm -0 --from -"
     })
 final class RmCommand implements Action {
+  static final String FORCE =
+      "Overlook processes that use the tree, and exports that exist only in other namespaces.";
+
   @Parameters(paramLabel = "PATH", description = "A tree to collect.")
   private List<BytePath> paths = new ArrayList<>();
 
@@ -45,10 +48,7 @@ final class RmCommand implements Action {
       description = "Paths in the list end with NUL, not newline.")
   private boolean nulSeparated;
 
-  @Option(
-      names = "--force",
-      description =
-          "Overlook processes that use the tree, and exports that exist only in other namespaces.")
+  @Option(names = "--force", description = FORCE)
   private boolean force;
 
   @Mixin private CgroupFlags cgroup = new CgroupFlags();
@@ -89,6 +89,11 @@ final class RmCommand implements Action {
     } catch (RefusedException refusal) {
       throw doomed.withLines(refusal);
     }
+    return show(session, report);
+  }
+
+  /** Shows the report, and returns the exit code. Any named tree that stays is a failure. */
+  static int show(Session session, Report report) {
     boolean success = report.count(Outcome.KEPT) + report.count(Outcome.FAILED) == 0;
     session.display().show(report, success);
     return Exit.of(success);

@@ -7,12 +7,10 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import sandboxgc.BytePath;
 import sandboxgc.GcService;
-import sandboxgc.Outcome;
 import sandboxgc.Report;
 import sandboxgc.cli.internal.config.Config;
 import sandboxgc.cli.internal.config.Key;
 import sandboxgc.cli.internal.config.Keys;
-import sandboxgc.cli.internal.startup.Exit;
 import sandboxgc.cli.internal.startup.Session;
 
 @Command(
@@ -28,10 +26,7 @@ final class UnmountCommand implements Action {
       description = "A directory, which need not be a mount point.")
   private List<BytePath> paths = new ArrayList<>();
 
-  @Option(
-      names = "--force",
-      description =
-          "Overlook processes that use the tree, and exports that exist only in other namespaces.")
+  @Option(names = "--force", description = RmCommand.FORCE)
   private boolean force;
 
   @Override
@@ -47,8 +42,6 @@ final class UnmountCommand implements Action {
     session.paths().leaveWorkingDirectory();
     Report report =
         service.unmount(absolute, session.optionsOf(config).toBuilder().force(force).build());
-    boolean success = report.count(Outcome.KEPT) + report.count(Outcome.FAILED) == 0;
-    session.display().show(report, success);
-    return Exit.of(success);
+    return RmCommand.show(session, report);
   }
 }
