@@ -56,6 +56,7 @@
       <version>3.27.7</version>
       <scope>test</scope>
     </dependency>
+    <!-- Its usual mock maker attaches an agent by pid, and test JVMs in pid namespaces share one. See mockito-extensions. -->
     <dependency>
       <groupId>org.mockito</groupId>
       <artifactId>mockito-core</artifactId>

@@ -32,7 +32,7 @@ class LiveListsTest {
         .thenAnswer(call -> new Shell.Ended(answers.next().getBytes(UTF_8), null));
     AtomicLong seconds = new AtomicLong();
     LiveLists lists =
-        new LiveLists(host, mock(MountTable.class), () -> seconds.get() * 1_000_000_000);
+        new LiveLists(host, new MountTable(List.of()), () -> seconds.get() * 1_000_000_000);
     ManagedRoot root =
         ManagedRoot.of(
             Root.at(BytePath.of("/work")).liveCommand("list").build(), Options.builder().build());
