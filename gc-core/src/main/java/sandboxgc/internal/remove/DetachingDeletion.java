@@ -6,14 +6,18 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
 import sandboxgc.Reason;
 import sandboxgc.Unmount;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.liveness.MachineSnapshot;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.Mount;
@@ -26,7 +30,17 @@ import sandboxgc.internal.mount.UnmountPlan;
  * are not mounted, and the kernel detaches each mount as its mount point goes. That is lazy: no
  * EBUSY tells of a user.
  */
-record DetachingDeletion(TreeRemoval removal, OpenTree tree, UnmountPlan.Unsafe plan) {
+final class DetachingDeletion {
+  private final TreeRemoval removal;
+  private final OpenTree tree;
+  private UnmountPlan.Unsafe plan;
+
+  private DetachingDeletion(TreeRemoval removal, OpenTree tree, UnmountPlan.Unsafe plan) {
+    this.removal = removal;
+    this.tree = tree;
+    this.plan = plan;
+  }
+
   /** Returns null if the kernel does not allow it. */
   static @Nullable DetachingDeletion of(TreeRemoval removal, OpenTree tree, UnmountPlan.Unsafe plan)
       throws SystemException {
@@ -39,6 +53,31 @@ record DetachingDeletion(TreeRemoval removal, OpenTree tree, UnmountPlan.Unsafe 
   /** Notes, for a dry run, the mounts that would go. */
   void foresee() {
     reported().forEach(mount -> removal.unmounter().record(mount, Unmount.Status.PLANNED));
+  }
+
+  /** Judges by the last look before the deletion. Returns null if it may go on. */
+  @Nullable Attempt confirm(MachineSnapshot now, Set<BytePath> ring, Heartbeat heartbeat)
+      throws SystemException {
+    Options options = removal.batch().request().options();
+    // A busy mount is detached only with "lazy", also if its users are overlooked.
+    LifeCheck life =
+        new LifeCheck(
+            tree.ownFiles(),
+            now,
+            removal.batch(),
+            ring,
+            options.force() && options.lazy(),
+            heartbeat);
+    Verdict use = life.use();
+    if (use == null
+        && life.planUnmounts(options.lazy()) instanceof UnmountPlan.Unsafe fresh
+        && !fresh.detachable().isEmpty()) {
+      plan = fresh;
+      return null;
+    }
+    return use != null
+        ? Attempt.end(use)
+        : Attempt.again(Reason.MOUNT_APPEARED, "the mounts in " + tree.path() + " keep changing");
   }
 
   /** Returns what stopped it, or null once the tree is gone. The tree must be locked. */

@@ -34,11 +34,6 @@ final class DoomedDevices {
   List<IdleLoopDevice> of(OpenTree tree, MachineSnapshot snapshot, Heartbeat heartbeat)
       throws SystemException {
     List<IdleLoopDevice> doomed = new ArrayList<>(0);
-    if (!snapshot.idleDevices().isEmpty()
-        && !snapshot.mountIndex().mountsOn(tree.path()).isEmpty()) {
-      // A mount that is newer than the tree's own table may hide an image.
-      tree.lookBeneath();
-    }
     for (IdleLoopDevice idle : snapshot.idleDevices()) {
       if (idle.trees().contains(tree.path())
           || (idle.mayHaveOtherLinks()

@@ -61,6 +61,7 @@ final class RemovalSequence {
           RemovalSequence::endIfDryRun,
           RemovalSequence::askKeepRulesAgain,
           RemovalSequence::lookForLifeAgain,
+          RemovalSequence::confirmDetaching,
           RemovalSequence::lockForGood,
           RemovalSequence::runBeforeDelete,
           RemovalSequence::judgeAgainAfterCommand,
@@ -154,7 +155,7 @@ final class RemovalSequence {
   }
 
   /**
-   * * Locks the top, and then takes a recent look at processes and mounts, which must fit the tree.
+   * Locks the top, and then takes a recent look at processes and mounts, which must fit the tree.
    */
   private @Nullable Attempt lockAndLookAtMachine() throws SystemException {
     Verdict populated = removal.cgroups(tree).life(heartbeat);
@@ -162,11 +163,10 @@ final class RemovalSequence {
       return Attempt.end(populated);
     }
     lock = TopLock.take(tree, heartbeat);
-    StepResult<MachineSnapshot> look = batch.snapshots().look(heartbeat);
-    if (look instanceof StepResult.Stopped<MachineSnapshot> stopped) {
-      return Attempt.end(stopped.verdict());
+    Attempt blind = goBy(batch.snapshots().look(heartbeat));
+    if (blind != null) {
+      return blind;
     }
-    life = new LifeCheck(tree, look.orRefuse(), batch, ring, request.options().force(), heartbeat);
     heartbeat.inside("look into", tree.path().parent());
     removal.unmounter().confirmMissed(mounts());
     if (!tree.isCurrent()) {
@@ -192,7 +192,7 @@ final class RemovalSequence {
   }
 
   /**
-   * * Keeps a tree that is locked, in use or exported. Processes that are about to be killed do not
+   * Keeps a tree that is locked, in use or exported. Processes that are about to be killed do not
    * count.
    */
   private @Nullable Attempt lookForLife() throws SystemException {
@@ -214,7 +214,12 @@ final class RemovalSequence {
    * cannot be done either, the tree stays. One that cannot succeed fails here.
    */
   private @Nullable Attempt planUnmounts() throws SystemException {
-    hidesUnjudgedFiles = !tree.hasShownBeneath() && !mounts().mountsOn(tree.path()).isEmpty();
+    boolean hasMounts = !mounts().mountsOn(tree.path()).isEmpty();
+    hidesUnjudgedFiles = hasMounts && !tree.hasShownBeneath();
+    if (hasMounts && !life().snapshot().idleDevices().isEmpty()) {
+      // A mount that is newer than the tree's own table may hide an image.
+      tree.lookBeneath();
+    }
     UnmountPlan plan = life().planUnmounts(request.options().lazy());
     if (plan instanceof UnmountPlan.Unsafe unsafe) {
       boolean mustUnmountFirst =
@@ -376,45 +381,29 @@ final class RemovalSequence {
     return Attempt.endIf(kept);
   }
 
-  /**
-   * Only if anything was uncovered or the last look has aged, and always before mounts are detached
-   * by deleting.
-   */
+  /** Only if anything was uncovered or the last look has aged. */
   private @Nullable Attempt lookForLifeAgain() throws SystemException {
-    StepResult<MachineSnapshot> look =
-        detaching == null
-            ? batch.snapshots().look(heartbeat)
-            : batch.snapshots().lookAfresh(heartbeat);
-    if (look instanceof StepResult.Stopped<MachineSnapshot> stopped) {
-      return Attempt.end(stopped.verdict());
+    MachineSnapshot before = life().snapshot();
+    SnapshotCache looks = batch.snapshots();
+    Attempt blind = goBy(detaching == null ? looks.look(heartbeat) : looks.lookAfresh(heartbeat));
+    boolean isNewLook = !life().snapshot().equals(before);
+    if (blind != null || !(isNewLook || hasNewTop || hidesUnjudgedFiles)) {
+      return blind;
     }
-    MachineSnapshot now = look.orRefuse();
-    Options options = request.options();
-    if (detaching != null) {
-      // A busy mount is detached only with "lazy", also if its users are overlooked.
-      LifeCheck fresh =
-          new LifeCheck(
-              tree.ownFiles(), now, batch, ring, options.force() && options.lazy(), heartbeat);
-      Verdict use = fresh.use();
-      if (use == null
-          && fresh.planUnmounts(options.lazy()) instanceof UnmountPlan.Unsafe plan
-          && !plan.detachable().isEmpty()) {
-        detaching = new DetachingDeletion(removal, tree, plan);
-        return null;
-      }
-      return use != null
-          ? Attempt.end(use)
-          : Attempt.again(Reason.MOUNT_APPEARED, "the mounts in " + tree.path() + " keep changing");
-    }
-    Verdict use =
-        hasNewTop || hidesUnjudgedFiles || !now.equals(life().snapshot())
-            ? new LifeCheck(tree, now, batch, ring, options.force(), heartbeat).use()
-            : null;
     // A look that was taken amid these very unmounts can be torn, so the next one decides.
+    Verdict use = detaching == null ? life().use() : null;
     if (use != null) {
       return Attempt.again(Reason.BUSY, use.detail());
     }
-    return now.equals(life().snapshot()) ? null : lookForLifeInCompanions();
+    return isNewLook ? lookForLifeInCompanions() : null;
+  }
+
+  /**
+   * No EBUSY warns of a user when deleting detaches a mount, so this always asks the look just
+   * taken.
+   */
+  private @Nullable Attempt confirmDetaching() throws SystemException {
+    return detaching == null ? null : detaching.confirm(life().snapshot(), ring, heartbeat);
   }
 
   /** Takes the lock that the rest is done under, also on a top that was hidden or closed to us. */
@@ -444,11 +433,10 @@ final class RemovalSequence {
     if (kept != null) {
       return Attempt.end(kept);
     }
-    StepResult<MachineSnapshot> look = batch.snapshots().lookAfter(ended, heartbeat);
-    if (look instanceof StepResult.Stopped<MachineSnapshot> stopped) {
-      return Attempt.end(stopped.verdict());
+    Attempt blind = goBy(batch.snapshots().lookAfter(ended, heartbeat));
+    if (blind != null) {
+      return blind;
     }
-    life = new LifeCheck(tree, look.orRefuse(), batch, ring, request.options().force(), heartbeat);
     if (!mounts().mountsOn(tree.path()).isEmpty()) {
       return Attempt.again(Reason.MOUNT_APPEARED, "a mount appeared in " + tree.path());
     }
@@ -479,6 +467,15 @@ final class RemovalSequence {
       failure = TrashAndDelete.delete(tree, useTrash, removal.count(), heartbeat);
     }
     return Attempt.end(failure != null ? failure : Verdict.of(Outcome.REMOVED, ""));
+  }
+
+  /** Makes this the look that the next steps go by. If it has failed, the attempt ends. */
+  private @Nullable Attempt goBy(StepResult<MachineSnapshot> look) {
+    if (look instanceof StepResult.Stopped<MachineSnapshot> stopped) {
+      return Attempt.end(stopped.verdict());
+    }
+    life = new LifeCheck(tree, look.orRefuse(), batch, ring, request.options().force(), heartbeat);
+    return null;
   }
 
   private Attempt replaced() {
