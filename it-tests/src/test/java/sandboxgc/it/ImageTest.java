@@ -109,9 +109,9 @@ class ImageTest {
   }
 
   @Test
-  void aDeviceThatIsStackedOnTheLoopDeviceKeepsTheImage() throws Exception {
-    attach(attach(IMAGE));
-    rm.keeps("work/a", "exported");
+  void aLoopDeviceInUseOnTopOfTheLoopDeviceKeepsTheImage() throws Exception {
+    rig.holder("exec 3<" + attach(attach(IMAGE)));
+    rm.keeps("work/a", "in-use");
   }
 
   @Test

@@ -289,4 +289,16 @@ class InUseTest {
 
     assertThat(canary).exists();
   }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"", "unshare -m"})
+  void oneDescriptorAmongThousandsThatLeadElsewhereKeepsTheTree(String namespace) throws Exception {
+    rig.sandbox("work/a");
+    rig.holder(
+        "ulimit -n 2000; exec "
+            + namespace
+            + " bash -c 'for i in $(seq 1100); do exec {fd}<work; done; exec {fd}<work/a/stdout; exec sleep 600'");
+
+    rm.keeps("work/a", "in-use");
+  }
 }

@@ -10,6 +10,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
 import sandboxgc.it.rig.Kernel;
@@ -124,6 +125,10 @@ class KeptByGarbageTest {
 
   /** Starts a FUSE server for "work/a/mount" that has files open, as squashfuse has its image. */
   private Process serve(String redirections) throws Exception {
+    return serve(redirections, "");
+  }
+
+  private Process serve(String redirections, String variables) throws Exception {
     Needs.program("bindfs");
     rig.sandbox("work/a");
     Path point = rig.dir("work/a/mount");
@@ -134,7 +139,9 @@ class KeptByGarbageTest {
                 "-c",
                 "exec "
                     + redirections
-                    + "; cd /; exec bindfs -f "
+                    + "; cd /; exec env "
+                    + variables
+                    + " bindfs -f "
                     + rig.volume("v")
                     + " "
                     + point));
@@ -178,5 +185,48 @@ class KeptByGarbageTest {
     serve(holds);
 
     rm.keeps("work/a", "in-use");
+  }
+
+  /** The protection is that of mmap(2): 1 to read, 3 to write and 5 to run. */
+  @ParameterizedTest
+  @CsvSource({
+    "data.sorted, 1, false, false",
+    "data.so, 3, false, false",
+    "image, 3, true, false",
+    "image, 1, true, true",
+    "plugin, 5, false, true"
+  })
+  void aFuseServerMayMapOnlyItsLibrariesAndItsImage(
+      String name, int protection, boolean staysOpen, boolean goes) throws Exception {
+    Needs.program("python3");
+    Path point = rig.dir("work/a/mount");
+    String script =
+        """
+        import ctypes, os, struct, sys
+        c = ctypes.CDLL(None)
+        point, name, protection, stays_open = sys.argv[1:]
+        file = os.open(name, os.O_RDWR)
+        c.mmap(None, 1, int(protection), 1, file, 0)
+        os.close(file)
+        if stays_open == "true":
+            os.open(name, os.O_RDONLY)
+        device = os.open("/dev/fuse", os.O_RDWR)
+        c.mount(b"x", point.encode(), b"fuse", 0, b"fd=%d,rootmode=40000,user_id=0,group_id=0" % device)
+        while True:
+            os.write(device, struct.pack("Ii", 16, -38) + os.read(device, 1 << 20)[8:16])
+        """;
+    Path file = rig.file("work/a/" + name, "precious");
+    Process server =
+        rig.start(
+            List.of(
+                "python3", "-c", script, "" + point, "" + file, "" + protection, "" + staysOpen));
+    Rig.until(() -> Kernel.mountPoints().contains(BytePath.of(point)));
+
+    if (goes && rig.sh("cat /proc/" + server.pid() + "/fdinfo/*").contains("fuse_connection")) {
+      rm.removes("work/a");
+    } else {
+      assertThat(rm.run("work/a").verdict(rig.path("work/a"))).isEqualTo("kept/in-use");
+      assertThat(file).hasContent("precious");
+    }
   }
 }

@@ -56,6 +56,17 @@ class LoopDeviceTest {
   }
 
   @Test
+  void anUnusedDeviceOnTopOfAnotherGoesWithIt() throws Exception {
+    String lower = attach("work/a/os.img");
+    String upper = attach(lower);
+
+    assertThat(rm.removes("work/a").out()).contains(lower, upper);
+
+    assertThat(isAttached(upper)).isFalse();
+    assertThat(isAttached(lower)).isFalse();
+  }
+
+  @Test
   void aDeviceWhoseImageHasALinkOutsideStays() throws Exception {
     String device = attach("work/a/os.img");
     rig.sh("ln work/a/os.img kept.img");

@@ -1,5 +1,6 @@
 package sandboxgc.internal.host;
 
+import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -11,6 +12,7 @@ import sandboxgc.internal.mount.MountTable;
  * What processes hold at one moment.
  *
  * @param namespaces the mount namespaces other than the collector's
+ * @param elsewhere descriptors that lead into no doomed tree, and may be those of devices
  * @param sockets the bound sockets that are not among the references
  * @param fuseConnections by pid, the devices of the FUSE filesystems that it serves. The kernel
  *     tells from Linux 6.16.
@@ -18,11 +20,15 @@ import sandboxgc.internal.mount.MountTable;
 public record ProcessSnapshot(
     List<Namespace> namespaces,
     List<Reference> references,
+    List<Descriptors> elsewhere,
     List<BoundSocket> sockets,
     Map<Integer, Set<String>> fuseConnections) {
   public ProcessSnapshot(List<Namespace> namespaces, List<Reference> references) {
-    this(namespaces, references, List.of(), Map.of());
+    this(namespaces, references, List.of(), List.of(), Map.of());
   }
+
+  /** Some of the descriptors that a directory in {@code /proc} lists. */
+  public record Descriptors(int pid, BytePath directory, BitSet numbers) {}
 
   /**
    * A Unix socket whose file is known only by what sock_diag(7) says.
@@ -57,20 +63,23 @@ public record ProcessSnapshot(
   public record Reference(
       int pid,
       Use use,
+      Access access,
       @Nullable BytePath path,
       int mountId,
       String namespace,
       BytePath link,
       @Nullable FileStatus socketFile) {
-    public Reference(
-        int pid, Use use, @Nullable BytePath path, int mountId, String namespace, BytePath link) {
-      this(pid, use, path, mountId, namespace, link, null);
-    }
-
     /** Returns the status of the file, without asking a server. */
     public FileStatus status(HostFiles files) throws SystemException {
       return socketFile == null ? files.cachedStatus(link) : socketFile;
     }
+  }
+
+  /** What a process can do to a file through one hold. Where several apply, the last counts. */
+  public enum Access {
+    READ,
+    EXECUTE,
+    WRITE
   }
 
   /** How a process holds a file. */

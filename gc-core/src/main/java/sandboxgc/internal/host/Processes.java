@@ -29,8 +29,8 @@ public interface Processes {
    */
   List<String> giveUpStuckReads(Thread look);
 
-  /** Returns MAJOR:MINOR if what is held is a block device, and otherwise null. */
-  @Nullable String blockDevice(ProcessSnapshot.Reference reference);
+  /** Returns MAJOR:MINOR if a link in {@code /proc} leads to a block device, and otherwise null. */
+  @Nullable String blockDevice(BytePath link);
 
   /**
    * Returns the command name of a process, {@link #HIDDEN}, or null if there is no such process.

@@ -1,6 +1,5 @@
 package sandboxgc.internal.liveness;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
@@ -9,13 +8,13 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.ProcessSnapshot;
+import sandboxgc.internal.host.ProcessSnapshot.Access;
 import sandboxgc.internal.host.ProcessSnapshot.Reference;
 import sandboxgc.internal.host.ProcessSnapshot.Use;
 import sandboxgc.internal.host.SystemException;
@@ -30,10 +29,6 @@ import sandboxgc.internal.mount.MountTable;
  * more may be a job with a server built in.
  */
 final class FuseServers {
-  // The two lowest bits of the octal flags are the access mode.
-  private static final Pattern READ_ONLY = Pattern.compile("\nflags:\t[0-7]*[04]\n");
-  private static final int MOST_INFO_BYTES = 1 << 20;
-
   private final MountIndex mountIndex;
   private final Set<BytePath> treesWithWriters = new HashSet<>();
   private final Map<Integer, BytePath> treeOfServer = new HashMap<>();
@@ -61,10 +56,7 @@ final class FuseServers {
           processes.references().stream()
               .filter(held -> held.pid() == pid && isInATree(held))
               .toList();
-      boolean writes = false;
-      for (Reference held : holds) {
-        writes |= isWritable(held, files);
-      }
+      boolean writes = holds.stream().anyMatch(held -> held.access() == Access.WRITE);
       // One that writes must have ended before the deletion, so an unmount of ours must be able to
       // end it.
       boolean canEnd =
@@ -111,13 +103,9 @@ final class FuseServers {
       boolean serves =
           switch (held.use()) {
             case EXECUTABLE -> true;
-            // The scan does not keep a mapping's mode, so it must be of a program or of an open
-            // file.
             case MAPPING ->
-                path.name().text().contains(".so")
-                    || holds.stream()
-                        .anyMatch(other -> other.use() != Use.MAPPING && path.equals(other.path()));
-            case DESCRIPTOR -> isSource || isOutput(held) || !isWritable(held, files);
+                (isSource || held.access() != Access.WRITE) && isProgramOrOpen(path, holds);
+            case DESCRIPTOR -> isSource || isOutput(held) || held.access() != Access.WRITE;
             case WORKING_DIRECTORY -> isSource;
             case ROOT, LOCK, SOCKET -> false;
           };
@@ -138,16 +126,12 @@ final class FuseServers {
     return held.use() == Use.DESCRIPTOR && List.of("1", "2").contains(held.link().name().text());
   }
 
-  private static boolean isWritable(Reference held, HostFiles files) {
-    if (held.use() != Use.DESCRIPTOR) {
-      return false;
-    }
-    try {
-      BytePath info = held.link().parent().parent().resolve("fdinfo").resolve(held.link().name());
-      return !READ_ONLY.matcher(new String(files.read(info, MOST_INFO_BYTES), ISO_8859_1)).find();
-    } catch (SystemException closedMeanwhile) {
-      return true;
-    }
+  private static boolean isProgramOrOpen(BytePath file, List<Reference> holds) {
+    return holds.stream()
+        .anyMatch(
+            held ->
+                file.equals(held.path())
+                    && (held.access() == Access.EXECUTE || held.use() == Use.DESCRIPTOR));
   }
 
   /**

@@ -7,6 +7,8 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeSet;
+import java.util.function.ObjIntConsumer;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -40,7 +42,7 @@ final class Images {
   private final List<MountInView> mounts;
   private final Map<String, List<MountInView>> mountsByDevice = new HashMap<>();
   private final List<IdleLoopDevice> idle = new ArrayList<>();
-  private @Nullable Map<String, List<Reference>> openersByDevice;
+  private @Nullable Map<String, Set<Integer>> openersByDevice;
 
   /** Takes the mounts that {@link #mayBeUnder} accepts. */
   Images(
@@ -122,19 +124,28 @@ final class Images {
     if (placed && place.trees().isEmpty()) {
       return;
     }
-    List<MountInView> mounted = mountsOf(device);
-    List<SignOfLife> users = users(device, mounted, all, processes, heartbeat);
+    List<LoopDevice> stack = withThoseOnIt(device, all);
+    List<MountInView> mounted = new ArrayList<>();
+    List<SignOfLife> users = new ArrayList<>();
+    for (LoopDevice layer : stack) {
+      mounted.addAll(mountsOf(layer));
+      users.addAll(users(layer, processes, heartbeat));
+    }
     boolean deleted = !placed && device.imageName().text().endsWith(DELETED);
     if (image != null
         && users.stream().allMatch(user -> user.via() != null || user.condition() != null)) {
       boolean onlyLink = placed && (named == null || named.links() == 1);
-      idle.add(
-          new IdleLoopDevice(
-              device,
-              image,
-              onlyLink ? place.trees() : treesThatItHolds(place, image, placed, deleted),
-              !onlyLink,
-              tree -> deleted || isMountedOutside(tree, mounted)));
+      List<BytePath> trees =
+          onlyLink ? place.trees() : treesThatItHolds(place, image, placed, deleted);
+      for (LoopDevice layer : stack) {
+        idle.add(
+            new IdleLoopDevice(
+                layer,
+                image,
+                trees,
+                !onlyLink,
+                tree -> deleted || isMountedOutside(tree, mounted)));
+      }
     }
     if (deleted) {
       // That may be its real name, or it may have another link. But devices that were leaked
@@ -194,31 +205,39 @@ final class Images {
     return mounted;
   }
 
-  private List<SignOfLife> users(
-      LoopDevice device,
-      List<MountInView> mounted,
-      List<LoopDevice> all,
-      ProcessSnapshot processes,
-      Heartbeat heartbeat) {
-    String what = device.node() + ", a loop device on " + device.imageName();
-    List<SignOfLife> users = signsOf(mounted, "is on " + what);
-    List<BytePath> holders = new ArrayList<>(device.holders());
-    for (LoopDevice other : all) {
+  /**
+   * Returns the loop devices whose image is this one or a partition of it, topmost first, and then
+   * this one.
+   */
+  private static List<LoopDevice> withThoseOnIt(LoopDevice device, List<LoopDevice> all) {
+    List<LoopDevice> rest = new ArrayList<>(all);
+    rest.remove(device);
+    List<LoopDevice> stack = new ArrayList<>();
+    for (LoopDevice other : rest) {
       if (wholeDisk(other.imageName()).equals(device.node().text())) {
-        holders.add(other.node().name());
+        stack.addAll(withThoseOnIt(other, rest));
       }
     }
-    for (BytePath holder : holders) {
+    stack.add(device);
+    return stack;
+  }
+
+  private List<SignOfLife> users(
+      LoopDevice device, ProcessSnapshot processes, Heartbeat heartbeat) {
+    String what = device.node() + ", a loop device on " + device.imageName();
+    List<MountInView> mounted = mountsOf(device);
+    List<SignOfLife> users = signsOf(mounted, "is on " + what);
+    for (BytePath holder : device.holders()) {
       users.add(SignOfLife.exported("the device " + holder + " is built on " + what, false));
     }
     // The server of a fuseblk mount has the device open, and ends with the mount.
     if (mounted.stream().noneMatch(view -> view.mount().row().type().startsWith("fuseblk"))) {
       for (String number : device.numbers()) {
-        for (Reference opener : openers(processes, heartbeat).getOrDefault(number, List.of())) {
+        for (int opener : openers(processes, heartbeat).getOrDefault(number, Set.of())) {
           users.add(
               SignOfLife.inUse(
-                  () -> host.processes().describe(opener.pid()) + " has " + what + ", open",
-                  List.of(opener.pid())));
+                  () -> host.processes().describe(opener) + " has " + what + ", open",
+                  List.of(opener)));
         }
       }
     }
@@ -242,18 +261,30 @@ final class Images {
   }
 
   /** A device node can have any name, so every descriptor is examined, but only on demand. */
-  private Map<String, List<Reference>> openers(ProcessSnapshot processes, Heartbeat heartbeat) {
+  private Map<String, Set<Integer>> openers(ProcessSnapshot processes, Heartbeat heartbeat) {
     if (openersByDevice == null) {
-      openersByDevice = new HashMap<>();
+      Map<String, Set<Integer>> found = new HashMap<>();
+      ObjIntConsumer<BytePath> examine =
+          (link, pid) -> {
+            heartbeat.at("examine", link);
+            String number = host.processes().blockDevice(link);
+            if (number != null) {
+              found.computeIfAbsent(number, any -> new TreeSet<>()).add(pid);
+            }
+          };
       for (Reference reference : processes.references()) {
         if (reference.use() == Use.DESCRIPTOR || reference.use() == Use.LOCK) {
-          heartbeat.at("examine", reference.link());
-          String number = host.processes().blockDevice(reference);
-          if (number != null) {
-            openersByDevice.computeIfAbsent(number, any -> new ArrayList<>()).add(reference);
-          }
+          examine.accept(reference.link(), reference.pid());
         }
       }
+      for (ProcessSnapshot.Descriptors others : processes.elsewhere()) {
+        others.numbers().stream()
+            .forEach(
+                number ->
+                    examine.accept(
+                        others.directory().resolve(Integer.toString(number)), others.pid()));
+      }
+      openersByDevice = found;
     }
     return openersByDevice;
   }

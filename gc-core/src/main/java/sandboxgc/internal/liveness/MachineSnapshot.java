@@ -66,9 +66,7 @@ public final class MachineSnapshot {
     Holders holders = new Holders(host, mountIndex, snapshot.namespaces(), servers, signs);
     for (ProcessSnapshot.Reference reference : snapshot.references()) {
       heartbeat.beat();
-      int id = reference.mountId();
-      // A number can be reused between the reading of one table and the next.
-      if (id < 0 || !tables.leftOut().get(id) || mountIndex.mount(id) != null) {
+      if (!tables.liesElsewhere(reference.mountId(), reference.path())) {
         holders.place(reference, heartbeat);
       }
     }

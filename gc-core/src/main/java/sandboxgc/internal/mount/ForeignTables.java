@@ -25,6 +25,7 @@ public final class ForeignTables {
   /** What the copies of one mount have in common: their row without its ids and propagation. */
   private static final class Copies {
     final MountRow row;
+    final Mount mount;
     final boolean alwaysKept;
     @Nullable Copies parent;
     boolean coversNearPlace;
@@ -32,6 +33,7 @@ public final class ForeignTables {
 
     Copies(MountRow row, boolean alwaysKept) {
       this.row = row;
+      mount = new Mount(row);
       this.alwaysKept = alwaysKept;
     }
   }
@@ -63,6 +65,8 @@ public final class ForeignTables {
   private final Set<Location> places = new HashSet<>();
   private final Set<Location> abovePlaces = new HashSet<>();
   private final Set<String> devices = new HashSet<>();
+  private final Map<Integer, Mount> outsideTrees = new HashMap<>();
+  private final BitSet inTrees = new BitSet();
   private final BitSet leftOut = new BitSet();
 
   private final boolean keepsAll;
@@ -75,18 +79,29 @@ public final class ForeignTables {
   }
 
   /**
-   * Returns the ids of the mounts that were left out. No file that is open through one is in a
-   * tree.
+   * Returns whether a file that is held through this mount is certain to be in no tree, by the
+   * tables seen so far.
+   *
+   * @param path as the kernel prints it; null if it does not
    */
-  public BitSet leftOut() {
-    return leftOut;
+  public boolean liesElsewhere(int mountId, @Nullable BytePath path) {
+    findPlaces();
+    Mount mount = outsideTrees.get(mountId);
+    // A number can be reused between the reading of one table and the next.
+    if (mountId < 0 || inTrees.get(mountId)) {
+      return false;
+    }
+    if (mount == null) {
+      return leftOut.get(mountId);
+    }
+    return path != null
+        && path.startsWith(mount.target())
+        && (!devices.contains(mount.row().source().device()) || !isNear(mount.locate(path)));
   }
 
   /** Takes a whole table, as the kernel wrote it. */
   public MountTable parse(byte[] table) {
-    if (known.isEmpty()) {
-      findPlaces();
-    }
+    findPlaces();
     List<Line> lines = lines(new String(table, ISO_8859_1));
     // Parents usually come first, so the second pass finds nothing.
     for (boolean changed = true; changed; ) {
@@ -116,6 +131,12 @@ public final class ForeignTables {
     for (Line line : lines) {
       if (line.kept || keepsAll) {
         rows.add(parser.row(line.text));
+
+        if (line.inTree) {
+          inTrees.set(line.id);
+        } else if (!keepsAll) {
+          outsideTrees.put(line.id, line.copies.mount);
+        }
       } else {
         leftOut.set(line.id);
       }
@@ -124,11 +145,17 @@ public final class ForeignTables {
   }
 
   private void findPlaces() {
+    if (keepsAll || !places.isEmpty()) {
+      return;
+    }
     places.addAll(trees.locations());
     MountIndex index = new MountIndex(own, List.of(), trees);
     for (Mount mount : own.root().subtree()) {
       if (!index.treesOver(mount).isEmpty()) {
         places.add(mount.row().source());
+        inTrees.set(mount.id());
+      } else if (mount.id() != MountTable.UNLISTED) {
+        outsideTrees.put(mount.id(), mount);
       }
     }
     for (Location place : places) {
@@ -192,7 +219,7 @@ public final class ForeignTables {
     if (!parent.equals(copies.parent)) {
       BytePath target = copies.row.target();
       Location covered =
-          target.startsWith(parent.row.target()) ? new Mount(parent.row).locate(target) : null;
+          target.startsWith(parent.row.target()) ? parent.mount.locate(target) : null;
       copies.parent = parent;
       copies.coversNearPlace = covered == null || isNear(covered);
       copies.coversTree = trees.treeHolding(covered) != null;

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
 
@@ -42,16 +43,32 @@ class ForeignTablesTest {
       })
   void everyMountThatCanConcernATreeIsKept(String rows) {
     assertThat(kept(rows)).hasSize(rows.split(";", -1).length);
-    assertThat(tables.leftOut().isEmpty()).isTrue();
   }
 
   @Test
-  void mountsThatLieElsewhereAreLeftOutAndTheirIdsAreKnown() {
+  void mountsThatLieElsewhereAreLeftOutAndSoAreTheirFiles() {
     assertThat(
             kept(
                 "11 10 8:1 /work/b /in rw - ext4 /dev/sda rw;12 10 0:5 / /work/a rw - tmpfs none rw"))
         .isEmpty();
-    assertThat(tables.leftOut().stream()).containsExactly(11, 12);
+    assertThat(tables.liesElsewhere(12, BytePath.of("/work/a/f"))).isTrue();
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "11, /host/work/b/f, true",
+    "11, /host/work/a/f, false",
+    "11, /work/b/f, false",
+    "11, , false",
+    "12, /host/work/a/x/f, false",
+    "99, /work/b/f, false",
+    "-1, /work/b/f, false"
+  })
+  void aFileLiesElsewhereOnlyIfItsMountAndPathSaySo(int mount, String path, boolean elsewhere) {
+    kept("11 10 8:1 / /host rw - ext4 /dev/sda rw;12 11 0:55 / /host/work/a/x rw - tmpfs none rw");
+
+    assertThat(tables.liesElsewhere(mount, path == null ? null : BytePath.of(path)))
+        .isEqualTo(elsewhere);
   }
 
   @Test

@@ -22,7 +22,7 @@ public final class LinuxProcesses implements Processes {
   @Override
   public ProcessSnapshot snapshot(MountTable own, ForeignTables tables, Heartbeat heartbeat)
       throws SystemException {
-    return new ProcessScan(tables, heartbeat).run(own);
+    return new ProcessScan(own, tables, heartbeat).run();
   }
 
   @Override
@@ -59,7 +59,7 @@ public final class LinuxProcesses implements Processes {
   }
 
   @Override
-  public @Nullable String blockDevice(ProcessSnapshot.Reference reference) {
-    return Devices.blockDeviceAt(reference.link());
+  public @Nullable String blockDevice(BytePath link) {
+    return Devices.blockDeviceAt(link);
   }
 }

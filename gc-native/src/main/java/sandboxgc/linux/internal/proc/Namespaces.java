@@ -35,14 +35,18 @@ final class Namespaces {
     final List<BytePath> pins = new ArrayList<>();
 
     boolean held;
+    @Nullable MountTable earlyTable;
   }
 
+  private final MountTable ownTable;
   private final ForeignTables tables;
   private final Heartbeat heartbeat;
   private final String own;
   private final Map<String, Members> byName = new LinkedHashMap<>();
 
-  Namespaces(ForeignTables tables, Heartbeat heartbeat) throws SystemException {
+  Namespaces(MountTable ownTable, ForeignTables tables, Heartbeat heartbeat)
+      throws SystemException {
+    this.ownTable = ownTable;
     this.tables = tables;
     this.heartbeat = heartbeat;
     own = Descriptor.readLink(BytePath.of("/proc/self/ns/mnt")).text();
@@ -60,6 +64,18 @@ final class Namespaces {
     return name.text();
   }
 
+  /**
+   * Reads a task's table ahead of its descriptors, once for each namespace. Returns null if it
+   * cannot.
+   */
+  @Nullable MountTable readEarly(String name, BytePath task) throws SystemException {
+    Members members = members(name);
+    if (members.earlyTable == null && hasWholeView(task)) {
+      members.earlyTable = name.equals(own) ? ownTable : tableOf(task, true);
+    }
+    return members.earlyTable;
+  }
+
   /** Takes what a descriptor or a mount refers to, in case that is a mount namespace. */
   void notePin(BytePath target, BytePath pin) {
     if (target.text().startsWith(KIND)) {
@@ -71,7 +87,7 @@ final class Namespaces {
     return byName.computeIfAbsent(name, any -> new Members());
   }
 
-  List<ProcessSnapshot.Namespace> foreign(MountTable ownTable) throws SystemException {
+  List<ProcessSnapshot.Namespace> foreign() throws SystemException {
     // All that is known so far came from processes.
     byName.values().forEach(members -> members.held = true);
     for (Mount mount : ownTable.root().subtree()) {

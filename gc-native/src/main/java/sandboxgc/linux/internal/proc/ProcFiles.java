@@ -52,14 +52,22 @@ final class ProcFiles {
 
   /** Returns what a link says, {@link #TOO_LONG}, or null if it is gone or out of sight. */
   static @Nullable BytePath target(BytePath link) throws SystemException {
+    return target(() -> Descriptor.readLink(link));
+  }
+
+  static @Nullable BytePath target(Read<BytePath> link) throws SystemException {
     try {
-      return unlessGone(() -> Descriptor.readLink(link));
+      return unlessGone(link);
     } catch (SystemException failure) {
       if (failure.errno() == Errno.ENAMETOOLONG) {
         return TOO_LONG;
       }
       throw failure;
     }
+  }
+
+  static @Nullable Descriptor openUnlessGone(BytePath directory) throws SystemException {
+    return unlessGone(() -> Descriptor.open(directory, Flags.O_PATH));
   }
 
   /** Returns the entries whose names are numbers. */

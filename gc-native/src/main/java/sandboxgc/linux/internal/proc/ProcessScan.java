@@ -5,50 +5,64 @@ import static sandboxgc.linux.internal.proc.ProcFiles.TOO_LONG;
 import static sandboxgc.linux.internal.proc.ProcFiles.target;
 
 import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.BitSet;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.IntPredicate;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.ProcessSnapshot;
+import sandboxgc.internal.host.ProcessSnapshot.Access;
 import sandboxgc.internal.host.ProcessSnapshot.Reference;
 import sandboxgc.internal.host.ProcessSnapshot.Use;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.ForeignTables;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.linux.internal.sys.Call;
+import sandboxgc.linux.internal.sys.CallBuffers;
 import sandboxgc.linux.internal.sys.Descriptor;
+import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.OwnDescriptors;
 import sandboxgc.linux.internal.sys.Self;
+import sandboxgc.linux.internal.sys.Stat;
 
 /**
- * One pass over {@code /proc}. It reads links and fdinfo, and never looks into the files that they
- * name.
+ * One pass over {@code /proc}. It reads links and fdinfo, and never looks into a file that may
+ * hang.
  */
 final class ProcessScan {
   private static final int MOST_LISTINGS = 3;
+  // Reading so many takes about as long as reading a large mount table.
+  private static final int MANY_DESCRIPTORS = 1000;
+  private static final int S_IFMT = 0xf000;
+  private static final int S_IFREG = 0x8000;
   private static final int KCMP_VM = 1;
   private static final int KCMP_FILES = 2;
   private static final int KCMP_FS = 3;
   private static final String FUSE_CONNECTION = "\nfuse_connection:\t";
 
+  private final ForeignTables tables;
   private final Heartbeat heartbeat;
   private final Namespaces namespaces;
   private final Mappings mappings = new Mappings();
   private final List<Reference> references = new ArrayList<>();
+  private final List<ProcessSnapshot.Descriptors> elsewhere = new ArrayList<>();
   private final Sockets sockets = new Sockets(references);
   private final Map<Integer, Set<String>> fuseConnections = new HashMap<>();
   private final int self;
 
-  ProcessScan(ForeignTables tables, Heartbeat heartbeat) throws SystemException {
+  ProcessScan(MountTable own, ForeignTables tables, Heartbeat heartbeat) throws SystemException {
+    this.tables = tables;
     this.heartbeat = heartbeat;
-    namespaces = new Namespaces(tables, heartbeat);
+    namespaces = new Namespaces(own, tables, heartbeat);
     self = Integer.parseInt(Descriptor.readLink(PROC.resolve("self")).text());
   }
 
-  ProcessSnapshot run(MountTable own) throws SystemException {
+  ProcessSnapshot run() throws SystemException {
     Set<BytePath> seen = new HashSet<>();
     // A holder can fork and exit during the pass, so newcomers are looked at too.
     boolean newcomers = true;
@@ -62,8 +76,9 @@ final class ProcessScan {
       }
     }
     return new ProcessSnapshot(
-        namespaces.foreign(own),
+        namespaces.foreign(),
         references,
+        elsewhere,
         sockets.others(!Self.mayReadAllProcesses()),
         fuseConnections);
   }
@@ -101,9 +116,7 @@ final class ProcessScan {
       }
       // Without kcmp(2), tables with the same numbers are taken for one table.
       if (sameFiles > 0 || !descriptors.equals(firstDescriptors)) {
-        for (BytePath descriptor : descriptors) {
-          addDescriptor(pid, task, descriptor, namespace);
-        }
+        addDescriptors(pid, task, descriptors, namespace);
       }
       if (first == 0) {
         first = tid;
@@ -111,7 +124,7 @@ final class ProcessScan {
         addLink(pid, Use.EXECUTABLE, task.resolve("exe"), namespace);
         // Not "inside": one stuck process does not mean that /proc hangs.
         heartbeat.at("read the mappings of", process);
-        mappings.scan(pid, task, namespace, references::add);
+        mappings.scan(pid, task, namespace, this::addUnlessElsewhere);
         heartbeat.inside("read", process);
       }
     }
@@ -128,17 +141,15 @@ final class ProcessScan {
   private void addEmbeddersDescriptors(BytePath task, String namespace) throws SystemException {
     int from = references.size();
     long start = OwnDescriptors.beforeReading(heartbeat);
-    for (BytePath descriptor : ProcFiles.numbered(task.resolve("fd"), heartbeat)) {
-      if (!OwnDescriptors.wasOursSince(Integer.parseInt(descriptor.text()), start)) {
-        addDescriptor(self, task, descriptor, namespace);
-      }
-    }
+    IntPredicate isOurs = number -> OwnDescriptors.wasOursSince(number, start);
+    List<BytePath> descriptors = ProcFiles.numbered(task.resolve("fd"), heartbeat);
+    descriptors.removeIf(name -> isOurs.test(Integer.parseInt(name.text())));
+    BitSet others = addDescriptors(self, task, descriptors, namespace);
     OwnDescriptors.afterReading(heartbeat);
+    Arrays.stream(others.stream().filter(isOurs).toArray()).forEach(others::clear);
     references
         .subList(from, references.size())
-        .removeIf(
-            held ->
-                OwnDescriptors.wasOursSince(Integer.parseInt(held.link().name().text()), start));
+        .removeIf(held -> isOurs.test(Integer.parseInt(held.link().name().text())));
   }
 
   private void addLink(int pid, Use use, BytePath link, String namespace) throws SystemException {
@@ -146,38 +157,91 @@ final class ProcessScan {
     Integer mountId = target == null ? null : ProcFiles.mountIdBehind(link);
     // A stale directory cannot be opened, but its link still tells where it is.
     if (target != null && (mountId != null || target.equals(target(link)))) {
-      add(pid, use, target, mountId == null ? MountTable.UNLISTED : mountId, namespace, link);
+      addUnlessElsewhere(
+          new Reference(
+              pid,
+              use,
+              use == Use.EXECUTABLE ? Access.EXECUTE : Access.READ,
+              target.isAbsolute() ? target : null,
+              mountId == null ? MountTable.UNLISTED : mountId,
+              namespace,
+              link,
+              null));
     }
   }
 
-  private void addDescriptor(int pid, BytePath task, BytePath descriptor, String namespace)
+  /**
+   * Returns those that lead into no doomed tree. A node can have millions, so only their numbers
+   * are kept.
+   */
+  private BitSet addDescriptors(int pid, BytePath task, List<BytePath> names, String namespace)
       throws SystemException {
-    heartbeat.beat();
-    BytePath link = task.resolve("fd").resolve(descriptor);
-    BytePath target = target(link);
-    if (target == null) {
-      return;
-    }
-    if (!target.isAbsolute() && !target.equals(TOO_LONG)) {
-      if (Sockets.isSocket(target)) {
-        sockets.note(pid, task, link, target, namespace);
-      } else {
-        namespaces.notePin(target, link);
+    BitSet others = new BitSet(0);
+    MountTable table =
+        names.size() > MANY_DESCRIPTORS ? namespaces.readEarly(namespace, task) : null;
+    try (Descriptor links = names.isEmpty() ? null : ProcFiles.openUnlessGone(task.resolve("fd"));
+        Descriptor infos =
+            links == null ? null : ProcFiles.openUnlessGone(task.resolve("fdinfo"))) {
+      for (int i = 0; links != null && infos != null && i < names.size(); i++) {
+        heartbeat.beat();
+        BytePath name = names.get(i);
+        BytePath target = ProcFiles.target(() -> links.linkAt(name));
+        if (target == null || (table != null && isPlainFileElsewhere(links, name, target, table))) {
+          continue;
+        }
+        BytePath link = links.path().resolve(name);
+        if (Sockets.isSocket(target)) {
+          sockets.note(pid, task, link, target, namespace);
+        } else if (!target.isAbsolute() && !target.equals(TOO_LONG)) {
+          namespaces.notePin(target, link);
+        } else {
+          String info = ProcFiles.unlessGone(() -> infos.infoAt(name));
+          if (info != null && !addFile(pid, target, info, namespace, link)) {
+            others.set(Integer.parseInt(name.text()));
+          }
+        }
       }
-      return;
     }
-    String info =
-        ProcFiles.unlessGone(() -> Descriptor.readInfo(task.resolve("fdinfo").resolve(descriptor)));
-    if (info != null) {
-      noteFuseConnection(pid, info);
-      add(
-          pid,
-          info.contains(" FLOCK ") ? Use.LOCK : Use.DESCRIPTOR,
-          target,
-          Descriptor.mountIdIn(info),
-          namespace,
-          link);
+    elsewhere.add(new ProcessSnapshot.Descriptors(pid, task.resolve("fd"), others));
+    return others;
+  }
+
+  /**
+   * One statx(2) costs a third of reading fdinfo. It asks no server, and is not tried on a path
+   * that leads to one.
+   */
+  private boolean isPlainFileElsewhere(
+      Descriptor links, BytePath name, BytePath target, MountTable table) {
+    if (!target.isAbsolute() || table.visibleAt(target).row().mayHang()) {
+      return false;
     }
+    CallBuffers buffers = CallBuffers.get();
+    Stat stat = buffers.stat();
+    return stat.load(links.number(), buffers.path(name), Flags.AT_STATX_DONT_SYNC) == 0
+        && stat.knowsMount()
+        && (stat.mode() & S_IFMT) == S_IFREG
+        && tables.liesElsewhere(stat.mountId(), target);
+  }
+
+  private boolean addFile(int pid, BytePath target, String info, String namespace, BytePath link)
+      throws SystemException {
+    noteFuseConnection(pid, info);
+    return addUnlessElsewhere(
+        new Reference(
+            pid,
+            info.contains(" FLOCK ") ? Use.LOCK : Use.DESCRIPTOR,
+            accessIn(info),
+            target.isAbsolute() ? target : null,
+            Descriptor.mountIdIn(info),
+            namespace,
+            link,
+            null));
+  }
+
+  /** The two lowest bits of the octal flags are the access mode. */
+  private static Access accessIn(String info) {
+    int end = info.indexOf('\n', info.indexOf("flags:"));
+    return (Character.digit(info.charAt(end - 1), 8) & 3) == 0 ? Access.READ : Access.WRITE;
   }
 
   private void noteFuseConnection(int pid, String info) {
@@ -192,9 +256,7 @@ final class ProcessScan {
     }
   }
 
-  private void add(
-      int pid, Use use, BytePath target, int mountId, String namespace, BytePath link) {
-    references.add(
-        new Reference(pid, use, target.isAbsolute() ? target : null, mountId, namespace, link));
+  private boolean addUnlessElsewhere(Reference held) {
+    return !tables.liesElsewhere(held.mountId(), held.path()) && references.add(held);
   }
 }

@@ -11,6 +11,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.ProcessSnapshot.Access;
 import sandboxgc.internal.host.ProcessSnapshot.BoundSocket;
 import sandboxgc.internal.host.ProcessSnapshot.Reference;
 import sandboxgc.internal.host.ProcessSnapshot.Use;
@@ -71,7 +72,14 @@ final class Sockets {
     if (file != null) {
       references.add(
           new Reference(
-              pid, Use.SOCKET, file.path(), file.mountId(), namespace, link, file.status()));
+              pid,
+              Use.SOCKET,
+              Access.READ,
+              file.path(),
+              file.mountId(),
+              namespace,
+              link,
+              file.status()));
     }
   }
 

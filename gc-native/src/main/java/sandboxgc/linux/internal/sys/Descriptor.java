@@ -43,11 +43,20 @@ public final class Descriptor implements AutoCloseable {
 
   /** Returns the target of a link. */
   public static BytePath readLink(BytePath path) throws SystemException {
+    return readLink(Flags.AT_FDCWD, path);
+  }
+
+  private static BytePath readLink(int directory, BytePath path) throws SystemException {
     CallBuffers buffers = CallBuffers.get();
     Buffer data = buffers.data();
     long length =
-        Call.READLINKAT.invoke(Flags.AT_FDCWD, buffers.path(path), data.address(), data.size());
+        Call.READLINKAT.invoke(directory, buffers.path(path), data.address(), data.size());
     return BytePath.of(data.copy(0, Call.check(length, "look up", path)));
+  }
+
+  /** Returns the target of a link in this directory. */
+  public BytePath linkAt(BytePath name) throws SystemException {
+    return readLink(number, name);
   }
 
   public int number() {
@@ -139,12 +148,27 @@ public final class Descriptor implements AutoCloseable {
   }
 
   public static int mountId(long descriptor) throws SystemException {
-    return mountIdIn(readInfo(BytePath.of("/proc/self/fdinfo/" + descriptor)));
+    return mountIdIn(readInfo(Flags.AT_FDCWD, BytePath.of("/proc/self/fdinfo/" + descriptor)));
   }
 
-  /** Reads a file of {@code /proc/PID/fdinfo}. */
-  public static String readInfo(BytePath fdinfo) throws SystemException {
-    return new String(read(fdinfo, MOST_FDINFO_BYTES), ISO_8859_1);
+  /** Reads a file in this directory, which is a {@code /proc/PID/fdinfo}. */
+  public String infoAt(BytePath name) throws SystemException {
+    return readInfo(number, name);
+  }
+
+  private static String readInfo(int directory, BytePath name) throws SystemException {
+    CallBuffers buffers = CallBuffers.get();
+    Buffer data = buffers.data();
+    try (Descriptor info =
+        new Descriptor(Call.OPENAT.invoke(directory, buffers.path(name), Flags.O_CLOEXEC), name)) {
+      int count =
+          Call.check(Call.READ.invoke(info.number, data.address(), data.size()), "read", name);
+      String start = new String(data.copy(0, count), ISO_8859_1);
+      // The kernel makes the whole text at once, so a short read is the last.
+      return count < data.size()
+          ? start
+          : start + new String(info.readAll(MOST_FDINFO_BYTES), ISO_8859_1);
+    }
   }
 
   public static int mountIdIn(String fdinfo) throws SystemException {
