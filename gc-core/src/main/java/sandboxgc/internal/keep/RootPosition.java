@@ -45,7 +45,7 @@ public record RootPosition(
   }
 
   /**
-   * Returns the position of an entry. The name of trash is ours, so no pattern such as .* means it.
+   * Returns the position of an entry. No pattern matches the name of trash, not even {@code .*}.
    */
   public RootPosition down(BytePath name) {
     RootPosition own = byPatterns(name);

@@ -5,7 +5,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 
-/** The calls that the socket takes. {@code openapi.json} describes them. */
+/** The calls that the socket takes. {@code openapi.yaml} describes them. */
 enum Route {
   SCHEDULE("POST", "paths", "in", "cgroup", "kill"),
   UNSCHEDULE("POST", "path"),
