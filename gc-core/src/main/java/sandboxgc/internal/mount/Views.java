@@ -6,6 +6,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 import sandboxgc.BytePath;
 
 /** Finds every path by which the mounts of one table show a directory. Thread-safe. */
@@ -50,6 +51,17 @@ public final class Views {
       paths.add(view.path().resolve(entry.name()));
     }
     return paths;
+  }
+
+  /**
+   * Returns the directories above a resolved path, and above what is mounted on it, in all views.
+   */
+  public List<BytePath> above(BytePath path) {
+    return Stream.concat(
+            of(path.parent()).stream().flatMap(view -> view.withAncestors().stream()),
+            of(path).stream().flatMap(view -> view.withAncestors().stream().skip(1)))
+        .distinct()
+        .toList();
   }
 
   private synchronized List<View> find(BytePath directory) {

@@ -6,6 +6,7 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
@@ -23,9 +24,9 @@ import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.ledger.Entries;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
-import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Durations;
 import sandboxgc.internal.model.Times;
+import sandboxgc.internal.mount.Views;
 import sandboxgc.internal.select.Node;
 import sandboxgc.internal.select.Reachability;
 import sandboxgc.internal.watchdog.StepResult;
@@ -159,6 +160,7 @@ final class Cancellations {
       calls.forEach(call -> answers.add(answer(call, new Answer(List.of(), "", false))));
       return List.of();
     }
+    Views views = new Views(node.watchdog().host().mountTable());
     List<Call> free = new ArrayList<>();
     List<Call> late = new ArrayList<>();
     List<Call> held = new ArrayList<>();
@@ -167,14 +169,15 @@ final class Cancellations {
         boolean timedOut =
             Duration.ofNanos(System.nanoTime() - call.sinceNanos()).compareTo(options.timeout())
                 > 0;
-        (locks.tryTake(Ancestors.andSelf(call.path()).toList()) ? free : timedOut ? late : held)
-            .add(call);
+        List<BytePath> paths = new ArrayList<>(views.above(call.path()));
+        paths.add(call.path());
+        (locks.tryTake(paths) ? free : timedOut ? late : held).add(call);
       }
       List<StepResult<State>> states = statesOf(free, ledger);
       Supplier<List<Runnable>> cancel =
           () ->
               IntStream.range(0, free.size())
-                  .mapToObj(i -> cancel(ledger.entries(), free.get(i), states.get(i)))
+                  .mapToObj(i -> cancel(ledger.entries(), views, free.get(i), states.get(i)))
                   .toList();
       answers.addAll(
           free.stream().allMatch(call -> call.deadlines().isEmpty())
@@ -191,12 +194,12 @@ final class Cancellations {
               call,
               states.get(i).orElse(unknown -> State.PRESENT) == State.PRESENT
                   ? stuck(call)
-                  : ended(ledger.entries(), call, false)));
+                  : ended(ledger.entries(), views, call, false)));
     }
     return held;
   }
 
-  private Runnable cancel(Entries entries, Call call, StepResult<State> look) {
+  private Runnable cancel(Entries entries, Views views, Call call, StepResult<State> look) {
     if (look instanceof StepResult.Stopped<State> stopped) {
       return fail(call, new RefusedException(stopped.verdict().detail()));
     }
@@ -209,11 +212,12 @@ final class Cancellations {
       // The entry stays as long as it has trash or a cgroup to see to.
       entries.remove(own);
     }
-    return answer(call, ended(entries, call, cancelled));
+    return answer(call, ended(entries, views, call, cancelled));
   }
 
-  private static Answer ended(Entries entries, Call call, boolean cancelled) {
-    List<Entry> above = entries.above(call.path());
+  private static Answer ended(Entries entries, Views views, Call call, boolean cancelled) {
+    List<Entry> above =
+        views.above(call.path()).stream().map(entries::get).filter(Objects::nonNull).toList();
     return new Answer(
         cancelled ? call.deadlines().stream().map(Entry::toDeadline).toList() : List.of(),
         above.isEmpty()

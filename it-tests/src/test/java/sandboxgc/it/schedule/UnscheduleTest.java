@@ -249,6 +249,23 @@ class UnscheduleTest {
   }
 
   @Test
+  void aPathIsNotReusableWhileADirectoryAboveItHasADeadlineByAnotherPath() throws Exception {
+    GcService gc = SandboxGc.service().build();
+    rig.afterwards(gc);
+    BytePath executor = BytePath.of(rig.sandbox("data/work/executor/run").getParent());
+    rig.bind(rig.path("data/work"), "work");
+    rig.bind(rig.path("data/work/executor/run"), "run");
+    gc.schedule(List.of(executor), ofHours(1));
+
+    for (String path : List.of("work/executor/run", "run", "run/d0")) {
+      assertThat(gc.unschedule(BytePath.of(rig.path(path))).detail())
+          .as(path)
+          .contains(executor + ", which is still due");
+    }
+    assertThat(gc.unschedule(BytePath.of(rig.dir("work/other"))).reusable()).isTrue();
+  }
+
+  @Test
   void aDeadlineIsCancelledThroughABindOfItsDirectory() throws Exception {
     GcScheduler gc = time.open();
     var future = gc.schedule(rig.guard(rig.sandbox("data/work/a")), ofHours(1));
