@@ -73,7 +73,7 @@ public final class Deadlines {
     Ledger ledger = snapshot == null ? ledgers.existing() : null;
     Set<BytePath> paths = new TreeSet<>();
     for (Views.View view : views.of(directory)) {
-      below(ledger, view.path())
+      below(near(ledger, view.path()), view.path())
           .forEach(entry -> paths.add(directory.resolve(entry.path().relativeTo(view.path()))));
     }
     return List.copyOf(paths);
@@ -95,7 +95,8 @@ public final class Deadlines {
     Bearing bearing = new Bearing(new ArrayList<>(), new ArrayList<>(), new ArrayList<>());
     for (Views.View view : views.of(tree.path().parent())) {
       BytePath path = view.path().resolve(tree.path().name());
-      Entry own = at(ledger, path);
+      NavigableMap<BytePath, Entry> near = near(ledger, path);
+      Entry own = near.get(path);
       if (own != null && isSetOn(own, tree)) {
         bearing.own().add(own);
       } else if (own != null && isHiddenByMount(own, tree)) {
@@ -103,9 +104,9 @@ public final class Deadlines {
         bearing.above().add(own);
       }
       for (BytePath above : view.withAncestors()) {
-        Optional.ofNullable(at(ledger, above)).ifPresent(bearing.above()::add);
+        Optional.ofNullable(near.get(above)).ifPresent(bearing.above()::add);
       }
-      below(ledger, path)
+      below(near, path)
           .forEach(entry -> bearing.inside().add(new Inner(entry, entry.path().relativeTo(path))));
     }
     return bearing;
@@ -125,18 +126,21 @@ public final class Deadlines {
             || (tree.isMountPoint() && tree.parent().fingerprint(tree.path().name()).isOfMount()));
   }
 
-  private @Nullable Entry at(@Nullable Ledger ledger, BytePath path) {
-    return snapshot != null
-        ? snapshot.get(path)
-        : ledger == null ? null : ledger.entries().get(path);
+  /** Returns at least the entries at, above and below a path. */
+  private NavigableMap<BytePath, Entry> near(@Nullable Ledger ledger, BytePath path) {
+    if (snapshot != null) {
+      return snapshot;
+    }
+    NavigableMap<BytePath, Entry> entries = new TreeMap<>();
+    if (ledger != null) {
+      ledger.entries().around(path).forEach(entry -> entries.put(entry.path(), entry));
+    }
+    return entries;
   }
 
-  private List<Entry> below(@Nullable Ledger ledger, BytePath path) {
-    if (snapshot == null) {
-      return ledger == null ? List.of() : ledger.entries().below(path);
-    }
+  private static List<Entry> below(NavigableMap<BytePath, Entry> entries, BytePath path) {
     // No name sorts before NUL.
-    return snapshot.tailMap(path.resolve("\0")).values().stream()
+    return entries.tailMap(path.resolve("\0")).values().stream()
         .takeWhile(entry -> entry.path().startsWith(path))
         .toList();
   }

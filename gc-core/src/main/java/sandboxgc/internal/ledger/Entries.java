@@ -31,6 +31,9 @@ public interface Entries {
   /** Returns the entries below a path, ancestors before their descendants. */
   List<Entry> below(BytePath path);
 
+  /** Returns the entries at, above and below a path, in no order. */
+  List<Entry> around(BytePath path);
+
   /** Returns the entries of the directories above a path. */
   default List<Entry> above(BytePath path) {
     List<Entry> above = new ArrayList<>();

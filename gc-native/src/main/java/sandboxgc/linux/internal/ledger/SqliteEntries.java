@@ -3,9 +3,12 @@ package sandboxgc.linux.internal.ledger;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Instant;
+import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Outcome;
@@ -14,6 +17,7 @@ import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entries;
 import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Verdict;
 
 /** The table of deadlines. */
@@ -51,6 +55,18 @@ record SqliteEntries(Database database) implements Entries {
         "SELECT * FROM entries WHERE path > ? AND path < ? ORDER BY path",
         SqliteEntries::read,
         Database.rangeBelow(path));
+  }
+
+  /** One query, since each takes and releases the file's locks, and a sweep asks for each tree. */
+  @Override
+  public List<Entry> around(BytePath path) {
+    List<BytePath> upward = Ancestors.andSelf(path).toList();
+    return database.query(
+        "SELECT * FROM entries WHERE path > ? AND path < ? UNION ALL SELECT * FROM entries WHERE path IN ("
+            + String.join(",", Collections.nCopies(upward.size(), "?"))
+            + ")",
+        SqliteEntries::read,
+        Stream.concat(Arrays.stream(Database.rangeBelow(path)), upward.stream()).toArray());
   }
 
   @Override
