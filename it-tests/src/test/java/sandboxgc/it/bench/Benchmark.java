@@ -86,14 +86,25 @@ public final class Benchmark implements Callable<Integer> {
   /** The contenders take turns, so that a slow minute hits them alike. */
   private Results measure(Trial trial) throws Exception {
     Results results = new Results(trial);
-    for (int run = 0; run < runs; run++) {
-      for (int i = 0; i < trial.contenders().size(); i++) {
-        Site site = new Site(trial.filesystem(), trial.work());
-        try {
+    boolean removes = trial.contenders().stream().anyMatch(Contender::removes);
+    Site site = null;
+    try {
+      for (int run = 0; run < runs; run++) {
+        for (int i = 0; i < trial.contenders().size(); i++) {
+          site = site != null ? site : new Site(trial.filesystem(), trial.work());
           results.add(i, site.time(trial.contenders().get(i)));
-        } finally {
-          site.dismantle();
+          // Work that only looks at cached files can be timed again where it is.
+          if (removes || trial.filesystem() != Site.Filesystem.TMPFS) {
+            site.dismantle();
+            site = null;
+          } else {
+            site.sh("rm -rf state");
+          }
         }
+      }
+    } finally {
+      if (site != null) {
+        site.dismantle();
       }
     }
     return results;
