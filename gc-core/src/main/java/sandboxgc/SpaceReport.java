@@ -54,6 +54,12 @@ public interface SpaceReport {
      * such time.
      */
     @Nullable Instant due();
+
+    /** Returns whether a sweep would set it aside now, and so free nothing of it yet. */
+    boolean wouldBeSetAside();
+
+    /** Returns the path that it had, if it has been set aside; otherwise null. */
+    @Nullable BytePath setAsideFrom();
   }
 
   /** The sandboxes of one user. */
@@ -87,6 +93,9 @@ public interface SpaceReport {
 
     /** Returns how much of that a sweep would free now. */
     long reclaimableBytes();
+
+    /** Returns how much more would come free but for a grace: what is or would be set aside. */
+    long setAsideBytes();
 
     /**
      * Returns the files that are deleted but still open, largest first; null if that is unknown.

@@ -32,6 +32,7 @@ final class ClassArchiveTraining {
     String sandbox = stage.resolve("root/job").toString();
     String root = stage.resolve("root").toString();
     String state = stage.resolve("state").toString();
+    String plan = stage.resolve("plan.json").toString();
     Path config =
         Files.writeString(
             stage.resolve("config.toml"),
@@ -49,12 +50,19 @@ final class ClassArchiveTraining {
             List.of("pending"),
             List.of("status"),
             List.of("du"),
+            List.of("du", "--json"),
+            List.of("unmount", sandbox),
             List.of("unschedule", sandbox),
             List.of("schedule", sandbox, "--in", "0s"),
             List.of("prune", "--within", "0s"),
             List.of("sweep", "--json"),
             List.of("sweep", root, "--older-than", "1d", "--quiet"),
             List.of("sweep", root, "--older-than", "1d"),
+            List.of("sweep", "--grace", "1h", "--save-plan", plan),
+            List.of("apply", plan),
+            List.of("sweep", "--grace", "1h"),
+            List.of("restore", "--list"),
+            List.of("restore", sandbox),
             List.of("rm", sandbox),
             List.of("rm", "--verbose", sandbox),
             List.of("cgroup", "usage", "--pid", String.valueOf(ProcessHandle.current().pid())),

@@ -22,6 +22,7 @@ import sandboxgc.it.rig.Disk;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
+import sandboxgc.it.rig.Swept;
 import sandboxgc.linux.SandboxGc;
 
 /** Who holds the disk. */
@@ -80,6 +81,30 @@ class DuTest {
     assertThat(space.only(row -> row.verdict().path().text().endsWith("/b")).reclaimableBytes())
         .isEqualTo(MIB);
     assertThat(space.filesystems().get(0).otherBytes()).isZero();
+  }
+
+  @Test
+  void whatIsOrWouldBeSetAsideDoesNotComeFreeNow() throws Exception {
+    Root.Builder root = root().grace(ofDays(1));
+    blob("aside/blob", 4);
+    age("aside", 9);
+    Swept.of(rig, root);
+    blob("old/blob", 2);
+    age("old", 9);
+    blob("young/blob", 1);
+
+    SpaceReport space = du(root);
+
+    assertThat(rows(space, SpaceReport.Sandbox::wouldBeSetAside))
+        .containsExactly("aside false", "old true", "young false");
+    assertThat(space.sandboxes())
+        .map(SpaceReport.Sandbox::setAsideFrom)
+        .containsExactly(BytePath.of(rig.path("work/aside")), null, null);
+    assertThat(space.reclaimableBytes()).isZero();
+    assertThat(space.filesystems().get(0).setAsideBytes()).isEqualTo(6 * MIB);
+    SpaceReport.Filesystem withoutGrace = du(root.grace(Duration.ZERO)).filesystems().get(0);
+    assertThat(withoutGrace.reclaimableBytes()).isEqualTo(6 * MIB);
+    assertThat(withoutGrace.setAsideBytes()).isZero();
   }
 
   @ParameterizedTest

@@ -26,7 +26,7 @@ public final class FileTally {
    * @param bytes of each, in their order; a file that several share counts for the first
    * @param freeableBytes what removing all of them would free
    */
-  public record Sum(List<Long> bytes, long freeableBytes) {}
+  public record Sum(List<Long> bytes, long freeableBytes, long freeableInodes) {}
 
   /** The names of files with several links, on one device. */
   private static final class Linked {
@@ -43,12 +43,34 @@ public final class FileTally {
       words[used++] =
           ((file.allocated() / BLOCK) << LINK_BITS) | Math.min(file.links(), MOST_LINKS);
     }
+
+    int names() {
+      return used / 2;
+    }
+
+    long inode(int name) {
+      return words[2 * name];
+    }
+
+    int links(int name) {
+      return (int) (words[2 * name + 1] & MOST_LINKS);
+    }
+
+    long bytes(int name) {
+      return (words[2 * name + 1] >>> LINK_BITS) * BLOCK;
+    }
   }
 
   private final Map<Long, Linked> linkedByDevice = new HashMap<>(2);
   private final Map<Integer, long[]> bytesByOwner = new HashMap<>(2);
   private long entries;
   private long singleBytes;
+  private long singles;
+  private long directoryBytes;
+  private @Nullable Integer topOwner;
+  // Most files have the owner of the one before, which saves a look-up.
+  private int lastOwner;
+  private long @Nullable [] bytesOfLastOwner;
 
   /**
    * Counts a tree in one walk, which the visitor sees too. If that ends it, the count is partial.
@@ -60,6 +82,7 @@ public final class FileTally {
     Directory top = tree.ownFiles().top();
     if (status != null) {
       tally.count(status);
+      tally.topOwner = tree.top() == null ? null : status.owner();
     }
     if (top != null) {
       // The files beneath a mount are on the parent's filesystem.
@@ -76,9 +99,15 @@ public final class FileTally {
 
   private void count(FileStatus file) {
     entries++;
-    bytesByOwner.computeIfAbsent(file.owner(), any -> new long[1])[0] += file.allocated();
+    if (bytesOfLastOwner == null || file.owner() != lastOwner) {
+      lastOwner = file.owner();
+      bytesOfLastOwner = bytesByOwner.computeIfAbsent(lastOwner, any -> new long[1]);
+    }
+    bytesOfLastOwner[0] += file.allocated();
     if (file.isDirectory() || file.links() <= 1) {
+      singles++;
       singleBytes += file.allocated();
+      directoryBytes += file.isDirectory() ? file.allocated() : 0;
     } else {
       linkedByDevice.computeIfAbsent(file.device(), any -> new Linked()).add(file);
     }
@@ -86,6 +115,11 @@ public final class FileTally {
 
   public long entries() {
     return entries;
+  }
+
+  /** Returns the owner of the top, or null if that is no directory or a mount covers it. */
+  public @Nullable Integer topOwner() {
+    return topOwner;
   }
 
   /** Returns the user whose files take more than half of the space, or null. */
@@ -98,28 +132,60 @@ public final class FileTally {
         .orElse(null);
   }
 
+  /** Returns the size of this tree alone. */
+  public TreeSize size() {
+    Map<Long, NameCount> names = NameCount.byDevice(List.of(this));
+    Sum sum = sum(List.of(this), names);
+    Map<Long, TreeSize.Links> shared = new HashMap<>();
+    linkedByDevice.forEach(
+        (device, linked) -> {
+          NameCount count = requireNonNull(names.get(device));
+          for (int name = 0; name < linked.names(); name++) {
+            int seen = count.met(linked.inode(name));
+            if (seen < linked.links(name)) {
+              // The subvolumes of a btrfs repeat inode numbers.
+              shared.put(
+                  linked.inode(name) ^ Long.reverse(device),
+                  new TreeSize.Links(seen, linked.links(name), linked.bytes(name)));
+            }
+          }
+        });
+    return new TreeSize(
+        entries,
+        sum.bytes().get(0),
+        sum.freeableBytes(),
+        sum.freeableInodes(),
+        directoryBytes,
+        shared);
+  }
+
   public static Sum sum(List<FileTally> trees) {
+    return sum(trees, NameCount.byDevice(trees));
+  }
+
+  private static Sum sum(List<FileTally> trees, Map<Long, NameCount> names) {
     List<Long> bytes = new ArrayList<>(trees.size());
     long freeableBytes = 0;
-    Map<Long, NameCount> names = NameCount.byDevice(trees);
+    long freeableInodes = 0;
     for (FileTally tree : trees) {
       long own = tree.singleBytes;
       freeableBytes += tree.singleBytes;
+      freeableInodes += tree.singles;
       for (Map.Entry<Long, Linked> device : tree.linkedByDevice.entrySet()) {
         NameCount count = requireNonNull(names.get(device.getKey()));
-        long[] words = device.getValue().words;
-        for (int at = 0; at < device.getValue().used; at += 2) {
-          long size = (words[at + 1] >>> LINK_BITS) * BLOCK;
-          int seen = count.meet(words[at]);
-          own += seen == 1 ? size : 0;
-          if (seen == (words[at + 1] & MOST_LINKS)) {
-            freeableBytes += size;
+        Linked linked = device.getValue();
+        for (int name = 0; name < linked.names(); name++) {
+          int seen = count.meet(linked.inode(name));
+          own += seen == 1 ? linked.bytes(name) : 0;
+          if (seen == linked.links(name)) {
+            freeableBytes += linked.bytes(name);
+            freeableInodes++;
           }
         }
       }
       bytes.add(own);
     }
-    return new Sum(bytes, freeableBytes);
+    return new Sum(bytes, freeableBytes, freeableInodes);
   }
 
   /** How often each inode of one device has been met. A map of a million would take 80 MB. */
@@ -128,12 +194,12 @@ public final class FileTally {
     private final int[] seen;
 
     private NameCount(List<Linked> lists) {
-      inodes = new long[lists.stream().mapToInt(list -> list.used / 2).sum()];
+      inodes = new long[lists.stream().mapToInt(Linked::names).sum()];
       seen = new int[inodes.length];
       int next = 0;
       for (Linked list : lists) {
-        for (int at = 0; at < list.used; at += 2) {
-          inodes[next++] = list.words[at];
+        for (int name = 0; name < list.names(); name++) {
+          inodes[next++] = list.inode(name);
         }
       }
       Arrays.sort(inodes);
@@ -153,6 +219,10 @@ public final class FileTally {
     /** Among equal numbers, the search always ends at the same one. */
     int meet(long inode) {
       return ++seen[Arrays.binarySearch(inodes, inode)];
+    }
+
+    int met(long inode) {
+      return seen[Arrays.binarySearch(inodes, inode)];
     }
   }
 }

@@ -47,7 +47,18 @@ final class JobUsers {
           return Integer.toUnsignedLong((scratch != null ? scratch : top.status()).owner());
         };
     Long owner = mayEnterMount ? tree.searchMount(ownerOfTop, heartbeat) : null;
-    owner = owner != null ? owner : tree.searchOwnFiles(ownerOfTop);
+    return behind(owner != null ? owner : tree.searchOwnFiles(ownerOfTop), tally);
+  }
+
+  /** Like {@link #of}, where the count of the tree says enough; otherwise null. */
+  static @Nullable Long withoutLooking(Root.Layout layout, FileTally tally) {
+    Integer owner = tally.topOwner();
+    return owner == null || layout == Root.Layout.HTCONDOR
+        ? null
+        : behind(Integer.toUnsignedLong(owner), tally);
+  }
+
+  private static @Nullable Long behind(@Nullable Long owner, FileTally tally) {
     Integer main = tally.mainOwner();
     boolean agents = owner == null || owner < FIRST_PERSON;
     return agents && main != null && Integer.toUnsignedLong(main) >= FIRST_PERSON

@@ -16,6 +16,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Outcome;
+import sandboxgc.Reason;
 import sandboxgc.Result;
 import sandboxgc.RootReport;
 import sandboxgc.SpaceReport;
@@ -32,8 +33,17 @@ record Space(Instant at, List<Space.Row> rows, List<Filesystem> filesystems, Lis
       @Nullable Long uid,
       @Nullable String owner,
       @Nullable Instant due,
-      boolean hasGrace)
+      boolean wouldBeSetAside,
+      @Nullable BytePath setAsideFrom)
       implements Sandbox {
+    boolean comesFreeNow() {
+      return verdict.outcome() == Outcome.WOULD_REMOVE && !wouldBeSetAside;
+    }
+
+    boolean waitsOnlyForGrace() {
+      return wouldBeSetAside || (setAsideFrom != null && verdict.reason() == Reason.SCHEDULED);
+    }
+
     @Override
     public @Nullable Long entries() {
       return tally == null ? null : tally.entries();
@@ -45,6 +55,7 @@ record Space(Instant at, List<Space.Row> rows, List<Filesystem> filesystems, Lis
       RootReport.Disk disk,
       long sandboxBytes,
       long reclaimableBytes,
+      long setAsideBytes,
       @Nullable List<HeldFile> deletedFiles,
       @Nullable List<HeldFile> loopImages)
       implements Filesystem {
@@ -101,16 +112,12 @@ record Space(Instant at, List<Space.Row> rows, List<Filesystem> filesystems, Lis
 
   @Override
   public long reclaimableBytes() {
-    return reclaimable(rows);
+    return freedBy(rows, Row::comesFreeNow);
   }
 
-  static long reclaimable(List<Row> rows) {
+  static long freedBy(List<Row> rows, Predicate<Row> goes) {
     return FileTally.sum(
-            rows.stream()
-                .filter(row -> row.verdict().outcome() == Outcome.WOULD_REMOVE && !row.hasGrace())
-                .map(Row::tally)
-                .filter(Objects::nonNull)
-                .toList())
+            rows.stream().filter(goes).map(Row::tally).filter(Objects::nonNull).toList())
         .freeableBytes();
   }
 

@@ -6,11 +6,13 @@ import static java.util.Objects.requireNonNullElse;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashSet;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
@@ -21,6 +23,7 @@ import sandboxgc.Reason;
 import sandboxgc.RefusedException;
 import sandboxgc.Result;
 import sandboxgc.SpaceReport;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.FileTally;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
@@ -52,6 +55,7 @@ public final class SpaceSurvey {
   private final MountTable table;
   private final Map<BytePath, Measured> measured = new TreeMap<>();
   private final Map<String, List<RootSweep>> rootsByDevice = new LinkedHashMap<>();
+  private final Set<BytePath> setAside = new HashSet<>();
   private final List<String> problems = new ArrayList<>();
 
   /** Once it is out of time, the sandboxes that {@code walks} lacks stay unmeasured. */
@@ -114,6 +118,10 @@ public final class SpaceSurvey {
                     problems.add(row.path() + ": " + failure.detail());
                     return new Measured(row, walks.tally(row.path()), null, due(row, sweep));
                   });
+      Facts facts = factsOf(row, sweep);
+      if (facts != null && facts.kind() == Facts.Kind.SET_ASIDE) {
+        setAside.add(row.path());
+      }
       // Where two roots have a sandbox, it goes if either dooms it.
       if (one.verdict().outcome() != Outcome.ABSENT) {
         measured.merge(
@@ -128,6 +136,10 @@ public final class SpaceSurvey {
     if (tally == null && (row.reason() == Reason.TIMEOUT || isOutOfTime.getAsBoolean())) {
       throw new RefusedException(
           row.reason() == Reason.TIMEOUT ? row.detail() : "there was no time to measure it");
+    }
+    Long known = tally == null ? null : JobUsers.withoutLooking(sweep.root().layout(), tally);
+    if (known != null) {
+      return new Measured(row, tally, known, due(row, sweep));
     }
     try (OpenTree tree = sources.open(row.path(), heartbeat)) {
       if (tree.isAbsent()) {
@@ -169,13 +181,16 @@ public final class SpaceSurvey {
               rows.stream()
                   .filter(row -> table.locate(row.verdict().path()).device().equals(device))
                   .toList();
+          long reclaimable = Space.freedBy(here, Space.Row::comesFreeNow);
           HeldFiles held = new HeldFiles(host, table, roots.get(0).path());
           filesystems.add(
               new Space.OnDisk(
                   roots.stream().map(RootSweep::path).toList(),
                   requireNonNull(roots.get(0).disk()),
                   here.stream().mapToLong(row -> requireNonNullElse(row.bytes(), 0L)).sum(),
-                  Space.reclaimable(here),
+                  reclaimable,
+                  Space.freedBy(here, row -> row.comesFreeNow() || row.waitsOnlyForGrace())
+                      - reclaimable,
                   processes == null
                       ? null
                       : orProblem(
@@ -207,6 +222,7 @@ public final class SpaceSurvey {
     List<Space.Row> rows = new ArrayList<>();
     for (Measured one : measured.values()) {
       Long uid = one.uid();
+      BytePath path = one.verdict().path();
       rows.add(
           new Space.Row(
               one.verdict(),
@@ -215,7 +231,8 @@ public final class SpaceSurvey {
               uid,
               uid == null ? null : names.getOrDefault(uid, uid.toString()),
               one.due(),
-              walks.hasGrace(one.verdict().path())));
+              one.verdict().outcome() == Outcome.WOULD_REMOVE && walks.hasGrace(path),
+              setAside.contains(path) ? AsideDirectory.describe(path, null).path() : null));
     }
     rows.sort(Comparator.comparingLong(row -> -requireNonNullElse(row.bytes(), -1L)));
     return rows;

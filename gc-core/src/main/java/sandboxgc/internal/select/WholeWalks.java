@@ -4,7 +4,6 @@ import java.time.Instant;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -22,6 +21,29 @@ import sandboxgc.internal.host.SystemException;
  * walked once, however often its age and size are asked for. Thread-safe.
  */
 public final class WholeWalks {
+  private static final int REPORTED_AT_A_TIME = 1024;
+
+  /** Passes one walk on to its visitor, and adds it to the count of all. */
+  private final class Counted implements Predicate<FileStatus> {
+    private final Predicate<FileStatus> visitor;
+    private int unreported;
+    private boolean cut;
+
+    Counted(Predicate<FileStatus> visitor) {
+      this.visitor = visitor;
+    }
+
+    @Override
+    public boolean test(FileStatus file) {
+      if (++unreported == REPORTED_AT_A_TIME) {
+        entries.add(unreported);
+        unreported = 0;
+      }
+      cut |= !visitor.test(file);
+      return !cut;
+    }
+  }
+
   private final Map<BytePath, FileTally> tallies = new ConcurrentHashMap<>();
   private final Map<BytePath, Instant> lastChanges = new ConcurrentHashMap<>();
   private final LongAdder entries = new LongAdder();
@@ -35,16 +57,10 @@ public final class WholeWalks {
       throws SystemException {
     FileTally tally = tallies.get(tree.path());
     if (tally == null) {
-      AtomicBoolean cut = new AtomicBoolean();
-      tally =
-          FileTally.of(
-              tree,
-              file -> {
-                entries.increment();
-                return visitor.test(file) || cut.getAndSet(true);
-              },
-              heartbeat);
-      if (cut.get()) {
+      Counted counted = new Counted(visitor);
+      tally = FileTally.of(tree, counted, heartbeat);
+      entries.add(counted.unreported);
+      if (counted.cut) {
         throw new RefusedException("there was no time to measure it");
       }
       tallies.put(tree.path(), tally);

@@ -22,6 +22,8 @@ import sandboxgc.internal.model.Words;
 
 /** A {@link Report} for people: what goes, what stays and why, and a line of totals. */
 public final class ReportTable {
+  static final String WOULD_SET_ASIDE = "would-set-aside";
+
   private static final int ROWS_PER_KIND = 10;
   private static final int ROWS_BEFORE_A_QUESTION = 6;
   private static final int MOUNTS_PER_ROW = 5;

@@ -3,6 +3,7 @@ package sandboxgc.cli.internal.output;
 import java.io.IOException;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
 import sandboxgc.SpaceReport;
 
 /** A {@link SpaceReport} as JSON. */
@@ -24,6 +25,13 @@ public final class SpaceJson {
           json.text("detail", row.verdict().detail());
           json.numbers("pids", row.verdict().pids());
           json.time("due", row.due());
+          json.flag("would_set_aside", row.wouldBeSetAside());
+          BytePath from = row.setAsideFrom();
+          if (from == null) {
+            json.text("set_aside_from", null);
+          } else {
+            json.path("set_aside_from", from);
+          }
         });
     json.rows(
         "owners",
@@ -44,6 +52,7 @@ public final class SpaceJson {
           ReportJson.disk(json, filesystem.disk());
           json.number("sandbox_bytes", filesystem.sandboxBytes());
           json.number("reclaimable_bytes", filesystem.reclaimableBytes());
+          json.number("set_aside_bytes", filesystem.setAsideBytes());
           files(json, "deleted_files", filesystem.deletedFiles());
           files(json, "loop_images", filesystem.loopImages());
           json.number("other_bytes", filesystem.otherBytes());

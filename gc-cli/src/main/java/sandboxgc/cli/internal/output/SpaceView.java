@@ -11,6 +11,9 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.Result;
 import sandboxgc.RootReport;
 import sandboxgc.SpaceReport;
 import sandboxgc.internal.model.Shares;
@@ -54,7 +57,7 @@ public record SpaceView(Console console, boolean complete, boolean byEntries) {
         new Prefix(
             console.isTerminal()
                 ? Stream.concat(all.stream(), all.stream().limit(1))
-                    .map(row -> row.verdict().path())
+                    .map(SpaceView::knownPath)
                     .toList()
                 : List.of());
     prefix.announce(console);
@@ -67,12 +70,31 @@ public record SpaceView(Console console, boolean complete, boolean byEntries) {
               amount.applyAsLong(all.get(0)),
               byEntries),
           requireNonNullElse(row.owner(), "?"),
-          String.valueOf(requireNonNullElse(row.verdict().reason(), row.verdict().outcome())),
+          verdict(row),
           due == null ? "-" : due.isAfter(space.at()) ? Times.relative(due, space.at()) : "now",
-          prefix.shorten(row.verdict().path()));
+          prefix.shorten(knownPath(row))
+              + (row.setAsideFrom() == null || waits(row) ? "" : " (set aside)"));
     }
     table.print(console, "No sandboxes.");
     printRest(all, shown, amount);
+  }
+
+  private static BytePath knownPath(SpaceReport.Sandbox row) {
+    return requireNonNullElse(row.setAsideFrom(), row.verdict().path());
+  }
+
+  private static boolean waits(SpaceReport.Sandbox row) {
+    return row.setAsideFrom() != null && row.verdict().reason() == Reason.SCHEDULED;
+  }
+
+  private static String verdict(SpaceReport.Sandbox row) {
+    Result verdict = row.verdict();
+    return row.wouldBeSetAside()
+        ? ReportTable.WOULD_SET_ASIDE
+        : String.valueOf(
+            waits(row)
+                ? Outcome.SET_ASIDE
+                : requireNonNullElse(verdict.reason(), verdict.outcome()));
   }
 
   private void printOwners(List<SpaceReport.Owner> owners) {
@@ -133,8 +155,11 @@ public record SpaceView(Console console, boolean complete, boolean byEntries) {
                     + (byEntries ? "" : "; see --inodes")));
     long used = Math.max(blocks == null ? 0 : disk.usedBytes(), filesystem.sandboxBytes());
     part(filesystem.reclaimableBytes(), used, "a sweep would free now");
+    if (filesystem.setAsideBytes() > 0) {
+      part(filesystem.setAsideBytes(), used, "is or would be set aside; --grace 0s frees it");
+    }
     part(
-        filesystem.sandboxBytes() - filesystem.reclaimableBytes(),
+        filesystem.sandboxBytes() - filesystem.reclaimableBytes() - filesystem.setAsideBytes(),
         used,
         "would stay of the sandboxes");
     printFiles(filesystem.deletedFiles(), used, "deleted, but still open");

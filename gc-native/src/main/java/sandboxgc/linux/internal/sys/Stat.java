@@ -1,6 +1,7 @@
 package sandboxgc.linux.internal.sys;
 
 import java.nio.ByteBuffer;
+import java.nio.LongBuffer;
 import java.time.Instant;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
@@ -30,6 +31,9 @@ public final class Stat {
 
   private final Buffer buffer = new Buffer(256);
   private final ByteBuffer fields = buffer.bytes();
+  private final LongBuffer view = fields.asLongBuffer();
+  private final long[] words = new long[MOUNT_ID / Long.BYTES];
+  private Instant lastTime = Instant.EPOCH;
 
   Stat() {}
 
@@ -116,23 +120,40 @@ public final class Stat {
   }
 
   public FileStatus toStatus() {
-    boolean born = (fields.getInt(MASK) & HAS_BIRTH_TIME) != 0 && fields.getLong(BORN) != 0;
+    // One copy costs less than a checked read of each field.
+    view.get(0, words);
+    boolean born = (low(MASK) & HAS_BIRTH_TIME) != 0 && words[BORN / Long.BYTES] != 0;
     return new FileStatus(
-        device(),
-        inode(),
-        mode(),
-        fields.getInt(LINKS),
-        fields.getInt(OWNER),
-        fields.getLong(BLOCKS) * 512,
+        ((long) low(MAJOR) << 32) | high(MINOR),
+        words[INODE / Long.BYTES],
+        high(MODE) & 0xffff,
+        low(LINKS),
+        high(OWNER),
+        words[BLOCKS / Long.BYTES] * 512,
         time(ACCESSED),
         time(MODIFIED),
         time(CHANGED),
         born ? time(BORN) : null);
   }
 
+  /** Returns the field that begins a word. Both supported ABIs are little-endian. */
+  private int low(int field) {
+    return (int) words[field / Long.BYTES];
+  }
+
+  /** Returns the field in the second half of a word. */
+  private int high(int field) {
+    return (int) (words[field / Long.BYTES] >> 32);
+  }
+
   /** A job can set any 64-bit time, which is more than an Instant holds. */
   private Instant time(int field) {
-    long seconds = Math.max(-FARTHEST_SECOND, Math.min(FARTHEST_SECOND, fields.getLong(field)));
-    return Instant.ofEpochSecond(seconds, fields.getInt(field + 8));
+    long seconds = Math.max(-FARTHEST_SECOND, Math.min(FARTHEST_SECOND, words[field / Long.BYTES]));
+    int nanos = low(field + Long.BYTES);
+    // A file's times are often alike.
+    if (seconds != lastTime.getEpochSecond() || nanos != lastTime.getNano()) {
+      lastTime = Instant.ofEpochSecond(seconds, nanos);
+    }
+    return lastTime;
   }
 }

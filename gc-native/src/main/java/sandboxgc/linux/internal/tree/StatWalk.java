@@ -22,6 +22,10 @@ final class StatWalk extends Walk {
   private final TreeScan scan;
   private final Stat stat = buffers.stat();
   private final boolean oneCallPerFile;
+  private final List<FileStatus> files = new ArrayList<>();
+
+  /** Starts small, since the first file often decides. */
+  private int batch = 1;
 
   StatWalk(TreeScan scan, Lookup lookup, SharedWork shared, Heartbeat heartbeat) {
     super(lookup, shared, heartbeat);
@@ -31,8 +35,7 @@ final class StatWalk extends Walk {
 
   @Override
   void visit(Level level, int end) throws SystemException {
-    int batch = oneCallPerFile && scan.isWorthSharing() ? SHOWN_AT_A_TIME : 1;
-    List<FileStatus> files = new ArrayList<>();
+
     for (int record = 0; record < end && !isStopped(); record = dirents.next(record)) {
       if (dirents.isDots(record)) {
         continue;
@@ -43,8 +46,8 @@ final class StatWalk extends Walk {
         FileStatus status = stat.toStatus();
         files.add(status);
         if (files.size() == batch) {
-          scan.show(files);
-          files.clear();
+          show();
+          batch = oneCallPerFile ? Math.min(2 * batch, SHOWN_AT_A_TIME) : 1;
         }
         if (status.isDirectory()) {
           level.postpone(dirents.name(record));
@@ -57,7 +60,12 @@ final class StatWalk extends Walk {
             "examine", level.path().resolve(dirents.name(record)), (int) -result);
       }
     }
+    show();
+  }
+
+  private void show() {
     scan.show(files);
+    files.clear();
   }
 
   /** Such a directory, like one that cannot be read, is judged by its own times. */
