@@ -57,7 +57,7 @@ final class OpenCgroups implements CgroupMonitor {
       OpenCgroups monitor = new OpenCgroups();
       boolean sound = false;
       try {
-        boolean opened = monitor.bind(hierarchies, trustworthy(host, task, before));
+        boolean opened = monitor.bind(hierarchies, reliableLines(host, task, before));
         if (monitor.cgroups.isEmpty() && before.stream().anyMatch(OpenCgroups::looksRemoved)) {
           monitor.otherwise = Sample.GONE;
         }
@@ -81,7 +81,7 @@ final class OpenCgroups implements CgroupMonitor {
    * only where its parent lives, such as the agent's own service, or if the cgroup has been
    * removed.
    */
-  private static List<Membership> trustworthy(Host host, Task task, List<Membership> memberships)
+  private static List<Membership> reliableLines(Host host, Task task, List<Membership> memberships)
       throws SystemException {
     if (!task.isDying()) {
       return memberships;

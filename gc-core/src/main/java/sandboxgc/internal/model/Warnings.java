@@ -28,13 +28,13 @@ public final class Warnings {
    * new.
    */
   public void warnOfState(String topic, String state, @Nullable String warning) {
-    if (isNews(topic, state) && warning != null) {
+    if (hasChanged(topic, state) && warning != null) {
       LOG.warn("{}", warning);
     }
   }
 
   /** Notes the state of something, and returns whether it differs from the last one. */
-  public synchronized boolean isNews(Object topic, String state) {
+  public synchronized boolean hasChanged(Object topic, String state) {
     if (last.size() == MOST_TOPICS) {
       last.clear();
     }

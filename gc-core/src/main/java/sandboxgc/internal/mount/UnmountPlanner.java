@@ -119,7 +119,7 @@ final class UnmountPlanner {
     direct.forEach(top -> all.addAll(top.subtree()));
     for (Mount top : throughOtherViews) {
       if (!belongsToTree(top)) {
-        return mountOfAStranger(top);
+        return foreignMount(top);
       }
       all.addAll(top.subtree());
     }
@@ -165,7 +165,7 @@ final class UnmountPlanner {
       }
       Mount parent = requireNonNull(lowest.parent());
       if (!isVacant(lowest) && !parent.equals(base) && !isolated.contains(parent)) {
-        isolateIfWise(parent, false);
+        isolateUnlessCopiesNeedSpread(parent, false);
       }
       UnmountPlan.Unsafe unsafe = takeDown(lowest);
       if (unsafe != null) {
@@ -203,7 +203,7 @@ final class UnmountPlanner {
    */
   private UnmountPlan.@Nullable Unsafe takeDownLeftOver(Mount top) {
     if (!belongsToTree(top)) {
-      return mountOfAStranger(top);
+      return foreignMount(top);
     }
     if (!isReachable(top)) {
       return new UnmountPlan.Unsafe(
@@ -234,7 +234,7 @@ final class UnmountPlanner {
         || mountIndex.treesOver(view).stream().anyMatch(ring::contains);
   }
 
-  private static UnmountPlan.Unsafe mountOfAStranger(Mount top) {
+  private static UnmountPlan.Unsafe foreignMount(Mount top) {
     return new UnmountPlan.Unsafe(
         Verdict.kept(
             Reason.EXPORTED, top + " sits on a directory of the tree through another view of it"));
@@ -272,11 +272,11 @@ final class UnmountPlanner {
         }
         case EMPTY -> empty(mount, visits);
         case UNMOUNT -> {
-          Mount victim = victimOf(mount);
-          if (victim != null) {
+          Mount outside = outsideMountHitBy(mount);
+          if (outside != null) {
             return new UnmountPlan.Unsafe(
                 Verdict.kept(
-                    Reason.PROPAGATES, "unmounting " + mount + " would also unmount " + victim));
+                    Reason.PROPAGATES, "unmounting " + mount + " would also unmount " + outside));
           }
           unmount(mount);
         }
@@ -293,7 +293,7 @@ final class UnmountPlanner {
     }
     boolean detach = lazy && mount.row().mayHang();
     if (!isolated.contains(mount)) {
-      isolateIfWise(mount, detach);
+      isolateUnlessCopiesNeedSpread(mount, detach);
     }
     if (!detach) {
       pushAll(visits, children);
@@ -305,7 +305,7 @@ final class UnmountPlanner {
    * exception is where no mount outside the tree would be hit and the tree's own copies need the
    * unmounts to spread.
    */
-  private void isolateIfWise(Mount top, boolean always) {
+  private void isolateUnlessCopiesNeedSpread(Mount top, boolean always) {
     List<Mount> subtree = top.subtree();
     boolean spreads = false;
     boolean harms = false;
@@ -313,8 +313,8 @@ final class UnmountPlanner {
     for (Mount mount : subtree.subList(1, subtree.size())) {
       if (!gone.contains(mount) && parentOf(mount).row().peerGroup() != 0) {
         spreads = true;
-        harms = harms || victimOf(mount) != null;
-        helps = helps || !twinsOf(mount).isEmpty();
+        harms = harms || outsideMountHitBy(mount) != null;
+        helps = helps || !copiesOf(mount).isEmpty();
       }
     }
     if (spreads && (always || harms || !helps)) {
@@ -325,27 +325,27 @@ final class UnmountPlanner {
 
   private void unmount(Mount mount) {
     boolean bare = remainingOn(mount).isEmpty();
-    List<Mount> twins = twinsOf(mount);
+    List<Mount> copies = copiesOf(mount);
     steps.add(new Step(bare ? Action.UNMOUNT : Action.DETACH, mount));
     gone.addAll(bare ? List.of(mount) : mount.subtree());
-    // One twin can sit on another.
-    for (int left = -1; left != twins.size(); ) {
-      left = twins.size();
-      twins.removeIf(this::takeAlong);
+    // One copy can sit on another.
+    for (int left = -1; left != copies.size(); ) {
+      left = copies.size();
+      copies.removeIf(this::takeAlong);
     }
   }
 
   /** The kernel spares a copy that has a mount in it, but not one that is merely covered. */
-  private boolean takeAlong(Mount twin) {
-    List<Mount> remaining = remainingOn(twin);
+  private boolean takeAlong(Mount copy) {
+    List<Mount> remaining = remainingOn(copy);
     if (!remaining.stream().allMatch(Mount::coversParent)) {
       return false;
     }
-    gone.add(twin);
+    gone.add(copy);
     for (Mount above : remaining) {
       Mount cover = occupant(above);
-      Mount place = placeOf(twin);
-      occupants.put(above, twin);
+      Mount place = placeOf(copy);
+      occupants.put(above, copy);
       occupants.put(place, cover);
       places.put(cover, place);
     }
@@ -374,7 +374,7 @@ final class UnmountPlanner {
   }
 
   /** Returns a mount outside the tree that unmounting this one would take along, or null. */
-  private @Nullable Mount victimOf(Mount mount) {
+  private @Nullable Mount outsideMountHitBy(Mount mount) {
     return spreads(mount)
         ? mountIndex.firstReached(
             placeOf(mount), other -> !mountIndex.treesOver(other).contains(tree))
@@ -382,17 +382,17 @@ final class UnmountPlanner {
   }
 
   /** Returns the tree's other mounts that an unmount of this one spreads to. */
-  private List<Mount> twinsOf(Mount mount) {
-    List<Mount> twins = new ArrayList<>(0);
+  private List<Mount> copiesOf(Mount mount) {
+    List<Mount> copies = new ArrayList<>(0);
     if (spreads(mount)) {
       Mount place = placeOf(mount);
       for (Mount other : onSamePlace(place)) {
         if (!isVacant(other) && mountIndex.spreads(place, other)) {
-          twins.add(occupant(other));
+          copies.add(occupant(other));
         }
       }
     }
-    return twins;
+    return copies;
   }
 
   private List<Mount> onSamePlace(Mount mount) {

@@ -115,7 +115,7 @@ public final class RemovalBatch {
     boolean notable = Reports.isOverdue(result) || result.outcome() == Outcome.WOULD_REMOVE;
     if (notable
         && LOG.isInfoEnabled()
-        && warnings.isNews(result.path(), result.outcome() + " " + result.reason())) {
+        && warnings.hasChanged(result.path(), result.outcome() + " " + result.reason())) {
       LOG.info(
           "{} {}{}",
           result.outcome(),

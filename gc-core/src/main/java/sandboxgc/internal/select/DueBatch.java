@@ -226,7 +226,7 @@ final class DueBatch {
 
   private void logIfLeft(Entry entry, Result result) {
     if (left.containsKey(entry.path())
-        && node.watchdog().warnings().isNews(entry.path(), result.detail())) {
+        && node.watchdog().warnings().hasChanged(entry.path(), result.detail())) {
       LoggerFactory.getLogger(DueBatch.class).info("kept {}: {}", entry.path(), result.detail());
     }
   }

@@ -32,17 +32,17 @@ public final class DueCollector {
   }
 
   /**
-   * Runs one batch. Unless {@code patient}, it leaves out what overlaps another batch, rather than
+   * Runs one batch. Unless {@code mayWait}, it leaves out what overlaps another batch, rather than
    * wait for that.
    */
-  public Report collect(DueSelection selection, Options options, boolean patient) {
+  public Report collect(DueSelection selection, Options options, boolean mayWait) {
     Ledger ledger = node.ledgers().existing();
     if (ledger == null) {
       return new Report(options.dryRun(), List.of());
     }
     Supplier<List<Entry>> chosen = () -> selection.choose(ledger.entries(), node.clock().instant());
     List<Entry> withTrash = selection.takesOnlyTrash() ? withTrash(chosen.get(), options) : null;
-    List<Entry> batch = reservations.take(withTrash == null ? chosen : () -> withTrash, patient);
+    List<Entry> batch = reservations.take(withTrash == null ? chosen : () -> withTrash, mayWait);
     try {
       return new Report(
           options.dryRun(),

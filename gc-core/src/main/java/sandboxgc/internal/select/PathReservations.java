@@ -15,12 +15,12 @@ final class PathReservations {
   private final NavigableSet<BytePath> taken = new TreeSet<>();
 
   /**
-   * Reserves and returns the entries that are free. If {@code patient}, waits until all of them
+   * Reserves and returns the entries that are free. If {@code mayWait}, waits until all of them
    * are.
    */
-  synchronized List<Entry> take(Supplier<List<Entry>> wanted, boolean patient) {
+  synchronized List<Entry> take(Supplier<List<Entry>> wanted, boolean mayWait) {
     List<Entry> entries = wanted.get();
-    while (patient && entries.stream().anyMatch(entry -> overlaps(entry.path()))) {
+    while (mayWait && entries.stream().anyMatch(entry -> overlaps(entry.path()))) {
       try {
         wait();
       } catch (InterruptedException stop) {

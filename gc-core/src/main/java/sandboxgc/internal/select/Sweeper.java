@@ -79,16 +79,18 @@ public record Sweeper(Node node) {
     if (roots.isEmpty()) {
       return List.of();
     }
-    Options patient =
+    Options longestTimeout =
         roots.stream()
             .map(ManagedRoot::options)
             .max(Comparator.comparing(Options::timeout))
             .orElseThrow();
-    StepResult<KeepSources> sources = node.keep().lookUp(List.of(), patient);
+    StepResult<KeepSources> sources = node.keep().lookUp(List.of(), longestTimeout);
     List<StepResult<Checked>> results =
         node.watchdog()
             .workers(
-                patient.toBuilder().threads(Math.min(roots.size(), MOST_CHECKS_AT_ONCE)).build())
+                longestTimeout.toBuilder()
+                    .threads(Math.min(roots.size(), MOST_CHECKS_AT_ONCE))
+                    .build())
             .allAtOnce()
             .map(roots, (root, heartbeat) -> check(root, sources.orRefuse(), heartbeat));
     List<Checked> checked = new ArrayList<>();

@@ -16,9 +16,9 @@ record DueRuns(Node node, Options options, DueCollector collector, ServiceListen
     this(node, options, new DueCollector(node, listener::attempted), listener);
   }
 
-  /** Unless {@code patient}, it leaves out what another batch is working on. */
-  Report collect(DueSelection selection, boolean patient) {
-    Report report = collector.collect(selection, options, patient);
+  /** Unless {@code mayWait}, it leaves out what another batch is working on. */
+  Report collect(DueSelection selection, boolean mayWait) {
+    Report report = collector.collect(selection, options, mayWait);
     listener.collected(report);
     return report;
   }

@@ -38,7 +38,7 @@ final class Maintenance {
   private final ServiceListener listener;
   private final Duration interval;
   private final JobRunner jobs;
-  private final Thread timer = new Thread(this::keepTime, "sandbox-gc-timer");
+  private final Thread timer = new Thread(this::runTimer, "sandbox-gc-timer");
   private final AtomicInteger unreported = new AtomicInteger();
   private final Semaphore alarm = new Semaphore(0);
   private final Map<ManagedRoot, BytePath> resolvedRoots =
@@ -68,7 +68,7 @@ final class Maintenance {
    * Waits by the monotonic clock, and never longer than the interval, so that a jump of the wall
    * clock loses nothing.
    */
-  private void keepTime() {
+  private void runTimer() {
     long nextRound = System.nanoTime();
     try {
       while (!jobs.isStopped()) {

@@ -106,7 +106,7 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
             CgroupBinding cgroup = given != null ? given : keptCgroup(target, earlier, kill);
             if (seen.add(target.path())
                 && (cgroup != null || !target.isAbsent() || isAway(earlier, ledger))) {
-              Target tree = succeeding(target, earlier, ledger);
+              Target tree = inheriting(target, earlier, ledger);
               long id = ledger.entries().put(tree.path(), tree.fingerprint(), now, due, cgroup);
               added.add(
                   new Entry(id, tree.path(), tree.fingerprint(), now, due, cgroup, 0, null, null));
@@ -146,7 +146,7 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
    * Returns a target with what it inherits. An absent tree may only be out of reach, and a new time
    * does not take a deadline from the agent that has a veto on it.
    */
-  private Target succeeding(Target target, @Nullable Entry earlier, Ledger ledger) {
+  private Target inheriting(Target target, @Nullable Entry earlier, Ledger ledger) {
     Origin before = earlier == null ? Origin.UNKNOWN : ledger.origins().of(earlier);
     long own = node.ledgers().agent();
     long agent =

@@ -146,20 +146,20 @@ final class Scheduler implements GcScheduler {
     long lastId = node.ledgers().create().entries().lastId();
     DueSelection selection =
         DueSelection.within(node, window, Cause.PRUNE).narrowedTo(entry -> entry.id() <= lastId);
-    boolean patient = mayWait();
-    return tasks.submit(() -> service.due().collect(selection, patient));
+    boolean mayWait = mayWait();
+    return tasks.submit(() -> service.due().collect(selection, mayWait));
   }
 
   @Override
   public CompletableFuture<Report> collectDue() {
     requireOpen();
-    boolean patient = mayWait();
+    boolean mayWait = mayWait();
     return tasks.submit(
         () ->
             Reports.join(
                 List.of(
-                    service.due().collect(DueSelection.due(node), patient),
-                    service.upkeep().run(patient).trees()),
+                    service.due().collect(DueSelection.due(node), mayWait),
+                    service.upkeep().run(mayWait).trees()),
                 false));
   }
 

@@ -30,21 +30,21 @@ final class Upkeep {
     settings = sweeps.settings();
   }
 
-  /** Unless {@code patient}, it does nothing while another call runs. */
-  Done run(boolean patient) {
-    if (patient) {
+  /** Unless {@code mayWait}, it does nothing while another call runs. */
+  Done run(boolean mayWait) {
+    if (mayWait) {
       running.lock();
     } else if (!running.tryLock()) {
       return new Done(new Report(false, List.of()), true);
     }
     try {
-      return runAlone(patient);
+      return runAlone(mayWait);
     } finally {
       running.unlock();
     }
   }
 
-  private Done runAlone(boolean patient) {
+  private Done runAlone(boolean mayWait) {
     config.recordAgainUnlessDry();
     sweeps.listener().upkeep();
     List<String> problems = new ArrayList<>();
@@ -62,7 +62,7 @@ final class Upkeep {
                 problems.add("cannot watch the disk: " + failure.detail());
                 return Optional.empty();
               })
-          .ifPresent(selection -> trees.add(due.collect(selection, patient)));
+          .ifPresent(selection -> trees.add(due.collect(selection, mayWait)));
     }
     if (!Thread.currentThread().isInterrupted()) {
       problems.forEach(node.watchdog().warnings()::warn);

@@ -122,9 +122,9 @@ public final class HungMounts {
     if (served == null) {
       return null;
     }
-    String silence = silence(served, timeout, heartbeat);
-    if (silence != null) {
-      return silence;
+    String unanswered = whyUnanswered(served, timeout, heartbeat);
+    if (unanswered != null) {
+      return unanswered;
     }
     int earlier = host.mounts().endedCollectorWith(WorkerName.of(served, activity, path));
     return earlier == 0
@@ -142,11 +142,11 @@ public final class HungMounts {
   }
 
   /** Asks the outermost mount first, as the way to the others leads through it. */
-  private @Nullable String silence(Mount mount, Duration timeout, Heartbeat heartbeat) {
+  private @Nullable String whyUnanswered(Mount mount, Duration timeout, Heartbeat heartbeat) {
     Mount outer = servedOnTheWayTo(holderOf(mount));
-    String silence = outer == null ? null : silence(outer, timeout, heartbeat);
-    if (silence != null) {
-      return silence;
+    String unanswered = outer == null ? null : whyUnanswered(outer, timeout, heartbeat);
+    if (unanswered != null) {
+      return unanswered;
     }
     ProbedFilesystem filesystem =
         probed.computeIfAbsent(mount.row().device(), device -> new ProbedFilesystem(host.mounts()));

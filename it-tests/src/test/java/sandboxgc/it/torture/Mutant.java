@@ -22,7 +22,7 @@ enum Mutant {
       "gc-core/src/main/java/sandboxgc/internal/mount/UnmountPlanner.java",
       Map.of(
           "steps.add(new Step(Action.ISOLATE, top));", "",
-          "if (victim != null) {", "if (false) {")),
+          "if (outside != null) {", "if (false) {")),
   PINS(Mutant.KEEP_RULES, Map.of("case PINNED ->", "case PINNED -> true ? null :")),
   EXCLUDES(Mutant.KEEP_RULES, Map.of("case EXCLUDED ->", "case EXCLUDED -> true ? null :")),
   LATER_DEADLINES(

@@ -69,7 +69,7 @@ public final class PathList {
       String entry =
           nulSeparated
               ? text.substring(from, to)
-              : tidy(text.substring(from, to), mixedEndings, file, line);
+              : entryOf(text.substring(from, to), mixedEndings, file, line);
       if (!entry.isEmpty()) {
         if (paths.size() == NamedPaths.MOST_PATHS) {
           throw new RefusedException(
@@ -118,7 +118,7 @@ public final class PathList {
     return names.size() < earlier.size() && earlier.subList(0, names.size()).equals(names);
   }
 
-  private String tidy(String written, boolean mixedEndings, String file, int line) {
+  private String entryOf(String written, boolean mixedEndings, String file, int line) {
     boolean crlf = written.endsWith("\r") && !(mixedEndings && exists.test(pathOf(written)));
     String entry = crlf ? written.substring(0, written.length() - 1) : written;
     if (entry.indexOf('\0') >= 0) {

@@ -59,7 +59,7 @@ final class Waiters {
       // The name comes first: to read a command line, the kernel waits for that process's memory.
       String name = read(pid + "/comm").strip();
       FoundProbe probe =
-          name.equals(StartedProbe.PROGRAM) && isBelieved(pid)
+          name.equals(StartedProbe.PROGRAM) && isRootsOrOurs(pid)
               ? FoundProbe.at(Long.parseLong(pid))
               : null;
       if (probe != null) {
@@ -129,7 +129,7 @@ final class Waiters {
       for (BytePath thread : numbered(PROC.resolve(pid).resolve("task"), heartbeat)) {
         String task = pid + "/task/" + thread.text();
         String name = read(task + "/comm").strip();
-        if (name.startsWith(WorkerName.PREFIX) && isBelieved(task)) {
+        if (name.startsWith(WorkerName.PREFIX) && isRootsOrOurs(task)) {
           workers.put(name, task);
         }
       }
@@ -143,7 +143,7 @@ final class Waiters {
    * Checks the real user id, since anybody can give a setuid program the name and arguments of a
    * probe.
    */
-  private static boolean isBelieved(String task) {
+  private static boolean isRootsOrOurs(String task) {
     String status = read(task + "/status");
     return status.contains("\nUid:\t0\t")
         || status.contains("\nUid:\t" + Integer.toUnsignedString(Self.userId()) + "\t");
