@@ -123,6 +123,31 @@ class CompanionTest {
     assertThat(rig.names("work")).isEmpty();
   }
 
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aMainDirectoryThatIsBoundInItsCompanionGoesAndStaysWithIt(boolean dryRun) throws Exception {
+    for (String job : List.of("done", "busy", "lent")) {
+      rig.dir("work/" + job + "@tmp/main");
+      make(MONTH, job, job + "@tmp", job + "@2");
+      rig.bind(rig.path("work/" + job), "work/" + job + "@tmp/main");
+    }
+    rig.holder("cd work/busy@tmp/main");
+    rig.bind(rig.path("work/lent@tmp/d0"), "export");
+
+    Swept swept =
+        Swept.of(
+            rig, root().olderThan(Duration.ZERO).options(Options.builder().dryRun(dryRun).build()));
+
+    for (String suffix : List.of("", "@tmp", "@2")) {
+      assertThat(swept.verdict("work/done" + suffix))
+          .isEqualTo(dryRun ? "would-remove" : "removed");
+      assertThat(swept.verdict("work/busy" + suffix)).isEqualTo("kept/in-use");
+      assertThat(swept.verdict("work/lent" + suffix)).isEqualTo("kept/exported");
+    }
+    assertThat(rig.path("work/busy@tmp/main/d0/f0")).exists();
+    assertThat(rig.path("work/lent@tmp/main/d0/f0")).exists();
+  }
+
   @Test
   void aPlanWithoutACompanionSparesItsMainDirectoryToo() throws Exception {
     make(MONTH, "job", "job@tmp");

@@ -183,12 +183,17 @@ class LayoutTest {
     rig.holder("cd " + rig.guardMount(views.get(1)));
     rig.guardMount(views.get(2));
     rig.guardMount(rig.bind(rig.path(ALLOC + "3/web"), "alloc_mounts/debugging"));
+    Path leftByReboot = rig.dir(views.get(0) + "-sidecar");
+    rig.file(views.get(0) + "-written/file", "");
+    Path ofAnother = rig.dir(views.get(1) + "-sidecar");
 
     Run run = sweep("work", "nomad").exits(0);
 
     assertThat(run.verdict(rig.path(ALLOC + "1"))).isEqualTo("removed");
     assertThat(Kernel.mountPoints())
         .noneMatch(point -> point.startsWith(BytePath.of(views.get(0))));
+    assertThat(List.of(views.get(0), leftByReboot)).noneMatch(Files::exists);
+    assertThat(List.of(Path.of(views.get(0) + "-written/file"), ofAnother)).allMatch(Files::exists);
     assertThat(run.verdict(rig.path(ALLOC + "2"))).isEqualTo("kept/in-use");
     assertThat(run.verdict(rig.path(ALLOC + "3"))).isEqualTo("kept/exported");
   }

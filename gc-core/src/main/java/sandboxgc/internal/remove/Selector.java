@@ -24,6 +24,11 @@ public interface Selector {
     return null;
   }
 
+  /** Returns the tree that must go before this one, and has not gone; or null. */
+  default @Nullable BytePath goesAfter(BytePath tree) {
+    return null;
+  }
+
   /** Returns the verdict if what was proposed is not there, or null if it is. */
   default @Nullable Verdict absence(OpenTree tree) throws SystemException {
     return tree.isAbsent() ? Verdict.ABSENT : null;

@@ -22,6 +22,7 @@ import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.mount.AllocMounts;
 import sandboxgc.internal.watchdog.StepResult;
 
 /**
@@ -43,6 +44,7 @@ final class TreeRemoval {
   private @Nullable SettingAside settingAside;
   private List<BytePath> importers = List.of();
   private List<TreeRemoval> ring = List.of();
+  private @Nullable BytePath goesAfter;
   private boolean triedRing;
   private boolean mustFollowRing;
   private int repeats;
@@ -61,14 +63,16 @@ final class TreeRemoval {
   /** Returns whether another attempt is needed, or may end better now that other trees are gone. */
   boolean wantsAttempt() {
     Verdict last = verdict;
-    return last == null || (waitsForOthers() && importers.stream().anyMatch(batch::isGone));
+    return last == null || (waitsForOthers() && importers().stream().anyMatch(batch::isGone));
   }
 
   private boolean waitsForOthers() {
     Verdict last = verdict;
     return last != null
-        && !importers.isEmpty()
-        && (last.reason() == Reason.EXPORTED || last.reason() == Reason.IN_USE);
+        && !importers().isEmpty()
+        && (last.reason() == Reason.EXPORTED
+            || last.reason() == Reason.IN_USE
+            || (last.reason() == Reason.LIMIT && goesAfter != null));
   }
 
   boolean mayBeInRing() {
@@ -148,8 +152,9 @@ final class TreeRemoval {
     return ring;
   }
 
+  /** A tree that must go first counts too: if that one is mounted in this one, they are a ring. */
   List<BytePath> importers() {
-    return importers;
+    return goesAfter == null ? importers : List.of(goesAfter);
   }
 
   /**
@@ -158,6 +163,7 @@ final class TreeRemoval {
    */
   Optional<Verdict> attempt(Heartbeat heartbeat) throws SystemException {
     importers = List.of();
+    goesAfter = request.selector().goesAfter(path);
     Attempt attempt;
     try {
       Verdict enough = reserved ? null : request.selector().hasEnough(path, heartbeat);
@@ -175,12 +181,12 @@ final class TreeRemoval {
     }
     BeforeDelete command = beforeDelete;
     Verdict last = attempt.verdict().and(command == null ? "" : command.output());
-    end(last);
+    end(last, heartbeat);
     return Optional.of(last);
   }
 
   /** The next tree must know at once whether this one has used the quota and made room. */
-  private void end(Verdict last) {
+  private void end(Verdict last, Heartbeat heartbeat) {
     for (TreeRemoval member : ring) {
       // Once a ring is broken, no limit may keep the rest of it.
       member.mustFollowRing |= !last.outcome().stays() || count.hasBegun();
@@ -197,6 +203,9 @@ final class TreeRemoval {
         }
       } else if (last.outcome() == Outcome.SET_ASIDE) {
         LOG.info("set aside {}", path);
+      }
+      if (last.outcome() == Outcome.REMOVED || last.outcome() == Outcome.SET_ASIDE) {
+        AllocMounts.removeMountPointsOf(path, batch.host().files(), heartbeat);
       }
       batch.gone(path);
     }

@@ -82,6 +82,11 @@ final class SweepSelector implements Selector {
   }
 
   @Override
+  public @Nullable BytePath goesAfter(BytePath tree) {
+    return waitsForMain(tree) ? sweep.groups().mainOf(tree) : null;
+  }
+
+  @Override
   public @Nullable Verdict hasEnough(BytePath tree, Heartbeat heartbeat) throws SystemException {
     if (sweep.groups().isCompanion(tree)) {
       return waitsForMain(tree) ? Verdict.kept(Reason.LIMIT, "its main directory stays") : null;
