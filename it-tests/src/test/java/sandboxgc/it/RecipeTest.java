@@ -81,6 +81,19 @@ class RecipeTest {
   }
 
   @Test
+  void slurmsJobsAreFoundBelowTheNodesNameWhichIsNeverTakenForAJob() throws Exception {
+    for (String job : List.of("node7/41", "node7/42", "10-0-0-7/42")) {
+      old(job);
+    }
+    program("squeue", "echo 42");
+
+    sweep("slurm");
+
+    assertThat(rig.names("work/node7")).containsExactly("42");
+    assertThat(rig.names("work/10-0-0-7")).containsExactly("42");
+  }
+
+  @Test
   void ofYarnOnlyApplicationsThatItDoesNotListGo() throws Exception {
     String application = "usercache/ann/appcache/application_1700000000000_000";
     Path done = old(application + "1/container_1700000000000_0001_01_000001");
