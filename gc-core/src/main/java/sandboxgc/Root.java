@@ -392,7 +392,10 @@ public final class Root {
       return this;
     }
 
-    /** Sets how trees are removed here, if not as the service does. */
+    /**
+     * Sets how trees are removed here, if not as the service does. A service that runs dry still
+     * does.
+     */
     public Builder options(@Nullable Options options) {
       this.options = options;
       return this;

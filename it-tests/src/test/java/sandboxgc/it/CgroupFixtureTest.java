@@ -59,7 +59,13 @@ class CgroupFixtureTest {
     api =
         Node.of(
                 new KeepSettings(
-                    new Watchdog(host), new MemoryStore(), List.of(), List.of(), null, false),
+                    new Watchdog(host),
+                    new MemoryStore(),
+                    List.of(),
+                    List.of(),
+                    List.of(),
+                    null,
+                    false),
                 Instant::now,
                 Duration.ofMinutes(1))
             .cgroups();

@@ -37,6 +37,7 @@ public record KeepSettings(
     Watchdog watchdog,
     LedgerStore ledgers,
     List<ManagedRoot> roots,
+    List<ManagedRoot> unsweptRoots,
     List<BytePath> protectedPaths,
     @Nullable Predicate<BytePath> veto,
     boolean heedsRecordedRoots) {
@@ -50,7 +51,8 @@ public record KeepSettings(
   public KeepSettings sweeping(ManagedRoot root) {
     List<ManagedRoot> all = new ArrayList<>(List.of(root));
     roots.stream().filter(other -> other.given() != root.given()).forEach(all::add);
-    return new KeepSettings(watchdog, ledgers, all, protectedPaths, veto, heedsRecordedRoots);
+    return new KeepSettings(
+        watchdog, ledgers, all, unsweptRoots, protectedPaths, veto, heedsRecordedRoots);
   }
 
   public Markers markers() {
@@ -77,6 +79,7 @@ public record KeepSettings(
     Map<Integer, String> shares = new LinkedHashMap<>();
     OtherCollectors others = otherCollectors(options, heartbeat);
     List<ManagedRoot> allRoots = new ArrayList<>(roots);
+    allRoots.addAll(unsweptRoots);
     allRoots.addAll(others.recordedRoots());
     for (Place given : givenPlaces(allRoots, options)) {
       Place place =

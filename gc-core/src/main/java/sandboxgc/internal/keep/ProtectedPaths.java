@@ -62,16 +62,30 @@ public final class ProtectedPaths {
       parents.add(place(resolve.apply(BytePath.of(parent)), parent));
     }
     for (BytePath home : homes(host.files())) {
-      anchors.add(place(resolve.apply(home), "a home directory"));
+      addAnchor(resolve.apply(home), "a home directory");
     }
     for (BytePath path : more) {
       for (BytePath form : List.of(resolver.absolute(path), resolve.apply(path))) {
-        anchors.add(place(form, "a root or state directory of the collector"));
+        addAnchor(form, "a root or state directory of the collector");
       }
     }
     // Jobs often get a HOME inside their sandbox, so this one does not protect its ancestors.
     BytePath home = host.variable("HOME");
     ownHome = home != null && home.isAbsolute() ? resolve.apply(home) : null;
+  }
+
+  /**
+   * The directories above a mount lie on another filesystem, so each mount point on the way counts
+   * too.
+   */
+  private void addAnchor(BytePath path, String what) {
+    anchors.add(place(path, what));
+    for (Mount mount = table.visibleAt(path); mount != null; mount = mount.parent()) {
+      Location covered = mount.coveredPlace();
+      if (covered != null && !mount.coversParent()) {
+        anchors.add(new Place(path, covered, what));
+      }
+    }
   }
 
   private Place place(BytePath path, String what) {

@@ -64,7 +64,11 @@ public final class Service implements GcService {
     options = settings.options();
     List<ManagedRoot> roots = new ArrayList<>();
     for (Root root : settings.roots()) {
-      roots.add(ManagedRoot.of(root, options));
+      roots.add(settings.manage(root));
+    }
+    List<ManagedRoot> unswept = new ArrayList<>();
+    for (Root root : settings.unsweptRoots()) {
+      unswept.add(settings.manage(root));
     }
     List<BytePath> guarded = new ArrayList<>(options.protectedPaths());
     for (WatchedDisk disk : settings.disks()) {
@@ -73,7 +77,13 @@ public final class Service implements GcService {
     node =
         Node.of(
             new KeepSettings(
-                watchdog, ledgers, roots, guarded, settings.veto(), settings.configured() == null),
+                watchdog,
+                ledgers,
+                roots,
+                unswept,
+                guarded,
+                settings.veto(),
+                settings.configured() == null),
             settings.clock(),
             settings.interval());
     config = new ConfigRecorder(node, settings);

@@ -141,6 +141,7 @@ public final class ServiceBuilder implements GcService.Builder {
             ledgers,
             new ServiceSettings(
                 List.copyOf(roots),
+                List.of(),
                 options,
                 interval,
                 clock,

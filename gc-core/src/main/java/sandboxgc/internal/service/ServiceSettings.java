@@ -9,18 +9,21 @@ import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Root;
 import sandboxgc.internal.cgroup.CgroupRoot;
+import sandboxgc.internal.keep.ManagedRoot;
 import sandboxgc.internal.keep.RootRecords;
 import sandboxgc.internal.select.WatchedDisk;
 
 /**
  * All that a {@link Service} is configured with, but for where its ledger is.
  *
+ * @param unsweptRoots only keep
  * @param partialView whether sweeps may remove although jobs may be out of sight
  * @param configured the roots that a command records for the library; null in the library, which
  *     heeds them
  */
 public record ServiceSettings(
     List<Root> roots,
+    List<Root> unsweptRoots,
     Options options,
     Duration interval,
     InstantSource clock,
@@ -33,6 +36,7 @@ public record ServiceSettings(
   public static ServiceSettings defaults() {
     return new ServiceSettings(
         List.of(),
+        List.of(),
         Options.builder().build(),
         Duration.ofMinutes(1),
         InstantSource.system(),
@@ -41,5 +45,14 @@ public record ServiceSettings(
         List.of(),
         List.of(),
         null);
+  }
+
+  /**
+   * In the library, a root that only sets a timeout must not end a dry run. A file can say that it
+   * means to.
+   */
+  ManagedRoot manage(Root root) {
+    ManagedRoot managed = ManagedRoot.of(root, options);
+    return configured == null && options.dryRun() ? managed.with(how -> how.dryRun(true)) : managed;
   }
 }

@@ -73,7 +73,7 @@ record Sweeps(Node node, ServiceSettings settings, ServiceListener listener) {
 
   Sweeper.Checked checkLeniently(Root root) {
     try {
-      return check(List.of(ManagedRoot.of(root, settings.options()))).get(0);
+      return check(List.of(settings.manage(root))).get(0);
     } catch (IllegalArgumentException badPattern) {
       throw new RefusedException(String.valueOf(badPattern.getMessage()), badPattern);
     }

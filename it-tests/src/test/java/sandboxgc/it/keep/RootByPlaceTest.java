@@ -141,4 +141,39 @@ class RootByPlaceTest {
 
     assertThat(rig.names("server/v2")).containsExactly("keep");
   }
+
+  @Test
+  void aMatchFlagDoesNotHideThePinsOfTheRootsOwnSandboxes() throws Exception {
+    rig.file("work/alice/job/.gc-keep", "");
+    rig.guard(rig.path("work/alice"));
+    configure("work", "match = '*/*'");
+
+    assertThat(
+            rig.gc("sweep", "--json", "work", "--match", "alice", "--older-than", "0s")
+                .verdict(rig.path("work/alice")))
+        .isEqualTo("kept/pinned");
+  }
+
+  @Test
+  void aRootKeepsItsOwnAgeLimitThroughABind() throws Exception {
+    rig.guard(rig.sandbox("work/a"));
+    rig.bind(rig.path("work"), "view");
+    configure("work", "");
+    Files.writeString(
+        rig.path("gc.toml"), "older-than = '0s'\n" + Files.readString(rig.path("gc.toml")));
+
+    assertThat(rig.gc("sweep", "--json", "view").verdict(rig.path("view/a")))
+        .isEqualTo("kept/young");
+  }
+
+  @Test
+  void theDirectoryAboveARootOnItsOwnDiskIsProtectedThroughABind() throws Exception {
+    Kernel.change(rig.path(""), Kernel.SHARED);
+    rig.bind(rig.dir("srv"), "view");
+    rig.tmpfs("srv/a/work", "");
+    rig.guard(rig.sandbox("srv/a/work/job"));
+    configure("srv/a/work", "");
+
+    assertThat(rm.run("view/a").exits(2).err()).contains("a root");
+  }
 }

@@ -143,7 +143,7 @@ public final class CgroupRig implements AfterEachCallback {
           new StateDirectory(watchdog, BytePath.of(rig.path("state")), Duration.ofSeconds(30));
       node =
           Node.of(
-              new KeepSettings(watchdog, state, List.of(), List.of(), null, false),
+              new KeepSettings(watchdog, state, List.of(), List.of(), List.of(), null, false),
               () -> now,
               Duration.ofMinutes(1));
     }

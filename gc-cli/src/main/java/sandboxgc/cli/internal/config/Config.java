@@ -1,6 +1,7 @@
 package sandboxgc.cli.internal.config;
 
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -27,6 +28,8 @@ import sandboxgc.internal.watchdog.Watchdog;
  * @param recordedRoots the roots as the file alone has them, since flags hold for one run
  * @param flags what the command line sets
  * @param configured gives what the variables and the file set for the root at a resolved path
+ * @param withOwnSandboxes gives all settings of such a root, with match and layout as the file has
+ *     them
  */
 public record Config(
     @Nullable BytePath file,
@@ -40,13 +43,32 @@ public record Config(
     List<CgroupRoot> cgroupRoots,
     List<RecordedRoot> recordedRoots,
     Settings flags,
-    Function<BytePath, Settings> configured) {
+    Function<BytePath, Settings> configured,
+    Function<BytePath, Settings> withOwnSandboxes) {
   public Duration interval() {
     return settings.get(Keys.INTERVAL, Duration.ofMinutes(1));
   }
 
   public boolean hasMetrics() {
     return settings.get(Keys.METRICS_FILE) != null || settings.get(Keys.LISTEN) != null;
+  }
+
+  /**
+   * Returns the file's roots whose match or layout this run replaces. What keeps their own
+   * sandboxes still holds.
+   */
+  public List<Root> overriddenRoots() {
+    List<Root> overridden = new ArrayList<>();
+    for (Root root : roots) {
+      Settings own = withOwnSandboxes.apply(root.path());
+      if (Policies.conflicts(own).isEmpty() && Policies.gaps(own).isEmpty()) {
+        Root ofFile = Policies.root(root.path(), own);
+        if (!ofFile.match().equals(root.match()) || ofFile.layout() != root.layout()) {
+          overridden.add(ofFile);
+        }
+      }
+    }
+    return overridden;
   }
 
   /** Returns the configured root that a path leads to, or else one with the file's defaults. */
@@ -59,7 +81,7 @@ public record Config(
             .call(heartbeat -> resolver.resolveLocally(path, table, heartbeat))
             .orRefuse();
     return roots.stream()
-        .filter(root -> root.path().equals(resolved))
+        .filter(root -> table.shownAt(root.path()).equals(table.shownAt(resolved)))
         .findAny()
         .orElseGet(() -> Policies.checkedRoot(resolved, settings));
   }
@@ -78,7 +100,8 @@ public record Config(
         cgroupRoots,
         recordedRoots,
         flags,
-        configured);
+        configured,
+        withOwnSandboxes);
   }
 
   /**
@@ -101,7 +124,8 @@ public record Config(
         cgroupRoots,
         recordedRoots,
         flags,
-        configured);
+        configured,
+        withOwnSandboxes);
   }
 
   /**

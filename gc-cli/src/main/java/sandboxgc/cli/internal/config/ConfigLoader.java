@@ -106,7 +106,15 @@ public final class ConfigLoader {
                 drafts.stream()
                     .filter(draft -> draft.path().equals(target))
                     .findAny()
-                    .orElse(new Draft(ARGUMENT, target, node)));
+                    .orElseGet(
+                        () ->
+                            new Draft(
+                                ARGUMENT,
+                                target,
+                                flags
+                                    .over(variables)
+                                    .over(sectionOfPlace(target, sections))
+                                    .over(file.top()))));
     Stream.concat(drafts.stream(), concerned.stream())
         .forEach(draft -> checkPairs(draft.settings()));
     for (Draft draft : concerned) {
@@ -143,7 +151,27 @@ public final class ConfigLoader {
         cgroupRoots,
         recorded,
         flags,
-        root -> variables.over(sections.getOrDefault(root, new Settings())).over(file.top()));
+        root -> variables.over(sectionOfPlace(root, sections)).over(file.top()),
+        root ->
+            flags
+                .over(variables)
+                .without(List.of(Keys.MATCH, Keys.LAYOUT))
+                .over(sectionOfPlace(root, sections))
+                .over(file.top()));
+  }
+
+  /** A root's policy holds by whatever bind it is reached. */
+  private Settings sectionOfPlace(BytePath path, Map<BytePath, Settings> sections) {
+    if (sections.isEmpty() || sections.containsKey(path)) {
+      return sections.getOrDefault(path, new Settings());
+    }
+    MountTable table = host.mountTable();
+    for (Map.Entry<BytePath, Settings> section : sections.entrySet()) {
+      if (table.shownAt(section.getKey()).equals(table.shownAt(path))) {
+        return section.getValue();
+      }
+    }
+    return new Settings();
   }
 
   /**

@@ -117,6 +117,7 @@ public final class Session implements AutoCloseable {
     ServiceSettings settings =
         new ServiceSettings(
             config.roots(),
+            config.overriddenRoots(),
             options,
             config.interval(),
             InstantSource.system(),
