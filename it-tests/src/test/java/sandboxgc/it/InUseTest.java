@@ -301,4 +301,20 @@ class InUseTest {
 
     rm.keeps("work/a", "in-use");
   }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"", "unshare -m"})
+  void aJobThatIsInTheTreeThroughAnOverlayOfItsRootKeepsIt(String namespace) throws Exception {
+    rig.sandbox("work/a");
+    rig.sandbox("work/b");
+    rig.dir("empty");
+    rig.dir("merged");
+    rig.holder(
+        "exec "
+            + namespace
+            + " sh -ec 'mount -n -t overlay -o lowerdir=$PWD/work:$PWD/empty none merged; cd merged/a/d0; exec sleep 600'");
+
+    rm.keeps("work/a", "in-use");
+    rm.removes("work/b");
+  }
 }

@@ -12,7 +12,9 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.BytePath;
 import sandboxgc.it.rig.Disk;
+import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
 
@@ -186,5 +188,24 @@ class PressureTest {
     sweep("--older-than 1weeks --headroom 0.1").exits(0);
 
     assertThat(rig.names("work")).containsExactly("fill", "stays");
+  }
+
+  @Test
+  void pressureStopsOnceThreeRemovalsInARowHaveFailedAfterTheirUnmounts() throws Exception {
+    rig.tmpfs("work", "size=6m");
+    for (int hours = 1; hours <= 5; hours++) {
+      blob("h" + hours, 1 << 20, hours);
+      rig.tmpfs("work/h" + hours + "/tmp", "");
+    }
+
+    Run run = sweep("--high 50% --low 10% --min-age 0s --before-delete false").exits(1);
+
+    assertThat(paths(run, "failed")).hasSize(3);
+    assertThat(Kernel.mountPoints())
+        .filteredOn(
+            point ->
+                point.name().text().equals("tmp")
+                    && point.startsWith(BytePath.of(rig.path("work"))))
+        .hasSize(2);
   }
 }

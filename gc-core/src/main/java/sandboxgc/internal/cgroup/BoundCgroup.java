@@ -6,6 +6,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Result;
 import sandboxgc.internal.host.Heartbeat;
@@ -25,6 +26,10 @@ public final class BoundCgroup {
     this.reaping = reaping;
     this.binding = binding;
     this.options = options;
+  }
+
+  public BytePath path() {
+    return binding.path();
   }
 
   public boolean mayKill() {

@@ -30,6 +30,7 @@ public final class OpenTree implements AutoCloseable {
   private @Nullable Directory top;
   private @Nullable FileStatus status;
   private boolean mountPoint;
+  private boolean wasMountPoint;
   private boolean behindLink;
   private boolean triedBeneath;
   private @Nullable OpenTree beneath;
@@ -98,6 +99,7 @@ public final class OpenTree implements AutoCloseable {
         throw failure;
       }
       mountPoint = true;
+      wasMountPoint = true;
     }
   }
 
@@ -167,7 +169,9 @@ public final class OpenTree implements AutoCloseable {
    * kernel does not allow that, it returns this tree, and they show once the mounts are gone.
    */
   public OpenTree ownFiles() throws SystemException {
-    if (!triedBeneath && !isAbsent() && !mountPoints().isEmpty()) {
+    if (!triedBeneath
+        && !isAbsent()
+        && ((mountPoint && table != null) || !mountPoints().isEmpty())) {
       lookBeneath();
     }
     return beneath == null ? this : beneath;
@@ -241,6 +245,10 @@ public final class OpenTree implements AutoCloseable {
    * quicker.
    */
   public boolean isCurrent() throws SystemException {
+    // A mount point is known by the directory beneath, also once it is unmounted.
+    if (wasMountPoint && beneath != null && !beneath.isCurrent()) {
+      return false;
+    }
     try {
       return status == null || status.isSameFile(parent().status(path.name()));
     } catch (SystemException failure) {

@@ -23,10 +23,6 @@ public record ProcessSnapshot(
     List<Descriptors> elsewhere,
     List<BoundSocket> sockets,
     Map<Integer, Set<String>> fuseConnections) {
-  public ProcessSnapshot(List<Namespace> namespaces, List<Reference> references) {
-    this(namespaces, references, List.of(), List.of(), Map.of());
-  }
-
   /** Some of the descriptors that a directory in {@code /proc} lists. */
   public record Descriptors(int pid, BytePath directory, BitSet numbers) {}
 

@@ -255,7 +255,7 @@ public record KeepRules(
 
   private @Nullable Verdict listed(Surroundings around, Heartbeat heartbeat)
       throws SystemException {
-    for (Surroundings.Sandbox sandbox : around.sandboxes()) {
+    for (Surroundings.Sandbox sandbox : around.listable()) {
       Verdict verdict =
           requireNonNull(sources.lists()).check(sandbox.root(), sandbox.path(), heartbeat);
       if (verdict != null) {

@@ -1,5 +1,7 @@
 package sandboxgc.internal.keep;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.LinkedHashSet;
@@ -85,6 +87,17 @@ final class Surroundings {
       sandboxes = found;
     }
     return sandboxes;
+  }
+
+  /** Returns the sandboxes that a list may name. A job can outlive its directory. */
+  List<Sandbox> listable() throws SystemException {
+    if (!tree.isAbsent()) {
+      return sandboxes();
+    }
+    return positions.stream()
+        .filter(position -> position.sandbox() != null)
+        .map(position -> new Sandbox(position.root(), requireNonNull(position.sandbox()), null))
+        .toList();
   }
 
   /** Returns the companions of the sandbox that the tree is, or lies in. */

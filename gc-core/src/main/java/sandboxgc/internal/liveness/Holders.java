@@ -37,6 +37,7 @@ final class Holders {
   private final Host host;
   private final MountIndex mountIndex;
   private final FuseServers servers;
+  private final WrittenPaths paths;
   private final Signs signs;
   private final Map<String, MountTable> tables = new HashMap<>();
   private final Set<Integer> seenFromChroot = new HashSet<>();
@@ -47,7 +48,9 @@ final class Holders {
       MountIndex mountIndex,
       List<ProcessSnapshot.Namespace> namespaces,
       FuseServers servers,
+      WrittenPaths paths,
       Signs signs) {
+    this.paths = paths;
     this.servers = servers;
     this.host = host;
     this.mountIndex = mountIndex;
@@ -123,9 +126,31 @@ final class Holders {
               ? unlessEarlier(sign, reference, tree, mount, location)
               : sign);
     }
+    if (mountIndex.namesATree(location.path())) {
+      placeInLayers(reference, mount, location);
+    }
     BytePath owner = soleOwnerOfDevice.get(location.device());
     if (owner != null && !trees.contains(owner)) {
       signs.add(owner, sign(reference, false, () -> onHost(path, owner, location)));
+    }
+  }
+
+  /** An overlay whose layer lies above a tree is a way into it. */
+  private void placeInLayers(Reference reference, Mount mount, Location inOverlay) {
+    for (BytePath layer : mount.row().layers()) {
+      Location top = mountIndex.table().shownAt(paths.place(BytePath.ROOT.resolve(layer)).path());
+      Location real =
+          new Location(
+              top.device(), top.path().resolve(inOverlay.path().relativeTo(BytePath.ROOT)));
+      BytePath tree = mountIndex.treeHolding(real);
+      if (tree != null && mountIndex.treeHolding(top) == null) {
+        signs.add(
+            tree,
+            sign(
+                reference,
+                real.equals(mountIndex.table().locate(tree)),
+                () -> onHost(BytePath.ROOT, tree, real)));
+      }
     }
   }
 
@@ -143,7 +168,7 @@ final class Holders {
   }
 
   /** The name may be relative, another namespace's or out of date, so the inode has to agree. */
-  void place(BoundSocket socket, WrittenPaths paths) throws SystemException {
+  void place(BoundSocket socket) throws SystemException {
     List<Integer> pids = socket.pids();
     SignOfLife sign =
         SignOfLife.inUse(

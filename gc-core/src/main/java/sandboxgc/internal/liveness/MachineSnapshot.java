@@ -63,16 +63,17 @@ public final class MachineSnapshot {
     }
     mountIndex = heartbeat.excused(() -> new MountIndex(own, foreign, index));
     servers = new FuseServers(host.files(), mountIndex, snapshot, heartbeat);
-    Holders holders = new Holders(host, mountIndex, snapshot.namespaces(), servers, signs);
+    WrittenPaths paths = new WrittenPaths(host.files(), mountIndex, heartbeat);
+    Holders holders = new Holders(host, mountIndex, snapshot.namespaces(), servers, paths, signs);
     for (ProcessSnapshot.Reference reference : snapshot.references()) {
       heartbeat.beat();
       if (!tables.liesElsewhere(reference.mountId(), reference.path())) {
         holders.place(reference, heartbeat);
       }
     }
-    WrittenPaths paths = new WrittenPaths(host.files(), mountIndex, heartbeat);
+
     for (ProcessSnapshot.BoundSocket socket : snapshot.sockets()) {
-      holders.place(socket, paths);
+      holders.place(socket);
     }
     idleDevices = new Exports(host, mountIndex, paths, signs).find(snapshot, heartbeat);
   }

@@ -94,9 +94,14 @@ public final class ForeignTables {
     if (mount == null) {
       return leftOut.get(mountId);
     }
-    return path != null
-        && path.startsWith(mount.target())
-        && (!devices.contains(mount.row().source().device()) || !isNear(mount.locate(path)));
+    if (path == null || !path.startsWith(mount.target())) {
+      return false;
+    }
+    // An overlay may have a layer above a tree.
+    if (mount.row().type().equals("overlay") && trees.namesATree(mount.locate(path).path())) {
+      return false;
+    }
+    return !devices.contains(mount.row().source().device()) || !isNear(mount.locate(path));
   }
 
   /** Takes a whole table, as the kernel wrote it. */

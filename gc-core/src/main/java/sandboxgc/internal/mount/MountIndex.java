@@ -145,6 +145,19 @@ public final class MountIndex {
     return tops.getOrDefault(tree, List.of());
   }
 
+  /** Returns whether {@link #mountsOn} gives a mount that an earlier look did not have. */
+  public boolean hasNewMountOn(BytePath tree, MountIndex earlier) {
+    for (Mount mount : mountsOn(tree)) {
+      Mount known = earlier.mount(mount.id());
+      if (known == null
+          || !known.target().equals(mount.target())
+          || !known.row().source().equals(mount.row().source())) {
+        return true;
+      }
+    }
+    return false;
+  }
+
   /**
    * Returns a mount that the test accepts among those that an unmount of this one spreads to, or
    * null.

@@ -52,6 +52,8 @@ public record MountRow(
 
   private static final Set<String> NETWORK_TYPES =
       Set.of(
+          "9p",
+          "afs",
           "beegfs",
           "ceph",
           "cifs",
@@ -63,7 +65,10 @@ public record MountRow(
           "nfs",
           "nfs4",
           "ocfs2",
-          "smb3");
+          "panfs",
+          "pvfs2",
+          "smb3",
+          "wekafs");
 
   /** Returns whether other nodes may have the filesystem mounted too. */
   public boolean isNetwork() {

@@ -9,6 +9,7 @@ import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
@@ -71,7 +72,7 @@ final class CompanionLife {
     return null;
   }
 
-  /** It takes no lock, since another worker may be removing the companion. */
+  /** It holds no lock, since another worker may be removing the companion. */
   private @Nullable Verdict lifeOf(
       BytePath member, List<BytePath> group, TreeCgroups cgroups, Heartbeat heartbeat)
       throws SystemException {
@@ -92,6 +93,12 @@ final class CompanionLife {
         }
       } while (life != null && dying.addAll(cgroups.doomedAmong(life.pids(), heartbeat)));
       Directory top = open.top();
+      for (BoundCgroup cgroup : batch.request().selector().cgroups(member, open)) {
+        life = life != null || open.isAbsent() ? life : cgroup.life(heartbeat);
+      }
+      if (life == null && top != null && dying.isEmpty()) {
+        life = TopLock.testNested(batch.host().files(), member, member, false, snapshot, heartbeat);
+      }
       if (life == null && top != null && dying.isEmpty()) {
         heartbeat.inside("test the lock in", member);
         life = LockFile.obstacle(top, member, snapshot.mountIndex().table());

@@ -43,18 +43,24 @@ final class RemovalSequence {
           RemovalSequence::askKeepRules,
           RemovalSequence::askIfStillWanted,
           RemovalSequence::planLastSteps,
-          RemovalSequence::lockAndLookAtMachine,
+          RemovalSequence::lockTop,
+          RemovalSequence::judgeByNewLook,
+          RemovalSequence::checkRights,
+          RemovalSequence::reserveQuota);
+
+  /** The part of {@link #JUDGE} that goes by a look at processes and mounts. */
+  private static final List<Step> BY_LOOK =
+      List.of(
+          RemovalSequence::checkLookFitsTree,
           RemovalSequence::endIfUnmounted,
           RemovalSequence::lookForLife,
           RemovalSequence::lookForLifeInCompanions,
-          RemovalSequence::planUnmounts,
-          RemovalSequence::checkRights,
-          RemovalSequence::reserveQuota);
+          RemovalSequence::planUnmounts);
 
   private static final List<Step> ACT =
       List.of(
           RemovalSequence::judgeRestOfRing,
-          RemovalSequence::askKeepRulesIfLate,
+          RemovalSequence::judgeAgainIfLate,
           RemovalSequence::reapCgroups,
           RemovalSequence::unmountAndDetachDevices,
           RemovalSequence::endIfOnlyUnmounting,
@@ -126,8 +132,8 @@ final class RemovalSequence {
     if (absence == null) {
       return null;
     }
-    TreeCgroups cgroups = removal.cgroups(tree);
-    if (!cgroups.isPending()) {
+    TreeCgroups cgroups = removal.cgroups();
+    if (!cgroups.isPending() || absence.outcome() != Outcome.ABSENT) {
       return Attempt.end(
           requireNonNullElse(request.keepRules().checkPause(tree, heartbeat), absence));
     }
@@ -154,19 +160,26 @@ final class RemovalSequence {
     return null;
   }
 
-  /**
-   * Locks the top, and then takes a recent look at processes and mounts, which must fit the tree.
-   */
-  private @Nullable Attempt lockAndLookAtMachine() throws SystemException {
-    Verdict populated = removal.cgroups(tree).life(heartbeat);
+  private @Nullable Attempt lockTop() throws SystemException {
+    Verdict populated = removal.cgroups().life(heartbeat);
     if (populated != null) {
       return Attempt.end(populated);
     }
     lock = TopLock.take(tree, heartbeat);
-    Attempt blind = goBy(batch.snapshots().look(heartbeat));
-    if (blind != null) {
-      return blind;
+    return null;
+  }
+
+  /** Takes a recent look, and judges by it unless that has been done. */
+  private @Nullable Attempt judgeByNewLook() throws SystemException {
+    StepResult<MachineSnapshot> look = batch.snapshots().look(heartbeat);
+    if (life != null && look.equals(new StepResult.Done<>(life.snapshot()))) {
+      return null;
     }
+    Attempt blind = goBy(look);
+    return blind != null ? blind : take(BY_LOOK);
+  }
+
+  private @Nullable Attempt checkLookFitsTree() throws SystemException {
     heartbeat.inside("look into", tree.path().parent());
     removal.unmounter().confirmMissed(mounts());
     if (!tree.isCurrent()) {
@@ -199,14 +212,14 @@ final class RemovalSequence {
     removal.waitsFor(life().importers());
     List<BytePath> inner = new ArrayList<>(removal.nested());
     inner.addAll(request.keepRules().inside(tree, heartbeat));
-    return Attempt.endIf(life().find(lock, removal.cgroups(tree), inner));
+    return Attempt.endIf(life().find(lock, removal.cgroups(), inner));
   }
 
   private @Nullable Attempt lookForLifeInCompanions() throws SystemException {
     CompanionLife companions = batch.companions();
     return companions == null
         ? null
-        : Attempt.endIf(companions.find(tree.path(), removal.cgroups(tree), heartbeat));
+        : Attempt.endIf(companions.find(tree.path(), removal.cgroups(), heartbeat));
   }
 
   /**
@@ -215,7 +228,9 @@ final class RemovalSequence {
    */
   private @Nullable Attempt planUnmounts() throws SystemException {
     boolean hasMounts = !mounts().mountsOn(tree.path()).isEmpty();
-    hidesUnjudgedFiles = hasMounts && !tree.hasShownBeneath();
+    unmounts = List.of();
+    detaching = null;
+    hidesUnjudgedFiles |= hasMounts && !tree.hasShownBeneath();
     if (hasMounts && !life().snapshot().idleDevices().isEmpty()) {
       // A mount that is newer than the tree's own table may hide an image.
       tree.lookBeneath();
@@ -269,18 +284,20 @@ final class RemovalSequence {
   }
 
   /** A live-command or a walk can take minutes, and a kill or an unmount cannot be taken back. */
-  private @Nullable Attempt askKeepRulesIfLate() throws SystemException {
-    boolean changesFollow = !unmounts.isEmpty() || removal.cgroups(tree).isPending();
-    return changesFollow && !request.options().dryRun() && isOutdated(judgedNanos)
-        ? askKeepRules()
-        : null;
+  private @Nullable Attempt judgeAgainIfLate() throws SystemException {
+    boolean changesFollow = !unmounts.isEmpty() || removal.cgroups().isPending();
+    if (!changesFollow || request.options().dryRun() || !isOutdated(judgedNanos)) {
+      return null;
+    }
+    Attempt kept = askKeepRules();
+    return kept != null ? kept : judgeByNewLook();
   }
 
   /**
    * After a kill, the job's files, locks and namespaces should be gone. Only a new look can tell.
    */
   private @Nullable Attempt reapCgroups() throws SystemException {
-    TreeCgroups cgroups = removal.cgroups(tree);
+    TreeCgroups cgroups = removal.cgroups();
     if (!cgroups.isPending()) {
       return null;
     }
@@ -297,6 +314,11 @@ final class RemovalSequence {
 
   private @Nullable Attempt unmountAndDetachDevices() throws SystemException {
     List<IdleLoopDevice> doomed = batch.devices().of(tree, life().snapshot(), heartbeat);
+    if (request.onlyUnmounts()) {
+      MountTable table = mounts().table();
+      doomed.removeIf(
+          idle -> table.visibleAt(idle.device().imageName()).equals(table.holding(tree.path())));
+    }
     if (unmounts.isEmpty() && doomed.isEmpty()) {
       return null;
     }
@@ -389,6 +411,9 @@ final class RemovalSequence {
     boolean isNewLook = !life().snapshot().equals(before);
     if (blind != null || !(isNewLook || hasNewTop || hidesUnjudgedFiles)) {
       return blind;
+    }
+    if (detaching == null && mounts().hasNewMountOn(tree.path(), before.mountIndex())) {
+      return Attempt.again(Reason.MOUNT_APPEARED, "a mount appeared in " + tree.path());
     }
     // A look that was taken amid these very unmounts can be torn, so the next one decides.
     Verdict use = detaching == null ? life().use() : null;

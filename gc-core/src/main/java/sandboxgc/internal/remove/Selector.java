@@ -66,6 +66,9 @@ public interface Selector {
   /** Hears that a tree is gone, or in a dry run would be, before its worker takes the next one. */
   default void gone(BytePath tree) {}
 
+  /** Hears why a tree stays that has already lost a mount or its job. */
+  default void failedMidway(Verdict why) {}
+
   /**
    * Hears the final rows of trees that have been removed while others are still under way. Unlike
    * the rest, this is called on the thread that runs the batch.

@@ -3,8 +3,10 @@ package sandboxgc.internal.remove;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -27,14 +29,22 @@ final class TreeCgroups {
 
   private final Deque<Bound> pending = new ArrayDeque<>(0);
   private final Map<BytePath, CgroupUsage> usages = new ConcurrentHashMap<>(0);
+  private final Set<BytePath> reaped = new HashSet<>(0);
   private volatile boolean begun;
 
-  TreeCgroups(Request request, OpenTree tree, List<BytePath> nested) throws SystemException {
+  /**
+   * Asks for them anew. Between two attempts a deadline can be cancelled, and with it the right to
+   * kill.
+   */
+  void lookUp(Request request, OpenTree tree, List<BytePath> nested) throws SystemException {
+    pending.clear();
     // Innermost first, because cgroups often nest as their sandboxes do.
     for (int i = 0; i <= nested.size(); i++) {
       BytePath sandbox = i < nested.size() ? nested.get(i) : tree.path();
       for (BoundCgroup cgroup : request.selector().cgroups(sandbox, tree)) {
-        pending.add(new Bound(sandbox, cgroup));
+        if (!reaped.contains(cgroup.path())) {
+          pending.add(new Bound(sandbox, cgroup));
+        }
       }
     }
   }
@@ -69,7 +79,7 @@ final class TreeCgroups {
 
   /** Returns the verdict on the tree if a cgroup stays. */
   @Nullable Verdict reap(Heartbeat heartbeat) throws SystemException {
-    for (; !pending.isEmpty(); pending.remove()) {
+    for (; !pending.isEmpty(); reaped.add(pending.remove().cgroup().path())) {
       Bound bound = pending.element();
       boolean before = begun;
       begun = before || bound.cgroup().mayKill();

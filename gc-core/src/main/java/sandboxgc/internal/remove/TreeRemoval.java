@@ -39,7 +39,7 @@ final class TreeRemoval {
   private final DeletionCount count;
   private final Unmounter unmounter;
   private final List<BytePath> nested = new ArrayList<>(0);
-  private volatile @Nullable TreeCgroups cgroups;
+  private final TreeCgroups cgroups = new TreeCgroups();
   private volatile @Nullable BeforeDelete beforeDelete;
   private @Nullable SettingAside settingAside;
   private List<BytePath> importers = List.of();
@@ -130,6 +130,7 @@ final class TreeRemoval {
     OpenTree tree = request.keepRules().sources().open(path, heartbeat);
     try {
       request.keepRules().lockDeadlines(tree, request.options().timeout(), heartbeat);
+      cgroups.lookUp(request, tree, nested);
       return tree;
     } catch (SystemException | RuntimeException failure) {
       tree.close();
@@ -195,6 +196,9 @@ final class TreeRemoval {
     ring = List.of();
     if (last.outcome().stays()) {
       giveBackIfUnchanged();
+      if (hasLostMountsOrJob()) {
+        request.selector().failedMidway(last);
+      }
     } else if (last.outcome() != Outcome.ABSENT) {
       if (last.outcome() == Outcome.REMOVED) {
         LOG.info("removed {}: {} entries", path, count.entries());
@@ -216,15 +220,14 @@ final class TreeRemoval {
    * a fault that all sandboxes share would carry a sweep past its limits, and ruin them all.
    */
   private void giveBackIfUnchanged() {
-    TreeCgroups reaped = cgroups;
-    if (reserved
-        && !mustFollowRing
-        && !unmounter.hasUnmounted()
-        && !count.hasBegun()
-        && (reaped == null || !reaped.hasBegun())) {
+    if (reserved && !mustFollowRing && !hasLostMountsOrJob() && !count.hasBegun()) {
       reserved = false;
       request.quota().giveBack(path);
     }
+  }
+
+  private boolean hasLostMountsOrJob() {
+    return unmounter.hasUnmounted() || cgroups.hasBegun();
   }
 
   /** Takes the result of an attempt, which may also have timed out or been interrupted. */
@@ -257,8 +260,7 @@ final class TreeRemoval {
   }
 
   @Nullable CgroupUsage usageOf(BytePath proposed) {
-    TreeCgroups reaped = cgroups;
-    return reaped == null ? null : reaped.usageOf(proposed);
+    return cgroups.usageOf(proposed);
   }
 
   @Nullable Verdict reserve() {
@@ -281,13 +283,8 @@ final class TreeRemoval {
     return repeats == 0;
   }
 
-  TreeCgroups cgroups(OpenTree tree) throws SystemException {
-    TreeCgroups known = cgroups;
-    if (known == null) {
-      known = new TreeCgroups(request, tree, nested);
-      cgroups = known;
-    }
-    return known;
+  TreeCgroups cgroups() {
+    return cgroups;
   }
 
   /** Returns the proposed paths that were folded into this tree. */

@@ -13,6 +13,7 @@ import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.keep.ManagedRoot;
@@ -30,6 +31,7 @@ final class Discovery {
   private final BytePath only;
   private final Heartbeat heartbeat;
   private final int user;
+  private final int mountId;
   private final Map<BytePath, Facts.Kind> found = new LinkedHashMap<>();
   private final List<String> warnings = new ArrayList<>();
   private final List<BytePath> emptyAsideDirectories = new ArrayList<>(0);
@@ -44,6 +46,7 @@ final class Discovery {
     user = host.userId();
     heartbeat.inside("list", root.path());
     try (Directory top = host.files().open(root.path())) {
+      mountId = top.mountId();
       search(top, RootPosition.of(root));
     }
     if (found.isEmpty() && sawOtherName) {
@@ -57,6 +60,14 @@ final class Discovery {
 
   Map<BytePath, Facts.Kind> found() {
     return found;
+  }
+
+  /**
+   * Returns whether a mount has appeared above a tree since it was found, so that the path now
+   * leads into that.
+   */
+  boolean isCovered(OpenTree tree) throws SystemException {
+    return found.get(tree.path()) != Facts.Kind.SCHEDULED && tree.parent().mountId() != mountId;
   }
 
   List<String> warnings() {

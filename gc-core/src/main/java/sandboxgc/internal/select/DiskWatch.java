@@ -14,6 +14,7 @@ import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.TreeSize;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.Watermarks;
 import sandboxgc.internal.watchdog.StepResult;
 import sandboxgc.internal.watchdog.Workers;
@@ -26,6 +27,7 @@ final class DiskWatch {
   /** On ext4 even an empty directory has a block, which is no reason to take a sandbox early. */
   private static final long NEGLIGIBLE_DIRECTORY_BYTES = 1 << 20;
 
+  private static final int MOST_FAILURES_IN_A_ROW = 3;
   private static final long SETTLING_NANOS = 500_000_000;
 
   private final HostFiles files;
@@ -39,6 +41,7 @@ final class DiskWatch {
   private @Nullable String whyStopped;
   private final DiskUsage first;
   private DiskUsage usage;
+  private int failuresInARow;
   private boolean outdated;
   private boolean underPressure;
 
@@ -175,7 +178,22 @@ final class DiskWatch {
     }
   }
 
+  /**
+   * A fault that all trees share, such as a before-delete that needs room, would cost each its
+   * mounts.
+   */
+  synchronized void failedMidway(Verdict why) {
+    if (++failuresInARow == MOST_FAILURES_IN_A_ROW) {
+      whyStopped =
+          "stopped, since "
+              + failuresInARow
+              + " removals in a row failed after they had begun: "
+              + why.detail();
+    }
+  }
+
   synchronized void gone(BytePath tree) {
+    failuresInARow = 0;
     TreeSize size = expected.remove(tree);
     outdated = true;
     if (size == null) {

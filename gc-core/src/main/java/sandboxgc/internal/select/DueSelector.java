@@ -167,20 +167,28 @@ final class DueSelector implements Selector {
   @Override
   public List<BoundCgroup> cgroups(BytePath proposed, OpenTree tree) {
     Entry entry = entries.get(proposed);
+    boolean behindLink =
+        tree.isBehindLink()
+            || (!proposed.equals(tree.path()) && tree.status() != null && tree.top() == null);
     return entry == null
             || wasWithdrawn(proposed)
             || (entry.cgroup() != null && !ledger.entries().contains(entry))
         ? List.of()
         : node.cgroupOf(
-            entry,
-            !tree.isBehindLink() && selection.mayKill(entry, node.clock().instant()),
-            options);
+            entry, !behindLink && selection.mayKill(entry, node.clock().instant()), options);
   }
 
   @Override
   public void gone(BytePath tree) {
     if (selection.pressure != null) {
       selection.pressure.gone(tree);
+    }
+  }
+
+  @Override
+  public void failedMidway(Verdict why) {
+    if (selection.pressure != null) {
+      selection.pressure.failedMidway(why);
     }
   }
 }

@@ -379,6 +379,10 @@ final class Sweep {
     return scope;
   }
 
+  Discovery discovery() {
+    return discovery;
+  }
+
   DiskWatch disk() {
     return disk;
   }

@@ -112,6 +112,9 @@ final class SweepSelector implements Selector {
 
   @Override
   public @Nullable Verdict withdrawal(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+    if (sweep.discovery().isCovered(tree)) {
+      return Verdict.failed(Reason.MOUNT_APPEARED, "a mount appeared above " + tree.path());
+    }
     Proposal proposal = requireNonNull(proposals.get(tree.path()));
     if (motive == AgeRules.Motive.PRESSURE
         && !sweep.groups().isCompanion(tree.path())
@@ -232,6 +235,13 @@ final class SweepSelector implements Selector {
     sweep.disk().gone(tree);
     if (AsideDirectory.isLocation(tree)) {
       sweep.quota().vanished(tree);
+    }
+  }
+
+  @Override
+  public void failedMidway(Verdict why) {
+    if (motive == AgeRules.Motive.PRESSURE) {
+      sweep.disk().failedMidway(why);
     }
   }
 }

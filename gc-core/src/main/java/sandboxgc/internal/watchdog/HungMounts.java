@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.Map;
-import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -29,24 +28,6 @@ public final class HungMounts {
   // On a local filesystem a stall more likely concerns one file, so more workers must be stuck
   // before the whole filesystem counts as hung.
   private static final int ENOUGH_IF_LOCAL = 8;
-  // Besides FUSE. Most other types that are not known to be local are the kernel's own.
-  private static final Set<String> TYPES_WITH_A_SERVER =
-      Set.of(
-          "9p",
-          "afs",
-          "beegfs",
-          "ceph",
-          "cifs",
-          "gpfs",
-          "lustre",
-          "nfs",
-          "nfs4",
-          "panfs",
-          "pvfs2",
-          "smb3",
-          "virtiofs",
-          "wekafs");
-
   private final Host host;
   private final RecentMountTable tables;
   private final Map<Thread, String> deviceOfStuck = new ConcurrentHashMap<>();
@@ -66,9 +47,11 @@ public final class HungMounts {
   }
 
   private static boolean hasServer(Mount mount) {
+    // Most other types that are not known to be local are the kernel's own.
     String type = mount.row().type();
-    return (type.startsWith("fuse") && !type.equals("fusectl"))
-        || TYPES_WITH_A_SERVER.contains(type);
+    return mount.row().isNetwork()
+        || type.equals("virtiofs")
+        || (type.startsWith("fuse") && !type.equals("fusectl"));
   }
 
   private static @Nullable Mount holderOf(Mount mount) {

@@ -18,6 +18,7 @@ import static org.mockito.Mockito.when;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Semaphore;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -72,7 +73,7 @@ class RemovalFaultTest {
     when(host.mayUnmount()).thenReturn(true);
     when(host.mountTable()).thenReturn(Tables.of("2 1 2 / /srv/w/a/data"));
     when(processes.snapshot(any(), any(), any()))
-        .thenReturn(new ProcessSnapshot(List.of(), List.of()));
+        .thenReturn(new ProcessSnapshot(List.of(), List.of(), List.of(), List.of(), Map.of()));
     when(files.read(any(), anyInt())).thenThrow(error(Errno.ENOENT));
     when(files.open(TREE.parent())).thenReturn(parent);
     when(parent.path()).thenReturn(TREE.parent());

@@ -10,6 +10,7 @@ import static sandboxgc.it.schedule.Schedulers.await;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.BeforeEach;
@@ -21,13 +22,16 @@ import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
 import sandboxgc.Deadline;
 import sandboxgc.GcScheduler;
+import sandboxgc.GcService;
 import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Pending;
 import sandboxgc.Reason;
 import sandboxgc.Result;
+import sandboxgc.Root;
 import sandboxgc.it.rig.CgroupRig;
 import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Swept;
 
 /** What a scheduler may do to the cgroup of a job that still runs. */
 class ScheduledKillTest {
@@ -174,5 +178,49 @@ class ScheduledKillTest {
     assertThat(rig.gc("schedule", rig.sandbox("work/a"), "--in", "0s", "--kill").exits(2).err())
         .contains("name the cgroup");
     assertThat(gc.deadlines()).extracting(Deadline::kill).containsExactly(false);
+  }
+
+  @Test
+  void aListedJobIsSparedAlsoOnceItsSandboxIsGone() throws Exception {
+    try (GcService service =
+        Swept.service(rig)
+            .clock(time)
+            .root(Root.at(work).olderThan(ofDays(1)).liveCommand("echo a").build())
+            .build()) {
+      service.schedule(List.of(BytePath.of(sandbox)), ofHours(1), BytePath.of(cgroup), true);
+      Files.move(sandbox, rig.path("work/moved"));
+      time.move(ofHours(2));
+
+      assertThat(service.prune(ZERO).results())
+          .extracting(Result::reason)
+          .containsExactly(Reason.LIVE);
+    }
+    assertThat(job.isAlive()).isTrue();
+  }
+
+  @Test
+  void unschedulingBetweenTwoAttemptsSparesTheJob() throws Exception {
+    BytePath importer = BytePath.of(rig.bind(sandbox.resolve("d0"), "work/b/in").getParent());
+    Checkpoint inSandbox = new Checkpoint(2);
+    Checkpoint inImporter = new Checkpoint(2);
+    GcScheduler gc =
+        time.open(
+            builder ->
+                builder.veto(path -> (path.equals(importer) ? inImporter : inSandbox).test(path)));
+    var unused = scheduleKill(gc);
+    var importerDone = gc.schedule(importer, ofHours(1));
+    time.move(ofHours(1));
+    var round = gc.collectDue();
+    inSandbox.awaitArrival();
+    inSandbox.open();
+
+    // The first attempt ends as "exported", and the next waits for the importer.
+    assertThat(await(gc.unschedule(sandbox))).isTrue();
+    inImporter.open();
+    await(round);
+
+    assertThat(await(importerDone).outcome()).isEqualTo(Outcome.REMOVED);
+    assertThat(job.isAlive()).isTrue();
+    assertThat(cgroup).exists();
   }
 }

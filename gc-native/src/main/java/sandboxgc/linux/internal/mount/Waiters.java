@@ -15,9 +15,8 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.WorkerName;
 import sandboxgc.internal.mount.Mount;
-import sandboxgc.linux.internal.sys.CallBuffers;
+import sandboxgc.linux.internal.proc.ProcFiles;
 import sandboxgc.linux.internal.sys.Descriptor;
-import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Self;
 
 /**
@@ -51,7 +50,7 @@ final class Waiters {
     }
     List<FoundProbe> probes = new ArrayList<>();
     Map<String, String> workers = new HashMap<>();
-    for (BytePath process : numbered(PROC, heartbeat)) {
+    for (BytePath process : ProcFiles.numbered(PROC, heartbeat)) {
       if (unrelated.contains(process)) {
         continue;
       }
@@ -109,7 +108,7 @@ final class Waiters {
         tasks.add(Long.toString(probe.pid()));
       }
     }
-    for (BytePath process : numbered(PROC, heartbeat)) {
+    for (BytePath process : ProcFiles.numbered(PROC, heartbeat)) {
       if (read(process.text() + "/comm").strip().equals(JVM)) {
         workersOf(process.text(), heartbeat)
             .forEach(
@@ -126,7 +125,7 @@ final class Waiters {
   private static Map<String, String> workersOf(String pid, Heartbeat heartbeat) {
     Map<String, String> workers = new HashMap<>();
     try {
-      for (BytePath thread : numbered(PROC.resolve(pid).resolve("task"), heartbeat)) {
+      for (BytePath thread : ProcFiles.numbered(PROC.resolve(pid).resolve("task"), heartbeat)) {
         String task = pid + "/task/" + thread.text();
         String name = read(task + "/comm").strip();
         if (name.startsWith(WorkerName.PREFIX) && isRootsOrOurs(task)) {
@@ -147,15 +146,6 @@ final class Waiters {
     String status = read(task + "/status");
     return status.contains("\nUid:\t0\t")
         || status.contains("\nUid:\t" + Integer.toUnsignedString(Self.userId()) + "\t");
-  }
-
-  private static List<BytePath> numbered(BytePath directory, Heartbeat heartbeat)
-      throws SystemException {
-    try (Descriptor open = Descriptor.open(directory, Flags.O_RDONLY | Flags.O_DIRECTORY)) {
-      return CallBuffers.get()
-          .dirents()
-          .list(open, false, name -> Character.isDigit(name.bytes()[0]), heartbeat::beat);
-    }
   }
 
   /** Reads a file below {@code /proc}. That of a process that is gone is empty. */

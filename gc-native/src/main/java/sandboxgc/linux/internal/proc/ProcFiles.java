@@ -13,7 +13,7 @@ import sandboxgc.linux.internal.sys.Flags;
 /**
  * Reads from the directory of a process that may exit at any moment, or be none of our business.
  */
-final class ProcFiles {
+public final class ProcFiles {
   static final BytePath PROC = BytePath.of("/proc");
   static final BytePath TOO_LONG = BytePath.of("(too long)");
 
@@ -71,7 +71,8 @@ final class ProcFiles {
   }
 
   /** Returns the entries whose names are numbers. */
-  static List<BytePath> numbered(BytePath directory, Heartbeat heartbeat) throws SystemException {
+  public static List<BytePath> numbered(BytePath directory, Heartbeat heartbeat)
+      throws SystemException {
     try (Descriptor open = Descriptor.open(directory, Flags.O_RDONLY | Flags.O_DIRECTORY)) {
       return CallBuffers.get()
           .dirents()

@@ -1,0 +1,129 @@
+package sandboxgc.it.keep;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
+
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Predicate;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import sandboxgc.BytePath;
+import sandboxgc.GcService;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.Reason;
+import sandboxgc.Result;
+import sandboxgc.Root;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Swept;
+import sandboxgc.linux.internal.LinuxHost;
+
+/** What happens while a rule takes its time still counts. Here the veto makes the change. */
+class ChangeDuringRemovalTest {
+  @RegisterExtension final Rig rig = new Rig();
+
+  /**
+   * Sweeps with a veto that objects to nothing, and runs a script when it is asked for the nth
+   * time.
+   */
+  private Result sweepWith(int question, String script, Root.Builder root) {
+    AtomicInteger asked = new AtomicInteger();
+    Predicate<BytePath> veto =
+        path -> {
+          if (asked.incrementAndGet() == question) {
+            assertThatCode(() -> rig.sh(script)).doesNotThrowAnyException();
+          }
+          return false;
+        };
+    try (GcService service = Swept.service(rig).veto(veto).build()) {
+      Result row = service.sweep(root.olderThan(Duration.ZERO).build()).report().results().get(0);
+      assertThat(asked).hasValueGreaterThanOrEqualTo(question);
+      return row;
+    }
+  }
+
+  @Test
+  void aSweepDoesNotEnterAMountThatAppearsAboveASandbox() throws Exception {
+    rig.sandbox("work/alice/job");
+    rig.guard(rig.sandbox("volume/job"));
+
+    Result row =
+        sweepWith(
+            1,
+            "mount -n --bind volume work/alice",
+            Root.at(rig.path("work")).match(List.of("*/*")));
+
+    assertThat(row.reason()).isEqualTo(Reason.MOUNT_APPEARED);
+  }
+
+  @Test
+  void aJobThatEntersWhileTheRulesAreAskedAgainKeepsItsMounts() throws Exception {
+    rig.sandbox("work/a");
+    rig.guardMount(rig.tmpfs("work/a/secrets", ""));
+    AtomicInteger asked = new AtomicInteger();
+    // The first pass asks, then the sequence, and as that was slow the sequence again.
+    Predicate<BytePath> slow =
+        path -> {
+          int question = asked.incrementAndGet();
+          assertThatCode(
+                  () -> {
+                    if (question == 3) {
+                      rig.holder("cd work/a");
+                    }
+                    if (question > 1) {
+                      Thread.sleep(question == 2 ? 300 : 2100);
+                    }
+                  })
+              .doesNotThrowAnyException();
+          return false;
+        };
+
+    try (GcService service = Swept.service(rig).veto(slow).build()) {
+      assertThat(
+              service
+                  .sweep(Root.at(rig.path("work")).olderThan(Duration.ZERO).build())
+                  .report()
+                  .results())
+          .extracting(Result::reason)
+          .containsExactly(Reason.IN_USE);
+    }
+    assertThat(asked).hasValue(3);
+  }
+
+  @Test
+  void aMountPointIsKnownByTheDirectoryBeneath() throws Exception {
+    Path slot = rig.tmpfs("work/slot", "");
+    Host host = LinuxHost.create();
+    try (OpenTree tree =
+        OpenTree.open(host.files(), BytePath.of(slot), host.mountTable(), Heartbeat.UNWATCHED)) {
+      tree.ownFiles();
+      assertThat(tree.isCurrent()).isTrue();
+
+      rig.sh("umount -n work/slot; rmdir work/slot; mkdir work/slot");
+      tree.openTop();
+
+      assertThat(tree.isCurrent()).isFalse();
+    }
+  }
+
+  @Test
+  void aRootWithOptionsOfItsOwnDoesNotEndADryRun() throws Exception {
+    rig.guard(rig.sandbox("work/a"));
+    Root root =
+        Root.at(rig.path("work"))
+            .olderThan(Duration.ZERO)
+            .options(Options.builder().threads(2).build())
+            .build();
+
+    try (GcService service =
+        Swept.service(rig).options(Options.builder().dryRun(true).build()).build()) {
+      assertThat(service.sweep(root).report().count(Outcome.WOULD_REMOVE)).isEqualTo(1);
+    }
+  }
+}
