@@ -44,6 +44,13 @@ public final class TreeIdentities {
     return planned;
   }
 
+  /** Returns what a plan says of a tree: which directory it is, and when its files were written. */
+  public static String identityOf(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+    return tree.parent().fingerprint(tree.path().name()).toString()
+        + SEPARATOR
+        + digest(tree, heartbeat);
+  }
+
   /** Returns what was noted of a tree, or null. */
   public @Nullable String noted(BytePath tree) {
     return identities.get(tree);
@@ -58,11 +65,7 @@ public final class TreeIdentities {
     String planned = identities.get(path);
     if (planned == null) {
       if (planning) {
-        identities.put(
-            path,
-            tree.parent().fingerprint(path.name()).toString()
-                + SEPARATOR
-                + digest(tree, heartbeat));
+        identities.put(path, identityOf(tree, heartbeat));
       }
       return null;
     }

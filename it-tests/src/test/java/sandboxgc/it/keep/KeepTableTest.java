@@ -75,8 +75,10 @@ class KeepTableTest {
       Rule rule = ruled.get(tree);
       String said = verdicts.of(tree);
       if (rule == null || !rule.holdsAgainst(way.cause)) {
-        expect(!Files.exists(tree.real()), tree, "stayed as " + said);
-      } else if (expectWhole(tree) && way.givesReasons()) {
+        expect(way.hasTaken(tree), tree, "stayed as " + said);
+      } else if (expect(!way.hasTaken(tree), tree, "was taken")
+          && expectWhole(tree)
+          && way.givesReasons()) {
         expect(isRightVerdict(said, rule, way.cause), tree, "was reported as " + said);
       }
     }

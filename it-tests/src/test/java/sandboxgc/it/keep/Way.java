@@ -1,5 +1,6 @@
 package sandboxgc.it.keep;
 
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -7,17 +8,29 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BiFunction;
+import java.util.function.Function;
 import sandboxgc.BytePath;
-import sandboxgc.Collector;
 import sandboxgc.GcScheduler;
 import sandboxgc.GcService;
+import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Pending;
+import sandboxgc.Plan;
 import sandboxgc.RefusedException;
+import sandboxgc.Report;
 import sandboxgc.Root;
+import sandboxgc.SweepReport;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.select.TreeIdentities;
+import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
 import sandboxgc.linux.SandboxGc;
+import sandboxgc.linux.internal.LinuxHost;
 
 /** Every way in: the columns of the table. A new one needs a constant. */
 enum Way {
@@ -166,7 +179,7 @@ enum Way {
 
     @Override
     void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception {
-      collect(SandboxGc.collector(), scene, trees, verdicts);
+      collect(SandboxGc.collector()::collect, scene, trees, verdicts);
     }
   },
 
@@ -199,7 +212,7 @@ enum Way {
     @Override
     void remove(Scene scene, List<Tree> trees, Verdicts verdicts) {
       try (GcService service = scene.service()) {
-        collect(service, scene, trees, verdicts);
+        collect(service::collect, scene, trees, verdicts);
       }
     }
   },
@@ -228,22 +241,76 @@ enum Way {
     @Override
     void remove(Scene scene, List<Tree> trees, Verdicts verdicts) {
       try (GcService service = scene.service()) {
-        for (Site site : trees.stream().map(Tree::site).distinct().toList()) {
-          Root.Builder root = Root.at(scene.namedChild(site)).match(List.of(site.sandbox("*")));
-          if (scene.view != View.BIND_BELOW_THE_ROOT && site != Site.MESOS_VOLUMES) {
-            root =
-                Root.at(scene.namedChild(site).getParent())
-                    .match(List.of(site.child + "/" + site.sandbox("*")));
-          }
-          root.layout(site == Site.MESOS_VOLUMES ? Root.Layout.PLAIN : Scene.layoutOf(site))
-              .liveCommand(site == Site.KUBELET ? "echo none" : null);
-          try {
-            verdicts.add(service.sweep(root.olderThan(Duration.ZERO).build()).report());
-          } catch (RefusedException refused) {
-            verdicts.addRefusal(trees.stream().filter(tree -> tree.site() == site).toList());
+        forEachRoot(scene, trees, verdicts, service::sweep);
+      }
+    }
+  },
+
+  /** The plan has every tree, as if it were older than the rules. */
+  SERVICE_BY_A_PLAN(Cause.SWEEP) {
+    @Override
+    boolean canUse(View view) {
+      return view == View.REAL_PATH || view == View.BIND_BELOW_THE_ROOT;
+    }
+
+    @Override
+    boolean canMeet(Rule rule) {
+      return rule.canMeet(cause);
+    }
+
+    @Override
+    void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception {
+      Host host = LinuxHost.create();
+      MountTable table = host.mountTable();
+      List<Plan.Tree> planned = new ArrayList<>();
+      for (Tree tree : trees) {
+        for (String path : List.of(tree.reported().toString(), tree.reported() + "@tmp")) {
+          try (OpenTree open =
+              OpenTree.open(host.files(), BytePath.of(path), table, Heartbeat.UNWATCHED)) {
+            if (!open.isAbsent()) {
+              planned.add(
+                  new Plan.Tree(
+                      open.path(), TreeIdentities.identityOf(open, Heartbeat.UNWATCHED), ""));
+            }
           }
         }
       }
+      try (GcService service = scene.service()) {
+        Plan plan = new Plan(service.toPlan(service.plan(List.of())).machine(), planned);
+        forEachRoot(scene, trees, verdicts, root -> service.apply(plan, List.of(root)));
+      }
+    }
+  },
+
+  /** Each tree gets a mount, which is all that may go. */
+  SERVICE_UNMOUNTING(Cause.BY_HAND) {
+    @Override
+    boolean canUse(View view) {
+      return SERVICE_BY_A_PLAN.canUse(view);
+    }
+
+    @Override
+    boolean canMeet(Rule rule) {
+      return rule.canMeet(cause);
+    }
+
+    @Override
+    boolean hasTaken(Tree tree) throws IOException {
+      return Files.exists(tree.canary()) && !Kernel.mountPoints().contains(mountIn(tree));
+    }
+
+    @Override
+    void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception {
+      for (Tree tree : trees) {
+        scene.rig.tmpfs(mountIn(tree).text(), "");
+      }
+      try (GcService service = scene.service()) {
+        collect(service::unmount, scene, trees, verdicts);
+      }
+    }
+
+    private static BytePath mountIn(Tree tree) throws IOException {
+      return BytePath.of(tree.reported().resolve("volume"));
     }
   };
 
@@ -259,6 +326,11 @@ enum Way {
   /** Asks for the removal of these trees, and notes what is said about each. */
   abstract void remove(Scene scene, List<Tree> trees, Verdicts verdicts) throws Exception;
 
+  /** Returns whether it has done to a tree what it was asked to. */
+  boolean hasTaken(Tree tree) throws IOException {
+    return !Files.exists(tree.real());
+  }
+
   /** Returns whether the table has this cell. Unless overridden, it answers for a command. */
   boolean canMeet(Rule rule) {
     return rule.canMeet(cause) && !rule.needsAnAgent();
@@ -271,6 +343,26 @@ enum Way {
   /** Returns whether it says of each tree why it stays. */
   boolean givesReasons() {
     return true;
+  }
+
+  /** Sweeps each site in some way, under a policy that dooms all its sandboxes. */
+  private static void forEachRoot(
+      Scene scene, List<Tree> trees, Verdicts verdicts, Function<Root, SweepReport> sweep) {
+    for (Site site : trees.stream().map(Tree::site).distinct().toList()) {
+      Root.Builder root = Root.at(scene.namedChild(site)).match(List.of(site.sandbox("*")));
+      if (scene.view != View.BIND_BELOW_THE_ROOT && site != Site.MESOS_VOLUMES) {
+        root =
+            Root.at(scene.namedChild(site).getParent())
+                .match(List.of(site.child + "/" + site.sandbox("*")));
+      }
+      root.layout(site == Site.MESOS_VOLUMES ? Root.Layout.PLAIN : Scene.layoutOf(site))
+          .liveCommand(site == Site.KUBELET ? "echo none" : null);
+      try {
+        verdicts.add(sweep.apply(root.olderThan(Duration.ZERO).build()).report());
+      } catch (RefusedException refused) {
+        verdicts.addRefusal(trees.stream().filter(tree -> tree.site() == site).toList());
+      }
+    }
   }
 
   private static List<Path> named(List<Tree> trees) {
@@ -319,11 +411,14 @@ enum Way {
   }
 
   private static void collect(
-      Collector collector, Scene scene, List<Tree> trees, Verdicts verdicts) {
+      BiFunction<List<BytePath>, Options, Report> removal,
+      Scene scene,
+      List<Tree> trees,
+      Verdicts verdicts) {
     for (List<Tree> call : calls(trees)) {
       List<BytePath> paths = call.stream().map(tree -> BytePath.of(tree.named())).toList();
       try {
-        verdicts.add(collector.collect(paths, scene.agentOptions()));
+        verdicts.add(removal.apply(paths, scene.agentOptions()));
       } catch (RefusedException refused) {
         verdicts.addRefusal(call);
       }
