@@ -12,8 +12,10 @@ import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import sandboxgc.GcService;
+import sandboxgc.Outcome;
 import sandboxgc.Plan;
 import sandboxgc.RefusedException;
+import sandboxgc.Result;
 import sandboxgc.Root;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
@@ -137,5 +139,39 @@ class SavedPlanTest {
     assertThat(rig.sh("stat -c %a plan")).isEqualTo("600\n");
     assertThat(rig.gc("apply", "link", "--before-delete=true").exits(2).err())
         .contains("another user's link");
+  }
+
+  @Test
+  void aPlansFlagsAlsoReplaceTheConfiguredRootsOwnSettings() throws Exception {
+    old("a");
+    Path config = configure("older-than = '7d'\ngrace = '1d'");
+    rig.gc("sweep", "--config", config, "--grace=0s", "--save-plan=plan").exits(0);
+
+    rig.gc("apply", "--config", config, "plan").exits(0);
+
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
+  void aTreeThatThePlanSetsAsideIsNotDeletedThoughTheDiskHasFilledSince() throws Exception {
+    rig.tmpfs("work", "size=10m");
+    old("a");
+    List<Root> roots =
+        List.of(
+            Root.at(rig.path("work"))
+                .olderThan(ofDays(7))
+                .trustMtime(true)
+                .grace(ofDays(1))
+                .high(0.8)
+                .low(0.5)
+                .build());
+    try (GcService service = Swept.service(rig).build()) {
+      Plan plan = service.toPlan(service.plan(roots));
+      rig.sh("fallocate -l 9M work/log");
+
+      assertThat(service.apply(plan, roots).report().results())
+          .extracting(Result::outcome)
+          .containsExactly(Outcome.SET_ASIDE);
+    }
   }
 }

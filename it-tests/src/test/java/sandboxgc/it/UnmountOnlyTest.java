@@ -12,6 +12,7 @@ import sandboxgc.BytePath;
 import sandboxgc.GcService;
 import sandboxgc.Options;
 import sandboxgc.internal.host.Trash;
+import sandboxgc.it.rig.Disk;
 import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Swept;
@@ -93,6 +94,26 @@ class UnmountOnlyTest {
 
     assertThat(unmount(false, "work/a", "work/b")).containsOnly("unmounted");
     assertThat(mountsIn("work")).isEmpty();
+  }
+
+  @Test
+  void aLoopDeviceIsDetachedOnlyIfItKeepsAMountBusyAndNoImageIsDeleted() throws Exception {
+    rig.dir("work/a");
+    rig.tmpfs("work/a/tmp", "");
+    Disk.mount(rig, "ext4", "work/a/mounted.img", "work/a/data");
+    rig.sh("truncate -s 1M work/a/idle.img work/a/tmp/busy.img");
+    String idle = Disk.attach(rig, "work/a/idle.img");
+    String busy = Disk.attach(rig, "work/a/tmp/busy.img");
+    List<String> before = List.of(Disk.attachment(idle), Disk.attachment(busy));
+
+    assertThat(unmount(true, "work/a")).containsExactly("would-unmount");
+    assertThat(Disk.attachment(busy)).isEqualTo(before.get(1));
+    assertThat(unmount(false, "work/a")).containsExactly("unmounted");
+
+    assertThat(mountsIn("work")).isEmpty();
+    assertThat(rig.names("work/a")).contains("mounted.img", "idle.img");
+    assertThat(Disk.attachment(idle)).isEqualTo(before.get(0));
+    assertThat(Disk.attachment(busy)).isNotEqualTo(before.get(1));
   }
 
   @Test

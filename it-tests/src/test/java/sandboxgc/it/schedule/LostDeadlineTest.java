@@ -8,6 +8,9 @@ import static sandboxgc.it.schedule.Schedulers.await;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -101,6 +104,27 @@ class LostDeadlineTest {
       await(gc.prune(ZERO));
     }
     assertThat(gc.pending()).isEmpty();
+  }
+
+  @Test
+  void attemptsThatAPinHeldDoNotCountAgainstADeadlineThatGoesOutOfReach() throws Exception {
+    GcScheduler gc = time.open();
+    scheduleOnADiskThatThenGoes(gc);
+    rig.bind(rig.path("disk"), "work");
+    rig.file("work/jobs/a/.gc-keep", "");
+    time.pass(ofDays(60), gc);
+    try (Connection ledger =
+            DriverManager.getConnection("jdbc:sqlite:" + rig.path("state/ledger.db"));
+        Statement statement = ledger.createStatement()) {
+      assertThat(statement.executeUpdate("UPDATE entries SET attempts = 500")).isOne();
+    }
+    Kernel.unmount(rig.path("work"), 0);
+
+    for (int i = 0; i < 3; i++) {
+      await(gc.prune(ZERO));
+    }
+
+    assertThat(gc.pending()).extracting(Pending::reason).containsExactly(Reason.UNREACHABLE);
   }
 
   @Test

@@ -105,6 +105,27 @@ class ScheduledKillTest {
   }
 
   @Test
+  void theVetoSparesAJobWhoseDirectoryIsGoneFromATreeThatASweepDooms() throws Exception {
+    BytePath inner = BytePath.of(rig.dir("work/a/task"));
+    try (GcScheduler gc = time.open()) {
+      var unused = gc.schedule(inner, ofHours(1), BytePath.of(cgroup), true);
+    }
+    Files.delete(rig.path("work/a/task"));
+    time.move(ofHours(2));
+    AtomicBoolean live = new AtomicBoolean(true);
+    Root root = Root.at(work).olderThan(ZERO).build();
+    try (GcService service =
+        Swept.service(rig).clock(time).veto(path -> live.get() && path.equals(inner)).build()) {
+      assertThat(new Swept(rig, service.sweep(root)).verdict("work/a")).isEqualTo("kept/live");
+      assertThat(job.isAlive()).isTrue();
+
+      live.set(false);
+      assertThat(new Swept(rig, service.sweep(root)).verdict("work/a")).isEqualTo("removed");
+      assertThat(job.waitFor()).isEqualTo(137);
+    }
+  }
+
+  @Test
   void aPauseOfTheNodeStopsTheRetriesOfTheQuarantine() throws Exception {
     cgroups.freeze(job);
     Options brief = Options.builder().timeout(ofSeconds(1)).build();

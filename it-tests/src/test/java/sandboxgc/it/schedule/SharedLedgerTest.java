@@ -152,6 +152,22 @@ class SharedLedgerTest {
   }
 
   @Test
+  void theDaemonRecordsItsRootsAgainOnceTheRecordIsLost() throws Exception {
+    Path record = rig.path("state/roots");
+    Process daemon =
+        rig.start(
+            rig.command(
+                "daemon", "--interval", "1s", "--config", configure("gc.toml", "exclude = 'a'")));
+    Rig.until(() -> !daemon.isAlive() || Files.exists(record));
+    String recorded = Files.readString(record);
+
+    Files.delete(record);
+
+    Rig.until(() -> Files.exists(record));
+    assertThat(record).hasContent(recorded).content().contains("exclude=a");
+  }
+
+  @Test
   void anAgentIsWarnedOnceOfALinkThatItsVetoCannotMatch() throws Exception {
     GcScheduler agent = agent();
     rig.sandbox("work/jobs/a");
