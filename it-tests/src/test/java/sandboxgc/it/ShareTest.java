@@ -15,11 +15,14 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Root;
 import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
 import sandboxgc.it.rig.Run;
+import sandboxgc.it.rig.Swept;
 
 /**
  * Sandboxes on a filesystem that has a server. Here that is bindfs, and a root without the
@@ -167,6 +170,58 @@ class ShareTest {
     assertThat(run.verdict(rig.path("share/jobs/pinned"))).isEqualTo("kept/pinned");
     assertThat(run.verdict(rig.path("share/jobs/mixed"))).isEqualTo("failed/permission");
     assertThat(rig.names("server/jobs")).containsExactly("mixed", "pinned", "young");
+  }
+
+  private Root.Builder asOwner() {
+    return Root.at(rig.path("share"))
+        .olderThan(Duration.ZERO)
+        .options(Options.builder().asOwner(true).build());
+  }
+
+  @Test
+  void asOwnerAgesAndDeletesATreeWithDirectoriesThatItsOwnerHasSealed() throws Exception {
+    rig.sandbox("server/a/unsearchable");
+    rig.sandbox("server/a/unreadable");
+    rig.sh("chown -R 1500 server/a; chmod 400 server/a/unsearchable; chmod 0 server/a/unreadable");
+    rig.age(rig.path("server/a"), Duration.ofDays(2));
+
+    assertThat(Swept.of(rig, asOwner().olderThan(Duration.ofDays(1))).verdict("share/a"))
+        .isEqualTo("removed");
+  }
+
+  @Test
+  void beforeDeleteRunsAsTheOwnerInATreeThatASquashedRootCannotEnter() throws Exception {
+    rig.sandbox("server/a");
+    rig.sh("chown -R 1500 server/a; chmod -R go= server/a");
+
+    Run run =
+        squashed(
+                "sweep",
+                "--json",
+                "--older-than=0s",
+                "--as-owner",
+                "--before-delete=echo $(id -u) $(ls)",
+                "share")
+            .exits(0);
+
+    assertThat((String) run.row("sandboxes", rig.path("share/a")).get("detail"))
+        .endsWith("printed: 1500 d0 stdout");
+    assertThat(rig.names("server")).isEmpty();
+  }
+
+  @Test
+  void aSquashedRootSetsNothingAsideAndSaysSoBeforeItTouchesTheTree() throws Exception {
+    rig.sandbox("server/a");
+    rig.sh("chown -R 1500 server/a");
+    rig.guardMount(rig.tmpfs("share/a/d0", ""));
+    rig.guard(rig.path("server"));
+
+    Run run =
+        squashed("sweep", "--json", "--older-than=0s", "--as-owner", "--grace=1d", "share")
+            .exits(1);
+
+    assertThat((String) run.row("sandboxes", rig.path("share/a")).get("detail"))
+        .contains("root is squashed", "set no grace");
   }
 
   @Test

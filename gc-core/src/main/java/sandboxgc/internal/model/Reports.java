@@ -13,7 +13,19 @@ import sandboxgc.Unmount;
 
 /** Questions about whole reports. */
 public final class Reports {
+  /** How a dry run begins to say that a tree gets its grace. */
+  public static final String WOULD_SET_ASIDE = "it would be set aside for ";
+
   private Reports() {}
+
+  /** Returns whether a dry run says of a tree that it would be set aside, and not deleted. */
+  public static boolean wouldSetAside(Result row) {
+    return row.outcome() == Outcome.WOULD_REMOVE && row.detail().contains(WOULD_SET_ASIDE);
+  }
+
+  public static long countWouldSetAside(Report report) {
+    return report.results().stream().filter(Reports::wouldSetAside).count();
+  }
 
   /** Returns whether nothing failed and the run was not cut short. */
   public static boolean succeeded(Report report) {
@@ -69,13 +81,17 @@ public final class Reports {
 
   private static String outcomes(Report report) {
     StringJoiner line = new StringJoiner(", ");
+    long aside = countWouldSetAside(report);
     int unmounted = report.count(Outcome.UNMOUNTED) + report.count(Outcome.WOULD_UNMOUNT);
     line.add(
         unmounted > 0
             ? unmounted + (report.dryRun() ? " to unmount" : " unmounted")
             : report.dryRun()
-                ? report.count(Outcome.WOULD_REMOVE) + " to remove"
+                ? (report.count(Outcome.WOULD_REMOVE) - aside) + " to remove"
                 : report.count(Outcome.REMOVED) + " removed");
+    if (aside > 0) {
+      line.add(aside + " to set aside");
+    }
     for (Outcome outcome :
         List.of(Outcome.SET_ASIDE, Outcome.ABSENT, Outcome.KEPT, Outcome.FAILED)) {
       if (report.count(outcome) > 0) {

@@ -16,6 +16,7 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.TreeSize;
+import sandboxgc.internal.keep.KeepSources;
 import sandboxgc.internal.liveness.IdleLoopDevice;
 import sandboxgc.internal.liveness.MachineSnapshot;
 import sandboxgc.internal.liveness.SnapshotCache;
@@ -251,9 +252,14 @@ final class RemovalSequence {
 
   /** Fails a tree that a server would not let us delete whole, as under {@code root_squash}. */
   private @Nullable Attempt checkRights() throws SystemException {
-    return request.onlyUnmounts()
-        ? null
-        : Attempt.endIf(DeletionRights.check(tree, request.keepRules().sources(), heartbeat));
+    if (request.onlyUnmounts()) {
+      return null;
+    }
+    KeepSources sources = request.keepRules().sources();
+    SettingAside aside = removal.settingAside();
+    Verdict refusal = aside == null ? null : aside.checkRights(tree, sources, heartbeat);
+    return Attempt.endIf(
+        refusal != null ? refusal : DeletionRights.check(tree, sources, heartbeat));
   }
 
   /**

@@ -16,9 +16,6 @@ import sandboxgc.internal.model.Verdict;
  * rule. Called on the workers, and possibly more than once for one tree.
  */
 public interface Selector {
-  /** How a dry run begins to say that a tree gets its grace. */
-  String WOULD_SET_ASIDE = "it would be set aside for ";
-
   /** Returns the verdict on a tree that need not even be opened, as enough has gone; or null. */
   default @Nullable Verdict hasEnough(BytePath tree, Heartbeat heartbeat) throws SystemException {
     return null;

@@ -13,10 +13,12 @@ import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.RootAccess;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.keep.KeepSources;
 import sandboxgc.internal.keep.RootPosition;
 import sandboxgc.internal.model.Durations;
+import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Verdict;
 
@@ -45,9 +47,31 @@ record SettingAside(Duration grace, InstantSource clock, int user) {
     return clock == null ? null : new SettingAside(longest, clock, sources.host().userId());
   }
 
+  /**
+   * Fails a tree before it is touched, where root is squashed. The directory would belong to a user
+   * that any client can be, and so prove nothing.
+   */
+  @Nullable Verdict checkRights(OpenTree tree, KeepSources sources, Heartbeat heartbeat)
+      throws SystemException {
+    Directory top = tree.top();
+    if (top == null || user != 0 || !sources.table().holding(tree.path()).row().mayHang()) {
+      return null;
+    }
+    heartbeat.inside("look into", tree.path());
+    return RootAccess.to(top, sources.host().files(), sources.table()) == RootAccess.REFUSED
+        ? notOurs("root is squashed, so it cannot have a directory there that is its alone")
+        : null;
+  }
+
+  private static Verdict notOurs(String why) {
+    return Verdict.failed(
+        Reason.PERMISSION,
+        "it could not be set aside: " + why + "; export with no_root_squash, or set no grace");
+  }
+
   /** Says, for a dry run, what would happen. */
   String foresee() {
-    return Selector.WOULD_SET_ASIDE + Durations.format(grace);
+    return Reports.WOULD_SET_ASIDE + Durations.format(grace);
   }
 
   /** Takes a tree that is locked. If this fails, the tree is where it was. */
@@ -64,11 +88,10 @@ record SettingAside(Duration grace, InstantSource clock, int user) {
     }
     try (Directory aside = parent.child(asideName)) {
       if (!AsideDirectory.isOurs(aside, user)) {
-        return Verdict.failed(
-            Reason.PERMISSION,
-            "it could not be set aside: a directory that the collector makes in "
+        return notOurs(
+            "a directory that the collector makes in "
                 + parent.path()
-                + " is not its own, or is open to others");
+                + " is not its alone, as where root is squashed");
       }
       parent.move(name, aside);
       // A fresh status, because overlayfs copies a directory up when it is renamed.

@@ -24,6 +24,7 @@ import sandboxgc.internal.keep.Deadlines;
 import sandboxgc.internal.keep.KeepRules;
 import sandboxgc.internal.keep.KeepSources;
 import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.AgeRules;
 import sandboxgc.internal.policy.Facts;
@@ -161,7 +162,7 @@ final class SweepSelector implements Selector {
       throws SystemException {
     Map<BytePath, Result> plan = sweep.scope().confirmed();
     Result planned = plan == null ? null : plan.get(tree);
-    if (planned != null && planned.detail().contains(WOULD_SET_ASIDE)) {
+    if (planned != null && Reports.wouldSetAside(planned)) {
       // That is what was approved, also if the disk has filled since.
       return sweep.node().clock();
     }

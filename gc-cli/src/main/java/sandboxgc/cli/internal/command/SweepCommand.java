@@ -94,7 +94,11 @@ final class SweepCommand implements Action {
     session.paths().leaveWorkingDirectory();
     SweepReport plan = service.plan(config.chosen());
     session.savePlan(file, service.toPlan(plan), plan, config);
-    session.display().show(plan, null);
+    Display display = session.display();
+    display.show(plan, null);
+    if (display.narrates() && display.console().isTerminal()) {
+      display.console().out().println("To carry it out: sandbox-gc apply " + file);
+    }
     return Exit.of(plan.succeeded());
   }
 

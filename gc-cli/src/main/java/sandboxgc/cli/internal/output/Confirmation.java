@@ -11,6 +11,7 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
 import sandboxgc.Outcome;
 import sandboxgc.Report;
+import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Sizes;
 import sandboxgc.internal.model.Words;
 import sandboxgc.linux.internal.sys.Invocation;
@@ -31,20 +32,28 @@ public final class Confirmation {
   public static boolean ask(Display display, Report plan) {
     Console terminal = display.console().onStandardError();
     new ReportTable(terminal, display.verbose()).printPlan(plan);
-    terminal
-        .out()
-        .print(
-            "Remove "
-                + Words.count(plan.count(Outcome.WOULD_REMOVE), "sandbox", "sandboxes")
-                + " and free "
-                + Sizes.format(requireNonNull(plan.bytes()))
-                + "? [y/N] ");
+    terminal.out().print(question(plan) + " [y/N] ");
     terminal.flush();
     boolean agrees = saysYes();
     if (!agrees) {
       terminal.out().println("Nothing was removed.");
     }
     return agrees;
+  }
+
+  static String question(Report plan) {
+    long aside = Reports.countWouldSetAside(plan);
+    long removed = plan.count(Outcome.WOULD_REMOVE) - aside;
+    if (removed == 0) {
+      return "Set "
+          + Words.count(aside, "sandbox", "sandboxes")
+          + " aside? That frees nothing yet.";
+    }
+    return "Remove "
+        + Words.count(removed, "sandbox", "sandboxes")
+        + " and free "
+        + Sizes.format(requireNonNull(plan.bytes()))
+        + (aside == 0 ? "?" : ", and set " + aside + " aside?");
   }
 
   private static boolean saysYes() {

@@ -2,6 +2,8 @@ package sandboxgc.cli.internal.output;
 
 import java.time.Instant;
 import java.util.List;
+import java.util.function.Function;
+import sandboxgc.BytePath;
 import sandboxgc.Deadline;
 import sandboxgc.Event;
 import sandboxgc.internal.model.Times;
@@ -33,22 +35,27 @@ public final class LedgerView {
 
   public static void printHistory(Console console, List<Event> events) {
     Table table = new Table("ID", "AT", "OUTCOME", "BY", "PATH");
-    events.forEach(event -> table.add(cells(event)));
-    table.print(console, "nothing is on record");
+    Prefix prefix =
+        Prefix.forLastColumn(console, events.stream().map(event -> event.result().path()));
+    prefix.announce(console);
+    events.forEach(
+        event ->
+            table.add(cells(event, console.isTerminal() ? prefix::familiar : BytePath::toString)));
+    table.printEndingInPaths(console, "nothing is on record");
   }
 
   /** Prints one event of a stream, whose columns cannot be measured ahead. */
   public static void printEvent(Console console, Event event) {
-    console.out().println(String.join("  ", cells(event)));
+    console.out().println(String.join("  ", cells(event, BytePath::toString)));
   }
 
-  private static String[] cells(Event event) {
+  private static String[] cells(Event event, Function<BytePath, String> name) {
     return new String[] {
       Long.toString(event.id()),
       Times.exact(event.at()),
       ReportTable.kind(event.result()),
       event.cause(),
-      event.result().path().toString()
+      name.apply(event.result().path())
     };
   }
 }

@@ -1,25 +1,40 @@
 package sandboxgc.cli.internal.output;
 
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.host.AsideDirectory;
 
 /**
  * The directory that a table's paths share, which is printed once so that the rows fit a terminal.
  */
 final class Prefix {
+  static final String SET_ASIDE = " (set aside)";
+
   private static final int WORTHWHILE_LENGTH = 16;
 
   private final @Nullable BytePath shared;
 
   Prefix(List<BytePath> paths) {
-    BytePath common = paths.size() < 2 ? BytePath.ROOT : paths.get(0).parent();
+    this(
+        paths.size() < 2 ? List.of() : paths.stream().map(Prefix::original).toList(),
+        WORTHWHILE_LENGTH);
+  }
+
+  /** For a table with little room left for its paths: a terminal is spared any shared directory. */
+  static Prefix forLastColumn(Console console, Stream<BytePath> paths) {
+    return new Prefix(console.isTerminal() ? paths.map(Prefix::original).toList() : List.of(), 2);
+  }
+
+  private Prefix(List<BytePath> paths, int worthwhile) {
+    BytePath common = paths.isEmpty() ? BytePath.ROOT : paths.get(0).parent();
     for (BytePath path : paths) {
       while (!common.equals(BytePath.ROOT) && (!path.startsWith(common) || path.equals(common))) {
         common = common.parent();
       }
     }
-    shared = common.length() < WORTHWHILE_LENGTH ? null : common;
+    shared = common.length() < worthwhile ? null : common;
   }
 
   void announce(Console console) {
@@ -30,6 +45,16 @@ final class Prefix {
 
   String shorten(BytePath path) {
     return (shared == null || !path.startsWith(shared) ? path : path.relativeTo(shared)).toString();
+  }
+
+  /** Like {@link #shorten(BytePath)}, but gives a tree that is set aside the name that it had. */
+  String familiar(BytePath path) {
+    return AsideDirectory.isLocation(path) ? shorten(original(path)) + SET_ASIDE : shorten(path);
+  }
+
+  /** Returns where a tree was, if it is set aside, and otherwise where it is. */
+  static BytePath original(BytePath path) {
+    return AsideDirectory.isLocation(path) ? AsideDirectory.describe(path, null).path() : path;
   }
 
   String shorten(String sentence) {

@@ -16,16 +16,18 @@ import sandboxgc.Outcome;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.Unmount;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Sizes;
 import sandboxgc.internal.model.Words;
 
 /** A {@link Report} for people: what goes, what stays and why, and a line of totals. */
 public final class ReportTable {
-  static final String WOULD_SET_ASIDE = "would-set-aside";
+  private static final String WOULD_SET_ASIDE = "would-set-aside";
 
   private static final int ROWS_PER_KIND = 10;
   private static final int ROWS_BEFORE_A_QUESTION = 6;
+  private static final int KEPT_BEFORE_A_QUESTION = 1;
   private static final int MOUNTS_PER_ROW = 5;
 
   private final Console console;
@@ -51,16 +53,23 @@ public final class ReportTable {
     List<Result> staying = requireNonNull(rows.get(false));
     printInOrder(
         Stream.concat(staying.stream(), requireNonNull(rows.get(true)).stream()).toList(),
-        ROWS_BEFORE_A_QUESTION);
+        ROWS_BEFORE_A_QUESTION,
+        KEPT_BEFORE_A_QUESTION);
     console.hanging("", 0, Reports.totals(plan));
   }
 
   public void printRows(List<Result> rows) {
     printInOrder(
-        rows.stream().sorted(Comparator.comparing(Result::outcome)).toList(), ROWS_PER_KIND);
+        rows.stream()
+            .sorted(
+                Comparator.comparing((Result row) -> row.outcome().stays())
+                    .thenComparing(Result::outcome))
+            .toList(),
+        ROWS_PER_KIND,
+        ROWS_PER_KIND);
   }
 
-  private void printInOrder(List<Result> rows, int most) {
+  private void printInOrder(List<Result> rows, int mostOfAKind, int mostKept) {
     Prefix prefix = new Prefix(rows.stream().map(Result::path).toList());
     Map<String, List<Result>> kinds = new LinkedHashMap<>();
     for (Result row : rows) {
@@ -71,6 +80,7 @@ public final class ReportTable {
     kinds.forEach(
         (kind, like) -> {
           Outcome outcome = like.get(0).outcome();
+          int most = outcome == Outcome.KEPT ? mostKept : mostOfAKind;
           // Off a terminal, the output is a record of what was done, and only what was left alone
           // is cut.
           boolean all =
@@ -91,6 +101,9 @@ public final class ReportTable {
 
   /** Returns "removed" or "kept (young)", say. */
   public static String kind(Result row) {
+    if (Reports.wouldSetAside(row)) {
+      return WOULD_SET_ASIDE;
+    }
     return row.reason() == null
         ? row.outcome().toString()
         : row.outcome() + " (" + row.reason() + ")";
@@ -98,15 +111,22 @@ public final class ReportTable {
 
   private void printRow(Result row, String lead, int width, Prefix prefix) {
     Long bytes = row.bytes();
-    console
-        .out()
-        .println(
-            lead
-                + prefix.shorten(row.path())
-                + (bytes == null || row.outcome() == Outcome.KEPT
-                    ? ""
-                    : "  " + Sizes.format(bytes)));
+    String size =
+        bytes == null
+                || row.outcome() == Outcome.KEPT
+                || row.outcome() == Outcome.SET_ASIDE
+                || Reports.wouldSetAside(row)
+            ? ""
+            : "  " + Sizes.format(bytes);
+    boolean byOldName = console.isTerminal() && !complete && AsideDirectory.isLocation(row.path());
+    String name = prefix.shorten(byOldName ? Prefix.original(row.path()) : row.path());
+    String note = (byOldName ? Prefix.SET_ASIDE : "") + size;
     String indent = " ".repeat(width + 2);
+    boolean fits =
+        !console.isTerminal()
+            || note.isEmpty()
+            || width + Console.width(name + note) <= console.columns();
+    console.out().println(lead + name + (fits ? note : "\n" + indent + note.strip()));
     if (!row.detail().isEmpty()) {
       console.hanging(indent, indent.length(), prefix.shorten(" " + row.detail()).substring(1));
     }

@@ -26,12 +26,16 @@ public final class SetAsideView {
 
   public static void print(Console console, List<SetAside> trees) {
     Instant now = Instant.now();
+    Prefix prefix = Prefix.forLastColumn(console, trees.stream().map(SetAside::path));
+    prefix.announce(console);
     Table table = new Table("SET ASIDE", "DUE", "PATH");
     trees.forEach(
         tree ->
             table.add(
-                Times.exact(tree.at()), Times.relative(tree.until(), now), tree.path().toString()));
-    table.print(console, "nothing is set aside");
+                Times.exact(tree.at()),
+                Times.relative(tree.until(), now),
+                prefix.shorten(tree.path())));
+    table.printEndingInPaths(console, "nothing is set aside");
   }
 
   public static void printRestored(Console console, Report report) {

@@ -8,7 +8,6 @@ import java.util.List;
 import java.util.Objects;
 import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Outcome;
@@ -52,14 +51,7 @@ public record SpaceView(Console console, boolean complete, boolean byEntries) {
         row -> requireNonNullElse(byEntries ? row.entries() : row.bytes(), 0L);
     List<SpaceReport.Sandbox> all = largestFirst(space.sandboxes(), amount);
     List<SpaceReport.Sandbox> shown = first(all, SANDBOXES_SHOWN);
-    // The first comes twice, so that even one path leaves its directory to the heading.
-    Prefix prefix =
-        new Prefix(
-            console.isTerminal()
-                ? Stream.concat(all.stream(), all.stream().limit(1))
-                    .map(SpaceView::knownPath)
-                    .toList()
-                : List.of());
+    Prefix prefix = Prefix.forLastColumn(console, all.stream().map(row -> row.verdict().path()));
     prefix.announce(console);
     Table table = new Table(heading(), "OWNER", "VERDICT", "DUE", "SANDBOX");
     for (SpaceReport.Sandbox row : shown) {
@@ -72,15 +64,19 @@ public record SpaceView(Console console, boolean complete, boolean byEntries) {
           requireNonNullElse(row.owner(), "?"),
           verdict(row),
           due == null ? "-" : due.isAfter(space.at()) ? Times.relative(due, space.at()) : "now",
-          prefix.shorten(knownPath(row))
-              + (row.setAsideFrom() == null || waits(row) ? "" : " (set aside)"));
+          name(row, prefix));
     }
-    table.print(console, "No sandboxes.");
+    table.printEndingInPaths(console, "No sandboxes.");
     printRest(all, shown, amount);
   }
 
-  private static BytePath knownPath(SpaceReport.Sandbox row) {
-    return requireNonNullElse(row.setAsideFrom(), row.verdict().path());
+  private String name(SpaceReport.Sandbox row, Prefix prefix) {
+    BytePath path = row.verdict().path();
+    BytePath from = row.setAsideFrom();
+    if (from == null || complete || !console.isTerminal()) {
+      return prefix.shorten(path);
+    }
+    return waits(row) ? prefix.shorten(from) : prefix.familiar(path);
   }
 
   private static boolean waits(SpaceReport.Sandbox row) {
@@ -89,12 +85,9 @@ public record SpaceView(Console console, boolean complete, boolean byEntries) {
 
   private static String verdict(SpaceReport.Sandbox row) {
     Result verdict = row.verdict();
-    return row.wouldBeSetAside()
-        ? ReportTable.WOULD_SET_ASIDE
-        : String.valueOf(
-            waits(row)
-                ? Outcome.SET_ASIDE
-                : requireNonNullElse(verdict.reason(), verdict.outcome()));
+    return waits(row)
+        ? Outcome.SET_ASIDE.toString()
+        : Objects.toString(verdict.reason(), ReportTable.kind(verdict));
   }
 
   private void printOwners(List<SpaceReport.Owner> owners) {
@@ -156,7 +149,7 @@ public record SpaceView(Console console, boolean complete, boolean byEntries) {
     long used = Math.max(blocks == null ? 0 : disk.usedBytes(), filesystem.sandboxBytes());
     part(filesystem.reclaimableBytes(), used, "a sweep would free now");
     if (filesystem.setAsideBytes() > 0) {
-      part(filesystem.setAsideBytes(), used, "is or would be set aside; --grace 0s frees it");
+      part(filesystem.setAsideBytes(), used, "is or would be set aside; sweep --grace 0s frees it");
     }
     part(
         filesystem.sandboxBytes() - filesystem.reclaimableBytes() - filesystem.setAsideBytes(),

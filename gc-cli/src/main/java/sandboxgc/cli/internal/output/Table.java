@@ -25,11 +25,24 @@ public final class Table {
 
   /** Prints the rows, or if there are none, these words. */
   public void print(Console console, String ifEmpty) {
+    print(console, ifEmpty, false);
+  }
+
+  /**
+   * Like {@link #print}, but a last cell that does not fit gets a line of its own, and stays whole.
+   */
+  void printEndingInPaths(Console console, String ifEmpty) {
+    print(console, ifEmpty, console.isTerminal());
+  }
+
+  private void print(Console console, String ifEmpty, boolean lastWhole) {
     if (rows.size() == 1) {
       console.out().println(ifEmpty);
       return;
     }
-    int[] widths = widths(console.columns());
+    int last = rows.get(0).size() - 1;
+    int[] widths =
+        lastWhole ? widths(console.columns(), last) : widths(console.columns(), last + 1);
     for (int row = 0; row < rows.size(); row++) {
       List<List<String>> cells = new ArrayList<>();
       for (int column = 0; column < widths.length; column++) {
@@ -44,18 +57,30 @@ public final class Table {
           line.append(Console.pad(part < cell.size() ? cell.get(part) : "", widths[column]))
               .append(GAP);
         }
+        if (lastWhole && part == height - 1) {
+          append(line, rows.get(row).get(last), console.columns());
+        }
         String text = line.toString().stripTrailing();
         console.out().println(row == 0 ? console.paint(Console.Color.FAINT, text) : text);
       }
     }
   }
 
+  private static void append(StringBuilder line, String cell, int room) {
+    int indent = room - Console.width(cell);
+    if (Console.width(line.toString()) > indent) {
+      line.setLength(line.toString().stripTrailing().length());
+      line.append('\n').append(" ".repeat(Math.max(0, indent)));
+    }
+    line.append(cell);
+  }
+
   /**
-   * Returns the widths of the columns up to the last that is not empty. The room is 0 off a
+   * Returns the widths of the first columns, up to the last that is not empty. The room is 0 off a
    * terminal.
    */
-  private int[] widths(int room) {
-    int[] widths = new int[rows.get(0).size()];
+  private int[] widths(int room, int most) {
+    int[] widths = new int[most];
     int columns = 0;
     for (int row = 0; row < rows.size(); row++) {
       for (int column = 0; column < widths.length; column++) {

@@ -6,14 +6,20 @@ import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonParser;
 import java.io.StringWriter;
 import java.io.Writer;
+import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
+import sandboxgc.Outcome;
 import sandboxgc.Reason;
+import sandboxgc.Report;
 import sandboxgc.Result;
+import sandboxgc.internal.host.AsideDirectory;
+import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Verdict;
 
 class ReadableOutputTest {
@@ -62,5 +68,50 @@ class ReadableOutputTest {
     assertThat(Console.width(lines.get(1).replace("tmpfs", "")))
         .isEqualTo(lines.get(0).indexOf("TYPE"));
     assertThat(screen.toString().replace("tmpfs", "").replaceAll("\\s", "")).contains(path);
+  }
+
+  private static Result doomed(String path, String detail, long bytes) {
+    return new Result(
+        BytePath.of(path),
+        Outcome.WOULD_REMOVE,
+        null,
+        detail,
+        List.of(),
+        List.of(),
+        1L,
+        bytes,
+        null);
+  }
+
+  @Test
+  void aPathThatDoesNotFitTheLastColumnStaysWholeOnALineOfItsOwn() {
+    Table table = new Table("AT", "PATH");
+    table.add("x".repeat(50), "short");
+    table.add("x".repeat(50), "y".repeat(60));
+
+    table.printEndingInPaths(terminal, "");
+
+    assertThat(screen.toString().lines().skip(1))
+        .containsExactly(
+            "x".repeat(50) + "  short", "x".repeat(50), " ".repeat(20) + "y".repeat(60));
+  }
+
+  @Test
+  void aPlanDoesNotCallItARemovalToSetATreeAside() {
+    Result aside = doomed("/w/a", Reports.WOULD_SET_ASIDE + "1d", 0);
+    BytePath earlier =
+        BytePath.of("/w")
+            .resolve(AsideDirectory.nameFor(BytePath.of("b"), Instant.EPOCH, Duration.ZERO));
+    Report plan = new Report(true, List.of(aside, doomed(earlier + "/b", "", 1024)));
+
+    new ReportTable(terminal, false).printPlan(plan);
+
+    assertThat(screen.toString().lines())
+        .contains("would-remove     /w/b (set aside)  1.0 KiB", "would-set-aside  /w/a");
+    assertThat(screen.toString()).contains("1 to remove, 1 to set aside;");
+    assertThat(Confirmation.question(plan))
+        .isEqualTo("Remove 1 sandbox and free 1.0 KiB, and set 1 aside?");
+    assertThat(Confirmation.question(new Report(true, List.of(aside))))
+        .isEqualTo("Set 1 sandbox aside? That frees nothing yet.");
   }
 }
