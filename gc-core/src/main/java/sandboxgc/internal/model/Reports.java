@@ -107,7 +107,9 @@ public final class Reports {
         report.unmounts().stream()
             .filter(unmount -> unmount.status() != Unmount.Status.FAILED)
             .count();
-    Long entries = report.entries();
+    boolean onlyUnmounts =
+        report.count(Outcome.UNMOUNTED) + report.count(Outcome.WOULD_UNMOUNT) > 0;
+    Long entries = onlyUnmounts ? null : report.entries();
     Long bytes = report.bytes();
     return outcomes(report)
         + "; "

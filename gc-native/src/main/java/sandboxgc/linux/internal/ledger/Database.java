@@ -43,6 +43,7 @@ final class Database implements AutoCloseable {
   private final Connection connection;
   private final Map<String, PreparedStatement> statements = new HashMap<>();
   private volatile boolean damaged;
+  private long checkedVersion = -1;
 
   /** Opens an existing file, or with null a database in memory. */
   Database(@Nullable BytePath file) {
@@ -85,6 +86,15 @@ final class Database implements AutoCloseable {
   /** Returns the one number that a query gives; 0 for NULL. */
   long number(String sql, @Nullable Object... parameters) {
     return query(sql, row -> row.getLong(1), parameters).get(0);
+  }
+
+  /** Runs a check, unless it has passed since another connection last changed the file. */
+  synchronized void checkIfChanged(Runnable check) {
+    long version = number("PRAGMA data_version");
+    if (version != checkedVersion) {
+      check.run();
+      checkedVersion = version;
+    }
   }
 
   synchronized void update(String sql, @Nullable Object... parameters) {

@@ -87,10 +87,14 @@ public final class StateDirectory implements LedgerStore {
   public @Nullable Ledger existingAndSound() {
     SqliteLedger current = current();
     if (current != null) {
-      Schema.checkVersion(current.database());
-      if (marked && Schema.everHadDeadline(current.database())) {
-        removeMark();
-      }
+      Database database = current.database();
+      database.checkIfChanged(
+          () -> {
+            Schema.checkVersion(database);
+            if (marked && Schema.everHadDeadline(database)) {
+              removeMark();
+            }
+          });
     }
     return current;
   }
