@@ -5,6 +5,7 @@ import java.time.Instant;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.SetAside;
@@ -17,8 +18,13 @@ import sandboxgc.SetAside;
  */
 public final class AsideDirectory {
   private static final String PREFIX = ".gc-aside-";
-  private static final String FORMAT = "[.]gc-aside-[0-9a-f]{16}(-[0-9a-f]{1,12}){2}-[0-9a-f]{8}";
   private static final int OPEN_TO_OTHERS = 077;
+
+  /** A class of its own, so that a run which meets no such name compiles nothing. */
+  private static final class Format {
+    static final Pattern NAME =
+        Pattern.compile("[.]gc-aside-[0-9a-f]{16}(-[0-9a-f]{1,12}){2}-[0-9a-f]{8}");
+  }
 
   private AsideDirectory() {}
 
@@ -41,7 +47,7 @@ public final class AsideDirectory {
   public static boolean isName(BytePath name) {
     return name.length() > PREFIX.length() + 16
         && name.text().startsWith(PREFIX)
-        && name.text().matches(FORMAT);
+        && Format.NAME.matcher(name.text()).matches();
   }
 
   /** Returns whether a path is, by the names, that of a tree which is set aside. */
