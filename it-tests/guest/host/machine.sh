@@ -1,11 +1,11 @@
 # shellcheck shell=bash
 # Starts and stops the guest, and runs commands in it through the shared folder.
-: "${cache:?}" "${guest:?}"
+: "${checkout:?}" "${cache:?}" "${guest:?}"
 
 machine=$cache/machine
 share=$machine/share
 # In seconds. Only a guest that hangs should reach it.
-job_limit=1200
+job_limit=2400
 
 guest_runs() {
   local pid
@@ -13,6 +13,7 @@ guest_runs() {
 }
 
 # Boots $image. The guest's writes go to a temporary file, so the image stays as it was built.
+# With norandmaps, QEMU need not translate a program again each time that it starts.
 start_guest() {
   say "booting the guest"
   rm -rf --one-file-system -- "$machine"
@@ -21,7 +22,7 @@ start_guest() {
   TMPDIR=$machine logged qemu-system-x86_64 -daemonize -pidfile "$machine/pid" \
     -accel tcg,tb-size=512 -cpu Nehalem -smp 1 -m 3072 -nodefaults -nic none -display none \
     -kernel "$image/vmlinuz" -initrd "$image/initrd" \
-    -append 'root=/dev/vda rw console=ttyS0 mitigations=off cryptomgr.notests quiet' \
+    -append 'root=/dev/vda rw console=ttyS0 mitigations=off norandmaps cryptomgr.notests quiet' \
     -drive "file=$image/disk.img,format=raw,if=virtio,snapshot=on" -device virtio-rng-pci \
     -virtfs "local,path=$share,mount_tag=share,security_model=none" -serial "file:$machine/console.log"
   in_guest true || die "the guest did not boot; see $machine/console.log"
@@ -33,20 +34,24 @@ stop_guest() {
   while guest_runs; do sleep 0.1; done
 }
 
+restarts() { grep -c -e 'reboot: Restarting system' -e 'sysrq: Resetting' "$machine/console.log" || :; }
+
+# Takes the command that restarts it.
 reboot_guest() {
   local before deadline=$((SECONDS + job_limit))
-  before=$(grep -c 'reboot: Restarting system' "$machine/console.log" || :)
-  in_guest 'systemd-run --quiet --on-active=2 --timer-property=AccuracySec=1ms systemctl reboot' || return
-  until (($(grep -c 'reboot: Restarting system' "$machine/console.log") > before)); do
+  before=$(restarts)
+  in_guest "systemd-run --quiet --on-active=2 --timer-property=AccuracySec=1ms $1" || return
+  until (($(restarts) > before)); do
     ((SECONDS < deadline)) && guest_runs || return 1
     sleep 0.5
   done
 }
 
-# Gives the guest today's scenarios and, if there is one, the package to try.
+# Gives the guest today's scenarios and recipes, the last build's OCI image, and the package to try, if any.
 share_files() {
-  rm -rf -- "${share:?}"/{lib,scenarios}
-  cp -r -- "$guest/lib" "$guest/scenarios" "$share"
+  rm -rf -- "${share:?}"/{lib,scenarios,config,image}
+  cp -r -- "$guest/lib" "$guest/scenarios" "$checkout/config" "$share"
+  [[ ! -d $checkout/gc-cli/target/image ]] || cp -r -- "$checkout/gc-cli/target/image" "$share"
   [[ -z $1 ]] || cp -- "$1" "$share/candidate.deb"
 }
 

@@ -2,14 +2,19 @@
 # Finds the scenarios, runs them in the guest, and counts.
 : "${guest:?}" "${share:?}"
 
-# The status with which a scenario asks to go on after a reboot.
-wants_reboot=75
+# The statuses with which a scenario asks to go on after a reboot, and after a hard reset.
+declare -A restart_for=([75]='systemctl reboot' [76]="sh -c 'echo b >/proc/sysrq-trigger'")
 
 # Installing is slow. So the upgrade, which leaves the package installed, is first and the purge last.
+# Then come the groups, each of which needs another guest.
 scenario_names() {
+  local names groups
+  names=$(basename -s .sh -- "$guest"/scenarios/*.sh)
+  groups=$(basename -a -- "$guest"/groups/* | sed 's/$/-.*/')
   echo upgrade
-  basename -s .sh -- "$guest"/scenarios/*.sh | grep -vx -e upgrade -e purge
+  grep -vx -e upgrade -e purge -e "$groups" <<<"$names"
   echo purge
+  grep -x -e "$groups" <<<"$names"
 }
 
 # A scenario's second line says what it proves.
@@ -52,8 +57,8 @@ prepare_guest() {
 run_scenario() {
   local status=0
   in_guest "/share/lib/run-scenario $1" || status=$?
-  ((status == wants_reboot)) || return "$status"
-  reboot_guest && in_guest "/share/lib/run-scenario $1 --rebooted"
+  [[ -v restart_for[$status] ]] || return "$status"
+  reboot_guest "${restart_for[$status]}" && in_guest "/share/lib/run-scenario $1 --rebooted"
 }
 
 run_scenarios() {

@@ -17,12 +17,15 @@ check() {
 
 not() { ! "$@"; }
 
-# Waits up to three minutes for a command to succeed.
+# In seconds. A scenario that keeps the guest busy raises both.
+patience=180 pause=0.5
+
+# Waits for a command to succeed.
 eventually() {
-  local deadline=$((SECONDS + 180))
+  local deadline=$((SECONDS + patience))
   until "$@" >/dev/null 2>&1; do
     ((SECONDS < deadline)) || return 1
-    sleep 0.5
+    sleep "$pause"
   done
 }
 
