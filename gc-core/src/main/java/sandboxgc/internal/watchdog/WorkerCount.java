@@ -8,7 +8,8 @@ final class WorkerCount {
   // A cached local file takes a few microseconds, and a round trip to a server some hundreds.
   private static final long SLOW_NANOS = 200_000;
   private static final long FAST_NANOS = 50_000;
-  private static final int GROWTH = 4;
+  private static final int GROWTH_IF_REMOTE = 8;
+  private static final int GROWTH_IF_LOCAL = 4;
   // On a local disk, one slow spell is more likely the JVM loading classes.
   private static final int SLOW_SPELLS_IF_LOCAL = 3;
 
@@ -38,7 +39,7 @@ final class WorkerCount {
     long latency = steps == 0 ? 0 : spellNanos * working / steps;
     slowSpells = latency > SLOW_NANOS && 2 * working > now ? slowSpells + 1 : 0;
     if (slowSpells >= (remote ? 1 : SLOW_SPELLS_IF_LOCAL)) {
-      now = Math.min(most, now * GROWTH);
+      now = Math.min(most, now * (remote ? GROWTH_IF_REMOTE : GROWTH_IF_LOCAL));
     } else if (steps > 0 && latency < FAST_NANOS) {
       now = Math.max(usual, now / 2);
     }

@@ -17,8 +17,7 @@ class WorkerCountTest {
 
   @Test
   void slowStepsOnAShareAddWorkersUpToTheMostAndFastOnesTakeThemAway() {
-    assertThat(List.of(after(8, 1000, true), after(32, 1000, true), after(64, 1000, true)))
-        .containsExactly(32, 64, 64);
+    assertThat(List.of(after(8, 1000, true), after(64, 1000, true))).containsExactly(64, 64);
     assertThat(
             List.of(after(64, 9, true), after(32, 9, true), after(16, 9, true), after(8, 9, true)))
         .containsExactly(32, 16, 8, 8);

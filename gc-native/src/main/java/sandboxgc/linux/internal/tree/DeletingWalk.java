@@ -17,6 +17,8 @@ import sandboxgc.linux.internal.sys.Lookup;
 final class DeletingWalk extends Walk {
   private static final int READ_DIRECTORY = Flags.O_RDONLY | Flags.O_DIRECTORY;
 
+  private static final int SHORT_READ_BYTES = 2048;
+
   private final TreeDeletion removal;
   private final Unlinker unlinker;
 
@@ -42,6 +44,9 @@ final class DeletingWalk extends Walk {
     for (int record = 0; record < end && !isStopped(); record = dirents.next(record)) {
       if (dirents.isDots(record)) {
         continue;
+      }
+      if (!dirents.isDirectory(record)) {
+        shareSubdirectories();
       }
       long result =
           dirents.isDirectory(record)
@@ -131,6 +136,15 @@ final class DeletingWalk extends Walk {
   @Override
   void unreadable(Level level, int error) {
     removal.fail(new SystemException("list", level.path(), -error).verdict());
+  }
+
+  /**
+   * A short read is nearly always the last. If it was not, rmdir(2) says so, and a later pass reads
+   * on.
+   */
+  @Override
+  boolean isLastRead(int bytes) {
+    return bytes < SHORT_READ_BYTES && removal.isFirstPass();
   }
 
   @Override

@@ -34,13 +34,17 @@ final class StatWalk extends Walk {
   }
 
   @Override
-  void visit(Level level, int end) throws SystemException {
-
+  void visit(Level level, int last) throws SystemException {
+    int end = last;
     for (int record = 0; record < end && !isStopped(); record = dirents.next(record)) {
       if (dirents.isDots(record)) {
         continue;
       }
       heartbeat.beat();
+      if (!oneCallPerFile) {
+        shareSubdirectories();
+        end = shareRecords(level, record, end);
+      }
       long result = examine(level.descriptor, record);
       if (result == 0) {
         FileStatus status = stat.toStatus();

@@ -36,7 +36,7 @@ final class TreeDeletion {
   private final HardLinks links = new HardLinks();
   private boolean linksCounted;
 
-  private volatile boolean sharing;
+  private volatile int pass;
   private volatile boolean snapshots;
 
   private volatile @Nullable Verdict obstacle;
@@ -53,10 +53,12 @@ final class TreeDeletion {
   @Nullable Verdict run(Heartbeat heartbeat) throws SystemException {
     Unlinker unlinker = new Unlinker(lookup, deletion, heartbeat);
     try {
-      for (int pass = 1; pass <= MOST_PASSES; pass++) {
+      for (int next = 1; next <= MOST_PASSES; next++) {
+        pass = next;
         boolean knewOfSnapshots = snapshots;
-        boolean leftovers = pass(pass <= SHARED_PASSES, heartbeat);
-        boolean stuck = obstacle != null && !leftovers && snapshots == knewOfSnapshots;
+        boolean leftovers = pass(heartbeat);
+        boolean stuck =
+            obstacle != null && !leftovers && !isFirstPass() && snapshots == knewOfSnapshots;
         if (shared.isStopped() || (stuck && !findHardLinks(heartbeat))) {
           return obstacle;
         }
@@ -110,8 +112,7 @@ final class TreeDeletion {
   }
 
   /** Returns whether work was handed over, so that empty directories may be left. */
-  private boolean pass(boolean share, Heartbeat heartbeat) throws SystemException {
-    sharing = share;
+  private boolean pass(Heartbeat heartbeat) throws SystemException {
     int descriptor = Call.check(Descriptor.reopenDirectory(top, Flags.O_NOATIME), "open", path);
     if (snapshots) {
       Barriers.makeSubvolumeWritable(descriptor);
@@ -135,7 +136,11 @@ final class TreeDeletion {
   }
 
   boolean isSharing() {
-    return sharing;
+    return pass <= SHARED_PASSES;
+  }
+
+  boolean isFirstPass() {
+    return pass == 1;
   }
 
   /** Keeps the first obstacle, except that a mount outranks all else and ends the deletion. */

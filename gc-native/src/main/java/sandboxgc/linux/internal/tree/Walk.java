@@ -26,6 +26,7 @@ abstract class Walk {
   static final int MOST_OPEN = 10;
   // Less than this is done sooner than it is handed over.
   private static final int WORTHWHILE_RECORD_BYTES = 16 << 10;
+  private static final int WORTHWHILE_SLOW_RECORD_BYTES = 1 << 10;
   private static final BytePath PARENT = BytePath.of("..");
 
   final Lookup lookup;
@@ -58,6 +59,11 @@ abstract class Walk {
   /** Returns whether work may be handed to a spare worker now. */
   abstract boolean mayShare();
 
+  /** Returns whether no read need follow one of so many bytes. */
+  boolean isLastRead(int bytes) {
+    return false;
+  }
+
   final boolean isStopped() {
     return shared.isStopped();
   }
@@ -87,7 +93,7 @@ abstract class Walk {
 
   private void read(Level level) throws SystemException {
     int end = dirents.read(level.descriptor);
-    level.exhausted = end <= 0;
+    level.exhausted = end <= 0 || isLastRead(end);
     if (end > 0) {
       int last = 0;
       for (int record = 0; record < end; record = dirents.next(record)) {
@@ -105,9 +111,7 @@ abstract class Walk {
   }
 
   private void descend(Level parent, BytePath name) throws SystemException {
-    if (wantsShare()) {
-      handOverSubdirectories();
-    }
+    shareSubdirectories();
     long opened = enter(parent, name);
     if (opened < 0) {
       return;
@@ -166,21 +170,46 @@ abstract class Walk {
     return heartbeat.hasSpareWorker() && mayShare();
   }
 
+  /** Keeps the spare workers busy. Call it before each step that may take a round trip. */
+  final void shareSubdirectories() {
+    boolean handedOver = true;
+    while (handedOver && wantsShare()) {
+      handedOver = handOverSubdirectories();
+    }
+  }
+
   /** Gives away half of what waits nearest the top, which is likely the most work. */
-  private void handOverSubdirectories() {
+  private boolean handOverSubdirectories() {
     for (Level level : open) {
       List<BytePath> pending = level.pending;
       if (pending != null) {
         int half = (pending.size() + 1) / 2;
-        if (handOver(level, new ArrayList<>(pending.subList(0, half)), new byte[0])) {
+        boolean taken = handOver(level, new ArrayList<>(pending.subList(0, half)), new byte[0]);
+        if (taken) {
           level.pending =
               half == pending.size()
                   ? null
                   : new ArrayList<>(pending.subList(half, pending.size()));
         }
-        return;
+        return taken;
       }
     }
+    return false;
+  }
+
+  /**
+   * Where each record takes a round trip, gives away half of those that are left. Returns where the
+   * rest end.
+   */
+  final int shareRecords(Level level, int from, int end) {
+    if (end - from < WORTHWHILE_SLOW_RECORD_BYTES || !wantsShare()) {
+      return end;
+    }
+    int middle = from;
+    while (middle < (from + end) / 2) {
+      middle = dirents.next(middle);
+    }
+    return handOver(level, null, dirents.copy(middle, end)) ? middle : end;
   }
 
   private boolean handOver(Level level, @Nullable List<BytePath> subdirectories, byte[] records) {
