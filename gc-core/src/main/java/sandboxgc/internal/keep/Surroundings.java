@@ -76,8 +76,11 @@ final class Surroundings {
   List<Sandbox> sandboxes() throws SystemException {
     if (sandboxes == null) {
       List<Sandbox> found = new ArrayList<>(1);
-      for (RootPosition position : tree.isAbsent() ? List.<RootPosition>of() : positions) {
+      for (RootPosition position : positions) {
         BytePath sandbox = position.sandbox();
+        if (tree.isAbsent() && (sandbox == null || !exists(sandbox))) {
+          continue;
+        }
         if (sandbox != null) {
           found.add(new Sandbox(position.root(), sandbox, position.isSandbox() ? HERE : null));
         } else if (position.mayHoldSandboxes()) {

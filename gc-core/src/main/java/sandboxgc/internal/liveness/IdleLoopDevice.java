@@ -8,6 +8,7 @@ import sandboxgc.internal.host.LoopDevice;
 /**
  * A loop device that nobody uses but doomed trees.
  *
+ * @param image the file at the bottom, also if it lies on another loop device
  * @param trees those that it goes with: they have the only link of its image, or a mount that it
  *     keeps busy
  * @param mayHaveOtherLinks whether a walk may find its image in further trees
@@ -17,6 +18,7 @@ import sandboxgc.internal.host.LoopDevice;
 public record IdleLoopDevice(
     LoopDevice device,
     LoopDevice.Inode image,
+    BytePath imageName,
     List<BytePath> trees,
     boolean mayHaveOtherLinks,
     Predicate<BytePath> outlastsUnmounts) {}

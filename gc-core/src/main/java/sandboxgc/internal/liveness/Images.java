@@ -142,6 +142,7 @@ final class Images {
             new IdleLoopDevice(
                 layer,
                 image,
+                device.imageName(),
                 trees,
                 !onlyLink,
                 tree -> deleted || isMountedOutside(tree, mounted)));

@@ -67,7 +67,7 @@ final class LoopDetacher {
             idle ->
                 mayStay.test(idle)
                     && mount.row().isOn(idle.image().device())
-                    && idle.device().imageName().startsWith(mount.target()));
+                    && idle.imageName().startsWith(mount.target()));
   }
 
   /**

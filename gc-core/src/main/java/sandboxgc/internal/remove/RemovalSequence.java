@@ -322,8 +322,7 @@ final class RemovalSequence {
     List<IdleLoopDevice> doomed = batch.devices().of(tree, life().snapshot(), heartbeat);
     if (request.onlyUnmounts()) {
       MountTable table = mounts().table();
-      doomed.removeIf(
-          idle -> table.visibleAt(idle.device().imageName()).equals(table.holding(tree.path())));
+      doomed.removeIf(idle -> table.visibleAt(idle.imageName()).equals(table.holding(tree.path())));
     }
     if (unmounts.isEmpty() && doomed.isEmpty()) {
       return null;

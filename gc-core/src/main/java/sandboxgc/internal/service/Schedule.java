@@ -5,12 +5,12 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Deadline;
@@ -181,17 +181,15 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
     if (ledger == null) {
       return List.of();
     }
-    Entry own = ledger.entries().get(path);
-    // The mount table is read only if the deadline was not set by this very path.
-    for (BytePath view :
-        own != null
-            ? List.<BytePath>of()
-            : new Views(node.watchdog().host().mountTable()).pathsOf(path)) {
-      own = own != null ? own : ledger.entries().get(view);
+    Set<Entry> bearing = new LinkedHashSet<>();
+    for (BytePath view : new Views(node.watchdog().host().mountTable()).pathsOf(path)) {
+      Entry own = ledger.entries().get(view);
+      if (own != null) {
+        bearing.add(own);
+        bearing.addAll(ledger.entries().above(view));
+      }
     }
-    return own == null
-        ? List.of()
-        : Stream.concat(Stream.of(own), ledger.entries().above(own.path()).stream()).toList();
+    return List.copyOf(bearing);
   }
 
   List<Deadline> pending() {

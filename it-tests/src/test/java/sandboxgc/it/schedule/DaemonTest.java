@@ -11,6 +11,7 @@ import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Clock;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
@@ -375,5 +376,21 @@ class DaemonTest {
         .extracting(row -> row.get("outcome") + " by " + row.get("cause"))
         .hasSize(20)
         .containsOnly("removed by deadline");
+  }
+
+  @Test
+  void aReloadDoesNotTakeAMissingDefaultFileForAnEmptyOne() throws Exception {
+    configure();
+    Path file = Files.move(rig.path("gc.toml"), rig.dir("etc/sandbox-gc").resolve("config.toml"));
+    String script =
+        "mount -n -t overlay -o lowerdir=$PWD/etc:/etc none /etc; mount -n --bind etc/sandbox-gc /etc/sandbox-gc; unset SANDBOX_GC_CONFIG; exec \"$@\"";
+    List<String> command = new ArrayList<>(List.of("unshare", "-m", "sh", "-ec", script, "sh"));
+    command.addAll(rig.command("daemon"));
+    launch(command);
+
+    Files.delete(file);
+
+    assertThat(reloads()).isFalse();
+    assertThat(stop()).contains("config.toml is gone");
   }
 }

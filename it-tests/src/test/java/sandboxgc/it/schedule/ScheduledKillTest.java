@@ -244,4 +244,21 @@ class ScheduledKillTest {
     assertThat(job.isAlive()).isTrue();
     assertThat(cgroup).exists();
   }
+
+  @Test
+  void aPinOnTheSandboxSparesAJobWhoseScheduledDirectoryInItIsGone() throws Exception {
+    try (GcService service =
+        Swept.service(rig).clock(time).root(Root.at(work).olderThan(ofDays(1)).build()).build()) {
+      Path tmp = rig.dir("work/a/tmp");
+      service.schedule(List.of(BytePath.of(tmp)), ofHours(1), BytePath.of(cgroup), true);
+      rig.file("work/a/.gc-keep", "");
+      Files.delete(tmp);
+      time.move(ofHours(2));
+
+      assertThat(service.prune(ZERO).results())
+          .extracting(Result::reason)
+          .containsExactly(Reason.PINNED);
+    }
+    assertThat(job.isAlive()).isTrue();
+  }
 }

@@ -108,8 +108,8 @@ class UnscheduleTest {
                 || rig.sh("sleep 0.05; ls -l /proc/" + command.pid() + "/fd || :")
                     .contains("ledger.lock"));
     checkpoint.open();
+    assertThat(await(prune).results()).hasSize(2).allMatch(row -> row.outcome() == Outcome.REMOVED);
     rig.finish(command).exits(1);
-    assertThat(await(prune).count(Outcome.REMOVED)).isEqualTo(2);
   }
 
   @Test
@@ -292,5 +292,17 @@ class UnscheduleTest {
 
     assertThat(first).isCancelled();
     assertThat(second).isNotDone();
+  }
+
+  @Test
+  void unschedulingCancelsTheDeadlinesThatATreeGotByTwoPaths() throws Exception {
+    GcScheduler gc = time.open();
+    Path sandbox = rig.guard(rig.sandbox("work/a"));
+    var unused = gc.schedule(sandbox, ofHours(1));
+    unused = gc.schedule(rig.bind(rig.path("work"), "view").resolve("a"), ofHours(1));
+
+    assertThat(await(gc.unschedule(sandbox))).isTrue();
+
+    assertThat(gc.pending()).isEmpty();
   }
 }

@@ -43,6 +43,6 @@ final class UnscheduleCommand implements Action {
     } else if (cancelled.isEmpty()) {
       session.console().error("nothing to unschedule: " + given + " has no deadline, or is gone");
     }
-    return Exit.of(!cancelled.isEmpty());
+    return Exit.of(!cancelled.isEmpty() && answer.reusable());
   }
 }

@@ -8,6 +8,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -44,6 +45,7 @@ public final class Daemon {
   private final Session session;
   private final Semaphore reloads = new Semaphore(0);
   private final Endpoint endpoint = new Endpoint(this::metricsText, this::fault);
+  private final HeapTrimmer heap = new HeapTrimmer();
   private final Systemd systemd;
   private volatile @Nullable Running running;
   private @Nullable ApiSocket socket;
@@ -63,7 +65,9 @@ public final class Daemon {
       session.paths().leaveWorkingDirectory();
       while (true) {
         systemd.ready();
-        reloads.acquire();
+        while (!reloads.tryAcquire(heap.secondsToNextTrim(), TimeUnit.SECONDS)) {
+          heap.trim();
+        }
         reloads.drainPermits();
         systemd.reloading();
         reload();
@@ -93,6 +97,11 @@ public final class Daemon {
   /** Does every check that can refuse a configuration before it changes anything. */
   private void load() {
     Config config = session.config(ConfigLoader.Purpose.SWEEP, null);
+    BytePath before = running == null ? null : running.backend().config().file();
+    if (before != null && config.file() == null) {
+      // Deadlines would go on, without the rules of any root.
+      throw new RefusedException(before + " is gone");
+    }
     ProcessSettings settings = new ProcessSettings(session.watchdog(), config);
     Metrics metrics = session.metricsOf(config);
     ServiceListener listener = config.hasMetrics() ? metrics : ServiceListener.NONE;
