@@ -12,6 +12,7 @@ import java.io.UncheckedIOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.Future;
@@ -28,6 +29,7 @@ import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Unscheduled;
 import sandboxgc.it.rig.Kernel;
+import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
 import sandboxgc.linux.SandboxGc;
@@ -101,12 +103,14 @@ class UnscheduleTest {
     unused = gc.schedule(parent, ofHours(1));
     var prune = gc.prune(ofHours(1));
     checkpoint.awaitArrival();
-    Process command = rig.start(rig.command("unschedule", "work/executor/run"));
-    Rig.until(
-        () ->
-            !command.isAlive()
-                || rig.sh("sleep 0.05; ls -l /proc/" + command.pid() + "/fd || :")
-                    .contains("ledger.lock"));
+    Needs.program("strace");
+    Path calls = rig.file("calls", "");
+    List<String> traced =
+        new ArrayList<>(
+            List.of("strace", "-f", "--seccomp-bpf", "-e", "trace=fcntl", "-o", "" + calls));
+    traced.addAll(rig.command("unschedule", "work/executor/run"));
+    Process command = rig.start(traced);
+    Rig.until(() -> !command.isAlive() || Files.readString(calls).contains("EAGAIN"));
     checkpoint.open();
     assertThat(await(prune).results()).hasSize(2).allMatch(row -> row.outcome() == Outcome.REMOVED);
     rig.finish(command).exits(1);
