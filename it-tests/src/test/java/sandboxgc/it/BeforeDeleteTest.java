@@ -15,6 +15,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.GcService;
 import sandboxgc.Outcome;
 import sandboxgc.Root;
+import sandboxgc.it.rig.Installation;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Swept;
@@ -133,7 +134,7 @@ class BeforeDeleteTest {
   @Test
   void theManualsRecipeArchivesTheLogsAndFollowsNoLink() throws Exception {
     Needs.realRoot();
-    String manual = Files.readString(Path.of("../docs/policy.md"));
+    String manual = Files.readString(Installation.CHECKOUT.resolve("docs/policy.md"));
     String recipe = manual.split("before-delete = '''", -1)[1].split("'''", -1)[0];
     rig.sandbox("work/a");
     Files.createSymbolicLink(rig.path("work/a/stderr"), rig.volume("v").resolve("db/table"));

@@ -22,7 +22,6 @@ import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Verdict;
-import sandboxgc.internal.mount.AllocMounts;
 import sandboxgc.internal.watchdog.StepResult;
 
 /**
@@ -209,7 +208,7 @@ final class TreeRemoval {
         LOG.info("set aside {}", path);
       }
       if (last.outcome() == Outcome.REMOVED || last.outcome() == Outcome.SET_ASIDE) {
-        AllocMounts.removeMountPointsOf(path, batch.host().files(), heartbeat);
+        AllocMountPoints.removeThoseOf(path, batch.host().files(), heartbeat);
       }
       batch.gone(path);
     }
