@@ -22,6 +22,7 @@ import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Swept;
+import sandboxgc.linux.SandboxGc;
 import sandboxgc.linux.internal.LinuxHost;
 
 /** What happens while a rule takes its time still counts. Here the veto makes the change. */
@@ -125,5 +126,17 @@ class ChangeDuringRemovalTest {
         Swept.service(rig).options(Options.builder().dryRun(true).build()).build()) {
       assertThat(service.sweep(root).report().count(Outcome.WOULD_REMOVE)).isEqualTo(1);
     }
+  }
+
+  @Test
+  void aPauseDoesNotHideThatANamedTreeIsAbsent() throws Exception {
+    rig.file("work/.gc-pause", "");
+
+    assertThat(
+            SandboxGc.collector()
+                .collect(List.of(BytePath.of(rig.path("work/a"))), Options.builder().build())
+                .results())
+        .extracting(Result::outcome)
+        .containsExactly(Outcome.ABSENT);
   }
 }

@@ -117,4 +117,19 @@ class NestingTest {
         .extracting(Result::reason)
         .containsExactly(Reason.LIVE, Reason.LIVE);
   }
+
+  @Test
+  void aParentThatWaitsNamesTheLatestDeadlineInIt() throws Exception {
+    GcScheduler gc = time.open();
+    var unused = gc.schedule(rig.sandbox("work/parent/a"), ofHours(3));
+    unused = gc.schedule(rig.sandbox("work/parent/b"), ofHours(5));
+    unused = gc.schedule(rig.sandbox("work/parent/c"), ofHours(4));
+    unused = gc.schedule(rig.path("work/parent"), ofHours(1));
+
+    assertThat(await(gc.prune(ofHours(2))).results())
+        .singleElement()
+        .extracting(Result::detail)
+        .asString()
+        .startsWith(rig.path("work/parent/b") + " is due at ");
+  }
 }
