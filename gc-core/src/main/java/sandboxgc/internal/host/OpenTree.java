@@ -220,12 +220,23 @@ public final class OpenTree implements AutoCloseable {
     try (Directory mounted = parent().enter(path.name())) {
       return search.in(mounted);
     } catch (SystemException failure) {
-      if (failure.errno().isMissing() || isDead(failure)) {
+      if (failure.errno().isMissing() || (isDead(failure) && !mountAnswers())) {
         return null;
       }
       throw failure;
     } finally {
       heartbeat.inside("look into", path.parent());
+    }
+  }
+
+  /** One stale file, which another node has deleted, does not mean that its mount is dead. */
+  private boolean mountAnswers() {
+    try (Directory mounted = parent().enter(path.name())) {
+      mounted.usage();
+      mounted.status();
+      return true;
+    } catch (SystemException failure) {
+      return false;
     }
   }
 

@@ -5,12 +5,13 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Deadline;
@@ -181,15 +182,15 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
     if (ledger == null) {
       return List.of();
     }
-    Set<Entry> bearing = new LinkedHashSet<>();
-    for (BytePath view : new Views(node.watchdog().host().mountTable()).pathsOf(path)) {
-      Entry own = ledger.entries().get(view);
-      if (own != null) {
-        bearing.add(own);
-        bearing.addAll(ledger.entries().above(view));
-      }
+    Views views = new Views(node.watchdog().host().mountTable());
+    if (views.pathsOf(path).stream().allMatch(view -> ledger.entries().get(view) == null)) {
+      return List.of();
     }
-    return List.copyOf(bearing);
+    return Stream.concat(views.pathsOf(path).stream(), views.above(path).stream())
+        .distinct()
+        .map(ledger.entries()::get)
+        .filter(Objects::nonNull)
+        .toList();
   }
 
   List<Deadline> pending() {

@@ -2,6 +2,7 @@ package sandboxgc.it.keep;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.nio.file.Path;
 import java.time.Duration;
@@ -17,9 +18,11 @@ import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Result;
 import sandboxgc.Root;
+import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.SystemException;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Swept;
 import sandboxgc.linux.SandboxGc;
@@ -138,5 +141,20 @@ class ChangeDuringRemovalTest {
                 .results())
         .extracting(Result::outcome)
         .containsExactly(Outcome.ABSENT);
+  }
+
+  @Test
+  void oneStaleFileDoesNotMakeAMountThatAnswersADeadOne() throws Exception {
+    Path slot = rig.tmpfs("work/slot", "");
+    OpenTree.Search<Path> stale =
+        top -> {
+          throw new SystemException("examine", "a file", Errno.ESTALE);
+        };
+
+    try (OpenTree tree =
+        OpenTree.open(LinuxHost.create().files(), BytePath.of(slot), null, Heartbeat.UNWATCHED)) {
+      assertThatThrownBy(() -> tree.searchMount(stale, Heartbeat.UNWATCHED))
+          .isInstanceOf(SystemException.class);
+    }
   }
 }

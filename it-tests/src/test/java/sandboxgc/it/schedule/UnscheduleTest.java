@@ -299,11 +299,12 @@ class UnscheduleTest {
   }
 
   @Test
-  void unschedulingCancelsTheDeadlinesThatATreeGotByTwoPaths() throws Exception {
+  void unschedulingCancelsTheDeadlinesOfATreeAndItsAncestorsByWhateverPath() throws Exception {
     GcScheduler gc = time.open();
     Path sandbox = rig.guard(rig.sandbox("work/a"));
     var unused = gc.schedule(sandbox, ofHours(1));
     unused = gc.schedule(rig.bind(rig.path("work"), "view").resolve("a"), ofHours(1));
+    unused = gc.schedule(rig.bind(rig.path(""), "all").resolve("work"), ofHours(1));
 
     assertThat(await(gc.unschedule(sandbox))).isTrue();
 
