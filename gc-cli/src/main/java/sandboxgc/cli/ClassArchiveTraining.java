@@ -73,7 +73,7 @@ final class ClassArchiveTraining {
     for (List<String> command : commands) {
       Files.writeString(
           Files.createDirectories(Path.of(sandbox, "logs")).resolve("stdout"), "training");
-      Console nowhere = new Console(Writer.nullWriter(), Writer.nullWriter(), 0, false, false);
+      Console nowhere = new Console(Writer.nullWriter(), Writer.nullWriter(), 0, 0, false, false);
       // Its own configuration and state, never the machine's.
       Stream<String> all =
           Stream.concat(

@@ -59,8 +59,7 @@ public final class Main {
     try {
       code = Commands.execute(display -> new Session(host, display), console, args);
     } catch (ParameterException usage) {
-      console.error(
-          Arguments.path(String.valueOf(usage.getMessage())).toString().replace("\\\\", "\\"));
+      console.error(Arguments.path(message(usage)).toString().replace("\\\\", "\\"));
       suggest(usage, console);
       console
           .err()
@@ -84,6 +83,14 @@ public final class Main {
       return Math.max(code, Exit.FAILED);
     }
     return code;
+  }
+
+  private static String message(ParameterException usage) {
+    return usage instanceof UnmatchedArgumentException extra
+            && !extra.isUnknownOption()
+            && !extra.getCommandLine().getSubcommands().isEmpty()
+        ? "unknown command '" + extra.getUnmatched().get(0) + "'"
+        : String.valueOf(usage.getMessage());
   }
 
   private static void suggest(ParameterException usage, Console console) {

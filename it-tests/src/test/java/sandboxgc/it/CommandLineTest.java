@@ -170,4 +170,10 @@ class CommandLineTest {
     rig.gc("sweep", "work", "--older-than", "1d", "--metrics-file", "gc.prom").exits(0);
     assertThat(rig.path("gc.prom")).content().contains("last_success_timestamp_seconds");
   }
+
+  @Test
+  void theTopCommandListsTheExitCodesAndNamesAnUnknownCommand() throws Exception {
+    assertThat(rig.gc("--help").exits(0).out()).contains("Exit codes:", "Bad usage");
+    assertThat(rig.gc("swep").exits(2).err()).contains("unknown command 'swep'", "sweep");
+  }
 }

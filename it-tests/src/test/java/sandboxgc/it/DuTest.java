@@ -205,7 +205,8 @@ class DuTest {
         .containsExactly("5 kept", "9 would-remove");
     assertThat(soon.json("reclaimable_bytes")).isEqualTo(MIB);
     assertThat(rig.gc("du", "work", "--owner", "12345").exits(0).out())
-        .isEqualTo("No sandboxes.\n");
+        .startsWith("No sandboxes.\n")
+        .contains("no policy is set");
     assertThat(rig.gc("du", "work", "--owner", "no-such-user").exits(2).err())
         .contains("no user 'no-such-user'");
   }
@@ -227,5 +228,15 @@ class DuTest {
       assertThat(rows(space, SpaceReport.Sandbox::bytes)).containsExactly("a " + MIB);
       assertThat(space.problems()).anyMatch(problem -> problem.contains("share"));
     }
+  }
+
+  @Test
+  void thePressureMessageLeavesOutWhatHoldsNothing() throws Exception {
+    rig.tmpfs("full", "size=1m");
+    rig.sh("mkdir full/job; head -c 900K /dev/zero >full/job/data");
+
+    assertThat(rig.gc("sweep", "full", "--high", "60%", "--low", "50%").exits(1).err())
+        .contains("held by 1 sandbox")
+        .doesNotContain("outside the sandboxes");
   }
 }

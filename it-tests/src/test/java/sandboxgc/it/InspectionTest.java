@@ -75,8 +75,36 @@ class InspectionTest {
     assertThat(Instant.parse((String) young.json("goes_at")))
         .isBetween(Instant.now().plus(ofHours(119)), Instant.now().plus(ofHours(120)));
     assertThat(rig.gc("explain", "work/busy").exits(0).out()).contains("in-use", "(sleep)");
-    assertThat(rig.gc("explain", "work/old").exits(0).out()).contains("at the next sweep");
+    assertThat(rig.gc("explain", "work/old").exits(0).out())
+        .contains("at the next sweep", "is a guess", "--root")
+        .doesNotContain("dry-run", "--trust-mtime");
+    rig.environment.remove("SANDBOX_GC_TRUST_MTIME");
+    assertThat(rig.gc("explain", "work/old").exits(0).out()).contains("young", "--trust-mtime");
     assertThat(rig.path("work/old/data/db/table")).exists();
+  }
+
+  @Test
+  void whatOnlyLooksSaysWhenDryRunKeepsEverything() throws Exception {
+    rig.file("gc.toml", "[[root]]\npath = '%s'\ndry-run = true\n".formatted(rig.path("work")));
+    rig.sh("chmod 644 gc.toml");
+
+    assertThat(rig.gc("explain", "--config", "gc.toml", "work/old").exits(0).out())
+        .contains("not while dry-run is set")
+        .doesNotContain("a guess");
+    assertThat(rig.gc("status", "--config", "gc.toml").exits(0).out()).contains("dry-run is set");
+    assertThat(rig.gc("du", "--config", "gc.toml").exits(0).out()).contains("dry-run is set");
+  }
+
+  @Test
+  void withoutAPolicyNothingIsCalledYoung() throws Exception {
+    rig.environment.remove("SANDBOX_GC_OLDER_THAN");
+
+    assertThat(rig.gc("status", "work").exits(0).out())
+        .contains("no policy is set", "kept (no policy)")
+        .doesNotContain("(young)");
+    assertThat(rig.gc("du", "work").exits(0).out())
+        .contains("no policy is set")
+        .doesNotContain(" young ");
   }
 
   @Test
@@ -147,5 +175,15 @@ class InspectionTest {
         .contains("old", "unseen")
         .doesNotContain("busy", "young");
     assertThat(rig.names("work")).containsExactly("busy", "unseen", "young");
+  }
+
+  @Test
+  void theSweepThatDuAdvisesFreesWhatIsSetAside() throws Exception {
+    rig.gc("sweep", "work", "--grace", "1d").exits(0);
+
+    assertThat(rig.gc("du", "work").exits(0).out())
+        .contains("sweep with the same ROOT and flags, and --grace 0s");
+    rig.gc("sweep", "work", "--grace", "0s").exits(0);
+    assertThat(rig.names("work")).containsExactly("busy", "young");
   }
 }

@@ -125,6 +125,7 @@ class UnmountOnlyTest {
 
     assertThat(rig.gc("unmount", "work/a").exits(0).out()).contains("1 unmounted; 1 unmount");
     assertThat(mountsIn("work/a")).isEmpty();
+    assertThat(rig.gc("unmount", "work/a").exits(0).out()).endsWith("1 had no mounts\n");
     assertThat(rig.gc("unmount", "state").exits(2).err()).contains("refusing to unmount");
   }
 }

@@ -85,7 +85,10 @@ public final class Reports {
     int unmounted = report.count(Outcome.UNMOUNTED) + report.count(Outcome.WOULD_UNMOUNT);
     line.add(
         unmounted > 0
-            ? unmounted + (report.dryRun() ? " to unmount" : " unmounted")
+            ? unmounted
+                + (report.unmounts().isEmpty()
+                    ? " had no mounts"
+                    : report.dryRun() ? " to unmount" : " unmounted")
             : report.dryRun()
                 ? (report.count(Outcome.WOULD_REMOVE) - aside) + " to remove"
                 : report.count(Outcome.REMOVED) + " removed");
@@ -112,8 +115,9 @@ public final class Reports {
     Long entries = onlyUnmounts ? null : report.entries();
     Long bytes = report.bytes();
     return outcomes(report)
-        + "; "
-        + Words.count(unmounts, "unmount", "unmounts")
+        + (onlyUnmounts && report.unmounts().isEmpty()
+            ? ""
+            : "; " + Words.count(unmounts, "unmount", "unmounts"))
         + (entries == null ? "" : ", " + Words.count(entries, "entry", "entries"))
         + (bytes == null ? "" : ", " + Sizes.format(bytes))
         + dryRunNote(report);

@@ -27,6 +27,7 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.liveness.SnapshotCache;
+import sandboxgc.internal.model.Inquiry;
 import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.model.Warnings;
@@ -115,6 +116,7 @@ public final class RemovalBatch {
     boolean notable = Reports.isOverdue(result) || result.outcome() == Outcome.WOULD_REMOVE;
     if (notable
         && LOG.isInfoEnabled()
+        && !Inquiry.isUnderWay()
         && warnings.hasChanged(result.path(), result.outcome() + " " + result.reason())) {
       LOG.info(
           "{} {}{}",

@@ -22,6 +22,7 @@ import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.model.Words;
 import sandboxgc.internal.watchdog.StepResult;
 
 /**
@@ -200,7 +201,10 @@ final class TreeRemoval {
       }
     } else if (last.outcome() != Outcome.ABSENT) {
       if (last.outcome() == Outcome.REMOVED) {
-        LOG.info("removed {}: {} entries", path, count.entries());
+        LOG.info(
+            "removed {}: {}",
+            path,
+            Words.count(requireNonNull(count.entries()), "entry", "entries"));
         if (AsideDirectory.isName(path.parent().name())) {
           AsideDirectory.removeIfEmpty(batch.host().files(), path.parent());
         }

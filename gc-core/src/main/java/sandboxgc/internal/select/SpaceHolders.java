@@ -50,7 +50,9 @@ final class SpaceHolders {
     Map<Reason, Integer> reasons = new EnumMap<>(Reason.class);
     staying.forEach(row -> reasons.merge(requireNonNull(row.verdict().reason()), 1, Integer::sum));
 
-    StringJoiner held = new StringJoiner("; ", "the rest is held by ", "");
+    StringJoiner held =
+        new StringJoiner("; ", "the rest is held by ", "")
+            .setEmptyValue("nothing was found that holds the rest");
     if (!staying.isEmpty()) {
       StringJoiner counts = new StringJoiner(", ");
       reasons.forEach((reason, count) -> counts.add(count + " " + reason));
@@ -61,12 +63,18 @@ final class SpaceHolders {
               + "): "
               + first(staying, row -> sandbox(row, sweep.path(), byInodes)));
     }
-    addFiles(held, "deleted files that are still open", filesystem.deletedFiles());
-    addFiles(held, "loop devices", filesystem.loopImages());
+    addFiles(held, "deleted files that are still open", filesystem.deletedFiles(), byInodes);
+    addFiles(held, "loop devices", filesystem.loopImages(), byInodes);
     Long other = filesystem.otherBytes();
     boolean known = other != null && !byInodes && space.problems().isEmpty();
-    return held.add("files outside the sandboxes" + (known ? " (" + size(other) + ")" : ""))
-        .toString();
+    if (!known || !isZero(other)) {
+      held.add("files outside the sandboxes" + (known ? " (" + size(other) + ")" : ""));
+    }
+    return held.toString();
+  }
+
+  private static boolean isZero(@Nullable Long bytes) {
+    return bytes != null && bytes == 0;
   }
 
   private static String sandbox(SpaceReport.Sandbox row, BytePath root, boolean byInodes) {
@@ -83,8 +91,12 @@ final class SpaceHolders {
   }
 
   private static void addFiles(
-      StringJoiner held, String kind, @Nullable List<SpaceReport.HeldFile> files) {
-    if (files != null && !files.isEmpty()) {
+      StringJoiner held, String kind, @Nullable List<SpaceReport.HeldFile> all, boolean byInodes) {
+    List<SpaceReport.HeldFile> files =
+        all == null
+            ? List.of()
+            : all.stream().filter(file -> byInodes || !isZero(file.bytes())).toList();
+    if (!files.isEmpty()) {
       held.add(
           kind
               + ": "

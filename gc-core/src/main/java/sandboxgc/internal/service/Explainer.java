@@ -67,9 +67,11 @@ final class Explainer {
   private final BytePath path;
   private final Instant now;
   private final Options dry;
+  private final boolean nodeIsDry;
   private final @Nullable Ledger ledger;
   private final Map<String, String> facts = new LinkedHashMap<>();
   private @Nullable Root root;
+  private boolean rootIsDry;
 
   Explainer(Node node, Sweeps sweeps, BytePath path, Options options) {
     this.node = node;
@@ -77,6 +79,7 @@ final class Explainer {
     this.path = path;
     now = node.clock().instant();
     dry = options.toBuilder().dryRun(true).build();
+    nodeIsDry = options.dryRun();
     ledger = node.ledgers().existing();
   }
 
@@ -103,6 +106,7 @@ final class Explainer {
     }
     noteIgnoredMarkers();
     Sweeper.Checked checked = root == null ? null : sweeps.checkLeniently(root);
+    rootIsDry = checked != null && checked.root().options().dryRun();
     Explanation bySweep = checked == null ? null : bySweep(checked, tried);
     if (bySweep != null) {
       return bySweep;
@@ -226,6 +230,11 @@ final class Explainer {
     Instant goesAt = null;
     if (known != null) {
       facts.put("changed", Times.both(known.changed(), now));
+      if (row.reason() == Reason.YOUNG && !sweep.root().trustMtime()) {
+        facts.put(
+            "note",
+            "creation counts as a change, whatever the mtime; --trust-mtime goes by mtimes alone");
+      }
       Optional.ofNullable(known.deadline())
           .ifPresent(due -> facts.put("deadline", Times.both(due, now)));
       goesAt = requireNonNull(sweep.rules()).due(known);
@@ -247,7 +256,11 @@ final class Explainer {
                     + Times.both(goesAt, now)
                     + (sooner.isEmpty() ? "" : ", or sooner " + sooner)
                 : sooner.isEmpty() ? "never: no limit is set" : sooner;
-    return explanation(row, PolicyText.rule(sweep.managed()), waits ? goesAt : null, when);
+    return explanation(
+        row,
+        PolicyText.rule(sweep.managed()),
+        waits ? goesAt : null,
+        PolicyText.unlessDry(rootIsDry, when));
   }
 
   private Explanation ofDeadline(Entry entry) {
@@ -258,7 +271,7 @@ final class Explainer {
           Verdict.kept(Reason.SCHEDULED, "its deadline has not come").on(entry.path()),
           rule,
           entry.due(),
-          "after " + Times.both(entry.due(), now));
+          PolicyText.unlessDry(nodeIsDry || rootIsDry, "after " + Times.both(entry.due(), now)));
     }
     Report due =
         new DueCollector(node, (one, result) -> {})
@@ -268,7 +281,8 @@ final class Explainer {
                 dry,
                 true);
     Result row = due.results().isEmpty() ? Verdict.ABSENT.on(path) : due.results().get(0);
-    return explanation(row, rule, null, PolicyText.condition(row));
+    return explanation(
+        row, rule, null, PolicyText.unlessDry(nodeIsDry || rootIsDry, PolicyText.condition(row)));
   }
 
   private Explanation explanation(

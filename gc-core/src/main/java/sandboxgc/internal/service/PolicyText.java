@@ -43,6 +43,13 @@ final class PolicyText {
     };
   }
 
+  /** Puts the first condition before the others, where sweeps only report. */
+  static String unlessDry(boolean dryRun, String when) {
+    return dryRun && !when.isEmpty() && !when.startsWith("never")
+        ? "not while dry-run is set; without it, " + when
+        : when;
+  }
+
   static String rule(ManagedRoot root) {
     Policy policy = root.policy();
     StringJoiner rule =

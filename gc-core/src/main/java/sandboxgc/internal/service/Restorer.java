@@ -125,7 +125,7 @@ record Restorer(Node node, Options options) {
             .max(Comparator.comparing(SetAside::at))
             .orElse(null);
     if (latest == null) {
-      return Verdict.of(Outcome.ABSENT, "nothing that was set aside from it is left");
+      return Verdict.of(Outcome.ABSENT, "nothing is set aside from this path");
     }
     BytePath asideName = latest.location().parent().name();
     try (Directory parent = node.files().open(path.parent());

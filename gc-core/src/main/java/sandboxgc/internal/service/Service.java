@@ -30,6 +30,7 @@ import sandboxgc.internal.keep.ManagedRoot;
 import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.ledger.LedgerStore;
+import sandboxgc.internal.model.Inquiry;
 import sandboxgc.internal.select.NamedPaths;
 import sandboxgc.internal.select.Node;
 import sandboxgc.internal.select.SpaceSurvey;
@@ -270,32 +271,35 @@ public final class Service implements GcService {
 
   @Override
   public Status status() {
-    return NodeStatus.of(node, sweeps.checkAll(), pending(), options);
+    return Inquiry.answer(() -> NodeStatus.of(node, sweeps.checkAll(), pending(), options));
   }
 
   @Override
   public Status status(Root root) {
-    return NodeStatus.of(node, List.of(sweeps.check(root)), pending(), options);
+    return Inquiry.answer(
+        () -> NodeStatus.of(node, List.of(sweeps.check(root)), pending(), options));
   }
 
   @Override
   public SpaceReport du() {
-    return SpaceSurvey.of(node, sweeps.checkAll(), options);
+    return Inquiry.answer(() -> SpaceSurvey.of(node, sweeps.checkAll(), options));
   }
 
   @Override
   public SpaceReport du(Root root) {
-    return SpaceSurvey.of(node, List.of(sweeps.check(root)), options);
+    return Inquiry.answer(() -> SpaceSurvey.of(node, List.of(sweeps.check(root)), options));
   }
 
   @Override
   public Explanation explain(BytePath path) {
-    return new Explainer(node, sweeps, targets.resolve(path), options).explain(null);
+    return Inquiry.answer(
+        () -> new Explainer(node, sweeps, targets.resolve(path), options).explain(null));
   }
 
   @Override
   public Explanation explain(BytePath path, Root root) {
-    return new Explainer(node, sweeps, targets.resolve(path), options).explain(root);
+    return Inquiry.answer(
+        () -> new Explainer(node, sweeps, targets.resolve(path), options).explain(root));
   }
 
   @Override

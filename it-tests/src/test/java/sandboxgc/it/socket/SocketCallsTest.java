@@ -181,6 +181,8 @@ class SocketCallsTest {
     Path root = rig.dir("work");
     assertThat(post("sweep", Map.of("root", root)).exits(400).out())
         .contains("nothing says what goes");
+    assertThat(post("sweep", Map.of("root", root, "dry_run", true)).exits(400).out())
+        .contains("nothing says what goes");
     Path metrics = rig.path("gc.prom");
     daemon.reload(
         "metrics-file = '%s'\n[[root]]\npath = '%s'\nolder-than = '1d'".formatted(metrics, root));
@@ -192,7 +194,11 @@ class SocketCallsTest {
     Path old = Files.move(staged, root.resolve("old"));
     rig.guard(rig.sandbox("work/young"));
 
+    assertThat(get("explain?path=" + old).json("outcome")).isEqualTo("would-remove");
+    get("status").exits(200);
+    assertThat(daemon.log()).doesNotContain("would-remove " + old);
     assertThat(post("sweep", Map.of("dry_run", true)).verdict(old)).isEqualTo("would-remove");
+    assertThat(daemon.log()).contains("would-remove " + old);
     assertThat(post("sweep", Map.of("root", root, "dry_run", true)).verdict(old))
         .isEqualTo("would-remove");
     assertThat(get("status").row("roots", root)).containsKey("sandboxes");
@@ -207,6 +213,7 @@ class SocketCallsTest {
     String job = "\"" + rig.guard(rig.sandbox("job?")) + "\"";
     String[][] cases = {
       {"{", "not JSON"},
+      {"x", "not JSON: it goes wrong near line 1"},
       {"[]", "must be a JSON object"},
       {"", "needs at least one path"},
       {"{'paths': JOB}", "an array of strings"},

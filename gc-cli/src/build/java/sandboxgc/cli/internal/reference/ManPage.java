@@ -2,6 +2,7 @@ package sandboxgc.cli.internal.reference;
 
 import java.util.List;
 import java.util.Locale;
+import sandboxgc.cli.internal.startup.Exit;
 
 /** Writes one page of section 1, in roff. */
 public final class ManPage {
@@ -34,7 +35,7 @@ public final class ManPage {
       top.flags().forEach(flag -> man.item(flag.usage(), flag.description()));
     }
     man.request("SH EXIT STATUS");
-    Page.EXIT_CODES.forEach(exit -> man.item(exit.getKey(), exit.getValue()));
+    Exit.MEANINGS.forEach(exit -> man.item(exit.getKey(), exit.getValue()));
     man.request("SH EXAMPLES");
     page.examples().forEach(example -> man.text(example).request("br"));
     man.request("SH SEE ALSO");

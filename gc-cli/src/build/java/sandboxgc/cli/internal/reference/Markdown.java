@@ -1,10 +1,15 @@
 package sandboxgc.cli.internal.reference;
 
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
+import java.util.Set;
 import java.util.function.Function;
+import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.startup.Exit;
 
 /** Writes {@code docs/commands.md}. */
 public final class Markdown {
@@ -22,7 +27,7 @@ public final class Markdown {
     blocks.add("This page has the same text as `--help` and the man pages.");
     blocks.addAll(body(top));
     blocks.add("Every command takes those flags, and ends with one of these codes:");
-    blocks.add(table("exit", Page.EXIT_CODES, exit -> row(exit.getKey(), exit.getValue())));
+    blocks.add(table("exit", Exit.MEANINGS, exit -> row(exit.getKey(), exit.getValue())));
     for (Page page : top.all().subList(1, top.all().size())) {
       blocks.add("## " + page.name());
       blocks.addAll(body(page));
@@ -32,6 +37,13 @@ public final class Markdown {
   }
 
   private static List<String> body(Page page) {
+    Set<String> policy = Keys.POLICY.stream().map(key -> "--" + key.name()).collect(toSet());
+    List<Argument> own =
+        page.arguments().stream()
+            .filter(each -> Collections.disjoint(each.names(), policy))
+            .toList();
+    boolean asSweep =
+        !page.lastWord().equals("sweep") && page.arguments().size() - own.size() == policy.size();
     return List.of(
         code(List.of(page.synopsis())),
         text(page.summary() + " " + page.description()).strip(),
@@ -41,8 +53,9 @@ public final class Markdown {
             child -> row("[`" + child.lastWord() + "`](#" + child.slug() + ")", child.summary())),
         table(
             "argument",
-            page.arguments(),
-            argument -> row("`" + argument.usage() + "`", argument.description())));
+            asSweep ? own : page.arguments(),
+            argument -> row("`" + argument.usage() + "`", argument.description())),
+        asSweep ? "It also takes the policy flags of [`sweep`](#sandbox-gc-sweep)." : "");
   }
 
   private static <T> String table(String heading, List<T> rows, Function<T, String> row) {

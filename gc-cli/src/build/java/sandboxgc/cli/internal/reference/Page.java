@@ -1,7 +1,6 @@
 package sandboxgc.cli.internal.reference;
 
 import java.util.List;
-import java.util.Map;
 import java.util.stream.Stream;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Model.UsageMessageSpec;
@@ -18,15 +17,6 @@ public record Page(
     List<Argument> arguments,
     List<String> examples,
     List<Page> children) {
-
-  static final List<Map.Entry<String, String>> EXIT_CODES =
-      List.of(
-          Map.entry("0", "Done. What a sweep keeps is no failure."),
-          Map.entry(
-              "1",
-              "Something failed, or pressure could not be relieved, or rm or cgroup reap kept something, or there was nothing to unschedule or read."),
-          Map.entry(
-              "2", "Bad usage, configuration or input, or a protected path. Nothing was touched."));
 
   /** Reads a command and all beneath it. */
   public static Page of(CommandSpec command) {

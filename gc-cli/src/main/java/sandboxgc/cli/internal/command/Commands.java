@@ -2,7 +2,9 @@ package sandboxgc.cli.internal.command;
 
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import picocli.CommandLine;
@@ -85,6 +87,12 @@ public final class Commands {
     for (String name : named) {
       parser.addSubcommand(Flags.addTo(command(name)));
     }
+    // Set after the commands are added, which would otherwise inherit it.
+    Map<String, String> exits = new LinkedHashMap<>();
+    for (Map.Entry<String, String> exit : Exit.MEANINGS) {
+      exits.put(exit.getKey(), exit.getValue());
+    }
+    parser.getCommandSpec().usageMessage().exitCodeListHeading("Exit codes:%n").exitCodeList(exits);
     return parser
         .registerConverter(BytePath.class, Arguments.converter(Arguments::path))
         .registerConverter(Duration.class, Arguments.converter(Values::duration))

@@ -70,7 +70,10 @@ final class DuCommand implements Action {
     Config config = session.config(ConfigLoader.Purpose.OTHER, root).withoutLog();
     if (config.chosen().isEmpty()) {
       throw new RefusedException(
-          "nothing to measure: give a ROOT, or write /etc/sandbox-gc/config.toml");
+          "nothing to measure: give a ROOT, or "
+              + (config.file() == null
+                  ? "write /etc/sandbox-gc/config.toml"
+                  : "add a [[root]] to " + config.file()));
     }
     GcService service = session.open(config);
     session.paths().leaveWorkingDirectory();
@@ -87,7 +90,7 @@ final class DuCommand implements Action {
     display.show(
         json -> SpaceJson.write(json, space),
         console ->
-            new SpaceView(console, display.verbose(), byEntries)
+            new SpaceView(console, config.chosen(), display.verbose(), byEntries)
                 .print(space, users.isEmpty() && dueWithin == null));
     List<String> problems = space.problems();
     int shown =

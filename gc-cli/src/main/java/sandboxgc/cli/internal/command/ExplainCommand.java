@@ -49,12 +49,13 @@ final class ExplainCommand implements Action {
     GcService service = session.open(config);
     Explanation explanation =
         root == null ? service.explain(given) : service.explain(given, config.chosen().get(0));
-    if (explanation.root() == null && config.hasOwnPolicy()) {
-      Config ofParent =
-          session.config(ConfigLoader.Purpose.OTHER, explanation.path().parent()).withoutLog();
+    BytePath guessed =
+        explanation.root() == null && config.hasOwnPolicy() ? explanation.path().parent() : null;
+    if (guessed != null) {
+      Config ofParent = session.config(ConfigLoader.Purpose.OTHER, guessed).withoutLog();
       explanation = session.open(ofParent).explain(given, ofParent.chosen().get(0));
     }
-    ExplanationView view = new ExplanationView(explanation);
+    ExplanationView view = new ExplanationView(explanation, guessed);
     session.display().show(view::write, view::print);
     return Exit.DONE;
   }

@@ -20,7 +20,7 @@ import sandboxgc.cli.internal.startup.Session;
     name = "status",
     header = "Show how full each root is, and what is in it.",
     description =
-        "Shows disk and inode use, sandboxes by age and verdict, dangling mounts, trash, what is overdue and who holds it, the schedule and quarantined cgroups. It changes nothing.",
+        "That includes inodes, sandboxes by age and verdict, dangling mounts, trash, what is overdue and who holds it, the schedule and quarantined cgroups. It changes nothing.",
     footer = {
       "",
       "Examples:",

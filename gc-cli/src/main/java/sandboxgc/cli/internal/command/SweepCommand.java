@@ -27,7 +27,7 @@ import sandboxgc.cli.internal.startup.Session;
     name = "sweep",
     header = "Collect what policy dooms under a root.",
     description =
-        "Without ROOT, it sweeps each configured root, collects what is due and removes leaked cgroups. With ROOT, it starts from that root's configuration, if it has one. ROOT itself always stays.",
+        "Without ROOT, it sweeps each configured root, collects what is due and removes leaked cgroups, and never asks. With ROOT, it starts from that root's configuration, if it has one, and on a terminal shows its plan and asks first. ROOT itself always stays.",
     footer = {
       "",
       "Examples:",
@@ -40,7 +40,7 @@ final class SweepCommand implements Action {
 
   @Option(
       names = {"-y", "--yes"},
-      description = "On a terminal, do not show the plan and ask first.")
+      description = "With ROOT on a terminal, do not show the plan and ask first.")
   private boolean yes;
 
   @Option(

@@ -17,7 +17,7 @@ import sandboxgc.cli.internal.startup.Session;
     name = "unmount",
     header = "Unmount all at or below these paths. Delete nothing.",
     description =
-        "Unmounts each mount once, with the guards of rm. A tree that is in use, locked or the source of a mount elsewhere keeps its mounts.",
+        "It has the guards of rm. A tree that is in use, locked or the source of a mount elsewhere keeps its mounts.",
     footer = {"", "Example:", "  sandbox-gc unmount --dry-run /var/lib/agent/run-42"})
 final class UnmountCommand implements Action {
   @Parameters(

@@ -7,6 +7,7 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
+import sandboxgc.RefusedException;
 import sandboxgc.Root;
 import sandboxgc.internal.cgroup.CgroupRoot;
 import sandboxgc.internal.host.Resolver;
@@ -71,7 +72,10 @@ public record Config(
     return overridden;
   }
 
-  /** Returns the configured root that a path leads to, or else one with the file's defaults. */
+  /**
+   * Returns the configured root that a path leads to, or else one with the file's defaults, which
+   * must set a limit.
+   */
   public Root rootAt(BytePath path, Watchdog watchdog) {
     Resolver resolver = new Resolver(watchdog.host().files());
     MountTable table = watchdog.host().mountTable();
@@ -83,7 +87,13 @@ public record Config(
     return roots.stream()
         .filter(root -> table.shownAt(root.path()).equals(table.shownAt(resolved)))
         .findAny()
-        .orElseGet(() -> Policies.checkedRoot(resolved, settings));
+        .orElseGet(
+            () -> {
+              if (!Policies.hasLimit(settings)) {
+                throw new RefusedException(Policies.lackOfLimit(resolved));
+              }
+              return Policies.checkedRoot(resolved, settings);
+            });
   }
 
   /** For a command that only looks: its dry runs do not belong in an audit log. */

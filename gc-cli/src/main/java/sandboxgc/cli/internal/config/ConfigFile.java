@@ -118,9 +118,12 @@ final class ConfigFile {
             ? "did you mean '" + nearest + "'?"
             : "the keys here are " + String.join(", ", known);
     if (spelled.equals(Keys.PATH.name())) {
-      hint = "it belongs below a line [[root]]";
-    } else if (Keys.OF_NODE.stream().anyMatch(key -> key.name().equals(spelled))) {
-      hint = "it belongs at the top of the file, before the first table";
+      return "'" + BytePath.of(written) + "' belongs below a line [[root]]";
+    }
+    if (Keys.OF_NODE.stream().anyMatch(key -> key.name().equals(spelled))) {
+      return "'"
+          + BytePath.of(written)
+          + "' belongs at the top of the file, before the first table";
     }
     return "unknown key '" + BytePath.of(written) + "'; " + hint;
   }

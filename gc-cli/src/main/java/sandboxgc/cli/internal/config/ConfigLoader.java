@@ -119,11 +119,7 @@ public final class ConfigLoader {
         .forEach(draft -> checkPairs(draft.settings()));
     for (Draft draft : concerned) {
       if (purpose == Purpose.SWEEP && !Policies.hasLimit(draft.settings())) {
-        gaps.add(
-            at(draft.origin())
-                + "nothing says what goes from "
-                + draft.path()
-                + "; give older-than, high and low, max-size or max-count");
+        gaps.add(at(draft.origin()) + Policies.lackOfLimit(draft.path()));
       }
     }
     List<CgroupRoot> cgroupRoots =

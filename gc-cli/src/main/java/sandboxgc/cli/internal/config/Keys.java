@@ -143,7 +143,7 @@ public final class Keys {
   public static final Key<Boolean> PARTIAL_VIEW =
       toggle(
           "partial-view",
-          "Remove even from inside a pid namespace, where live jobs may be out of sight.");
+          "Allow sweeps from inside a pid namespace, where live jobs may be out of sight.");
 
   public static final Key<BytePath> STATE_DIR = path("state-dir", "DIR", "Where the ledger is.");
   static final Key<Duration> INTERVAL =
@@ -175,7 +175,7 @@ public final class Keys {
   public static final List<Key<?>> REMOVAL =
       List.of(DRY_RUN, LAZY, CLEAR_IMMUTABLE, AS_OWNER, TIMEOUT, THREADS, RATE, BYTES, IDLE_IO);
 
-  static final List<Key<?>> POLICY =
+  public static final List<Key<?>> POLICY =
       List.of(
           LAYOUT,
           MATCH,

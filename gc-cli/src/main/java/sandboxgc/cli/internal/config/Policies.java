@@ -144,4 +144,10 @@ final class Policies {
     return Stream.of(Keys.OLDER_THAN, Keys.HIGH, Keys.LOW, Keys.MAX_SIZE, Keys.MAX_COUNT)
         .anyMatch(settings::has);
   }
+
+  static String lackOfLimit(BytePath root) {
+    return "nothing says what goes from "
+        + root
+        + "; give older-than, high and low, max-size or max-count";
+  }
 }

@@ -19,6 +19,7 @@ import sandboxgc.linux.internal.sys.Invocation;
  * Standard output and error, always in UTF-8, with colour and a progress line only on a terminal.
  */
 public final class Console {
+  private static final String NAME = "sandbox-gc: ";
   private static final String CLEAR_LINE = "\r\033[K";
   private static final long PROGRESS_DELAY_NANOS = 300_000_000;
 
@@ -40,13 +41,21 @@ public final class Console {
   private final PrintWriter out;
   private final PrintWriter err;
   private final int columns;
+  private final int errorColumns;
   private final boolean colorful;
   private final boolean showsProgress;
   private boolean progressShown;
   private volatile String progressVerb = "removed";
 
-  /** {@code columns} is 0 unless the output is a terminal. */
-  public Console(Writer out, Writer err, int columns, boolean colorful, boolean showsProgress) {
+  /** Each of the widths is 0 unless that stream is a terminal. */
+  public Console(
+      Writer out,
+      Writer err,
+      int columns,
+      int errorColumns,
+      boolean colorful,
+      boolean showsProgress) {
+    this.errorColumns = errorColumns;
     this.out = new PrintWriter(out);
     this.err = new PrintWriter(err, true);
     this.columns = columns;
@@ -56,14 +65,16 @@ public final class Console {
 
   public static Console standard(Host host) {
     int columns = Invocation.terminalColumns(1);
+    int errorColumns = Invocation.terminalColumns(2);
     boolean dumb = BytePath.of("dumb").equals(host.variable("TERM"));
     BytePath noColor = host.variable("NO_COLOR");
     return new Console(
         writer(new StandardOutput()),
         writer(new FileOutputStream(FileDescriptor.err)),
         columns,
+        errorColumns,
         columns > 0 && !dumb && (noColor == null || noColor.length() == 0),
-        Invocation.terminalColumns(2) > 0 && !dumb);
+        errorColumns > 0 && !dumb);
   }
 
   private static Writer writer(OutputStream stream) {
@@ -82,7 +93,7 @@ public final class Console {
 
   /** Returns a console that prints to standard error, which is a terminal. */
   public Console onStandardError() {
-    return new Console(err(), err, Invocation.terminalColumns(2), colorful, false);
+    return new Console(err(), err, errorColumns, errorColumns, colorful, false);
   }
 
   public boolean isTerminal() {
@@ -107,6 +118,10 @@ public final class Console {
    * wrapped at blanks.
    */
   public void hanging(String lead, int indent, String text) {
+    out().println(wrap(lead, indent, text, columns).stripTrailing());
+  }
+
+  private static String wrap(String lead, int indent, String text, int columns) {
     StringBuilder lines = new StringBuilder(lead);
     String rest = text;
     int room = columns - indent;
@@ -119,7 +134,7 @@ public final class Console {
       lines.append(rest, 0, blank).append('\n').append(" ".repeat(indent));
       rest = rest.substring(blank + 1);
     }
-    out().println(lines.append(rest).toString().stripTrailing());
+    return lines.append(rest).toString();
   }
 
   public static String pad(String text, int width) {
@@ -152,10 +167,10 @@ public final class Console {
     return " ".repeat(Math.max(0, width - text.length())) + text;
   }
 
-  /** Prints each line with the program's name before it. */
+  /** Prints each line with the program's name before it. A terminal gets them wrapped. */
   public void error(String message) {
     out().flush();
-    message.lines().forEach(line -> err().println("sandbox-gc: " + line));
+    message.lines().forEach(line -> err().println(wrap(NAME, NAME.length(), line, errorColumns)));
   }
 
   /** Returns a listener that keeps one line up to date, once a run has taken a while. */

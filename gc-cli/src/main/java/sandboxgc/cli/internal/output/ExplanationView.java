@@ -2,14 +2,21 @@ package sandboxgc.cli.internal.output;
 
 import java.io.IOException;
 import java.time.Instant;
+import java.util.LinkedHashMap;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
 import sandboxgc.Event;
 import sandboxgc.Explanation;
 import sandboxgc.Result;
 import sandboxgc.internal.model.Times;
 
-/** An {@link Explanation} as JSON and for people. */
-public record ExplanationView(Explanation explanation) {
+/**
+ * An {@link Explanation} as JSON and for people.
+ *
+ * @param guessedRoot the path's parent, if that was taken for the root because none was known
+ */
+public record ExplanationView(Explanation explanation, @Nullable BytePath guessedRoot) {
   private static final int LABEL = 12;
 
   public void write(Json json) throws IOException {
@@ -22,7 +29,7 @@ public record ExplanationView(Explanation explanation) {
     json.text("rule", explanation.rule());
     json.object(
         "facts",
-        explanation.facts(),
+        facts(),
         all -> {
           for (Map.Entry<String, String> fact : all.entrySet()) {
             json.text(fact.getKey(), fact.getValue());
@@ -46,7 +53,7 @@ public record ExplanationView(Explanation explanation) {
                 ? ""
                 : ": " + explanation.verdict().detail()));
     line(console, "rule", explanation.rule());
-    explanation.facts().forEach((label, fact) -> line(console, label, fact));
+    facts().forEach((label, fact) -> line(console, label, fact));
     line(console, "goes", explanation.when());
     Event last = explanation.lastEvent();
     if (last != null) {
@@ -62,6 +69,18 @@ public record ExplanationView(Explanation explanation) {
               + (result.path().equals(explanation.path()) ? "" : ", with " + result.path())
               + (result.detail().isEmpty() ? "" : ": " + result.detail()));
     }
+  }
+
+  private Map<String, String> facts() {
+    Map<String, String> facts = new LinkedHashMap<>();
+    if (guessedRoot != null) {
+      facts.put(
+          "root",
+          guessedRoot
+              + " is a guess, as no configured root holds the path; give the real one with --root");
+    }
+    facts.putAll(explanation.facts());
+    return facts;
   }
 
   private static void line(Console console, String label, String text) {

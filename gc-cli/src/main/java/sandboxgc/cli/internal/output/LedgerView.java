@@ -10,6 +10,8 @@ import sandboxgc.internal.model.Times;
 
 /** Deadlines and history for people. */
 public final class LedgerView {
+  private static final BytePath CGROUPS = BytePath.of("/sys/fs/cgroup");
+
   private LedgerView() {}
 
   public static void printPending(Console console, List<Deadline> pending) {
@@ -35,12 +37,19 @@ public final class LedgerView {
 
   public static void printHistory(Console console, List<Event> events) {
     Table table = new Table("ID", "AT", "OUTCOME", "BY", "PATH");
-    Prefix prefix =
-        Prefix.forLastColumn(console, events.stream().map(event -> event.result().path()));
-    prefix.announce(console);
+    // Trees and cgroups share no directory, so each kind has its own.
+    List<BytePath> paths = events.stream().map(event -> event.result().path()).toList();
+    Prefix trees =
+        Prefix.forLastColumn(console, paths.stream().filter(path -> !path.startsWith(CGROUPS)));
+    Prefix cgroups =
+        Prefix.forLastColumn(console, paths.stream().filter(path -> path.startsWith(CGROUPS)));
+    trees.announce(console);
+    cgroups.announce(console, "cgroups in ");
+    Function<BytePath, String> shortName =
+        path ->
+            path.startsWith(CGROUPS) ? cgroups.shorten(path) + " (cgroup)" : trees.familiar(path);
     events.forEach(
-        event ->
-            table.add(cells(event, console.isTerminal() ? prefix::familiar : BytePath::toString)));
+        event -> table.add(cells(event, console.isTerminal() ? shortName : BytePath::toString)));
     table.printEndingInPaths(console, "nothing is on record");
   }
 

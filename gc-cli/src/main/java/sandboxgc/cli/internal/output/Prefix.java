@@ -38,8 +38,12 @@ final class Prefix {
   }
 
   void announce(Console console) {
+    announce(console, "in ");
+  }
+
+  void announce(Console console, String lead) {
     if (shared != null) {
-      console.out().println("in " + shared + ":");
+      console.out().println(lead + shared + ":");
     }
   }
 

@@ -13,6 +13,7 @@ import sandboxgc.BytePath;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Result;
+import sandboxgc.Root;
 import sandboxgc.RootReport;
 import sandboxgc.SpaceReport;
 import sandboxgc.internal.model.Shares;
@@ -25,7 +26,7 @@ import sandboxgc.internal.model.Times;
  *
  * @param byEntries whether files are counted, and not bytes
  */
-public record SpaceView(Console console, boolean complete, boolean byEntries) {
+public record SpaceView(Console console, List<Root> roots, boolean complete, boolean byEntries) {
   private static final int SANDBOXES_SHOWN = 7;
   private static final int OWNERS_SHOWN = 3;
   private static final int FILES_SHOWN = 2;
@@ -43,6 +44,12 @@ public record SpaceView(Console console, boolean complete, boolean byEntries) {
           .out()
           .println(
               "\nA sweep would free " + Sizes.format(space.reclaimableBytes()) + " of this now.");
+    }
+    for (Root root : roots) {
+      String note = PolicyNotes.of(root);
+      if (!note.isEmpty()) {
+        console.hanging("", 2, root.path() + ": " + note);
+      }
     }
   }
 
@@ -83,8 +90,11 @@ public record SpaceView(Console console, boolean complete, boolean byEntries) {
     return row.setAsideFrom() != null && row.verdict().reason() == Reason.SCHEDULED;
   }
 
-  private static String verdict(SpaceReport.Sandbox row) {
+  private String verdict(SpaceReport.Sandbox row) {
     Result verdict = row.verdict();
+    if (verdict.reason() == Reason.YOUNG && !PolicyNotes.hasPolicy(roots, verdict.path())) {
+      return PolicyNotes.NO_POLICY;
+    }
     return waits(row)
         ? Outcome.SET_ASIDE.toString()
         : Objects.toString(verdict.reason(), ReportTable.kind(verdict));
@@ -149,7 +159,14 @@ public record SpaceView(Console console, boolean complete, boolean byEntries) {
     long used = Math.max(blocks == null ? 0 : disk.usedBytes(), filesystem.sandboxBytes());
     part(filesystem.reclaimableBytes(), used, "a sweep would free now");
     if (filesystem.setAsideBytes() > 0) {
-      part(filesystem.setAsideBytes(), used, "is or would be set aside; sweep --grace 0s frees it");
+      part(
+          filesystem.setAsideBytes(),
+          used,
+          "is or would be set aside; to free it, sweep with "
+              + (roots.stream().allMatch(PolicyNotes::hasPolicy)
+                  ? "the same ROOT and flags"
+                  : "this ROOT, a policy")
+              + ", and --grace 0s");
     }
     part(
         filesystem.sandboxBytes() - filesystem.reclaimableBytes() - filesystem.setAsideBytes(),
@@ -198,7 +215,8 @@ public record SpaceView(Console console, boolean complete, boolean byEntries) {
   }
 
   private void part(@Nullable Long bytes, long used, String text) {
-    console.out().println(measure(bytes, used, false) + "  " + text);
+    String lead = measure(bytes, used, false) + "  ";
+    console.hanging(lead, lead.length(), text);
   }
 
   private String heading() {

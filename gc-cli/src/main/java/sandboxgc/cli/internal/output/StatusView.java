@@ -2,6 +2,7 @@ package sandboxgc.cli.internal.output;
 
 import java.time.Instant;
 import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
@@ -9,6 +10,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Deadline;
+import sandboxgc.Reason;
 import sandboxgc.RootReport;
 import sandboxgc.SetAside;
 import sandboxgc.Status;
@@ -59,6 +61,10 @@ public final class StatusView {
     RootReport sweep = root.plan();
     BytePath path = sweep.path();
     console.heading(path + " (" + sweep.root().layout() + ")");
+    String note = PolicyNotes.of(sweep.root());
+    if (!note.isEmpty()) {
+      line("note", note);
+    }
     RootReport.Disk disk = sweep.disk();
     if (disk != null) {
       line(
@@ -70,7 +76,7 @@ public final class StatusView {
       line("sandboxes", String.valueOf(StatusFigures.sandboxes(root).size()));
       if (!StatusFigures.sandboxes(root).isEmpty()) {
         histogram("by age", StatusFigures.ages(root, now));
-        histogram("by verdict", StatusFigures.verdicts(root));
+        histogram("by verdict", verdicts(root));
       }
       line("dangling", Words.count(root.danglingMounts().size(), "mount", "mounts"));
       list(
@@ -105,6 +111,15 @@ public final class StatusView {
         last == null ? "none on record" : Times.relative(last, now) + ": " + root.lastSummary());
     list("warning", sweep.warnings(), warning -> warning);
     list("problem", Stream.ofNullable(sweep.problem()).toList(), problem -> problem);
+  }
+
+  private static Map<String, Integer> verdicts(Status.OfRoot root) {
+    String young =
+        PolicyNotes.hasPolicy(root.plan().root()) ? Reason.YOUNG.toString() : PolicyNotes.NO_POLICY;
+    Map<String, Integer> counts = new LinkedHashMap<>();
+    StatusFigures.verdicts(root)
+        .forEach((kind, count) -> counts.put(kind.replace(Reason.YOUNG.toString(), young), count));
+    return counts;
   }
 
   private static String gauge(@Nullable Double share, String amounts) {

@@ -3,6 +3,7 @@ package sandboxgc.cli.internal.socket;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonLocation;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.JsonToken;
@@ -90,8 +91,12 @@ final class RequestFields {
       throw new RefusedException(
           "the body is not UTF-8; give such a name in a field that ends in " + TWIN, malformed);
     } catch (JsonProcessingException malformed) {
+      JsonLocation at = malformed.getLocation();
       throw new RefusedException(
-          "the body is not JSON: " + malformed.getOriginalMessage().replaceFirst(" \\(.*", ""),
+          "the body is not JSON"
+              + (at == null
+                  ? ""
+                  : ": it goes wrong near line " + at.getLineNr() + ", column " + at.getColumnNr()),
           malformed);
     }
   }

@@ -53,7 +53,7 @@ final class ServiceCall {
           case PENDING -> deadlines(service.pending());
           case HISTORY -> history();
           case STATUS -> status();
-          case EXPLAIN -> new ExplanationView(service.explain(requiredPath("path")))::write;
+          case EXPLAIN -> new ExplanationView(service.explain(requiredPath("path")), null)::write;
           case EVENTS -> events(exchange);
           case CGROUPS_CREATE -> createCgroup();
           case CGROUPS_USAGE -> cgroupUsage();

@@ -1,5 +1,8 @@
 package sandboxgc.cli.internal.startup;
 
+import java.util.List;
+import java.util.Map;
+
 /** The exit codes. */
 public final class Exit {
   public static final int DONE = 0;
@@ -9,6 +12,16 @@ public final class Exit {
 
   /** Bad usage, configuration or input. Nothing was touched. */
   public static final int REFUSED = 2;
+
+  /** Each code and its meaning, for the help and the reference. */
+  public static final List<Map.Entry<String, String>> MEANINGS =
+      List.of(
+          Map.entry("0", "Done. What a sweep keeps is no failure."),
+          Map.entry(
+              "1",
+              "Something failed, or pressure could not be relieved, or rm or cgroup reap kept something, or there was nothing to unschedule or read."),
+          Map.entry(
+              "2", "Bad usage, configuration or input, or a protected path. Nothing was touched."));
 
   private Exit() {}
 

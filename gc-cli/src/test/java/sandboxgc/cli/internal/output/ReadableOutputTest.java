@@ -9,10 +9,12 @@ import java.io.Writer;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
+import sandboxgc.Event;
 import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
@@ -24,7 +26,7 @@ import sandboxgc.internal.model.Verdict;
 
 class ReadableOutputTest {
   private final StringWriter screen = new StringWriter();
-  private final Console terminal = new Console(screen, Writer.nullWriter(), 80, false, false);
+  private final Console terminal = new Console(screen, Writer.nullWriter(), 80, 0, false, false);
 
   @ParameterizedTest
   @ValueSource(ints = {0x7f, 0x85, 0x9b, 0x200e, 0x2028, 0x202e, 0x2066, 0xfeff, 0xe0041})
@@ -113,5 +115,40 @@ class ReadableOutputTest {
         .isEqualTo("Remove 1 sandbox and free 1.0 KiB, and set 1 aside?");
     assertThat(Confirmation.question(new Report(true, List.of(aside))))
         .isEqualTo("Set 1 sandbox aside? That frees nothing yet.");
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {0, 40})
+  void anErrorIsWrappedOnlyWhereStandardErrorIsATerminal(int columns) {
+    String message = "word ".repeat(30).strip();
+
+    new Console(Writer.nullWriter(), screen, 80, columns, false, false).error(message);
+
+    assertThat(screen.toString().replaceAll("\\s+", " ")).isEqualTo("sandbox-gc: " + message + " ");
+    assertThat(screen.toString().lines()).hasSize(columns == 0 ? 1 : 6);
+  }
+
+  @Test
+  void aCgroupInTheHistoryLeavesEveryEventOnOneLine() {
+    record Removal(long id, Instant at, String cause, Result result) implements Event {}
+    List<Event> events =
+        Stream.of(
+                "/var/lib/agent/work/sandboxes/run-41", "/sys/fs/cgroup/unified/agent/jobs/job-41")
+            .<Event>map(
+                path ->
+                    new Removal(
+                        1,
+                        Instant.EPOCH,
+                        "deadline",
+                        Verdict.of(Outcome.REMOVED, "").on(BytePath.of(path))))
+            .toList();
+
+    LedgerView.printHistory(terminal, events);
+
+    assertThat(screen.toString())
+        .contains(
+            "cgroups in /sys/fs/cgroup/unified/agent/jobs:\n",
+            "deadline  run-41\n",
+            "deadline  job-41 (cgroup)\n");
   }
 }

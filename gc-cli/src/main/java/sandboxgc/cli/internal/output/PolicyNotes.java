@@ -1,0 +1,34 @@
+package sandboxgc.cli.internal.output;
+
+import java.util.List;
+import sandboxgc.BytePath;
+import sandboxgc.Options;
+import sandboxgc.Root;
+import sandboxgc.internal.policy.Policy;
+
+/** What a reader of verdicts must know about the roots: whether a sweep would act on them. */
+final class PolicyNotes {
+  /** Stands for "young" where there is no age to be younger than. */
+  static final String NO_POLICY = "no policy";
+
+  private PolicyNotes() {}
+
+  static boolean hasPolicy(Root root) {
+    return Policy.of(root).hasLimit();
+  }
+
+  static boolean hasPolicy(List<Root> roots, BytePath path) {
+    return roots.stream()
+        .filter(root -> path.startsWith(root.path()))
+        .allMatch(PolicyNotes::hasPolicy);
+  }
+
+  /** Returns why a sweep of this root removes nothing, or the empty string. */
+  static String of(Root root) {
+    Options options = root.options();
+    if (!hasPolicy(root)) {
+      return "no policy is set; give one, such as --older-than 7d";
+    }
+    return options != null && options.dryRun() ? "dry-run is set, so sweeps remove nothing" : "";
+  }
+}
