@@ -1,11 +1,12 @@
 # shellcheck shell=bash
 # With the shipped recipe, the job directory that a real slurmd leaked goes, and a running job's stays.
 base=/var/spool/slurm/containers
-# Debian's slurmd adds the node's name.
+# Debian's slurmd adds the node's name, and so does the operator, as the recipe says.
 jobs=$base/guest
 
 defer rm -rf --one-file-system $base
 mkdir -p $jobs state spool
+sed "s,\"$base\",\"$jobs\"," /share/config/slurm.toml >slurm.toml
 cat >/etc/slurm/slurm.conf <<END
 ClusterName=guest
 SlurmctldHost=guest(127.0.0.1)
@@ -61,13 +62,13 @@ check "slurmd leaks the directory, with its pinned namespace" mountpoint -q "$jo
 date --set='2 hours' >/dev/null
 defer date --set='2 hours ago'
 systemctl stop slurmctld
-gc sweep --json --config /share/config/slurm.toml
+gc sweep --json --config slurm.toml
 check "without the controller, the sweep fails" exited 1
 check "and nothing goes" whole "$jobs/$leaked/.$leaked" "$jobs/$running/.$running"
 
 systemctl start slurmctld
 eventually controller_knows "$running"
-gc sweep --json --config /share/config/slurm.toml
+gc sweep --json --config slurm.toml
 check "the leaked directory goes" removed "$jobs/$leaked"
 check "with its mounts" not grep "$jobs/$leaked" /proc/self/mountinfo
 check "the running job's stays" reported "$jobs/$running" 'kept live'

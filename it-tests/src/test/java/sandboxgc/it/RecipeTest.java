@@ -81,16 +81,15 @@ class RecipeTest {
   }
 
   @Test
-  void slurmsJobsAreFoundBelowTheNodesNameWhichIsNeverTakenForAJob() throws Exception {
-    for (String job : List.of("node7/41", "node7/42", "10-0-0-7/42")) {
-      old(job);
-    }
+  void slurmsRecipeTakesNoDirectoryOfAUsersNorOneOfANodes() throws Exception {
+    old("alice/2024");
+    old("10-0-0-7/41");
+    rig.guard(rig.path("work"));
     program("squeue", "echo 42");
 
     sweep("slurm");
 
-    assertThat(rig.names("work/node7")).containsExactly("42");
-    assertThat(rig.names("work/10-0-0-7")).containsExactly("42");
+    assertThat(rig.names("work")).containsExactly("10-0-0-7", "alice");
   }
 
   @Test
