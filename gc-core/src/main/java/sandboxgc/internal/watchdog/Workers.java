@@ -106,7 +106,13 @@ public final class Workers {
       List<T> items, Step<T, R> step, int width, Runnable onTick) {
     return items.isEmpty()
         ? List.of()
-        : new WorkerRun<>(items, step, hungMounts, new WorkerCount(usual, most), width, timeout)
+        : new WorkerRun<>(
+                items,
+                step,
+                hungMounts,
+                new WorkerCount(usual, most, Runtime.getRuntime().availableProcessors()),
+                width,
+                timeout)
             .run(onTick);
   }
 }

@@ -40,6 +40,8 @@ final class ProcessScan {
   private static final int MANY_DESCRIPTORS = 1000;
   private static final int S_IFMT = 0xf000;
   private static final int S_IFREG = 0x8000;
+  private static final BytePath FIRST_PID_NAMESPACE = BytePath.of("pid:[4026531836]");
+  private static final int KTHREADD = 2;
   private static final int KCMP_VM = 1;
   private static final int KCMP_FILES = 2;
   private static final int KCMP_FS = 3;
@@ -54,12 +56,14 @@ final class ProcessScan {
   private final Sockets sockets = new Sockets(references);
   private final Map<Integer, Set<String>> fuseConnections = new HashMap<>();
   private final int self;
+  private final boolean seesKthreadd;
 
   ProcessScan(MountTable own, ForeignTables tables, Heartbeat heartbeat) throws SystemException {
     this.tables = tables;
     this.heartbeat = heartbeat;
     namespaces = new Namespaces(own, tables, heartbeat);
     self = Integer.parseInt(Descriptor.readLink(PROC.resolve("self")).text());
+    seesKthreadd = FIRST_PID_NAMESPACE.equals(target(PROC.resolve("self/ns/pid")));
   }
 
   ProcessSnapshot run() throws SystemException {
@@ -88,6 +92,9 @@ final class ProcessScan {
    * nothing.
    */
   private void scanProcess(int pid, BytePath process) throws SystemException {
+    if (isKernelThread(pid)) {
+      return;
+    }
     heartbeat.inside("read", process);
     int first = 0;
     List<BytePath> firstDescriptors = List.of();
@@ -128,6 +135,16 @@ final class ProcessScan {
         heartbeat.inside("read", process);
       }
     }
+  }
+
+  /**
+   * Most processes of an idle machine are such. They have no memory, and share kthreadd's root and
+   * directory.
+   */
+  private boolean isKernelThread(int pid) {
+    return seesKthreadd
+        && Call.KCMP.invoke(KTHREADD, pid, KCMP_VM) == 0
+        && Call.KCMP.invoke(KTHREADD, pid, KCMP_FS) == 0;
   }
 
   /**

@@ -25,7 +25,10 @@ import sandboxgc.linux.internal.sys.Stat;
 final class TreeDeletion {
   private static final int SHARED_PASSES = 2;
   private static final int MOST_PASSES = 32;
+  // A small tree is gone sooner than a helper is started.
+  private static final long ALONE_NANOS = 10_000_000;
 
+  private final long startNanos = System.nanoTime();
   private final Lookup lookup;
   private final Deletion deletion;
   private final Descriptor parent;
@@ -136,7 +139,7 @@ final class TreeDeletion {
   }
 
   boolean isSharing() {
-    return pass <= SHARED_PASSES;
+    return pass <= SHARED_PASSES && System.nanoTime() - startNanos > ALONE_NANOS;
   }
 
   boolean isFirstPass() {
