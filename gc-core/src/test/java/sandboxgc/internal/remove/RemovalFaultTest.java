@@ -23,6 +23,7 @@ import java.util.concurrent.Semaphore;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.function.Executable;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.mockito.InOrder;
@@ -36,6 +37,7 @@ import sandboxgc.Unmount;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.Mounts;
@@ -204,5 +206,56 @@ class RemovalFaultTest {
     when(top.tryLock()).thenThrow(error(Errno.ENOENT));
 
     assertThat(collect().outcome()).isEqualTo(Outcome.ABSENT);
+  }
+
+  /** Has the unmount change something, and last so long that the next look is a new one. */
+  private void duringTheUnmount(Executable change) throws Exception {
+    long start = System.nanoTime();
+    when(mounts.unmount(any(), anyBoolean(), any()))
+        .thenAnswer(
+            call -> {
+              change.execute();
+              call.<Heartbeat>getArgument(2)
+                  .sleep(Math.min(2_100_000_000L, 300_000_000 + 25 * (System.nanoTime() - start)));
+              return true;
+            })
+        .thenThrow(error(Errno.EPERM));
+  }
+
+  @Test
+  void aMountThatAppearsDuringTheUnmountsStopsTheDeletion() throws Exception {
+    duringTheUnmount(() -> when(host.mountTable()).thenReturn(Tables.of("3 1 3 / /srv/w/a/new")));
+    failsWithoutDeleting(Reason.PERMISSION);
+  }
+
+  @Test
+  void aFailedSecondLookIsNotTakenForNoProcesses() throws Exception {
+    duringTheUnmount(
+        () -> when(processes.snapshot(any(), any(), any())).thenThrow(error(Errno.EMFILE)));
+    failsWithoutDeleting(Reason.IO);
+  }
+
+  @Test
+  void aTreeThatIsReplacedDuringTheUnmountsStays() throws Exception {
+    when(mounts.unmount(any(), anyBoolean(), any()))
+        .thenAnswer(
+            call -> {
+              when(parent.status(TREE.name()))
+                  .thenReturn(
+                      new FileStatus(
+                          1,
+                          3,
+                          040755,
+                          2,
+                          0,
+                          0,
+                          Instant.EPOCH,
+                          Instant.EPOCH,
+                          Instant.EPOCH,
+                          null));
+              return true;
+            });
+    failsWithoutDeleting(Reason.BUSY);
+    verify(mounts).unmount(any(), anyBoolean(), any());
   }
 }

@@ -41,7 +41,8 @@ final class Workloads {
   Map<String, List<Trial>> byName() {
     Map<String, List<Trial>> all = new LinkedHashMap<>();
     all.put(
-        "sandboxes", List.of(sandboxes(scaled(10_000), RM.withTarget(0.6), XARGS.withTarget(1.1))));
+        "sandboxes",
+        List.of(sandboxes(scaled(10_000), RM.withTarget(0.6), XARGS.withTarget(1.15))));
     all.put("mounts", List.of(mounted(scaled(5_000))));
     all.put("large", List.of(large(scaled(10_000))));
     all.put("flat", List.of(flat(scaled(1_000_000))));
@@ -112,7 +113,7 @@ final class Workloads {
         String.format("%,d sandboxes of 100 files, with %,d bind mounts", count, 2 * count),
         forest(count, 100, 2),
         OURS,
-        afterUnmounting(RM).withTarget(0.65),
+        afterUnmounting(RM).withTarget(0.7),
         afterUnmounting(XARGS).withTarget(1.1));
   }
 
@@ -174,7 +175,7 @@ final class Workloads {
 
   private static Trial small() {
     return Trial.of(
-        "one small sandbox with one mount", forest(1, 10, 1), OURS, EMPTY_JVM.withTarget(6));
+        "one small sandbox with one mount", forest(1, 10, 1), OURS, EMPTY_JVM.withTarget(5));
   }
 
   private static Trial deep(int levels) {

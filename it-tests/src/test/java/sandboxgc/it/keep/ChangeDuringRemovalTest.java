@@ -157,4 +157,32 @@ class ChangeDuringRemovalTest {
           .isInstanceOf(SystemException.class);
     }
   }
+
+  @Test
+  void aPinThatIsSetBeforeTheUnmountsEndKeepsTheFiles() throws Exception {
+    rig.guard(rig.sandbox("work/a").resolve("d0"));
+    rig.tmpfs("work/a/tmp", "");
+
+    Result row =
+        sweepWith(2, "touch work/a/.gc-keep", Root.at(rig.path("work")).ageBy(Root.AgeBy.DIR));
+
+    assertThat(row.detail()).contains("pins it");
+  }
+
+  @Test
+  void aMountThatBeforeDeleteMakesIsUnmountedBeforeTheDeletion() throws Exception {
+    rig.sandbox("work/a");
+    String command = "mount -n --bind " + rig.volume("v") + " d0";
+
+    Swept swept =
+        Swept.of(
+            rig,
+            Root.at(rig.path("work"))
+                .olderThan(Duration.ZERO)
+                .beforeDelete(command)
+                .beforeDeleteUser("root"));
+
+    assertThat(swept.verdict("work/a")).isEqualTo("removed");
+    assertThat(swept.row("work/a").unmounts()).hasSize(1);
+  }
 }
