@@ -60,8 +60,13 @@ final class TreeDeletion {
         pass = next;
         boolean knewOfSnapshots = snapshots;
         boolean leftovers = pass(heartbeat);
-        boolean stuck =
-            obstacle != null && !leftovers && !isFirstPass() && snapshots == knewOfSnapshots;
+        if (obstacle != null && isFirstPass() && !shared.isStopped()) {
+          // This pass may not have read all. The next deletes the rest, and meets the obstacle
+          // again.
+          obstacle = null;
+          continue;
+        }
+        boolean stuck = obstacle != null && !leftovers && snapshots == knewOfSnapshots;
         if (shared.isStopped() || (stuck && !findHardLinks(heartbeat))) {
           return obstacle;
         }
