@@ -60,15 +60,16 @@ final class TreeDeletion {
         pass = next;
         boolean knewOfSnapshots = snapshots;
         boolean leftovers = pass(heartbeat);
-        if (obstacle != null && isFirstPass() && !shared.isStopped()) {
-          // This pass may not have read all. The next deletes the rest, and meets the obstacle
-          // again.
-          obstacle = null;
-          continue;
-        }
-        boolean stuck = obstacle != null && !leftovers && snapshots == knewOfSnapshots;
+        // The first pass may not have read all.
+        boolean stuck =
+            obstacle != null && !leftovers && !isFirstPass() && snapshots == knewOfSnapshots;
         if (shared.isStopped() || (stuck && !findHardLinks(heartbeat))) {
           return obstacle;
+        }
+        if (obstacle != null) {
+          // If the cause lasts, the next pass meets it again.
+          obstacle = null;
+          continue;
         }
         long result =
             unlinker.unlink(
