@@ -79,8 +79,6 @@ final class TreeDeletion {
               ? confirmGone(result)
               : unlinker.explain(result, parent.number(), parent.path(), name);
         }
-        // If the cause lasts, the next pass meets it again.
-        obstacle = null;
       }
       return Verdict.failed(Reason.BUSY, "new entries keep appearing in " + path);
     } finally {
