@@ -92,7 +92,11 @@ public final class Commands {
     for (Map.Entry<String, String> exit : Exit.MEANINGS) {
       exits.put(exit.getKey(), exit.getValue());
     }
-    parser.getCommandSpec().usageMessage().exitCodeListHeading("Exit codes:%n").exitCodeList(exits);
+    parser
+        .getCommandSpec()
+        .usageMessage()
+        .exitCodeListHeading("%nExit codes:%n")
+        .exitCodeList(exits);
     return parser
         .registerConverter(BytePath.class, Arguments.converter(Arguments::path))
         .registerConverter(Duration.class, Arguments.converter(Values::duration))
