@@ -103,11 +103,14 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
           Map<Long, Origin> origins = new LinkedHashMap<>();
           Set<BytePath> seen = new HashSet<>();
           for (Target target : targets) {
-            Entry earlier = ledger.entries().get(target.path());
+            List<Entry> elsewhere = setThroughOtherViews(target, ledger, seen);
+            Entry earlier =
+                elsewhere.isEmpty() ? ledger.entries().get(target.path()) : elsewhere.get(0);
             CgroupBinding cgroup = given != null ? given : keptCgroup(target, earlier, kill);
             if (seen.add(target.path())
                 && (cgroup != null || !target.isAbsent() || isAway(earlier, ledger))) {
               Target tree = inheriting(target, earlier, ledger);
+              elsewhere.forEach(ledger.entries()::remove);
               long id = ledger.entries().put(tree.path(), tree.fingerprint(), now, due, cgroup);
               added.add(
                   new Entry(id, tree.path(), tree.fingerprint(), now, due, cgroup, 0, null, null));
@@ -118,6 +121,16 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
           return added;
         },
         whenDurable);
+  }
+
+  /** Returns the deadlines that this very directory got by other paths, before this call. */
+  private static List<Entry> setThroughOtherViews(
+      Target target, Ledger ledger, Set<BytePath> ofThisCall) {
+    return target.otherPaths().stream()
+        .filter(path -> !ofThisCall.contains(path))
+        .map(ledger.entries()::get)
+        .filter(entry -> entry != null && entry.fingerprint().matches(target.fingerprint()))
+        .toList();
   }
 
   /**
@@ -155,8 +168,8 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
             ? before.agent()
             : own;
     return earlier != null && target.isAbsent()
-        ? new Target(target.path(), earlier.fingerprint(), before.withAgent(agent))
-        : new Target(target.path(), target.fingerprint(), target.origin().withAgent(agent));
+        ? target.with(earlier.fingerprint(), before.withAgent(agent))
+        : target.with(target.fingerprint(), target.origin().withAgent(agent));
   }
 
   /** The cgroup of an earlier directory of the same name is still reaped, but is another job's. */

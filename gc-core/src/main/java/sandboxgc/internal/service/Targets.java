@@ -34,8 +34,15 @@ final class Targets {
   /**
    * A resolved path that is ready to be scheduled. Its fingerprint is {@link Fingerprint#NONE} if
    * it is absent.
+   *
+   * @param otherPaths those by which binds show the same entry
    */
-  record Target(BytePath path, Fingerprint fingerprint, Origins.Origin origin) {
+  record Target(
+      BytePath path, List<BytePath> otherPaths, Fingerprint fingerprint, Origins.Origin origin) {
+    Target with(Fingerprint newFingerprint, Origins.Origin newOrigin) {
+      return new Target(path, otherPaths, newFingerprint, newOrigin);
+    }
+
     boolean isAbsent() {
       return fingerprint.equals(Fingerprint.NONE);
     }
@@ -125,14 +132,20 @@ final class Targets {
         parents.put(given.parent(), parent);
       }
       BytePath path = parent.equals(given.parent()) ? given : parent.resolve(given.name());
-      Target absent = new Target(path, Fingerprint.NONE, Origins.Origin.UNKNOWN);
+      List<BytePath> paths = sources.views().pathsOf(path);
+      Target absent =
+          new Target(
+              path,
+              List.copyOf(paths.subList(1, paths.size())),
+              Fingerprint.NONE,
+              Origins.Origin.UNKNOWN);
       if (sources.objection(path) != null) {
         return absent;
       }
       try (OpenTree tree = OpenTree.open(node.files(), path, null, heartbeat)) {
         return tree.isAbsent()
             ? absent
-            : new Target(path, tree.parent().fingerprint(path.name()), originOf(tree));
+            : absent.with(tree.parent().fingerprint(path.name()), originOf(tree));
       }
     }
 

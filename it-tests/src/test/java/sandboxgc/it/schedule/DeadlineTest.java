@@ -88,6 +88,33 @@ class DeadlineTest {
   }
 
   @Test
+  void anEarlierDeadlineThatIsSetThroughABindReplacesTheLaterOne() throws Exception {
+    GcScheduler gc = time.open();
+    var first = gc.schedule(rig.sandbox("work/a"), ofHours(3));
+    rig.bind(rig.path("work"), "view");
+
+    var second = gc.schedule(rig.path("view/a"), ofHours(1));
+    time.pass(ofHours(2), gc);
+
+    assertThat(first).isCancelled();
+    assertThat(await(second).outcome()).isEqualTo(Outcome.REMOVED);
+    assertThat(gc.pending()).isEmpty();
+  }
+
+  @Test
+  void twoViewsOfOneDirectoryThatAreScheduledTogetherBothGetTheirAnswer() throws Exception {
+    GcScheduler gc = time.open();
+    Path sandbox = rig.sandbox("work/a");
+    Path view = rig.bind(rig.path("work"), "view").resolve("a");
+
+    var both = gc.schedule(List.of(BytePath.of(sandbox), BytePath.of(view)), ofHours(1));
+    time.pass(ofHours(2), gc);
+
+    assertThat(await(both.get(0)).outcome()).isEqualTo(Outcome.REMOVED);
+    assertThat(await(both.get(1)).outcome()).isEqualTo(Outcome.REMOVED);
+  }
+
+  @Test
   void theWindowOfAPruneIncludesItsEnd() throws Exception {
     GcScheduler gc = time.open();
     var edge = gc.schedule(rig.sandbox("work/edge"), ofHours(1));

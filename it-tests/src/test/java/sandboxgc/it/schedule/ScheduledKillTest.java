@@ -191,6 +191,23 @@ class ScheduledKillTest {
   }
 
   @Test
+  void reschedulingThroughABindKeepsTheCgroupAndWithdrawsTheRightToKill() throws Exception {
+    GcScheduler gc = time.open();
+    var first = scheduleKill(gc);
+    rig.bind(work, "view");
+
+    var unused = gc.schedule(rig.path("view/a"), ofHours(2));
+
+    assertThat(first).isCancelled();
+    assertThat(gc.deadlines())
+        .extracting(Deadline::cgroup, Deadline::kill)
+        .containsExactly(tuple(BytePath.of(cgroup), false));
+    time.pass(ofHours(3), gc);
+    assertThat(job.isAlive()).isTrue();
+    assertThat(sandbox).exists();
+  }
+
+  @Test
   void aKillAloneIsRefusedForANewDirectoryOfTheSameName() throws Exception {
     GcScheduler gc = time.open();
     var unused = gc.schedule(BytePath.of(sandbox), ofHours(1), BytePath.of(cgroup), false);
@@ -259,6 +276,37 @@ class ScheduledKillTest {
           .extracting(Result::reason)
           .containsExactly(Reason.PINNED);
     }
+    assertThat(job.isAlive()).isTrue();
+  }
+
+  @Test
+  void aJobInTheCgroupOfACompanionKeepsTheMainDirectory() throws Exception {
+    Path main = rig.guard(rig.sandbox("work/b"));
+    Path companion = rig.sandbox("work/b@tmp");
+    Root root = Root.at(work).olderThan(ofDays(1)).companions(List.of("@tmp")).build();
+    try (GcService service = Swept.service(rig).clock(time).build()) {
+      service.schedule(List.of(BytePath.of(companion)), ofHours(1), BytePath.of(cgroup), false);
+      time.move(ofDays(2));
+
+      Result row = new Swept(rig, service.sweep(root)).row("work/" + main.getFileName());
+
+      assertThat(row.reason()).isEqualTo(Reason.LIVE);
+      assertThat(row.detail()).contains("its companion b@tmp", cgroup.toString());
+    }
+  }
+
+  @Test
+  void noJobIsKilledBehindALinkThatHasReplacedAScheduledAncestor() throws Exception {
+    GcScheduler gc = time.open();
+    BytePath run = BytePath.of(rig.sandbox("work/executor/run"));
+    var unused = gc.schedule(run, ofHours(1), BytePath.of(cgroup), true);
+    rig.sh("mv work/executor work/moved; ln -s moved work/executor");
+    rig.guard(rig.path("work/moved"));
+    unused = gc.schedule(rig.path("work/executor"), ofHours(1));
+
+    time.pass(ofHours(1), gc);
+
+    assertThat(gc.pending()).extracting(Pending::reason).contains(Reason.LIVE);
     assertThat(job.isAlive()).isTrue();
   }
 }
