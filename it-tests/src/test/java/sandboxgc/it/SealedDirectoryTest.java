@@ -52,8 +52,16 @@ class SealedDirectoryTest {
   }
 
   @Test
-  void aStrangersDirectoryThatCannotBeSearchedHasNoAge() throws Exception {
-    rig.sh("chown 0 work/a/usr; chmod 744 work/a/usr");
+  void aStrangersEmptyDirectoryThatCannotBeReadGoesWithTheTree() throws Exception {
+    rig.sh("mkdir -m 700 work/a/empty");
+    rig.age(rig.path("work/a"), Duration.ofDays(2));
+    assertThat(sweep()).isEqualTo("removed");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"744", "700"})
+  void aStrangersDirectoryThatCannotBeSearchedHasNoAge(String mode) throws Exception {
+    rig.sh("chown 0 work/a/usr; chmod " + mode + " work/a/usr");
     rig.guard(rig.path("work/a"));
     assertThat(sweep()).isEqualTo("failed/permission");
   }

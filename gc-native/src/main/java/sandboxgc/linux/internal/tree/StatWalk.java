@@ -112,10 +112,24 @@ final class StatWalk extends Walk {
             Flags.O_RDONLY | Flags.O_DIRECTORY | Flags.O_NOATIME);
     // A directory that its owner has sealed is judged by its own times: opening it up would change
     // it.
-    if (opened < 0 && !isSkipped(opened) && !Call.is(opened, Errno.EACCES)) {
+    if (opened < 0
+        && !isSkipped(opened)
+        && (!Call.is(opened, Errno.EACCES) || hidesWorkOfAnother(parent, name))) {
       throw new SystemException("open", parent.path().resolve(name), (int) -opened);
     }
     return opened;
+  }
+
+  /**
+   * Returns whether an unreadable directory is another user's and has subdirectories. Its times say
+   * nothing of those, and we could not delete it. Without any, it may be empty and so removable.
+   */
+  private boolean hidesWorkOfAnother(Level parent, BytePath name) {
+    if (stat.load(parent.descriptor, buffers.path(name), Flags.AT_SYMLINK_NOFOLLOW) < 0) {
+      return false;
+    }
+    FileStatus directory = stat.toStatus();
+    return directory.owner() != Self.fileUserId() && directory.links() > 2;
   }
 
   @Override
