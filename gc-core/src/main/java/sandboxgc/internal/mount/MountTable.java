@@ -18,10 +18,25 @@ public final class MountTable {
   /** The id of the stand-in root of a table that lists none, as in a chroot. */
   public static final int UNLISTED = -1;
 
+  /** A path, and the mount that a lookup of it ends in. */
+  private record Reached(BytePath path, Mount mount) {
+    Reached down(BytePath name) {
+      BytePath below = path.resolve(name);
+      Mount top = mount;
+      for (Mount over = top.childAt(below); over != null; over = top.childAt(below)) {
+        top = over;
+      }
+      return new Reached(below, top);
+    }
+  }
+
   private final List<MountRow> rows;
   private final Mount root;
   private final NavigableSet<BytePath> targets = new TreeSet<>();
   private final Map<Integer, Integer> positions = new HashMap<>();
+
+  /** Nearly every question of a run is about one directory, or an entry of it. */
+  private volatile Reached lastDirectory;
 
   public MountTable(List<MountRow> rows) {
     this.rows = List.copyOf(rows);
@@ -32,6 +47,7 @@ public final class MountTable {
     }
     root = new Mount(rootRow(byId));
     link(byId);
+    lastDirectory = new Reached(BytePath.ROOT, root);
   }
 
   private static MountRow rootRow(Map<Integer, MountRow> byId) {
@@ -117,15 +133,22 @@ public final class MountTable {
    * point.
    */
   public Mount visibleAt(BytePath path) {
-    Mount mount = root;
-    BytePath walked = BytePath.ROOT;
-    for (BytePath name : path.components()) {
-      walked = walked.resolve(name);
-      for (Mount over = mount.childAt(walked); over != null; over = mount.childAt(walked)) {
-        mount = over;
-      }
+    Reached directory = lastDirectory;
+    if (path.equals(directory.path())) {
+      return directory.mount();
     }
-    return mount;
+    BytePath parent = path.parent();
+    if (!parent.equals(directory.path())) {
+      directory = new Reached(BytePath.ROOT, root);
+      for (BytePath name : parent.components()) {
+        directory = directory.down(name);
+      }
+      lastDirectory = directory;
+    }
+    BytePath name = path.name();
+    return name.length() == 0 || directory.mount().children().isEmpty()
+        ? directory.mount()
+        : directory.down(name).mount();
   }
 
   /** Returns the mount that holds the directory entry of this resolved path. */

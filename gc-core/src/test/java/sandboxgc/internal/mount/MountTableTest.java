@@ -2,6 +2,7 @@ package sandboxgc.internal.mount;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 import sandboxgc.BytePath;
 
@@ -15,6 +16,40 @@ class MountTableTest {
     MountTable table = Tables.of("4 3 4 / /a", "2 1 2 / /a/b", "3 1 3 / /a");
     assertThat(visible(table, "/a/b")).isEqualTo(4);
     assertThat(visible(table, "/ab")).isEqualTo(1);
+  }
+
+  @Test
+  void anAnswerDependsNeitherOnTheQuestionBeforeNorOnExtraSlashes() {
+    MountTable table = Tables.of("2 1 2 / /a", "3 2 3 / /a/b", "4 3 4 / /a/b", "5 1 5 / /");
+    Map<String, Integer> mounts =
+        Map.of(
+            "/",
+            1,
+            "/c",
+            1,
+            "/a",
+            2,
+            "//a",
+            2,
+            "/a/",
+            2,
+            "/a/c",
+            2,
+            "/a/b",
+            4,
+            "/a//b",
+            4,
+            "/a/b//",
+            4,
+            "/a/b/c/d",
+            4);
+    for (String before : mounts.keySet()) {
+      mounts.forEach(
+          (path, id) -> {
+            visible(table, before);
+            assertThat(visible(table, path)).as("%s after %s", path, before).isEqualTo(id);
+          });
+    }
   }
 
   @Test
