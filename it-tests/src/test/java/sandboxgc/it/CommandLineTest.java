@@ -4,6 +4,7 @@ import static java.time.Duration.ofDays;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -54,6 +55,23 @@ class CommandLineTest {
     rig.sandbox("work/a");
     assertThat(script("\"$@\" rm work/a >/dev/full").exits(1).err())
         .contains("cannot write to standard output");
+  }
+
+  @Test
+  void aFlagAmongThePathsCountsForAllOfThem() throws Exception {
+    List<Path> trees = new ArrayList<>();
+    for (String name : List.of("a", "b", "c", "-d", "e")) {
+      trees.add(rig.guard(rig.sandbox(name)));
+    }
+
+    Run run =
+        rig.gc("rm", "a", "b", "--timeout", "9s", "c", "-n", "--json", "--", "-d", "e").exits(0);
+
+    assertThat(run.rows("sandboxes")).hasSameSizeAs(trees);
+    for (Path tree : trees) {
+      assertThat(run.verdict(tree)).isEqualTo("would-remove");
+    }
+    assertThat(rig.gc("rm", "a", "b", "--dry-rn").exits(2).err()).contains("--dry-rn");
   }
 
   @Test

@@ -31,6 +31,9 @@ public final class Resolver {
    * @throws RefusedException if it is relative and the working directory is unknown
    */
   public BytePath absolute(BytePath path) {
+    if (path.isAbsolute() && path.name().length() > 0 && !path.text().contains("//")) {
+      return path;
+    }
     BytePath absolute = BytePath.ROOT;
     try {
       absolute = path.isAbsolute() ? absolute : files.workingDirectory();
@@ -45,8 +48,12 @@ public final class Resolver {
 
   /** Returns whether the last component is "." or "..". */
   public static boolean endsInDots(BytePath path) {
-    List<BytePath> names = path.components();
-    return !names.isEmpty() && List.of(DOT, DOT_DOT).contains(names.get(names.size() - 1));
+    BytePath last = path.name();
+    if (last.length() == 0) {
+      List<BytePath> names = path.components();
+      last = names.isEmpty() ? last : names.get(names.size() - 1);
+    }
+    return last.equals(DOT) || last.equals(DOT_DOT);
   }
 
   /** Resolves every component of an absolute path. What does not exist is kept as written. */

@@ -34,7 +34,10 @@ final class RmCommand implements Action {
   static final String FORCE =
       "Overlook processes that use the tree, and exports that exist only in other namespaces.";
 
-  @Parameters(paramLabel = "PATH", description = "A tree to collect.")
+  @Parameters(
+      paramLabel = "PATH",
+      parameterConsumer = PathRun.class,
+      description = "A tree to collect.")
   private List<BytePath> paths = new ArrayList<>();
 
   @Option(

@@ -26,7 +26,11 @@ import sandboxgc.cli.internal.startup.Session;
         "Returns once the deadline is durable, and replaces any that the path has. It keeps the earlier cgroup, but --kill must be given again. The daemon, sweep or prune does the removing. A new directory under the same name is left alone.",
     footer = {"", "Example:", "  sandbox-gc schedule /var/lib/agent/run-42 --in 7d"})
 final class ScheduleCommand implements Action {
-  @Parameters(paramLabel = "PATH", arity = "1..*", description = "A tree to remove later.")
+  @Parameters(
+      paramLabel = "PATH",
+      arity = "1..*",
+      parameterConsumer = PathRun.class,
+      description = "A tree to remove later.")
   private List<BytePath> paths = new ArrayList<>();
 
   @Option(

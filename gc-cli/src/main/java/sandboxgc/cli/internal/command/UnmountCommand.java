@@ -23,6 +23,7 @@ final class UnmountCommand implements Action {
   @Parameters(
       paramLabel = "PATH",
       arity = "1..*",
+      parameterConsumer = PathRun.class,
       description = "A directory, which need not be a mount point.")
   private List<BytePath> paths = new ArrayList<>();
 

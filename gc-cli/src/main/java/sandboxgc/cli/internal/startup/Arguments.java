@@ -56,6 +56,9 @@ public final class Arguments {
   }
 
   public static BytePath path(String carried) {
+    if (isAscii(carried)) {
+      return BytePath.of(carried);
+    }
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
     for (int at = 0; at < carried.length(); at += Character.charCount(carried.codePointAt(at))) {
       int point = carried.codePointAt(at);

@@ -1,5 +1,6 @@
 package sandboxgc.cli.internal.startup;
 
+import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.RefusedException;
@@ -14,6 +15,7 @@ import sandboxgc.linux.internal.sys.Self;
 public final class GivenPaths {
   private final Watchdog watchdog;
   private final HostFiles files;
+  private volatile @Nullable BytePath workingDirectory;
 
   GivenPaths(Watchdog watchdog) {
     this.watchdog = watchdog;
@@ -27,10 +29,16 @@ public final class GivenPaths {
     if (path.isAbsolute() || path.length() == 0) {
       return path;
     }
-    if (Boolean.getBoolean("sandboxgc.cwd.deleted")) {
-      throw new RefusedException(path + " is relative, and the working directory has been deleted");
+    BytePath start = workingDirectory;
+    if (start == null) {
+      if (Boolean.getBoolean("sandboxgc.cwd.deleted")) {
+        throw new RefusedException(
+            path + " is relative, and the working directory has been deleted");
+      }
+      start = new Resolver(files).absolute(BytePath.of(""));
+      workingDirectory = start;
     }
-    return new Resolver(files).absolute(BytePath.of("")).resolve(path);
+    return start.resolve(path);
   }
 
   /** Like {@link #absolute}, without extra slashes. It refuses the empty path. */
