@@ -6,6 +6,7 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -21,9 +22,11 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
+import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entries;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.ledger.Origins;
 import sandboxgc.internal.model.Durations;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.mount.Views;
@@ -177,7 +180,7 @@ final class Cancellations {
       Supplier<List<Runnable>> cancel =
           () ->
               IntStream.range(0, free.size())
-                  .mapToObj(i -> cancel(ledger.entries(), views, free.get(i), states.get(i)))
+                  .mapToObj(i -> cancel(ledger, views, free.get(i), states.get(i)))
                   .toList();
       answers.addAll(
           free.stream().allMatch(call -> call.deadlines().isEmpty())
@@ -199,20 +202,47 @@ final class Cancellations {
     return held;
   }
 
-  private Runnable cancel(Entries entries, Views views, Call call, StepResult<State> look) {
+  private Runnable cancel(Ledger ledger, Views views, Call call, StepResult<State> look) {
     if (look instanceof StepResult.Stopped<State> stopped) {
       return fail(call, new RefusedException(stopped.verdict().detail()));
     }
     State state = look.orRefuse();
+    Entries entries = ledger.entries();
     Entry own = call.deadlines().isEmpty() ? null : call.deadlines().get(0);
     boolean cancelled = own != null && state == State.PRESENT && entries.get(own.path()) != null;
     if (cancelled) {
       call.deadlines().forEach(entries::remove);
-    } else if (own != null && state == State.GONE && own.cgroup() == null) {
-      // The entry stays as long as it has trash or a cgroup to see to.
-      entries.remove(own);
+    } else if (state != State.PRESENT) {
+      List<BytePath> paths = views.pathsOf(call.path());
+      call.deadlines().stream()
+          .filter(entry -> paths.contains(entry.path()))
+          .forEach(entry -> withdraw(ledger, entry, state));
     }
     return answer(call, ended(entries, views, call, cancelled));
+  }
+
+  /**
+   * The deadline of a tree that has left its name stays as long as it has trash or a cgroup to see
+   * to. It may no longer kill, since the caller's next job may get the same cgroup.
+   */
+  private static void withdraw(Ledger ledger, Entry entry, State state) {
+    CgroupBinding cgroup = entry.cgroup();
+    if (cgroup == null && state == State.GONE) {
+      ledger.entries().remove(entry);
+    } else if (cgroup != null && cgroup.kill() && ledger.entries().contains(entry)) {
+      // Under a new id, so that a batch which has read the old one leaves it alone.
+      Origins.Origin origin = ledger.origins().of(entry);
+      long id =
+          ledger
+              .entries()
+              .put(
+                  entry.path(),
+                  entry.fingerprint(),
+                  entry.scheduled(),
+                  entry.due(),
+                  cgroup.withoutKill());
+      ledger.origins().put(Map.of(id, origin));
+    }
   }
 
   private static Answer ended(Entries entries, Views views, Call call, boolean cancelled) {

@@ -3,7 +3,6 @@ package sandboxgc.internal.service;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -16,6 +15,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Deadline;
 import sandboxgc.RefusedException;
+import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.Entry;
@@ -65,7 +65,7 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
 
   /**
    * Stores the deadlines together. Returns an entry for each distinct path, except an absent one
-   * that has no cgroup to reap.
+   * that has no cgroup to reap, and for each deadline that such a directory has by another path.
    *
    * @param given the cgroup of all of them; with null, each keeps the one that it has
    * @param kill whether what is in a cgroup that is kept may be killed
@@ -99,37 +99,81 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
     Instant due = Times.later(now, delay);
     return ledger.atomically(
         () -> {
-          List<Entry> added = new ArrayList<>();
+          Map<BytePath, Entry> added = new LinkedHashMap<>();
           Map<Long, Origin> origins = new LinkedHashMap<>();
-          Set<BytePath> seen = new HashSet<>();
           for (Target target : targets) {
-            List<Entry> elsewhere = setThroughOtherViews(target, ledger, seen);
-            Entry earlier =
-                elsewhere.isEmpty() ? ledger.entries().get(target.path()) : elsewhere.get(0);
-            CgroupBinding cgroup = given != null ? given : keptCgroup(target, earlier, kill);
-            if (seen.add(target.path())
-                && (cgroup != null || !target.isAbsent() || isAway(earlier, ledger))) {
-              Target tree = inheriting(target, earlier, ledger);
-              elsewhere.forEach(ledger.entries()::remove);
-              long id = ledger.entries().put(tree.path(), tree.fingerprint(), now, due, cgroup);
-              added.add(
-                  new Entry(id, tree.path(), tree.fingerprint(), now, due, cgroup, 0, null, null));
-              origins.put(id, tree.origin());
+            if (added.containsKey(target.path())) {
+              continue;
+            }
+            for (Renewal one : renewals(target, ledger, given, kill)) {
+              if (!added.containsKey(one.path())) {
+                long id = ledger.entries().put(one.path(), one.tree(), now, due, one.cgroup());
+                added.put(
+                    one.path(),
+                    new Entry(id, one.path(), one.tree(), now, due, one.cgroup(), 0, null, null));
+                origins.put(id, one.origin());
+              }
             }
           }
           ledger.origins().put(origins);
-          return added;
+          return List.copyOf(added.values());
         },
         whenDurable);
   }
 
-  /** Returns the deadlines that this very directory got by other paths, before this call. */
-  private static List<Entry> setThroughOtherViews(
-      Target target, Ledger ledger, Set<BytePath> ofThisCall) {
+  /** A deadline that is about to be stored, without its times. */
+  private record Renewal(
+      BytePath path, Fingerprint tree, Origin origin, @Nullable CgroupBinding cgroup) {}
+
+  /**
+   * Returns the target's deadline, and those that its directory has by other paths. These are moved
+   * and not ended, since the target's path may lead through a bind that does not last.
+   */
+  private List<Renewal> renewals(
+      Target target, Ledger ledger, @Nullable CgroupBinding given, boolean kill) {
+    Entry own = ledger.entries().get(target.path());
+    List<Entry> elsewhere = setThroughOtherViews(target, ledger);
+    List<Entry> earlier = Stream.concat(Stream.ofNullable(own), elsewhere.stream()).toList();
+    Entry withCgroup =
+        earlier.stream().filter(one -> one.cgroup() != null).findFirst().orElse(null);
+    CgroupBinding cgroup = given != null ? given : keptCgroup(target, withCgroup, kill);
+    long agent = agentOf(earlier, ledger);
+    List<Renewal> renewals = new ArrayList<>(1);
+    if (!target.isAbsent() || (own == null && cgroup != null)) {
+      renewals.add(
+          new Renewal(
+              target.path(), target.fingerprint(), target.origin().withAgent(agent), cgroup));
+    } else if (own != null && (cgroup != null || isAway(own, ledger))) {
+      // An absent tree may only be out of reach.
+      renewals.add(again(own, ledger, agent, cgroup));
+    }
+    for (Entry other : elsewhere) {
+      renewals.add(
+          again(
+              other,
+              ledger,
+              agent,
+              given != null || other.cgroup() == null ? given : keptCgroup(target, other, kill)));
+    }
+    return renewals;
+  }
+
+  private static Renewal again(
+      Entry entry, Ledger ledger, long agent, @Nullable CgroupBinding cgroup) {
+    return new Renewal(
+        entry.path(), entry.fingerprint(), ledger.origins().of(entry).withAgent(agent), cgroup);
+  }
+
+  /** Of a directory that is gone, only a deadline with a cgroup still does anything. */
+  private static List<Entry> setThroughOtherViews(Target target, Ledger ledger) {
     return target.otherPaths().stream()
-        .filter(path -> !ofThisCall.contains(path))
         .map(ledger.entries()::get)
-        .filter(entry -> entry != null && entry.fingerprint().matches(target.fingerprint()))
+        .filter(Objects::nonNull)
+        .filter(
+            entry ->
+                target.isAbsent()
+                    ? entry.cgroup() != null
+                    : entry.fingerprint().matches(target.fingerprint()))
         .toList();
   }
 
@@ -156,20 +200,17 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
     }
   }
 
-  /**
-   * Returns a target with what it inherits. An absent tree may only be out of reach, and a new time
-   * does not take a deadline from the agent that has a veto on it.
-   */
-  private Target inheriting(Target target, @Nullable Entry earlier, Ledger ledger) {
-    Origin before = earlier == null ? Origin.UNKNOWN : ledger.origins().of(earlier);
-    long own = node.ledgers().agent();
-    long agent =
-        own == 0 || (before.agent() != 0 && node.ledgers().isRunning(before.agent()))
-            ? before.agent()
-            : own;
-    return earlier != null && target.isAbsent()
-        ? target.with(earlier.fingerprint(), before.withAgent(agent))
-        : target.with(target.fingerprint(), target.origin().withAgent(agent));
+  /** A new time does not take a deadline from the agent that has a veto on it. */
+  private long agentOf(List<Entry> earlier, Ledger ledger) {
+    long agent = node.ledgers().agent();
+    for (Entry entry : earlier) {
+      long before = ledger.origins().of(entry).agent();
+      if (before != 0 && node.ledgers().isRunning(before)) {
+        return before;
+      }
+      agent = agent == 0 ? before : agent;
+    }
+    return agent;
   }
 
   /** The cgroup of an earlier directory of the same name is still reaped, but is another job's. */

@@ -7,7 +7,6 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
@@ -83,11 +82,6 @@ final class Scheduler implements GcScheduler {
     schedule.add(
         targets, delay, cgroup, false, entries -> replaced.addAll(futures.track(entries, made)));
     replaced.forEach(future -> future.cancel(false));
-    targets.stream()
-        .flatMap(target -> target.otherPaths().stream())
-        .map(futures::entryOf)
-        .filter(Objects::nonNull)
-        .forEach(reconciler::endIfLost);
     return targets.stream()
         .map(
             target ->

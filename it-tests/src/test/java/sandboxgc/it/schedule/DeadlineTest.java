@@ -29,6 +29,7 @@ import sandboxgc.Pending;
 import sandboxgc.Reason;
 import sandboxgc.RefusedException;
 import sandboxgc.Result;
+import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.linux.SandboxGc;
 
@@ -99,6 +100,19 @@ class DeadlineTest {
     assertThat(first).isCancelled();
     assertThat(await(second).outcome()).isEqualTo(Outcome.REMOVED);
     assertThat(gc.pending()).isEmpty();
+  }
+
+  @Test
+  void aDeadlineThatIsMovedThroughABindOutlastsThatBind() throws Exception {
+    GcScheduler gc = time.open();
+    var unused = gc.schedule(rig.sandbox("work/a"), ofHours(3));
+    Path view = rig.bind(rig.path("work"), "view");
+
+    unused = gc.schedule(view.resolve("a"), ofHours(1));
+    Kernel.unmount(view, 0);
+    time.pass(ofHours(2), gc);
+
+    assertThat(rig.names("work")).isEmpty();
   }
 
   @Test

@@ -30,6 +30,7 @@ import sandboxgc.Reason;
 import sandboxgc.Result;
 import sandboxgc.Root;
 import sandboxgc.it.rig.CgroupRig;
+import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Swept;
 
@@ -190,21 +191,56 @@ class ScheduledKillTest {
     assertThat(cgroup).doesNotExist();
   }
 
-  @Test
-  void reschedulingThroughABindKeepsTheCgroupAndWithdrawsTheRightToKill() throws Exception {
+  @ParameterizedTest(name = "the directory is gone: {0}")
+  @ValueSource(booleans = {false, true})
+  void reschedulingThroughABindKeepsTheCgroupAndWithdrawsTheRightToKill(boolean gone)
+      throws Exception {
     GcScheduler gc = time.open();
     var first = scheduleKill(gc);
     rig.bind(work, "view");
+    if (gone) {
+      Files.move(sandbox, rig.path("work/moved"));
+    }
 
     var unused = gc.schedule(rig.path("view/a"), ofHours(2));
 
     assertThat(first).isCancelled();
     assertThat(gc.deadlines())
         .extracting(Deadline::cgroup, Deadline::kill)
-        .containsExactly(tuple(BytePath.of(cgroup), false));
+        .containsOnly(tuple(BytePath.of(cgroup), false));
     time.pass(ofHours(3), gc);
     assertThat(job.isAlive()).isTrue();
-    assertThat(sandbox).exists();
+  }
+
+  @Test
+  void aPathKeepsItsCgroupWhenItsDirectoryHasADeadlineWithoutOneByAnotherPath() throws Exception {
+    GcScheduler gc = time.open();
+    Path view = rig.bind(work, "view");
+    var unused = gc.schedule(view.resolve("a"), ofHours(1));
+    Kernel.unmount(view, 0);
+    unused = scheduleKill(gc);
+    rig.bind(work, "view");
+
+    unused = gc.schedule(sandbox, ofHours(2));
+
+    assertThat(gc.deadlines())
+        .extracting(Deadline::path, Deadline::cgroup)
+        .contains(tuple(BytePath.of(sandbox), BytePath.of(cgroup)));
+  }
+
+  @Test
+  void unschedulingADirectoryThatIsGoneWithdrawsTheKillAndStillReapsTheCgroup() throws Exception {
+    GcScheduler gc = time.open();
+    var unused = scheduleKill(gc);
+    Files.move(sandbox, rig.path("work/moved"));
+
+    assertThat(await(gc.unschedule(sandbox))).isFalse();
+    time.pass(ofHours(1), gc);
+    assertThat(job.isAlive()).isTrue();
+
+    job.destroyForcibly().waitFor();
+    time.pass(ofHours(1), gc);
+    assertThat(cgroup).doesNotExist();
   }
 
   @Test
