@@ -65,4 +65,15 @@ class SealedDirectoryTest {
     rig.guard(rig.path("work/a"));
     assertThat(sweep()).isEqualTo("failed/permission");
   }
+
+  @Test
+  void aStrangersDirectoryInTheMountThatCoversASandboxDoesNotKeepItMounted() throws Exception {
+    rig.sh("chmod 700 work/a/usr; mv work/a volume; chown 0 work");
+    rig.bind(rig.guard(rig.path("volume")), "work/a");
+    List<String> command =
+        new ArrayList<>(List.of("setpriv", "--bounding-set=-dac_override,-dac_read_search"));
+    command.addAll(rig.command("sweep", "--json", "work", "--older-than=0s", "--partial-view"));
+
+    assertThat(rig.finish(rig.start(command)).verdict(rig.path("work/a"))).isEqualTo("removed");
+  }
 }

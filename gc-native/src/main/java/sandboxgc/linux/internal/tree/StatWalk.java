@@ -125,7 +125,8 @@ final class StatWalk extends Walk {
    * nothing of those, and we could not delete it. Without any, it may be empty and so removable.
    */
   private boolean hidesWorkOfAnother(Level parent, BytePath name) {
-    if (stat.load(parent.descriptor, buffers.path(name), Flags.AT_SYMLINK_NOFOLLOW) < 0) {
+    if (scan.isOfWholeMount()
+        || stat.load(parent.descriptor, buffers.path(name), Flags.AT_SYMLINK_NOFOLLOW) < 0) {
       return false;
     }
     FileStatus directory = stat.toStatus();

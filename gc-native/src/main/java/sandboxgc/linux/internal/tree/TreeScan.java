@@ -32,6 +32,7 @@ final class TreeScan {
   private final Predicate<FileStatus> visitor;
   private final Descriptor top;
   private final boolean oneCallPerFile;
+  private final boolean ofWholeMount;
   private final boolean usesCopy;
   private final SharedWork shared = new SharedWork(this::walk);
   private final long startNanos = System.nanoTime();
@@ -51,7 +52,8 @@ final class TreeScan {
     boolean knowsMount =
         stat.load(top.number(), local ? 0 : Flags.AT_STATX_DONT_SYNC) == 0 && stat.knowsMount();
     oneCallPerFile = local && knowsMount;
-    usesCopy = !local && type != OVERLAY_MAGIC && knowsMount && stat.isMountRoot();
+    ofWholeMount = knowsMount && stat.isMountRoot();
+    usesCopy = !local && type != OVERLAY_MAGIC && ofWholeMount;
   }
 
   void run(Heartbeat heartbeat) throws SystemException {
@@ -110,6 +112,11 @@ final class TreeScan {
 
   boolean takesOneCallPerFile() {
     return oneCallPerFile;
+  }
+
+  /** Returns whether the top is that of a mount, which is unmounted and never emptied. */
+  boolean isOfWholeMount() {
+    return ofWholeMount;
   }
 
   boolean isWorthSharing() {
