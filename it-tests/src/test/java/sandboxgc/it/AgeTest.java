@@ -98,4 +98,16 @@ class AgeTest {
     assertThat(rig.gc("sweep", "work", "--older-than", "60d", "--age-by", "access").exits(0).err())
         .contains("noatime");
   }
+
+  @Test
+  void byAccessAReadThatAServersClockPutsAheadCountsAndOneFarAheadDoesNot() throws Exception {
+    rig.sandbox("work/ahead");
+    rig.sandbox("work/far");
+    rig.sh("find work -depth -exec touch -d '90 days ago' {} +");
+    rig.sh("touch -a -d '10 minutes' work/ahead/d0/f0; touch -a -d '1 year' work/far/d0/f0");
+
+    rig.gc("sweep", "work", "--older-than", "60d", "--age-by", "access").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("ahead");
+  }
 }

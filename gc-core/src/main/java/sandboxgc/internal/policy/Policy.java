@@ -25,6 +25,9 @@ public record Policy(
     Duration minAge,
     @Nullable Long maxRemovals) {
 
+  /** A server whose clock is ahead stamps a read with a later time, and changes no other. */
+  private static final Duration MOST_CLOCK_SKEW = Duration.ofDays(1);
+
   /** Throws {@link IllegalArgumentException} for a bad pattern. */
   public static Policy of(Root root) {
     Duration olderThan = root.olderThan();
@@ -60,8 +63,10 @@ public record Policy(
   public Instant lastUse(FileStatus file, Instant now) {
     Instant used = file.modified().isAfter(now) ? file.changed() : file.modified();
     // Any listing reads a directory, and any lookup a link.
-    if (ageBy == Root.AgeBy.ACCESS && file.isRegularFile() && !file.accessed().isAfter(now)) {
-      used = later(used, file.accessed());
+    if (ageBy == Root.AgeBy.ACCESS
+        && file.isRegularFile()
+        && !file.accessed().isAfter(now.plus(MOST_CLOCK_SKEW))) {
+      used = later(used, file.accessed().isAfter(now) ? now : file.accessed());
     }
     // Without a birth time the ctime has to do, but not where the removal of another link sets it.
     Instant born =
