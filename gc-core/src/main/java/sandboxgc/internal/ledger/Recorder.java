@@ -23,16 +23,20 @@ public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock
   /** Applies changes to the ledger, if there is one or {@code create} is set. */
   public void write(boolean create, Consumer<Ledger> changes) {
     try {
-      Ledger ledger = create ? store.create() : store.existing();
-      if (ledger != null) {
-        ledger.atomically(
-            () -> {
-              changes.accept(ledger);
-              return ledger;
-            });
-      }
+      writeOrThrow(create, changes);
     } catch (UncheckedIOException | RefusedException failure) {
       warn(failure);
+    }
+  }
+
+  private void writeOrThrow(boolean create, Consumer<Ledger> changes) {
+    Ledger ledger = create ? store.create() : store.existing();
+    if (ledger != null) {
+      ledger.atomically(
+          () -> {
+            changes.accept(ledger);
+            return ledger;
+          });
     }
   }
 
@@ -40,14 +44,23 @@ public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock
     watchdog.warnings().warn("ledger", failure.getMessage() + "; this run is not recorded");
   }
 
-  /** Returns the newest deadline's id, to be taken before a run and given to {@link #record}. */
-  public long mark() {
+  /**
+   * The ledger as it is before a run.
+   *
+   * @param ledger null if there is none that can be used
+   * @param mark the newest deadline's id, to be given to {@link #record}
+   */
+  public record Start(@Nullable Ledger ledger, long mark) {
+    public static final Start NONE = new Start(null, 0);
+  }
+
+  public Start start() {
     try {
       Ledger ledger = store.existing();
-      return ledger == null ? 0 : ledger.entries().lastId();
+      return ledger == null ? Start.NONE : new Start(ledger, ledger.entries().lastId());
     } catch (UncheckedIOException | RefusedException failure) {
       warn(failure);
-      return 0;
+      return Start.NONE;
     }
   }
 
@@ -56,8 +69,16 @@ public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock
    * does. Deadlines in a removed tree end with it, unless they are newer than the mark.
    */
   public void record(Cause cause, Report report, long mark) {
+    try {
+      recordOrThrow(cause, report.dryRun() ? List.of() : report.results(), mark);
+    } catch (UncheckedIOException | RefusedException failure) {
+      warn(failure);
+    }
+  }
+
+  void recordOrThrow(Cause cause, List<Result> rows, long mark) {
     List<Result> notable =
-        report.results().stream()
+        rows.stream()
             .filter(
                 row ->
                     Reports.hasLeft(row)
@@ -66,10 +87,10 @@ public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock
                         || (row.outcome() == Outcome.UNMOUNTED && !row.unmounts().isEmpty())
                         || row.usage() != null)
             .toList();
-    if (notable.isEmpty() || report.dryRun()) {
+    if (notable.isEmpty()) {
       return;
     }
-    write(
+    writeOrThrow(
         (cause == Cause.SWEEP && store.directory() != null)
             || notable.stream().anyMatch(row -> row.usage() != null),
         ledger -> {

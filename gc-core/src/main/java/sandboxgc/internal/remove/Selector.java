@@ -26,6 +26,9 @@ public interface Selector {
     return null;
   }
 
+  /** Hears that an attempt has opened a tree, before anything is asked about it. */
+  default void opened(OpenTree tree, Heartbeat heartbeat) {}
+
   /** Returns the verdict if what was proposed is not there, or null if it is. */
   default @Nullable Verdict absence(OpenTree tree) throws SystemException {
     return tree.isAbsent() ? Verdict.ABSENT : null;

@@ -130,6 +130,7 @@ final class TreeRemoval {
     OpenTree tree = request.keepRules().sources().open(path, heartbeat);
     try {
       request.keepRules().lockDeadlines(tree, request.options().timeout(), heartbeat);
+      request.selector().opened(tree, heartbeat);
       cgroups.lookUp(request, tree, nested);
       return tree;
     } catch (SystemException | RuntimeException failure) {

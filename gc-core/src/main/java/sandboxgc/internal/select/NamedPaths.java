@@ -11,6 +11,8 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
@@ -20,13 +22,14 @@ import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.keep.KeepRules;
 import sandboxgc.internal.keep.KeepSources;
 import sandboxgc.internal.keep.ProtectedPaths;
+import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.mount.Views;
 import sandboxgc.internal.remove.Quota;
 import sandboxgc.internal.remove.RemovalBatch;
 import sandboxgc.internal.remove.Request;
@@ -119,18 +122,21 @@ public final class NamedPaths {
   /**
    * Removes the trees now, after these cgroups, and records nothing.
    *
+   * @param ledger if set, an unschedule of a tree waits for its removal
+   * @param early hears the rows of trees that are gone while others are under way
    * @throws RefusedException if a path is protected
    */
-  public Report remove(List<BoundCgroup> cgroups) {
-    return run(cgroups, Request.Mode.NAMED, "remove");
+  public Report remove(
+      List<BoundCgroup> cgroups, @Nullable Ledger ledger, Consumer<List<Result>> early) {
+    return run(views -> new ByHand(cgroups, ledger, views, early), Request.Mode.NAMED, "remove");
   }
 
   /** Like {@link #remove}, and takes only the mounts. */
   public Report unmount() {
-    return run(List.of(), Request.Mode.UNMOUNT, "unmount");
+    return run(views -> new Selector() {}, Request.Mode.UNMOUNT, "unmount");
   }
 
-  private Report run(List<BoundCgroup> cgroups, Request.Mode mode, String verb) {
+  private Report run(Function<Views, Selector> selector, Request.Mode mode, String verb) {
     List<BytePath> paths =
         named.stream().filter(one -> one.unresolved() == null).map(Named::path).toList();
     Map<BytePath, Result> results = new HashMap<>();
@@ -146,7 +152,7 @@ public final class NamedPaths {
               paths,
               options,
               KeepRules.byHand(sources),
-              new ByHand(cgroups),
+              selector.apply(sources.views()),
               Quota.UNLIMITED,
               mode);
       RemovalBatch.run(node.watchdog(), request)
@@ -163,12 +169,5 @@ public final class NamedPaths {
                   : requireNonNull(one.unresolved()).on(path));
     }
     return new Report(options.dryRun(), List.copyOf(inOrder.values()));
-  }
-
-  private record ByHand(List<BoundCgroup> cgroups) implements Selector {
-    @Override
-    public List<BoundCgroup> cgroups(BytePath proposed, OpenTree tree) {
-      return tree.isTrash() ? List.of() : cgroups;
-    }
   }
 }

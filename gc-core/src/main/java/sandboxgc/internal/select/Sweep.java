@@ -12,6 +12,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
@@ -33,7 +34,6 @@ import sandboxgc.internal.policy.Facts;
 import sandboxgc.internal.policy.Policy;
 import sandboxgc.internal.remove.RemovalBatch;
 import sandboxgc.internal.remove.Request;
-import sandboxgc.internal.remove.Rows;
 import sandboxgc.internal.watchdog.Workers;
 
 /**
@@ -55,12 +55,19 @@ final class Sweep {
   private final Discovery discovery;
   private final CompanionGroups groups;
   private final FirstPass firstPass;
+  private final Consumer<List<Result>> early;
   private final Map<BytePath, Finding> findings = new HashMap<>();
   private final Map<BytePath, Result> results = new HashMap<>();
   private boolean liveListFailed;
 
   /** Measures and lists the root. Throws {@link RefusedException} if it cannot. */
-  Sweep(Node node, ManagedRoot root, Sweeper.Scope scope, KeepSources snapshot) {
+  Sweep(
+      Node node,
+      ManagedRoot root,
+      Sweeper.Scope scope,
+      KeepSources snapshot,
+      Consumer<List<Result>> early) {
+    this.early = early;
     this.node = node;
     this.root = root;
     this.scope = scope;
@@ -335,11 +342,7 @@ final class Sweep {
       if (confirmed != null) {
         findings.put(row.path(), confirmed);
       }
-      results.put(
-          row.path(),
-          confirmed == null || row.outcome().stays()
-              ? row
-              : Rows.withDetail(row, confirmed.verdict().and(row.detail()).detail()));
+      results.put(row.path(), selector.withMotive(row));
     }
     liveListFailed |= requireNonNull(sources.lists()).hasFailed();
   }
@@ -361,6 +364,10 @@ final class Sweep {
         KeepRules.Trigger.SWEEP,
         options().dryRun(),
         entry -> !entry.due().isAfter(horizon));
+  }
+
+  void removedEarly(List<Result> rows) {
+    early.accept(rows);
   }
 
   FirstPass firstPass() {

@@ -28,6 +28,7 @@ import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.AgeRules;
 import sandboxgc.internal.policy.Facts;
+import sandboxgc.internal.remove.Rows;
 import sandboxgc.internal.remove.Selector;
 
 /**
@@ -75,6 +76,14 @@ final class SweepSelector implements Selector {
   /** Returns the finding by which a tree was still wanted, or null. */
   @Nullable Finding confirmed(BytePath path) {
     return confirmed.get(path);
+  }
+
+  /** Returns the row of a tree that has gone with the reason why it was wanted. */
+  Result withMotive(Result row) {
+    Finding finding = confirmed.get(row.path());
+    return finding == null || row.outcome().stays()
+        ? row
+        : Rows.withDetail(row, finding.verdict().and(row.detail()).detail());
   }
 
   /** Returns whether this is a companion whose main directory has not gone. */
@@ -244,5 +253,10 @@ final class SweepSelector implements Selector {
     if (motive == AgeRules.Motive.PRESSURE) {
       sweep.disk().failedMidway(why);
     }
+  }
+
+  @Override
+  public void removedEarly(List<Result> rows) {
+    sweep.removedEarly(rows.stream().map(this::withMotive).toList());
   }
 }

@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
@@ -148,6 +149,11 @@ public record Sweeper(Node node) {
 
   /** Sweeps a root. One that cannot be swept gives a report with a problem. */
   public RootSweep sweep(Checked checked, Scope scope) {
+    return sweep(checked, scope, rows -> {});
+  }
+
+  /** The same, where {@code early} hears the rows of trees that are gone while it goes on. */
+  public RootSweep sweep(Checked checked, Scope scope, Consumer<List<Result>> early) {
     ManagedRoot root = checked.root();
     Verdict fault = checked.fault();
     String refusal = checked.refusal();
@@ -168,7 +174,7 @@ public record Sweeper(Node node) {
       KeepSources snapshot = sources.orRefuse().snapshotBelow(root.path());
       Sweep sweep;
       try {
-        sweep = new Sweep(node, root, scope, snapshot);
+        sweep = new Sweep(node, root, scope, snapshot, early);
       } catch (RefusedException unreadable) {
         return RootSweep.failed(root, unreadable.getMessage());
       }

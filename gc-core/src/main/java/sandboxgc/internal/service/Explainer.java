@@ -141,7 +141,10 @@ final class Explainer {
   /** Returns what rm would do. */
   private Result tryNow() {
     try {
-      return new NamedPaths(node, List.of(path), dry).remove(List.of()).results().get(0);
+      return new NamedPaths(node, List.of(path), dry)
+          .remove(List.of(), null, rows -> {})
+          .results()
+          .get(0);
     } catch (RefusedException refusal) {
       if (refusal.objections().isEmpty()) {
         throw refusal;

@@ -30,6 +30,8 @@ import sandboxgc.internal.keep.ManagedRoot;
 import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.ledger.LedgerStore;
+import sandboxgc.internal.ledger.Recorder;
+import sandboxgc.internal.ledger.RunRecord;
 import sandboxgc.internal.model.Inquiry;
 import sandboxgc.internal.select.NamedPaths;
 import sandboxgc.internal.select.Node;
@@ -114,16 +116,20 @@ public final class Service implements GcService {
 
   @Override
   public Report unmount(Collection<BytePath> paths, Options how) {
-    return finish(Cause.UNMOUNT, new NamedPaths(node, paths, how).unmount(), 0);
+    Report report = new NamedPaths(node, paths, how).unmount();
+    node.recorder().record(Cause.UNMOUNT, report, 0);
+    return announce(report);
   }
 
   private Report remove(Collection<BytePath> paths, Options how, List<BoundCgroup> cgroups) {
-    long mark = how.dryRun() ? 0 : node.recorder().mark();
-    return finish(Cause.RM, new NamedPaths(node, paths, how).remove(cgroups), mark);
+    Recorder.Start start = how.dryRun() ? Recorder.Start.NONE : node.recorder().start();
+    RunRecord record = new RunRecord(node.recorder(), Cause.RM, start.mark());
+    Report report = new NamedPaths(node, paths, how).remove(cgroups, start.ledger(), record::add);
+    record.finish(report);
+    return announce(report);
   }
 
-  private Report finish(Cause cause, Report report, long mark) {
-    node.recorder().record(cause, report, mark);
+  private Report announce(Report report) {
     listener.collected(report);
     listener.finished(node);
     return report;

@@ -24,6 +24,7 @@ import sandboxgc.SweepReport;
 import sandboxgc.internal.cgroup.CgroupRoot;
 import sandboxgc.internal.keep.ManagedRoot;
 import sandboxgc.internal.ledger.Cause;
+import sandboxgc.internal.ledger.RunRecord;
 import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.select.Node;
@@ -238,9 +239,10 @@ record Sweeps(Node node, ServiceSettings settings, ServiceListener listener) {
   /** Sweeps one root, and records that. */
   RootSweep sweep(Sweeper.Checked root, Sweeper.Scope scope) {
     // A ledger that cannot be read stops the sweep here: its deadlines are unknown.
-    long mark = node.ledgers().existing() == null ? 0 : node.recorder().mark();
-    RootSweep sweep = new Sweeper(node).sweep(root, scope);
-    node.recorder().record(Cause.SWEEP, sweep.report(), mark);
+    long mark = node.ledgers().existing() == null ? 0 : node.recorder().start().mark();
+    RunRecord record = new RunRecord(node.recorder(), Cause.SWEEP, mark);
+    RootSweep sweep = new Sweeper(node).sweep(root, scope, record::add);
+    record.finish(sweep.report());
     listener.swept(sweep);
     sweep.warnings().forEach(node.watchdog().warnings()::warn);
     if (!sweep.report().dryRun()) {

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.BufferedReader;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.Statement;
@@ -12,10 +13,15 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
 import sandboxgc.EventPage;
 import sandboxgc.GcService;
+import sandboxgc.Outcome;
+import sandboxgc.Root;
 import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Swept;
 import sandboxgc.linux.SandboxGc;
 
 /** Reading the history from an id on. */
@@ -106,5 +112,33 @@ class EventsTest {
     assertThat(lines.readLine()).contains("\"id\":3,", "work/c");
     follower.toHandle().destroy();
     assertThat(follower.waitFor()).isZero();
+  }
+
+  @ParameterizedTest(name = "by a sweep: {0}")
+  @ValueSource(booleans = {true, false})
+  void aTreeIsRecordedOnceWhileItsRunGoesOn(boolean bySweep) throws Exception {
+    Path slow = rig.sandbox("work/slow");
+    Path quick = rig.sandbox("work/quick");
+    Root root =
+        Root.at(rig.path("work"))
+            .olderThan(Duration.ZERO)
+            .beforeDelete("[[ $PWD == */quick ]] || until [[ -e ../go ]]; do sleep 0.05; done")
+            .build();
+    GcService gc = Swept.service(rig).root(root).build();
+    rig.afterwards(gc);
+    gc.schedule(List.of(BytePath.of(rig.dir("elsewhere"))), Duration.ofDays(1));
+
+    var run =
+        CompletableFuture.supplyAsync(
+            () -> bySweep ? gc.sweep(root).report() : gc.collect(slow, quick));
+    EventPage early = gc.events(BytePath.ROOT, 0, 10, Duration.ofMinutes(1));
+    rig.file("work/go", "");
+
+    assertThat(names(early)).containsExactly("quick");
+    assertThat(gc.history(BytePath.ROOT, 1).get(0).result().detail().isEmpty())
+        .isNotEqualTo(bySweep);
+    assertThat(Schedulers.await(run).count(Outcome.REMOVED)).isEqualTo(2);
+    assertThat(names(gc.events(BytePath.ROOT, 0, 10, Duration.ZERO)))
+        .containsExactly("quick", "slow");
   }
 }

@@ -15,6 +15,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.function.UnaryOperator;
 import org.junit.jupiter.api.Test;
@@ -32,6 +33,7 @@ import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
+import sandboxgc.it.rig.Swept;
 import sandboxgc.linux.SandboxGc;
 
 /**
@@ -232,6 +234,7 @@ class UnscheduleTest {
       assertThat(rig.gc("prune", "--within", "0s", "--timeout", "1s").exits(1).out())
           .contains("busy");
       rig.gc("sweep", "work", "--older-than", "0s", "--timeout", "1s").exits(1);
+      rig.gc("rm", rig.sandbox("work/b")).exits(0);
     }
   }
 
@@ -309,5 +312,23 @@ class UnscheduleTest {
     assertThat(await(gc.unschedule(sandbox))).isTrue();
 
     assertThat(gc.pending()).isEmpty();
+  }
+
+  @Test
+  void aPathIsNotReusableWhileARemovalByHandHasIt() throws Exception {
+    Checkpoint checkpoint = new Checkpoint(1);
+    rig.afterwards(checkpoint::open);
+    GcService gc = Swept.service(rig).veto(checkpoint).build();
+    rig.afterwards(gc);
+    gc.schedule(List.of(BytePath.of(rig.sandbox("work/other"))), ofHours(1));
+    Path sandbox = rig.sandbox("work/a");
+    var removal = CompletableFuture.supplyAsync(() -> gc.collect(sandbox));
+    checkpoint.awaitArrival();
+
+    Run command = rig.gc("unschedule", sandbox, "--timeout", "1s", "--json").exits(1);
+
+    assertThat(command.json("reusable")).isEqualTo(false);
+    checkpoint.open();
+    assertThat(await(removal).count(Outcome.REMOVED)).isOne();
   }
 }
