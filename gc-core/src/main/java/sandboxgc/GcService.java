@@ -59,9 +59,9 @@ public interface GcService extends Collector, AutoCloseable {
   List<SetAside> setAside(BytePath path);
 
   /**
-   * Brings back the latest tree that was set aside from each path, and sets its top's mtime to now.
-   * A row is {@link Outcome#RESTORED}, {@link Outcome#ABSENT} if there is no such tree, or says why
-   * it stays.
+   * Brings back the latest tree that was set aside from each path, with its companions, and sets
+   * its top's mtime to now. A row is {@link Outcome#RESTORED}, {@link Outcome#ABSENT} if there is
+   * no such tree, or says why it stays.
    */
   Report restore(List<BytePath> paths);
 

@@ -26,6 +26,9 @@ public interface Status {
     /** Returns the mounts in sandboxes that show no sign of life, however young. */
     List<Unmount> danglingMounts();
 
+    /** Returns the trees that wait out their grace, soonest first. */
+    List<SetAside> setAside();
+
     /** Returns the mount points of the volumes that kubelet has staged, and that no pod uses. */
     List<BytePath> unusedVolumes();
 

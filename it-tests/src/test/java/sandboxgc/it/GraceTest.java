@@ -284,4 +284,49 @@ class GraceTest {
     assertThatThrownBy(() -> root().layout(Root.Layout.KUBELET).liveCommand("true").build())
         .hasMessageContaining("allows no grace");
   }
+
+  @Test
+  void theHistoryOfAPathTellsOfItsLastDeletion() throws Exception {
+    BytePath a = BytePath.of(old("a"));
+    old("b");
+    sweep(root());
+    sweep(root().grace(Duration.ZERO));
+
+    assertThat(service().history(a, 9))
+        .extracting(event -> event.result().outcome())
+        .containsExactly(Outcome.SET_ASIDE, Outcome.REMOVED);
+    assertThat(service().history(a, 1)).containsExactly(service().explain(a).lastEvent());
+    assertThat(rig.gc("explain", a).out()).containsPattern("history +removed by sweep");
+  }
+
+  @Test
+  void aSweepOfOtherSandboxesNeitherShortensTheGraceNorCountsTheTree() throws Exception {
+    old("build");
+    sweep(root());
+    rig.sandbox("work/test");
+    Root.Builder other = root().match(List.of("test")).grace(Duration.ZERO).maxCount(1L);
+
+    sweep(other);
+    assertThat(setAside()).hasSize(1);
+
+    now = now.plus(ofDays(1));
+    sweep(other);
+    assertThat(rig.names("work")).containsExactly("test");
+  }
+
+  @Test
+  void companionsComeBackTogether() throws Exception {
+    for (String name : List.of("job", "job@tmp", "other")) {
+      old(name);
+    }
+    Root.Builder root = root().companions(List.of("@tmp"));
+    sweep(root);
+
+    try (GcService service = Swept.service(rig).root(root.build()).build()) {
+      assertThat(service.restore(List.of(BytePath.of(rig.path("work/job")))).results())
+          .extracting(row -> row.path().name() + " " + row.outcome())
+          .containsExactly("job restored", "job@tmp restored");
+    }
+    assertThat(setAside()).hasSize(1);
+  }
 }

@@ -116,6 +116,18 @@ public record KeepSources(
    * Returns a resolved path and its companions, by the suffixes of all roots whose sandbox it is.
    */
   public List<BytePath> groupOf(BytePath path, Heartbeat heartbeat) throws SystemException {
+    return groupOf(
+        path,
+        sibling -> {
+          try (OpenTree open = OpenTree.open(host.files(), sibling, null, heartbeat)) {
+            return open.top() != null || open.isMountPoint();
+          }
+        });
+  }
+
+  /** The same, among the directories that pass a test. */
+  public List<BytePath> groupOf(BytePath path, Companions.Presence<SystemException> presence)
+      throws SystemException {
     if (!mayHaveCompanions(path)) {
       return List.of(path);
     }
@@ -126,13 +138,7 @@ public record KeepSources(
             .distinct()
             .toList();
     return new Companions(suffixes)
-        .groupOf(
-            path,
-            sibling -> {
-              try (OpenTree open = OpenTree.open(host.files(), sibling, null, heartbeat)) {
-                return (open.top() != null || open.isMountPoint()) && mayHaveCompanions(sibling);
-              }
-            });
+        .groupOf(path, sibling -> presence.test(sibling) && mayHaveCompanions(sibling));
   }
 
   /** Returns whether a tree may be renamed to trash before it is deleted. */

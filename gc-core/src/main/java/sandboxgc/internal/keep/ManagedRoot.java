@@ -2,11 +2,13 @@ package sandboxgc.internal.keep;
 
 import static java.util.Objects.requireNonNullElse;
 
+import java.time.Duration;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Root;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.layout.Layout;
 import sandboxgc.internal.model.Texts;
 import sandboxgc.internal.mount.MountRow;
@@ -56,6 +58,21 @@ public record ManagedRoot(
 
   public Companions companions() {
     return new Companions(given.companions());
+  }
+
+  /**
+   * Returns whether its patterns choose the path from which a tree in it was set aside. Another
+   * sweep of the same directory may have other sandboxes, and another grace.
+   */
+  public boolean choosesOriginOf(BytePath location) {
+    BytePath origin = AsideDirectory.describe(location, null).path();
+    RootPosition position = RootPosition.of(this).along(origin.relativeTo(path));
+    return position.isSandbox() && position.narrowing() == null && position.excludedBy() == null;
+  }
+
+  /** Returns its grace for a tree that is set aside, or null if that keeps the one it was given. */
+  public @Nullable Duration graceAt(BytePath location) {
+    return choosesOriginOf(location) ? given.grace() : null;
   }
 
   public ManagedRoot at(BytePath resolved, Layout fitted) {

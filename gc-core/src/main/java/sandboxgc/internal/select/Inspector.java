@@ -1,6 +1,5 @@
 package sandboxgc.internal.select;
 
-import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.function.Predicate;
@@ -14,6 +13,7 @@ import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.keep.Deadlines;
 import sandboxgc.internal.keep.KeepRules;
+import sandboxgc.internal.keep.ManagedRoot;
 import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.AgeRules;
@@ -22,7 +22,7 @@ import sandboxgc.internal.policy.Facts;
 /**
  * Judges an open directory by its root's policy, and looks at no more of it than the verdict needs.
  */
-record Inspector(AgeRules rules, SandboxAge age, @Nullable Duration grace, int user) {
+record Inspector(AgeRules rules, SandboxAge age, ManagedRoot root, int user) {
   /** How much of a tree is walked. */
   enum Depth {
     /** None of it. */
@@ -93,7 +93,7 @@ record Inspector(AgeRules rules, SandboxAge age, @Nullable Duration grace, int u
     if (tree.isAbsent() || !AsideDirectory.isOurs(tree.parent(), user)) {
       return new Finding(tree.path(), null, Verdict.ABSENT);
     }
-    SetAside aside = AsideDirectory.describe(tree.path(), grace);
+    SetAside aside = AsideDirectory.describe(tree.path(), root.graceAt(tree.path()));
     Facts facts = new Facts(Facts.Kind.SET_ASIDE, aside.until(), null, aside.at());
     return new Finding(tree.path(), facts, rules.judge(facts, motive));
   }

@@ -87,7 +87,7 @@ final class Sweep {
         new Inspector(
             new AgeRules(policy, node.clock().instant(), found),
             new SandboxAge(policy, node.clock(), scope.walks()),
-            root.given().grace(),
+            root,
             node.watchdog().host().userId());
 
     BytePath only =
@@ -251,7 +251,8 @@ final class Sweep {
             .filter(
                 path ->
                     discovery.found().get(path) == Facts.Kind.SANDBOX
-                        || discovery.found().get(path) == Facts.Kind.SET_ASIDE)
+                        || (discovery.found().get(path) == Facts.Kind.SET_ASIDE
+                            && root.choosesOriginOf(path)))
             .toList();
     List<Long> sizes = policy.maxSize() == null ? List.of() : firstPass.sizesOf(present);
     for (int i = 0; i < present.size(); i++) {

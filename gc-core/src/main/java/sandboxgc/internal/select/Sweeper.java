@@ -143,7 +143,7 @@ public record Sweeper(Node node) {
         .entrySet()
         .stream()
         .filter(found -> found.getValue() == Facts.Kind.SET_ASIDE)
-        .map(found -> AsideDirectory.describe(found.getKey(), root.given().grace()))
+        .map(found -> AsideDirectory.describe(found.getKey(), root.graceAt(found.getKey())))
         .toList();
   }
 

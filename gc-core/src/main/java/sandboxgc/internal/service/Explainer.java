@@ -33,6 +33,8 @@ import sandboxgc.internal.keep.KeepSources;
 import sandboxgc.internal.keep.RootPosition;
 import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.Entry;
+import sandboxgc.internal.ledger.History;
+import sandboxgc.internal.ledger.HistoryRow;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Shares;
@@ -295,7 +297,7 @@ final class Explainer {
     for (BytePath above = path;
         ledger != null && !above.equals(BytePath.ROOT);
         above = above.parent()) {
-      Event event = ledger.history().last(above);
+      Event event = lastEventOf(above, ledger.history());
       boolean tells =
           event != null
               && (above.equals(path)
@@ -304,5 +306,17 @@ final class Explainer {
     }
     return new Explained(
         path, root, verdict, rule, Collections.unmodifiableMap(facts), goesAt, when, last);
+  }
+
+  /** A tree that was set aside may have been deleted since. */
+  private static @Nullable Event lastEventOf(BytePath tree, History history) {
+    Event last = history.last(tree);
+    if (last == null || last.result().outcome() != Outcome.SET_ASIDE) {
+      return last;
+    }
+    List<HistoryRow> later = history.ofSetAside(tree);
+    return later.isEmpty() || later.get(later.size() - 1).id() < last.id()
+        ? last
+        : later.get(later.size() - 1);
   }
 }

@@ -2,6 +2,7 @@ package sandboxgc.internal.service;
 
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -11,8 +12,10 @@ import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Result;
 import sandboxgc.RootReport;
+import sandboxgc.SetAside;
 import sandboxgc.Status;
 import sandboxgc.Unmount;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.keep.KeepRules;
 import sandboxgc.internal.mount.MountIndex;
 import sandboxgc.internal.remove.Quota;
@@ -34,6 +37,7 @@ record NodeStatus(
   private record RootStatus(
       RootReport plan,
       List<Unmount> danglingMounts,
+      List<SetAside> setAside,
       List<BytePath> unusedVolumes,
       @Nullable Instant lastSweep,
       String lastSummary)
@@ -51,12 +55,22 @@ record NodeStatus(
           new RootStatus(
               plan,
               danglingMounts(node, plan),
+              setAside(plan),
               plan.managed().layout().unusedVolumes(node.watchdog().host().mountTable()),
               last == null ? null : last.at(),
               last == null ? "" : last.summary()));
     }
     return new NodeStatus(
         now, List.copyOf(roots), pending, List.copyOf(node.cgroups().quarantined()));
+  }
+
+  private static List<SetAside> setAside(RootSweep plan) {
+    return plan.report().results().stream()
+        .map(Result::path)
+        .filter(AsideDirectory::isLocation)
+        .map(location -> AsideDirectory.describe(location, plan.managed().graceAt(location)))
+        .sorted(Comparator.comparing(SetAside::until))
+        .toList();
   }
 
   /** A mount dangles if its sandbox is dead, however young. */

@@ -6,10 +6,12 @@ import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
@@ -23,6 +25,7 @@ import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.keep.KeepSources;
 import sandboxgc.internal.ledger.History;
 import sandboxgc.internal.ledger.HistoryRow;
 import sandboxgc.internal.ledger.Ledger;
@@ -59,7 +62,7 @@ record Restorer(Node node, Options options) {
         .toList();
   }
 
-  private List<SetAside> warn(Verdict failure) {
+  private <T> List<T> warn(Verdict failure) {
     node.watchdog().warnings().warn(failure.detail());
     return List.of();
   }
@@ -108,8 +111,39 @@ record Restorer(Node node, Options options) {
     return found;
   }
 
-  /** Brings back the latest tree that was set aside from a resolved path. */
-  Result restore(BytePath path) {
+  /** Brings back the latest tree that was set aside from each resolved path, and its companions. */
+  List<Result> restore(List<BytePath> paths) {
+    StepResult<KeepSources> sources =
+        node.keep().lookUp(paths.stream().map(BytePath::parent).toList(), options);
+    Map<BytePath, Result> rows = new LinkedHashMap<>();
+    for (BytePath path : paths) {
+      if (rows.computeIfAbsent(path, this::restore).outcome() == Outcome.RESTORED) {
+        groupOf(path, sources).forEach(member -> rows.computeIfAbsent(member, this::restore));
+      }
+    }
+    return List.copyOf(rows.values());
+  }
+
+  private List<BytePath> groupOf(BytePath path, StepResult<KeepSources> sources) {
+    if (sources instanceof StepResult.Stopped<KeepSources> stopped) {
+      return warn(stopped.verdict());
+    }
+    return node.watchdog()
+        .workers(options)
+        .call(
+            heartbeat ->
+                sources.orRefuse().groupOf(path, sibling -> latest(sibling, heartbeat) != null))
+        .orElse(this::warn);
+  }
+
+  private @Nullable SetAside latest(BytePath path, Heartbeat heartbeat) throws SystemException {
+    return find(path.parent(), AsideDirectory.stemFor(path.name()), heartbeat).stream()
+        .filter(tree -> tree.path().equals(path))
+        .max(Comparator.comparing(SetAside::at))
+        .orElse(null);
+  }
+
+  private Result restore(BytePath path) {
     return node.watchdog()
         .workers(options)
         .call(heartbeat -> restore(path, heartbeat))
@@ -119,11 +153,7 @@ record Restorer(Node node, Options options) {
 
   private Verdict restore(BytePath path, Heartbeat heartbeat) throws SystemException {
     BytePath name = path.name();
-    SetAside latest =
-        find(path.parent(), AsideDirectory.stemFor(name), heartbeat).stream()
-            .filter(tree -> tree.path().equals(path))
-            .max(Comparator.comparing(SetAside::at))
-            .orElse(null);
+    SetAside latest = latest(path, heartbeat);
     if (latest == null) {
       return Verdict.of(Outcome.ABSENT, "nothing is set aside from this path");
     }

@@ -5,6 +5,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
+import java.util.Comparator;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -15,6 +16,7 @@ import sandboxgc.EventPage;
 import sandboxgc.Explanation;
 import sandboxgc.GcService;
 import sandboxgc.Options;
+import sandboxgc.Outcome;
 import sandboxgc.Plan;
 import sandboxgc.RefusedException;
 import sandboxgc.Report;
@@ -177,8 +179,7 @@ public final class Service implements GcService {
   @Override
   public Report restore(List<BytePath> paths) {
     List<BytePath> resolved = paths.stream().map(targets::resolve).distinct().toList();
-    Report report =
-        new Report(false, resolved.stream().map(new Restorer(node, options)::restore).toList());
+    Report report = new Report(false, new Restorer(node, options).restore(resolved));
     node.recorder().record(Cause.RESTORE, report, 0);
     return report;
   }
@@ -264,7 +265,17 @@ public final class Service implements GcService {
     }
     BytePath top = targets.resolve(path);
     Ledger ledger = node.ledgers().existingAndSound();
-    return ledger == null ? List.of() : List.copyOf(ledger.history().below(top, limit));
+    if (ledger == null) {
+      return List.of();
+    }
+    List<Event> events = new ArrayList<>(ledger.history().below(top, limit));
+    if (events.stream()
+        .map(Event::result)
+        .anyMatch(row -> row.outcome() == Outcome.SET_ASIDE && row.path().equals(top))) {
+      events.addAll(ledger.history().ofSetAside(top));
+      events.sort(Comparator.comparingLong(Event::id));
+    }
+    return List.copyOf(events.subList(Math.max(0, events.size() - limit), events.size()));
   }
 
   @Override

@@ -66,7 +66,7 @@ public record ExplanationView(Explanation explanation, @Nullable BytePath guesse
               + last.cause()
               + " at "
               + Times.both(last.at(), Instant.now())
-              + (result.path().equals(explanation.path()) ? "" : ", with " + result.path())
+              + under(result.path())
               + (result.detail().isEmpty() ? "" : ": " + result.detail()));
     }
   }
@@ -87,5 +87,13 @@ public record ExplanationView(Explanation explanation, @Nullable BytePath guesse
     if (!text.isEmpty()) {
       console.hanging(Console.pad("  " + label, LABEL), LABEL, text);
     }
+  }
+
+  /** Names the path of an event, where that is another than the one which is explained. */
+  private String under(BytePath recorded) {
+    if (recorded.equals(explanation.path())) {
+      return "";
+    }
+    return (explanation.path().startsWith(recorded) ? ", with " : ", as ") + recorded;
   }
 }

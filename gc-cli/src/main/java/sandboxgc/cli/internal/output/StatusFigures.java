@@ -10,7 +10,6 @@ import java.util.List;
 import java.util.Map;
 import sandboxgc.Deadline;
 import sandboxgc.Result;
-import sandboxgc.SetAside;
 import sandboxgc.Status;
 import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Trash;
@@ -33,15 +32,6 @@ public final class StatusFigures {
   static List<Result> sandboxes(Status.OfRoot root) {
     return root.plan().report().results().stream()
         .filter(row -> !Trash.isTrash(row.path().name()) && !AsideDirectory.isLocation(row.path()))
-        .toList();
-  }
-
-  static List<SetAside> setAside(Status.OfRoot root) {
-    return root.plan().report().results().stream()
-        .map(Result::path)
-        .filter(AsideDirectory::isLocation)
-        .map(location -> AsideDirectory.describe(location, root.plan().root().grace()))
-        .sorted(Comparator.comparing(SetAside::until))
         .toList();
   }
 
@@ -110,7 +100,7 @@ public final class StatusFigures {
               });
           json.rows("unused_volumes", root.unusedVolumes(), volume -> json.path("path", volume));
           json.rows("trash", trash(root), row -> ReportJson.result(json, row));
-          SetAsideView.write(json, setAside(root));
+          SetAsideView.write(json, root.setAside());
           json.time("last_sweep", root.lastSweep());
         });
     json.number("pending", status.pending().size());

@@ -86,7 +86,7 @@ public final class StatusView {
               (mount.target().startsWith(path) ? mount.target().relativeTo(path) : mount.target())
                   .toString());
       list("unused", root.unusedVolumes(), volume -> volume + " is staged for no pod");
-      List<SetAside> aside = StatusFigures.setAside(root);
+      List<SetAside> aside = root.setAside();
       if (!aside.isEmpty()) {
         line("set aside", Words.count(aside.size(), "tree", "trees"));
         list(
