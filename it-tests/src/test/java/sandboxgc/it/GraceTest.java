@@ -329,4 +329,18 @@ class GraceTest {
     }
     assertThat(setAside()).hasSize(1);
   }
+
+  @Test
+  void theDeletionOfAnEarlierTreeOfThatNameIsNotTheLastEvent() throws Exception {
+    old("a");
+    sweep(root());
+    now = now.plus(ofHours(12));
+    BytePath a = BytePath.of(old("a"));
+    sweep(root());
+    now = now.plus(ofHours(13));
+    sweep(root());
+
+    assertThat(setAside()).hasSize(1);
+    assertThat(service().explain(a).lastEvent().result().outcome()).isEqualTo(Outcome.SET_ASIDE);
+  }
 }

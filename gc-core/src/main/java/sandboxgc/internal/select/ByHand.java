@@ -10,6 +10,7 @@ import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.mount.Views;
 import sandboxgc.internal.remove.Selector;
@@ -52,8 +53,9 @@ final class ByHand implements Selector {
     return tree.isTrash() ? List.of() : cgroups;
   }
 
+  /** The trash of an earlier run is reported with the tree that it came from. */
   @Override
   public void removedEarly(List<Result> rows) {
-    early.accept(rows);
+    early.accept(rows.stream().filter(row -> !Trash.isTrash(row.path().name())).toList());
   }
 }

@@ -25,6 +25,7 @@ import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.Root;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.Trash;
@@ -314,9 +315,20 @@ final class Explainer {
     if (last == null || last.result().outcome() != Outcome.SET_ASIDE) {
       return last;
     }
-    List<HistoryRow> later = history.ofSetAside(tree);
-    return later.isEmpty() || later.get(later.size() - 1).id() < last.id()
-        ? last
-        : later.get(later.size() - 1);
+    // An earlier tree of that name may be deleted after this one was set aside.
+    Instant before =
+        history.below(tree, History.MOST_EVENTS).stream()
+            .filter(event -> event.id() < last.id() && event.result().path().equals(tree))
+            .filter(event -> event.result().outcome() == Outcome.SET_ASIDE)
+            .map(HistoryRow::at)
+            .reduce(Instant.MIN, (older, newer) -> newer);
+    Event newest = last;
+    for (HistoryRow event : history.ofSetAside(tree)) {
+      if (event.id() > last.id()
+          && AsideDirectory.describe(event.result().path(), null).at().isAfter(before)) {
+        newest = event;
+      }
+    }
+    return newest;
   }
 }
