@@ -28,6 +28,14 @@ public interface Entries {
 
   @Nullable Entry get(BytePath path);
 
+  /** Notes that these entries are one directory's deadline, by several paths. */
+  void tie(List<Entry> twins);
+
+  /**
+   * Returns the entry and then those that it is tied to, whether or not a bind still joins them.
+   */
+  List<Entry> withTwins(Entry entry);
+
   /** Returns the entries below a path, ancestors before their descendants. */
   List<Entry> below(BytePath path);
 

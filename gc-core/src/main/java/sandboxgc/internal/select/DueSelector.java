@@ -66,12 +66,21 @@ final class DueSelector implements Selector {
     batch.forEach(entry -> entries.put(entry.path(), entry));
   }
 
-  /** Returns whether a deadline is in this batch, or has passed and has no cgroup to wait for. */
+  /**
+   * Returns whether a deadline is in this batch, by any of its paths, or has passed and has no
+   * cgroup to wait for.
+   */
   boolean mayTake(Entry entry) {
+    if (entries.containsKey(entry.path())) {
+      return isInBatch(entry);
+    }
+    return (entry.cgroup() == null && !entry.due().isAfter(node.clock().instant()))
+        || ledger.entries().withTwins(entry).stream().anyMatch(this::isInBatch);
+  }
+
+  private boolean isInBatch(Entry entry) {
     Entry batched = entries.get(entry.path());
-    return batched != null
-        ? batched.id() == entry.id()
-        : entry.cgroup() == null && !entry.due().isAfter(node.clock().instant());
+    return batched != null && batched.id() == entry.id();
   }
 
   /**

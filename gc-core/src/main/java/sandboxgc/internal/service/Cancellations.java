@@ -114,8 +114,7 @@ final class Cancellations {
     Deque<Call> waiting = new ArrayDeque<>();
     while (take(waiting)) {
       // Callers read the ledger, and other processes want the locks. Neither can during a commit,
-      // so
-      // a caller's loop would otherwise get only a few calls into each.
+      // so a caller's loop would otherwise get only a few calls into each.
       long start = System.nanoTime();
       do {
         LockSupport.parkNanos(POLL_NANOS);
@@ -190,14 +189,22 @@ final class Cancellations {
     List<StepResult<State>> states = statesOf(late, ledger);
     for (int i = 0; i < late.size(); i++) {
       Call call = late.get(i);
-      // A worker that is stuck in a system call may yet finish the removal, so the tree is not
-      // safe.
+      State state = states.get(i).orElse(unknown -> State.PRESENT);
+      if (state == State.GONE) {
+        // Not for trash, which is made only once the cgroup has been reaped.
+        for (Entry entry : ownDeadlines(ledger.entries(), views, call)) {
+          ledger.atomically(
+              () -> {
+                withdrawKill(ledger, entry);
+                return entry;
+              });
+        }
+      }
+      // A worker that is stuck in a system call may yet finish the removal.
       answers.add(
           answer(
               call,
-              states.get(i).orElse(unknown -> State.PRESENT) == State.PRESENT
-                  ? stuck(call)
-                  : ended(ledger.entries(), views, call, false)));
+              state == State.PRESENT ? stuck(call) : ended(ledger.entries(), views, call, false)));
     }
     return held;
   }
@@ -213,23 +220,34 @@ final class Cancellations {
     if (cancelled) {
       call.deadlines().forEach(entries::remove);
     } else if (state != State.PRESENT) {
-      List<BytePath> paths = views.pathsOf(call.path());
-      call.deadlines().stream()
-          .filter(entry -> paths.contains(entry.path()))
-          .forEach(entry -> withdraw(ledger, entry, state));
+      for (Entry entry : ownDeadlines(entries, views, call)) {
+        if (state == State.GONE && entry.cgroup() == null) {
+          entries.remove(entry);
+        } else {
+          withdrawKill(ledger, entry);
+        }
+      }
     }
     return answer(call, ended(entries, views, call, cancelled));
+  }
+
+  /** Leaves out the deadlines of the directories above. */
+  private static List<Entry> ownDeadlines(Entries entries, Views views, Call call) {
+    List<BytePath> paths = views.pathsOf(call.path());
+    return call.deadlines().stream()
+        .filter(entry -> paths.contains(entry.path()))
+        .flatMap(entry -> entries.withTwins(entry).stream())
+        .distinct()
+        .toList();
   }
 
   /**
    * The deadline of a tree that has left its name stays as long as it has trash or a cgroup to see
    * to. It may no longer kill, since the caller's next job may get the same cgroup.
    */
-  private static void withdraw(Ledger ledger, Entry entry, State state) {
+  private static void withdrawKill(Ledger ledger, Entry entry) {
     CgroupBinding cgroup = entry.cgroup();
-    if (cgroup == null && state == State.GONE) {
-      ledger.entries().remove(entry);
-    } else if (cgroup != null && cgroup.kill() && ledger.entries().contains(entry)) {
+    if (cgroup != null && cgroup.kill() && ledger.entries().contains(entry)) {
       // Under a new id, so that a batch which has read the old one leaves it alone.
       Origins.Origin origin = ledger.origins().of(entry);
       long id =

@@ -105,7 +105,8 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
             if (added.containsKey(target.path())) {
               continue;
             }
-            for (Renewal one : renewals(target, ledger, given, kill)) {
+            List<Renewal> renewals = renewals(target, ledger, given, kill);
+            for (Renewal one : renewals) {
               if (!added.containsKey(one.path())) {
                 long id = ledger.entries().put(one.path(), one.tree(), now, due, one.cgroup());
                 added.put(
@@ -113,6 +114,9 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
                     new Entry(id, one.path(), one.tree(), now, due, one.cgroup(), 0, null, null));
                 origins.put(id, one.origin());
               }
+            }
+            if (renewals.size() > 1) {
+              ledger.entries().tie(renewals.stream().map(one -> added.get(one.path())).toList());
             }
           }
           ledger.origins().put(origins);
@@ -132,7 +136,7 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
   private List<Renewal> renewals(
       Target target, Ledger ledger, @Nullable CgroupBinding given, boolean kill) {
     Entry own = ledger.entries().get(target.path());
-    List<Entry> elsewhere = setThroughOtherViews(target, ledger);
+    List<Entry> elsewhere = setByOtherPaths(target, own, ledger);
     List<Entry> earlier = Stream.concat(Stream.ofNullable(own), elsewhere.stream()).toList();
     Entry withCgroup =
         earlier.stream().filter(one -> one.cgroup() != null).findFirst().orElse(null);
@@ -153,7 +157,9 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
               other,
               ledger,
               agent,
-              given != null || other.cgroup() == null ? given : keptCgroup(target, other, kill)));
+              given != null || other.cgroup() == null
+                  ? given
+                  : keptCgroup(target, other, kill && mayBeOf(target, other))));
     }
     return renewals;
   }
@@ -165,15 +171,20 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
   }
 
   /** Of a directory that is gone, only a deadline with a cgroup still does anything. */
-  private static List<Entry> setThroughOtherViews(Target target, Ledger ledger) {
-    return target.otherPaths().stream()
-        .map(ledger.entries()::get)
-        .filter(Objects::nonNull)
-        .filter(
-            entry ->
-                target.isAbsent()
-                    ? entry.cgroup() != null
-                    : entry.fingerprint().matches(target.fingerprint()))
+  private static List<Entry> setByOtherPaths(Target target, @Nullable Entry own, Ledger ledger) {
+    Stream<Entry> throughBinds =
+        target.otherPaths().stream()
+            .map(ledger.entries()::get)
+            .filter(Objects::nonNull)
+            .filter(
+                entry ->
+                    target.isAbsent()
+                        ? entry.cgroup() != null
+                        : entry.fingerprint().matches(target.fingerprint()));
+    return Stream.concat(Stream.ofNullable(own), throughBinds)
+        .flatMap(entry -> ledger.entries().withTwins(entry).stream())
+        .filter(entry -> !entry.path().equals(target.path()))
+        .distinct()
         .toList();
   }
 
@@ -219,15 +230,17 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
     if (!kill) {
       return cgroup == null ? null : cgroup.withoutKill();
     }
-    if (earlier == null
-        || cgroup == null
-        || !(target.isAbsent() || earlier.fingerprint().matches(target.fingerprint()))) {
+    if (earlier == null || cgroup == null || !mayBeOf(target, earlier)) {
       throw new RefusedException(
           "refusing to schedule a kill for '"
               + target.path()
               + "': it has no deadline with a cgroup, so name the cgroup");
     }
     return node.cgroups().withKill(cgroup);
+  }
+
+  private static boolean mayBeOf(Target target, Entry entry) {
+    return target.isAbsent() || entry.fingerprint().matches(target.fingerprint());
   }
 
   /** Returns the deadline of a resolved path and then those above it; nothing if it has none. */
@@ -241,9 +254,10 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
       return List.of();
     }
     return Stream.concat(views.pathsOf(path).stream(), views.above(path).stream())
-        .distinct()
         .map(ledger.entries()::get)
         .filter(Objects::nonNull)
+        .flatMap(entry -> ledger.entries().withTwins(entry).stream())
+        .distinct()
         .toList();
   }
 

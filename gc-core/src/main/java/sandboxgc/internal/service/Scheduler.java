@@ -107,7 +107,8 @@ final class Scheduler implements GcScheduler {
     Entry awaited = futures.entryOf(resolved);
     CompletableFuture<Boolean> cancelled = tasks.newFuture();
     if (deadlines.isEmpty()) {
-      tasks.complete(cancelled, () -> Uninterrupted.call(() -> endFutures(List.of(), awaited)));
+      tasks.complete(
+          cancelled, () -> Uninterrupted.call(() -> endFutures(List.of(), false, awaited)));
       return cancelled;
     }
     service
@@ -123,21 +124,21 @@ final class Scheduler implements GcScheduler {
                     new UncheckedIOException(answer.detail(), new IOException(answer.detail())));
               } else {
                 tasks.complete(
-                    cancelled,
-                    () ->
-                        endFutures(answer.cancelled().isEmpty() ? List.of() : deadlines, awaited));
+                    cancelled, () -> endFutures(deadlines, !answer.cancelled().isEmpty(), awaited));
               }
             });
     return cancelled;
   }
 
-  /** Returns whether any deadline was cancelled. */
-  private boolean endFutures(List<Entry> cancelled, @Nullable Entry awaited) {
-    cancelled.forEach(entry -> futures.end(entry, null));
-    if (awaited != null && !cancelled.contains(awaited)) {
+  /**
+   * Returns {@code cancelled}. A deadline that was not may still have ended, with its tree gone.
+   */
+  private boolean endFutures(List<Entry> deadlines, boolean cancelled, @Nullable Entry awaited) {
+    deadlines.forEach(cancelled ? entry -> futures.end(entry, null) : reconciler::endIfLost);
+    if (awaited != null && !deadlines.contains(awaited)) {
       reconciler.endIfLost(awaited);
     }
-    return !cancelled.isEmpty();
+    return cancelled;
   }
 
   @Override

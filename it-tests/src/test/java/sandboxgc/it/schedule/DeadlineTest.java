@@ -264,4 +264,16 @@ class DeadlineTest {
           .isInstanceOf(IllegalArgumentException.class);
     }
   }
+
+  @Test
+  void aDeadlineThatHasTwoPathsIsBroughtForward() throws Exception {
+    Path work = rig.tmpfs("work", "size=1m,nr_inodes=100");
+    GcScheduler gc = time.open(builder -> builder.headroom(work, Duration.ofDays(1), 1));
+    var unused = gc.schedule(rig.sandbox("work/a"), ofHours(3));
+    unused = gc.schedule(rig.bind(work, "view").resolve("a"), ofHours(2));
+
+    await(gc.collectDue());
+
+    assertThat(rig.names("work")).isEmpty();
+  }
 }

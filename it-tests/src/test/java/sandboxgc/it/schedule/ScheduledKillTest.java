@@ -345,4 +345,47 @@ class ScheduledKillTest {
     assertThat(gc.pending()).extracting(Pending::reason).contains(Reason.LIVE);
     assertThat(job.isAlive()).isTrue();
   }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"unschedule", "unschedule what is gone", "reschedule"})
+  void aKillIsWithdrawnAlsoForABindThatIsAway(String how) throws Exception {
+    GcScheduler gc = time.open();
+    Path view = rig.bind(work, "view");
+    var unused = gc.schedule(view.resolve("a"), ofHours(1));
+    unused = scheduleKill(gc);
+    Kernel.unmount(view, 0);
+    if (how.endsWith("gone")) {
+      Files.move(sandbox, rig.path("work/moved"));
+    }
+
+    if (how.equals("reschedule")) {
+      unused = gc.schedule(sandbox, ofHours(1));
+    } else {
+      await(gc.unschedule(sandbox));
+    }
+    rig.bind(work, "view");
+    time.pass(ofHours(2), gc);
+
+    assertThat(gc.deadlines()).noneMatch(Deadline::kill);
+    assertThat(job.isAlive()).isTrue();
+  }
+
+  @Test
+  void aKillIsWithdrawnWhileARemovalAboveTheGoneDirectoryIsStuck() throws Exception {
+    Checkpoint checkpoint = new Checkpoint(1);
+    rig.afterwards(checkpoint::open);
+    GcService gc = Swept.service(rig).veto(checkpoint).build();
+    rig.afterwards(gc);
+    Path task = rig.dir("work/a/task");
+    gc.schedule(List.of(BytePath.of(task)), ofHours(1), BytePath.of(cgroup), true);
+    Files.delete(task);
+    var removal = CompletableFuture.supplyAsync(() -> gc.collect(sandbox));
+    checkpoint.awaitArrival();
+
+    rig.gc("unschedule", task, "--timeout", "1s").exits(1);
+
+    assertThat(gc.pending()).extracting(Deadline::kill).containsExactly(false);
+    checkpoint.open();
+    await(removal);
+  }
 }

@@ -331,4 +331,16 @@ class UnscheduleTest {
     checkpoint.open();
     assertThat(await(removal).count(Outcome.REMOVED)).isOne();
   }
+
+  @Test
+  void theFutureOfAGoneDirectoryEndsWhenItIsUnscheduledByAnotherPath() throws Exception {
+    GcScheduler gc = time.open();
+    var future = gc.schedule(rig.dir("work/a"), ofHours(1));
+    Path view = rig.bind(rig.path("work"), "view");
+    Files.delete(rig.path("work/a"));
+
+    assertThat(await(gc.unschedule(view.resolve("a")))).isFalse();
+
+    assertThat(await(future).outcome()).isEqualTo(Outcome.ABSENT);
+  }
 }

@@ -230,4 +230,8 @@ final class Database implements AutoCloseable {
       throw translate(failure);
     }
   }
+
+  boolean hasTable(String name) {
+    return number("SELECT count(*) FROM sqlite_master WHERE name = '" + name + "'") > 0;
+  }
 }

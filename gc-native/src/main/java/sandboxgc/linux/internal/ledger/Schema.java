@@ -53,7 +53,24 @@ CREATE TRIGGER origin_is_replaced BEFORE INSERT ON entries BEGIN
   DELETE FROM origins WHERE entry_id = (SELECT id FROM entries WHERE path = NEW.path); END
 """);
 
+  private static final List<String> TWINS =
+      List.of(
+          "CREATE TABLE twins (entry_id INTEGER PRIMARY KEY, first_id INTEGER NOT NULL)",
+          "CREATE INDEX twins_by_first ON twins (first_id)",
+"""
+CREATE TRIGGER twin_ends AFTER DELETE ON entries BEGIN
+  DELETE FROM twins WHERE entry_id = OLD.id; END
+""",
+"""
+CREATE TRIGGER twin_is_replaced BEFORE INSERT ON entries BEGIN
+  DELETE FROM twins WHERE entry_id = (SELECT id FROM entries WHERE path = NEW.path); END
+""");
+
   private Schema() {}
+
+  static void addTwins(Database database) {
+    TWINS.forEach(database::update);
+  }
 
   static void addOrigins(Database database) {
     ORIGINS.forEach(database::update);

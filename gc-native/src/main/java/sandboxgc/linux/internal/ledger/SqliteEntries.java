@@ -3,6 +3,7 @@ package sandboxgc.linux.internal.ledger;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
@@ -47,6 +48,33 @@ record SqliteEntries(Database database) implements Entries {
   @Override
   public @Nullable Entry get(BytePath path) {
     return database.first("SELECT * FROM entries WHERE path = ?", SqliteEntries::read, path);
+  }
+
+  @Override
+  public void tie(List<Entry> twins) {
+    if (!database.hasTable("twins")) {
+      Schema.addTwins(database);
+    }
+    for (Entry twin : twins) {
+      database.update("REPLACE INTO twins VALUES (?, ?)", twin.id(), twins.get(0).id());
+    }
+  }
+
+  @Override
+  public List<Entry> withTwins(Entry entry) {
+    List<Entry> all = new ArrayList<>(List.of(entry));
+    if (database.hasTable("twins")) {
+      all.addAll(
+          database.query(
+              """
+              SELECT entries.* FROM twins own
+              JOIN twins other ON other.first_id = own.first_id AND other.entry_id != own.entry_id
+              JOIN entries ON entries.id = other.entry_id WHERE own.entry_id = ?
+              """,
+              SqliteEntries::read,
+              entry.id()));
+    }
+    return all;
   }
 
   @Override

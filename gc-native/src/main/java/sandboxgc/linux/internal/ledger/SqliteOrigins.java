@@ -8,7 +8,7 @@ import sandboxgc.internal.ledger.Origins;
 /** The table of origins, which a ledger lacks until the first one is stored. */
 record SqliteOrigins(Database database) implements Origins {
   private boolean exists() {
-    return database.number("SELECT count(*) FROM sqlite_master WHERE name = 'origins'") > 0;
+    return database.hasTable("origins");
   }
 
   @Override
