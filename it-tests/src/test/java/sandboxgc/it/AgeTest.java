@@ -51,6 +51,19 @@ class AgeTest {
   }
 
   @Test
+  void inputThatWasCopiedAgainOverItsOldFilesKeepsItAndAChangeOfModeDoesNot() throws Exception {
+    rig.age(rig.sandbox("archive"), ofDays(900));
+    rig.sandbox("work/control");
+    rig.sh("cp -a archive work/staged");
+    Instant moment = moment();
+    rig.sh("cp -a archive/. work/staged; chmod -R go-w work/control");
+
+    sweep("work", Root.AgeBy.TREE, moment);
+
+    assertThat(rig.names("work")).containsExactly("staged");
+  }
+
+  @Test
   void aNewSandboxIsYoungAlthoughAnOldDirectoryIsBoundOnIt() throws Exception {
     Path volume = rig.volume("v");
     rig.bind(volume, "work/control");

@@ -68,12 +68,21 @@ public record Policy(
         && !file.accessed().isAfter(now.plus(MOST_CLOCK_SKEW))) {
       used = later(used, file.accessed().isAfter(now) ? now : file.accessed());
     }
-    // Without a birth time the ctime has to do, but not where the removal of another link sets it.
-    Instant born =
-        file.born() == null && (file.isDirectory() || file.links() == 1)
-            ? file.changed()
-            : file.born();
-    return trustMtime || born == null ? used : later(used, born);
+    Instant arrived = arrival(file);
+    return trustMtime || arrived == null ? used : later(used, arrived);
+  }
+
+  /** Returns when a file was last put here, or null if nothing tells. */
+  private static @Nullable Instant arrival(FileStatus file) {
+    Instant born = file.born();
+    if (born == null) {
+      // The ctime has to do, but not where the removal of another link sets it.
+      return file.isDirectory() || file.links() == 1 ? file.changed() : null;
+    }
+    // A copy over old files gives birth to none, but sets their directory's mtime back again.
+    return file.isDirectory() && file.modified().isBefore(born)
+        ? later(born, file.changed())
+        : born;
   }
 
   private static Instant later(Instant one, Instant other) {
