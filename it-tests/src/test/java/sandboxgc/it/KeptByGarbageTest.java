@@ -163,6 +163,14 @@ class KeptByGarbageTest {
   }
 
   @Test
+  void aFuseServerOfAnotherPlaceThatHasOnlyTheTopOpenKeepsTheTree() throws Exception {
+    Path layer = rig.sandbox("work/layer");
+    serve("3<" + layer);
+
+    rm.keeps("work/layer", "in-use");
+  }
+
+  @Test
   void aFuseServerWhoseFilesystemIsAlsoMountedElsewhereKeepsTheTree() throws Exception {
     serve("3<work/a/stdout");
     rig.bind(rig.path("work/a/mount"), "elsewhere");

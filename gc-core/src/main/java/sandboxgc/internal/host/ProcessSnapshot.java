@@ -14,8 +14,8 @@ import sandboxgc.internal.mount.MountTable;
  * @param namespaces the mount namespaces other than the collector's
  * @param elsewhere descriptors that lead into no doomed tree, and may be those of devices
  * @param sockets the bound sockets that are not among the references
- * @param fuseConnections by pid, the devices of the FUSE filesystems that it serves. The kernel
- *     tells from Linux 6.16.
+ * @param fuseConnections by pid, the devices of the FUSE filesystems that it serves. Before Linux
+ *     6.16 the kernel does not tell, and each server's set is empty.
  */
 public record ProcessSnapshot(
     List<Namespace> namespaces,

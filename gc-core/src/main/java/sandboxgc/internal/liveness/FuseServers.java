@@ -30,6 +30,7 @@ import sandboxgc.internal.mount.MountTable;
  */
 final class FuseServers {
   private final MountIndex mountIndex;
+  private final Set<Integer> pids;
   private final Set<BytePath> treesWithWriters = new HashSet<>();
   private final Map<Integer, BytePath> treeOfServer = new HashMap<>();
   private final Map<BytePath, List<Reference>> holdsByTree = new HashMap<>();
@@ -38,7 +39,8 @@ final class FuseServers {
       HostFiles files, MountIndex mountIndex, ProcessSnapshot processes, Heartbeat heartbeat)
       throws SystemException {
     this.mountIndex = mountIndex;
-    if (processes.fuseConnections().isEmpty()) {
+    pids = processes.fuseConnections().keySet();
+    if (pids.isEmpty()) {
       return;
     }
     Map<String, List<Mount>> byDevice = new HashMap<>();
@@ -140,6 +142,11 @@ final class FuseServers {
    */
   boolean hasWriter(BytePath tree) {
     return treesWithWriters.contains(tree);
+  }
+
+  /** Returns whether a process serves any FUSE filesystem, wherever that is mounted. */
+  boolean isServer(int pid) {
+    return pids.contains(pid);
   }
 
   /** Returns the tree whose unmounts end this hold, or null. */

@@ -214,7 +214,7 @@ final class Holders {
       FileStatus file = reference.status(host.files());
       if (file.links() > 0) {
         SignOfLife sign = sign(reference, false);
-        if (reference.use() == Use.DESCRIPTOR && file.isDirectory()) {
+        if (isHarmlessOnTheTop(reference) && file.isDirectory()) {
           // The top is no sign, here as elsewhere. A collector has it open in a private copy of the
           // mount.
           sign = sign.onlyIf((tree, top, directory, beat) -> !file.isSameFile(top));
@@ -257,7 +257,7 @@ final class Holders {
 
   private SignOfLife sign(Reference reference, boolean atTop, Supplier<Object> file) {
     boolean lock = atTop && reference.use() == Use.LOCK;
-    boolean onTop = lock || (atTop && reference.use() == Use.DESCRIPTOR);
+    boolean onTop = lock || (atTop && isHarmlessOnTheTop(reference));
     // NFS v4 can keep a lock on the client, where a test through another mount does not find it.
     BytePath path = reference.path();
     boolean mayLockFile = path != null && path.name().equals(OpenTree.LOCK_FILE);
@@ -269,6 +269,11 @@ final class Holders {
         onTop,
         servers.treeThatEnds(reference),
         null);
+  }
+
+  /** An idle FUSE server, such as fuse-overlayfs, holds nothing of a layer but its top. */
+  private boolean isHarmlessOnTheTop(Reference reference) {
+    return reference.use() == Use.DESCRIPTOR && !servers.isServer(reference.pid());
   }
 
   private String describe(Reference reference, Object file) {

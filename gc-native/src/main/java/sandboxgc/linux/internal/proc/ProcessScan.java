@@ -45,6 +45,7 @@ final class ProcessScan {
   private static final int KCMP_VM = 1;
   private static final int KCMP_FILES = 2;
   private static final int KCMP_FS = 3;
+  private static final BytePath FUSE_DEVICE = BytePath.of("/dev/fuse");
   private static final String FUSE_CONNECTION = "\nfuse_connection:\t";
 
   private final ForeignTables tables;
@@ -242,7 +243,7 @@ final class ProcessScan {
 
   private boolean addFile(int pid, BytePath target, String info, String namespace, BytePath link)
       throws SystemException {
-    noteFuseConnection(pid, info);
+    noteFuseConnection(pid, target, info);
     return addUnlessElsewhere(
         new Reference(
             pid,
@@ -261,7 +262,10 @@ final class ProcessScan {
     return (Character.digit(info.charAt(end - 1), 8) & 3) == 0 ? Access.READ : Access.WRITE;
   }
 
-  private void noteFuseConnection(int pid, String info) {
+  private void noteFuseConnection(int pid, BytePath target, String info) {
+    if (target.equals(FUSE_DEVICE)) {
+      fuseConnections.putIfAbsent(pid, new HashSet<>());
+    }
     int at = info.indexOf(FUSE_CONNECTION);
     if (at >= 0) {
       int from = at + FUSE_CONNECTION.length();
