@@ -58,6 +58,16 @@ public record Fingerprint(String inode, String born, String handle, String chang
     return byBirth || byHandle || sameChange;
   }
 
+  /**
+   * Returns whether a later fingerprint that does not match may yet be of the same file, which has
+   * left FUSE's cache and come back with a new handle.
+   */
+  public boolean mayBeEvicted(Fingerprint now) {
+    return now.changed.endsWith(ON_FUSE)
+        && inode.equals(now.inode)
+        && (born.isEmpty() || now.born.isEmpty() || born.equals(now.born));
+  }
+
   /** Returns whether this is of a mount's top, and so says nothing of the file beneath. */
   public boolean isOfMount() {
     return inode.startsWith(MOUNTED);

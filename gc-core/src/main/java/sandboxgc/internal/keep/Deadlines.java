@@ -99,7 +99,7 @@ public final class Deadlines {
       Entry own = near.get(path);
       if (own != null && isSetOn(own, tree)) {
         bearing.own().add(own);
-      } else if (own != null && isHiddenByMount(own, tree)) {
+      } else if (own != null && whyItMayBeSetOn(own, tree) != null) {
         // It may be the tree's own, so it holds a sweep back, but dooms nothing.
         bearing.above().add(own);
       }
@@ -118,12 +118,20 @@ public final class Deadlines {
         && entry.fingerprint().matches(tree.parent().fingerprint(tree.path().name()));
   }
 
-  /** Returns whether a mount, then or now, may be all that makes {@link #isSetOn} false. */
-  public static boolean isHiddenByMount(Entry entry, OpenTree tree) throws SystemException {
-    return !tree.isAbsent()
-        && !entry.fingerprint().equals(Fingerprint.NONE)
-        && (entry.fingerprint().isOfMount()
-            || (tree.isMountPoint() && tree.parent().fingerprint(tree.path().name()).isOfMount()));
+  /** Returns why the tree may be the deadline's though {@link #isSetOn} is false, or null. */
+  public static @Nullable String whyItMayBeSetOn(Entry entry, OpenTree tree)
+      throws SystemException {
+    Fingerprint then = entry.fingerprint();
+    if (tree.isAbsent() || then.equals(Fingerprint.NONE)) {
+      return null;
+    }
+    Fingerprint now = tree.parent().fingerprint(tree.path().name());
+    if (then.isOfMount() || now.isOfMount()) {
+      return "it is or was a mount point, and without open_tree there is no telling whether the directory beneath is the scheduled one";
+    }
+    return then.mayBeEvicted(now)
+        ? "its FUSE filesystem does not tell whether this is the scheduled directory or a new one with its inode number"
+        : null;
   }
 
   /** Returns at least the entries at, above and below a path. */

@@ -78,11 +78,10 @@ public record Reachability(Node node, MountTable table) {
               + origin.mount()
               + ", which this process does not find there");
     }
-    return Deadlines.isHiddenByMount(entry, tree)
-        ? Verdict.kept(
-            Reason.UNREACHABLE,
-            "it is or was a mount point, and without open_tree there is no telling whether the directory beneath is the scheduled one; schedule it again, or rm it")
-        : null;
+    String why = Deadlines.whyItMayBeSetOn(entry, tree);
+    return why == null
+        ? null
+        : Verdict.kept(Reason.UNREACHABLE, why + "; schedule it again, or rm it");
   }
 
   /**

@@ -99,7 +99,23 @@ class LayeredIdentityTest {
     rig.sh("rm -r work/a; mkdir work/a");
     evictUntilTheHandleChanges(before);
     assertThat(fingerprint().inode()).isEqualTo(before.inode());
-    isLeftAlone(gc);
+    time.pass(ofHours(1), gc);
+    assertThat(rig.path("work/a")).isDirectory();
+  }
+
+  @Test
+  void aDeadlineOnFuseThatIsInDoubtStaysAndHoldsASweepBack() throws Exception {
+    mountFuse();
+    GcScheduler gc = scheduled();
+    Fingerprint before = fingerprint();
+    rig.file("work/a/late", "x");
+    evictUntilTheHandleChanges(before);
+
+    assertThat(rig.gc("sweep", "work", "--older-than", "0s", "-v").exits(0).out())
+        .contains("scheduled");
+    time.pass(ofHours(1), gc);
+
+    assertThat(gc.pending()).extracting(Pending::reason).containsExactly(Reason.UNREACHABLE);
   }
 
   @Test
