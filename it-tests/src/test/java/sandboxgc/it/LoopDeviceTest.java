@@ -3,8 +3,10 @@ package sandboxgc.it;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Predicate;
@@ -16,6 +18,7 @@ import sandboxgc.GcService;
 import sandboxgc.Outcome;
 import sandboxgc.it.rig.Disk;
 import sandboxgc.it.rig.Kernel;
+import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
 import sandboxgc.linux.SandboxGc;
@@ -74,6 +77,22 @@ class LoopDeviceTest {
     rm.removes("work/a");
 
     assertThat(isAttached(device)).isTrue();
+  }
+
+  @Test
+  void onAShareADeviceGoesOnlyWithTheLastLinkOfItsImage() throws Exception {
+    Needs.program("bindfs");
+    rig.sh("cp -al work/a work/b; cp -a work/a work/c");
+    rig.start(List.of("bindfs", "-f", "work", rig.dir("share").toString()));
+    Rig.until(() -> Files.exists(rig.path("share/a")));
+    String linked = attach("share/a/os.img");
+    String alone = attach("share/c/os.img");
+
+    rm.removes("share/c");
+    rig.gc("rm", "share/a");
+
+    assertThat(isAttached(alone)).isFalse();
+    assertThat(isAttached(linked)).isTrue();
   }
 
   @Test

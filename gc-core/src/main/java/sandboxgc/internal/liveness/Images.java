@@ -134,7 +134,7 @@ final class Images {
     boolean deleted = !placed && device.imageName().text().endsWith(DELETED);
     if (image != null
         && users.stream().allMatch(user -> user.via() != null || user.condition() != null)) {
-      boolean onlyLink = placed && (named == null || named.links() == 1);
+      boolean onlyLink = placed && named != null && named.links() == 1;
       List<BytePath> trees =
           onlyLink ? place.trees() : treesThatItHolds(place, image, placed, deleted);
       for (LoopDevice layer : stack) {
