@@ -133,7 +133,12 @@ spec:
             - name: config
               mountPath: /etc/sandbox-gc
               readOnly: true
+            # A container's own /dev lacks the loop devices that are made after its start.
+            - name: dev
+              mountPath: /dev
       volumes:
+        - name: dev
+          hostPath: {path: /dev, type: Directory}
         - name: kubelet
           hostPath: {path: /var/lib/kubelet, type: Directory}
         - name: state
