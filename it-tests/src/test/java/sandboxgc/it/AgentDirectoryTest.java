@@ -80,6 +80,17 @@ class AgentDirectoryTest {
   }
 
   @Test
+  void aJobsOwnVolumesDirectoryDoesNotPassForAPods() throws Exception {
+    rig.dir("jobs/" + ALLOCATION + "/volumes/postgres");
+    rig.dir("disk/" + ALLOCATION + "/volumes/kubernetes.io~projected");
+    rig.dir("pods/" + ALLOCATION + "/volumes");
+
+    assertThat(refusal("jobs")).isNull();
+    assertThat(refusal("disk")).contains("use the layout kubelet");
+    assertThat(refusal("pods")).contains("use the layout kubelet");
+  }
+
+  @Test
   void aDirectoryThatIsBoundIntoASandboxIsNotTheAgents() throws Exception {
     rig.bind(rig.dir("scratch"), "mesos/slaves/" + RUN + "/scratch");
 

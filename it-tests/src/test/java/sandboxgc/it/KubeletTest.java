@@ -217,6 +217,22 @@ class KubeletTest {
     assertThat(rig.names("kubelet/pods")).containsExactly(Pods.uid(1));
   }
 
+  @Test
+  void aPublishedBlockVolumeKeepsItsPodThroughAnotherViewOfPods() throws Exception {
+    Path disk = rig.dir("ssd/data");
+    rig.bind(disk, "kubelet/pods");
+    pod(2);
+    rig.guardMount(
+        rig.bind(
+            rig.file("device", ""),
+            "kubelet/plugins/kubernetes.io/csi/volumeDevices/publish/pvc-2/" + Pods.uid(2)));
+    Root.Builder root =
+        Root.at(disk).layout(Root.Layout.KUBELET).olderThan(Duration.ZERO).liveCommand("echo none");
+
+    assertThat(Swept.of(rig, root).verdict("ssd/data/" + Pods.uid(2)))
+        .isEqualTo("kept/volume-data");
+  }
+
   private Run sweepInAnotherNamespace(String propagation) throws Exception {
     List<String> wrapper = List.of("unshare", "--mount", "--propagation", propagation);
     return Pods.sweep(rig, wrapper, "--older-than", "0s", "--live-command", "echo none");

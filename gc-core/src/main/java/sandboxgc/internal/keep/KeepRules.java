@@ -271,9 +271,10 @@ public record KeepRules(
     for (Surroundings.Sandbox sandbox : around.sandboxes()) {
       if (sandbox.root().layout().hasPods()) {
         try (OpenTree pod = sources.open(sandbox.path(), heartbeat)) {
+          BytePath data = sandbox.root().layout().dataDirectory(sandbox.root().path());
           String why =
               PodVolumes.whyKept(
-                  pod, sources.table(), sandbox.root().given().unmountCsi(), heartbeat);
+                  pod, data, sources.table(), sandbox.root().given().unmountCsi(), heartbeat);
           if (why != null) {
             return sandbox.named(Verdict.kept(Reason.VOLUME_DATA, why));
           }

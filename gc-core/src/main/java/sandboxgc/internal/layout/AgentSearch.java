@@ -152,7 +152,7 @@ final class AgentSearch {
     for (BytePath entry : named) {
       // A child that is a mount is a sandbox to be unmounted, and may hang.
       boolean mayLook = directory.startsWith(entry) || !entries.isMountPoint(entry);
-      if (mayLook && entries.mayBeAnAgents(entry) && hasChild(entry)) {
+      if (mayLook && entries.mayBeAnAgents(entry) && hasChild(entry) && isMarked(entry)) {
         BytePath below = directory.relativeTo(entry.parent());
         return new Position(entry.parent(), BytePath.of(agent.landmark()).resolve(below));
       }
@@ -162,5 +162,15 @@ final class AgentSearch {
 
   private boolean hasChild(BytePath entry) throws SystemException {
     return entries.exists(entry.resolve(agent.entryChild()));
+  }
+
+  /** Many a job is named by a UUID and has a directory called {@code volumes}. */
+  private boolean isMarked(BytePath entry) throws SystemException {
+    for (String mark : agent.entryMarks()) {
+      if (entries.exists(entry.resolve(mark))) {
+        return true;
+      }
+    }
+    return entry.parent().name().text().equals(agent.landmark());
   }
 }

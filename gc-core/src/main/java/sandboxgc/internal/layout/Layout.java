@@ -19,6 +19,7 @@ public final class Layout {
           "slaves",
           "(.*-)?S\\d+",
           "frameworks",
+          List.of("frameworks"),
           "meta",
           List.of("meta/slaves", "meta/boot_id"),
           List.of("volumes", "provisioner", "csi", "containers", "isolators", "meta"));
@@ -29,6 +30,7 @@ public final class Layout {
           "alloc",
           UUID,
           "alloc",
+          List.of("alloc"),
           "client",
           List.of("client/state.db", "client/client-id", "server/raft"),
           List.of(
@@ -45,6 +47,13 @@ public final class Layout {
           "pods",
           UUID,
           "volumes",
+          List.of(
+              "etc-hosts",
+              "volumes/kubernetes.io~projected",
+              "volumes/kubernetes.io~secret",
+              "volumes/kubernetes.io~configmap",
+              "volumes/kubernetes.io~empty-dir",
+              "volumes/kubernetes.io~csi"),
           "plugins",
           List.of(
               "pki/kubelet.crt", "pki/kubelet-client-current.pem", "device-plugins/kubelet.sock"),
@@ -152,6 +161,11 @@ public final class Layout {
     return hasPods() && position != null
         ? PodVolumes.unusedStaged(position.data(), table)
         : List.of();
+  }
+
+  /** Returns the agent's data directory, which may lie above the root or behind another mount. */
+  public BytePath dataDirectory(BytePath root) {
+    return position == null ? root : position.data();
   }
 
   /** Returns the child of the data directory that holds the sandboxes, or null if there is none. */

@@ -32,7 +32,11 @@ public final class PodVolumes {
 
   /** Returns why the pod must stay for a volume's sake, or null. */
   public static @Nullable String whyKept(
-      OpenTree pod, MountTable table, boolean unmountCsi, Heartbeat heartbeat)
+      OpenTree pod,
+      BytePath dataDirectory,
+      MountTable table,
+      boolean unmountCsi,
+      Heartbeat heartbeat)
       throws SystemException {
     BytePath data = pod.searchOwnFiles(top -> findData(top, BytePath.of(""), heartbeat));
     if (data != null) {
@@ -40,7 +44,7 @@ public final class PodVolumes {
           + data
           + " while the volume was not mounted may be the only copy";
     }
-    BytePath published = unmountCsi ? null : publishedCsiVolume(pod.path(), table);
+    BytePath published = unmountCsi ? null : publishedCsiVolume(pod.path(), dataDirectory, table);
     return published == null
         ? null
         : "the CSI volume at "
@@ -48,9 +52,10 @@ public final class PodVolumes {
             + " is mounted, and its driver should unpublish it; see --unmount-csi";
   }
 
-  private static @Nullable BytePath publishedCsiVolume(BytePath pod, MountTable table) {
+  private static @Nullable BytePath publishedCsiVolume(
+      BytePath pod, BytePath data, MountTable table) {
     // A raw block volume is published outside the pod's directory, which has only a link to it.
-    BytePath blocks = pod.parent().parent().resolve(CSI_PLUGIN + "/volumeDevices/publish");
+    BytePath blocks = data.resolve(CSI_PLUGIN + "/volumeDevices/publish");
     return Stream.concat(
             table.mountPointsIn(pod.resolve(CSI)).stream(),
             table.mountPointsIn(blocks).stream().filter(point -> point.name().equals(pod.name())))
