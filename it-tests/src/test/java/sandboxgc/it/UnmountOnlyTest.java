@@ -59,6 +59,15 @@ class UnmountOnlyTest {
   }
 
   @Test
+  void aLinkIsNotFollowedAndDoesNotPassForUnmounted() throws Exception {
+    rig.guardMount(rig.bind(rig.volume("v"), "work/job/data"));
+    rig.sh("ln -s job work/latest");
+
+    assertThat(unmount(false, "work/latest")).containsExactly("kept/excluded");
+    rig.gc("unmount", "work/latest/").exits(1);
+  }
+
+  @Test
   void aTreeThatIsLiveOrExportedKeepsItsMounts() throws Exception {
     for (String name : List.of("used", "locked", "exported")) {
       rig.sandbox("work/" + name);

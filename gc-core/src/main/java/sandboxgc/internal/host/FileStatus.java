@@ -31,6 +31,10 @@ public record FileStatus(
     return (mode & TYPE_BITS) == 0x8000;
   }
 
+  public boolean isLink() {
+    return (mode & TYPE_BITS) == 0xa000;
+  }
+
   /** Returns whether, in this directory, a user may remove only their own entries. */
   public boolean isSticky() {
     return (mode & 01000) != 0;

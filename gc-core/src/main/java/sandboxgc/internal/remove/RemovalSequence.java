@@ -12,6 +12,7 @@ import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
@@ -198,6 +199,14 @@ final class RemovalSequence {
   private @Nullable Attempt endIfUnmounted() {
     if (!request.onlyUnmounts() || !mounts().mountsOn(tree.path()).isEmpty()) {
       return null;
+    }
+    FileStatus top = tree.status();
+    if (top != null && top.isLink()) {
+      // Success would be taken to mean that nothing is mounted where it leads.
+      return Attempt.end(
+          Verdict.kept(
+              Reason.EXCLUDED,
+              "it is a symbolic link, which is not followed; name the directory itself"));
     }
     return Attempt.end(
         Verdict.of(
