@@ -141,7 +141,13 @@ class BeforeDeleteTest {
     rig.age(rig.path("work/a"), ofDays(30));
     rig.sh("chown -R 65534 work/a; install -d -m 1733 logs");
 
-    Swept swept = Swept.of(rig, root(recipe.replace("/srv/job-logs", rig.path("logs").toString())));
+    Root.Builder root = root(recipe.replace("/srv/job-logs", rig.path("logs").toString()));
+    rig.sh("chmod 0 work/a/stdout");
+    assertThat(Swept.of(rig, root).verdict("work/a")).isEqualTo("failed/before-delete");
+    assertThat(rig.names("logs")).isEmpty();
+    rig.sh("chmod 600 work/a/stdout");
+
+    Swept swept = Swept.of(rig, root);
 
     assertThat(swept.verdict("work/a")).as(swept.row("work/a").detail()).isEqualTo("removed");
     assertThat(rig.sh("tar -tf logs/a.*.tar.gz")).isEqualTo("./stdout\n");
