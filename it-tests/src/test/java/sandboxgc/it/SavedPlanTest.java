@@ -7,16 +7,19 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import sandboxgc.BytePath;
 import sandboxgc.GcService;
 import sandboxgc.Outcome;
 import sandboxgc.Plan;
 import sandboxgc.RefusedException;
 import sandboxgc.Result;
 import sandboxgc.Root;
+import sandboxgc.internal.host.Trash;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Swept;
@@ -67,6 +70,37 @@ class SavedPlanTest {
 
     assertThat(rig.names("work"))
         .containsExactly("pinned", "replaced", "unplanned", "used", "written");
+  }
+
+  @Test
+  void applyingAgainFinishesWhatWasCutShortAndNoOtherTrash() throws Exception {
+    old("renamed");
+    old("unmounted");
+    rig.tmpfs("work/unmounted", "");
+    old("unmounted");
+    rig.gc("sweep", "work", "--older-than=7d", "--save-plan=plan").exits(0);
+    String unplanned = Trash.nameFor(BytePath.of("unplanned")).text();
+    old(unplanned);
+    rig.sh("mv work/renamed work/" + Trash.nameFor(BytePath.of("renamed")));
+    rig.gc("unmount", "work/unmounted").exits(0);
+
+    rig.gc("apply", "plan").exits(0);
+
+    assertThat(rig.names("work")).containsExactly(unplanned);
+  }
+
+  @Test
+  void aPlanCountsAFileWhoseLinksAllGo() throws Exception {
+    for (String name : List.of("shared", "elsewhere")) {
+      rig.file("work/a/" + name, "x".repeat(1 << 20));
+    }
+    rig.sh("cp -al work/a work/b; ln work/a/elsewhere outside");
+    Root root = Root.at(rig.path("work")).olderThan(Duration.ZERO).build();
+
+    try (GcService service = Swept.service(rig).build()) {
+      assertThat(service.plan(root).report().results().stream().mapToLong(Result::bytes).sum())
+          .isBetween(1L << 20, 3L << 19);
+    }
   }
 
   @Test

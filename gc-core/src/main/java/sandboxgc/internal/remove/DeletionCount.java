@@ -56,9 +56,9 @@ final class DeletionCount implements Deletion {
     return renamed || entries.get() > 0;
   }
 
-  void foresee(TreeSize size) {
+  void foresee(TreeSize size, ForeseenLinks links) {
     entries.set(size.entries());
-    bytes.set(size.freeableBytes());
+    bytes.set(size.freeableBytes() + links.freedWith(size));
   }
 
   @Nullable Long entries() {

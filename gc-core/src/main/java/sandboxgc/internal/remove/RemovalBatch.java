@@ -56,6 +56,7 @@ public final class RemovalBatch {
   private final Queue<Map.Entry<TreeRemoval, Verdict>> justRemoved = new ConcurrentLinkedQueue<>();
   private final EarlierTrash trash = new EarlierTrash();
   private final DoomedDevices devices = new DoomedDevices();
+  private final ForeseenLinks foreseenLinks = new ForeseenLinks();
   // Where trees go in turn: those that an earlier one waits for, and whether one has just gone,
   // which ends the round.
   private final Set<BytePath> awaited = ConcurrentHashMap.newKeySet();
@@ -252,6 +253,10 @@ public final class RemovalBatch {
 
   DoomedDevices devices() {
     return devices;
+  }
+
+  ForeseenLinks foreseenLinks() {
+    return foreseenLinks;
   }
 
   DeletionCount newCount() {

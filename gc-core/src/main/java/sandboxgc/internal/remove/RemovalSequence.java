@@ -393,7 +393,7 @@ final class RemovalSequence {
       detaching.foresee();
     }
     if (request.options().countBytes()) {
-      removal.count().foresee(TreeSize.of(tree, heartbeat));
+      removal.count().foresee(TreeSize.of(tree, heartbeat), batch.foreseenLinks());
     }
     return Attempt.end(Verdict.of(Outcome.WOULD_REMOVE, ""));
   }

@@ -25,6 +25,7 @@ final class RemovalQuota implements Quota {
   private final @Nullable Map<BytePath, Result> confirmed;
   private final CompanionGroups groups;
   private final Set<BytePath> reserved = new HashSet<>();
+  private final Set<BytePath> plannedTrashStems = new HashSet<>();
 
   /** The sandboxes that count against the budget, each with its size. */
   private final Map<BytePath, Long> sizes = new HashMap<>();
@@ -46,12 +47,28 @@ final class RemovalQuota implements Quota {
       return Verdict.kept(Reason.LIMIT, "max-removals is " + most);
     }
     Result planned = confirmed == null ? null : confirmed.get(tree);
-    if (confirmed == null || (planned != null && planned.outcome() == Outcome.WOULD_REMOVE)) {
+    if (confirmed == null
+        || (planned != null && planned.outcome() == Outcome.WOULD_REMOVE)
+        || isTrashOfPlanned(tree, confirmed)) {
       return null;
     }
     return planned != null && Reports.isOverdue(planned)
         ? Verdict.of(planned)
         : Verdict.kept(Reason.LIMIT, "it was not in the plan that was confirmed");
+  }
+
+  /** An earlier run of the same plan may have been cut short. */
+  private boolean isTrashOfPlanned(BytePath tree, Map<BytePath, Result> plan) {
+    if (!Trash.isTrash(tree.name())) {
+      return false;
+    }
+    if (plannedTrashStems.isEmpty()) {
+      plan.values().stream()
+          .filter(row -> row.outcome() == Outcome.WOULD_REMOVE)
+          .map(row -> row.path().parent().resolve(Trash.stemFor(row.path().name())))
+          .forEach(plannedTrashStems::add);
+    }
+    return plannedTrashStems.contains(tree.parent().resolve(Trash.stemOf(tree.name())));
   }
 
   @Override

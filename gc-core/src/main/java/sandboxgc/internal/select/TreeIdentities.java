@@ -1,5 +1,7 @@
 package sandboxgc.internal.select;
 
+import static java.util.Objects.requireNonNullElse;
+
 import java.time.Instant;
 import java.util.HexFormat;
 import java.util.Map;
@@ -11,6 +13,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Plan;
 import sandboxgc.Reason;
+import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
@@ -23,6 +26,7 @@ import sandboxgc.internal.model.Verdict;
  */
 public final class TreeIdentities {
   private static final char SEPARATOR = '#';
+  private static final char BEFORE_MOUNT = '+';
 
   private final boolean planning;
   private final Map<BytePath, String> identities = new ConcurrentHashMap<>();
@@ -76,7 +80,10 @@ public final class TreeIdentities {
     }
     // Once only: before a later attempt, the removal itself may have unmounted its top.
     if (!planning && !foundUnwritten.contains(path)) {
-      if (!planned.endsWith(SEPARATOR + digest(tree, heartbeat))) {
+      String then = planned.substring(end);
+      String now = SEPARATOR + digest(tree, heartbeat);
+      // An earlier run of the plan may have taken the mount that covered it.
+      if (!then.equals(now) && !then.startsWith(now + BEFORE_MOUNT)) {
         return Verdict.kept(Reason.YOUNG, "it was written to after the plan was made");
       }
       foundUnwritten.add(path);
@@ -84,23 +91,25 @@ public final class TreeIdentities {
     return null;
   }
 
+  /** Returns a digest of the tree's own files, and then one of the mount that covers it, if any. */
+  private static String digest(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+    String own = requireNonNullElse(tree.searchOwnFiles(top -> digest(top, heartbeat)), "");
+    String mount = tree.searchMount(top -> digest(top, heartbeat), heartbeat);
+    return mount == null ? own : own + BEFORE_MOUNT + mount;
+  }
+
   /**
    * Sums up every mtime, in any order. The ctimes are left out, since the removal of another
    * planned tree changes those of shared files.
    */
-  private static String digest(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+  private static String digest(Directory top, Heartbeat heartbeat) throws SystemException {
+    heartbeat.inside("look for changes in", top.path());
     LongAdder sum = new LongAdder();
-    tree.search(
-        top -> {
-          heartbeat.inside("look for changes in", top.path());
-          sum.add(hash(top.status().modified()));
-          top.walk(
-              file -> {
-                sum.add(hash(file.modified()));
-                return true;
-              },
-              heartbeat);
-          return null;
+    sum.add(hash(top.status().modified()));
+    top.walk(
+        file -> {
+          sum.add(hash(file.modified()));
+          return true;
         },
         heartbeat);
     return HexFormat.of().toHexDigits(sum.sum());
