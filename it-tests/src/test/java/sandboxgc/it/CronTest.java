@@ -210,4 +210,15 @@ class CronTest {
     assertThat(run.err()).contains("warning: " + rig.path("logback.xml"));
     Rig.until(() -> receive(syslog).contains("removed " + sandbox));
   }
+
+  @Test
+  void aSweepThatRemovesNothingStartsTheRecordWhichALinkToTheRootFinds() throws Exception {
+    rig.sandbox("work/a");
+    rig.sh("ln -s work link");
+    rig.gc("sweep", "link", "--older-than=7d").exits(0);
+
+    rig.gc("rm", "link/a").exits(0);
+
+    assertThat(rig.gc("history", "link").exits(0).out()).contains("work/a");
+  }
 }

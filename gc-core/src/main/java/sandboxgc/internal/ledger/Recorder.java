@@ -29,6 +29,17 @@ public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock
     }
   }
 
+  /** Makes the ledger if it is missing, so that what is removed by hand is recorded too. */
+  public void prepare() {
+    try {
+      if (store.directory() != null) {
+        store.create();
+      }
+    } catch (UncheckedIOException | RefusedException failure) {
+      // A run that has something to record gives the warning.
+    }
+  }
+
   private void writeOrThrow(boolean create, Consumer<Ledger> changes) {
     Ledger ledger = create ? store.create() : store.existing();
     if (ledger != null) {

@@ -263,7 +263,7 @@ public final class Service implements GcService {
     if (limit < 1) {
       throw new RefusedException("the limit must be at least 1");
     }
-    BytePath top = targets.resolve(path);
+    BytePath top = inHistory(path);
     Ledger ledger = node.ledgers().existingAndSound();
     if (ledger == null) {
       return List.of();
@@ -283,7 +283,19 @@ public final class Service implements GcService {
     if (limit < 1 || after < 0) {
       throw new RefusedException("the limit must be at least 1, and the id at least 0");
     }
-    return feed.read(path.equals(BytePath.ROOT) ? path : targets.resolve(path), after, limit, wait);
+    return feed.read(inHistory(path), after, limit, wait);
+  }
+
+  /** A root may be a link, so the last name is followed if nothing is on record under it. */
+  private BytePath inHistory(BytePath path) {
+    if (path.equals(BytePath.ROOT)) {
+      return path;
+    }
+    BytePath named = targets.resolve(path);
+    Ledger ledger = node.ledgers().existingAndSound();
+    return ledger == null || !ledger.history().below(named, 1).isEmpty()
+        ? named
+        : targets.follow(named);
   }
 
   @Override

@@ -246,6 +246,7 @@ record Sweeps(Node node, ServiceSettings settings, ServiceListener listener) {
     listener.swept(sweep);
     sweep.warnings().forEach(node.watchdog().warnings()::warn);
     if (!sweep.report().dryRun()) {
+      node.recorder().prepare();
       new LastSweeps(node, settings.options()).write(sweep);
     }
     return sweep;

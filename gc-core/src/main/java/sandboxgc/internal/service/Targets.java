@@ -101,6 +101,15 @@ final class Targets {
         .orRefuse();
   }
 
+  /** Follows the last name of a resolved path too, as far as no mount can hang that. */
+  BytePath follow(BytePath resolved) {
+    MountTable table = node.watchdog().host().mountTable();
+    return node.watchdog()
+        .workers(options)
+        .call(heartbeat -> new Resolver(node.files()).resolveLocally(resolved, table, heartbeat))
+        .orElse(failure -> resolved);
+  }
+
   @SuppressWarnings("ReferenceEquality") // A table is parsed anew only when it has changed.
   private KeepSources recentSources() {
     Look look = last;
