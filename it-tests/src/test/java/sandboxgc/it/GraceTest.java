@@ -18,6 +18,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
 import sandboxgc.GcService;
+import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Result;
@@ -112,6 +113,55 @@ class GraceTest {
   }
 
   @Test
+  void whatALiveListNamesAgainStaysUnlessItsNameIsTaken() throws Exception {
+    for (String name : List.of("listed", "reused", "unlisted")) {
+      old(name);
+    }
+    sweep(root().liveCommand("echo none"));
+    rig.sandbox("work/reused");
+
+    sweep(root().grace(Duration.ZERO).liveCommand("echo listed; echo reused"));
+
+    assertThat(setAside()).extracting(tree -> tree.path().name().text()).containsExactly("listed");
+  }
+
+  @Test
+  void aParentThatIsSetAsideAnswersForTheSandboxesInIt() throws Exception {
+    old("framework/run");
+    Root.Builder root = root().match(List.of("*/*")).olderThan(ofDays(90));
+    service().schedule(List.of(BytePath.of(rig.path("work/framework"))), Duration.ZERO);
+    assertThat(sweepWithDeadlines(root.build())).isEqualTo(Outcome.SET_ASIDE);
+
+    Result row =
+        service().restore(List.of(BytePath.of(rig.path("work/framework/run")))).results().get(0);
+    assertThat(row.detail()).contains("set aside with " + rig.path("work/framework"));
+
+    now = now.plus(ofDays(2));
+    sweep(root.liveCommand("echo run"));
+    assertThat(setAside()).hasSize(1);
+    sweep(root.liveCommand("echo none"));
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  private Outcome sweepWithDeadlines(Root root) {
+    try (GcService service = Swept.service(rig).clock(() -> now).root(root).build()) {
+      return service.sweep().report().results().get(0).outcome();
+    }
+  }
+
+  @Test
+  void anImmutableTopIsSetAsideOnlyIfItsFlagMayBeCleared() throws Exception {
+    Needs.realRoot();
+    old("a");
+    rig.sh("chattr +i work/a");
+
+    assertThat(sweep(root()).verdict("work/a")).isEqualTo("failed/immutable");
+    assertThat(
+            sweep(root().options(Options.builder().clearImmutable(true).build())).verdict("work/a"))
+        .isEqualTo("set-aside");
+  }
+
+  @Test
   void theLatestComesBackAndReplacesNothing() throws Exception {
     for (String content : List.of("first", "second")) {
       rig.file("work/a/which", content);
@@ -141,6 +191,9 @@ class GraceTest {
 
     assertThat(restore("work/a")).isEqualTo(Outcome.ABSENT);
     assertThat(sweep(root().grace(Duration.ZERO)).sweep().report().results()).isEmpty();
+    assertThat(rig.gc("sweep", "work", "--older-than=7d").err())
+        .contains("does not count as set aside");
+    assertThat(rig.gc("restore", "work/a").exits(1).err()).contains("does not count as set aside");
   }
 
   @Test

@@ -5,6 +5,7 @@ import java.time.Instant;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Consumer;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -65,11 +66,24 @@ public final class AsideDirectory {
     return status.owner() == user && (status.mode() & OPEN_TO_OTHERS) == 0;
   }
 
-  /** Returns the entries of a child directory, or null if that is not one of ours. */
+  /**
+   * Returns the entries of a child directory, or null if that is not one of ours.
+   *
+   * @param warn hears of one that has the wrong owner or mode, as after a {@code chmod -R}
+   */
   public static @Nullable List<BytePath> entriesOf(
-      Directory parent, BytePath name, int user, Heartbeat heartbeat) throws SystemException {
+      Directory parent, BytePath name, int user, Consumer<String> warn, Heartbeat heartbeat)
+      throws SystemException {
     try (Directory aside = parent.child(name)) {
-      return isOurs(aside, user) ? aside.list(true, any -> true, heartbeat) : null;
+      if (isOurs(aside, user)) {
+        return aside.list(true, any -> true, heartbeat);
+      }
+      warn.accept(
+          aside.path()
+              + " does not count as set aside, since another user owns it or may enter it; if a chown or chmod did that, give it back to uid "
+              + user
+              + " with mode 700, and otherwise rm it");
+      return null;
     } catch (SystemException failure) {
       if (failure.errno().isMissing() || failure.errno() == Errno.EXDEV) {
         return null;

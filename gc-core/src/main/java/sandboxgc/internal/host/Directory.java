@@ -84,6 +84,12 @@ public interface Directory extends AutoCloseable {
   /** Gives the owner every permission on this directory. */
   void grantOwnerAccess() throws SystemException;
 
+  /** Returns whether this directory is immutable or append-only. */
+  boolean isImmutable() throws SystemException;
+
+  /** Clears those flags of this directory, if it may. */
+  void clearImmutable() throws SystemException;
+
   /** Renames an entry to a name that must be free. */
   void rename(BytePath from, BytePath to) throws SystemException;
 

@@ -65,9 +65,17 @@ public record ManagedRoot(
    * sweep of the same directory may have other sandboxes, and another grace.
    */
   public boolean choosesOriginOf(BytePath location) {
+    RootPosition origin = originOf(location);
+    return origin != null
+        && origin.isSandbox()
+        && origin.narrowing() == null
+        && origin.excludedBy() == null;
+  }
+
+  /** Returns where a tree lay before it was set aside, or null if that is not in this root. */
+  @Nullable RootPosition originOf(BytePath location) {
     BytePath origin = AsideDirectory.describe(location, null).path();
-    RootPosition position = RootPosition.of(this).along(origin.relativeTo(path));
-    return position.isSandbox() && position.narrowing() == null && position.excludedBy() == null;
+    return origin.startsWith(path) ? RootPosition.of(this).along(origin.relativeTo(path)) : null;
   }
 
   /** Returns its grace for a tree that is set aside, or null if that keeps the one it was given. */

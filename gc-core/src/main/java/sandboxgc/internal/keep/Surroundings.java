@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
@@ -95,12 +96,37 @@ final class Surroundings {
   /** Returns the sandboxes that a list may name. A job can outlive its directory. */
   List<Sandbox> listable() throws SystemException {
     if (!tree.isAbsent()) {
-      return sandboxes();
+      return AsideDirectory.isLocation(tree.path()) && sandboxes().isEmpty()
+          ? formerSandboxes()
+          : sandboxes();
     }
     return positions.stream()
         .filter(position -> position.sandbox() != null)
         .map(position -> new Sandbox(position.root(), requireNonNull(position.sandbox()), null))
         .toList();
+  }
+
+  /**
+   * Returns the sandboxes that the tree was or held before it was set aside. A name that is taken
+   * again is left out: a list then means the new directory.
+   */
+  private List<Sandbox> formerSandboxes() throws SystemException {
+    List<Sandbox> former = new ArrayList<>(1);
+    for (RootPosition position : positions) {
+      RootPosition origin = position.root().originOf(position.path());
+      if (origin != null && origin.isSandbox()) {
+        former.add(new Sandbox(origin.root(), origin.path(), null));
+      } else if (origin != null && origin.mayHoldSandboxes()) {
+        tree.searchOwnFiles(top -> findSandboxes(top, origin, former));
+      }
+    }
+    List<Sandbox> vacant = new ArrayList<>(1);
+    for (Sandbox sandbox : former) {
+      if (!exists(sandbox.path())) {
+        vacant.add(sandbox);
+      }
+    }
+    return vacant;
   }
 
   /** Returns the companions of the sandbox that the tree is, or lies in. */

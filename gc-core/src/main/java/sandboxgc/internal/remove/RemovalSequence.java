@@ -492,7 +492,7 @@ final class RemovalSequence {
       return null;
     }
     removal.touch();
-    return Attempt.end(aside.move(tree, heartbeat));
+    return Attempt.end(aside.move(tree, request.options().clearImmutable(), heartbeat));
   }
 
   /** Renames the tree to trash, and empties that. */

@@ -11,6 +11,7 @@ import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.RootAccess;
@@ -75,8 +76,12 @@ record SettingAside(Duration grace, InstantSource clock, int user) {
   }
 
   /** Takes a tree that is locked. If this fails, the tree is where it was. */
-  Verdict move(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+  Verdict move(OpenTree tree, boolean clearsImmutable, Heartbeat heartbeat) throws SystemException {
     heartbeat.inside("set aside", tree.path());
+    Directory top = requireNonNull(tree.top());
+    if (clearsImmutable) {
+      top.clearImmutable();
+    }
     Directory parent = tree.parent();
     BytePath name = tree.path().name();
     Instant now = clock.instant();
@@ -95,14 +100,22 @@ record SettingAside(Duration grace, InstantSource clock, int user) {
       }
       parent.move(name, aside);
       // A fresh status, because overlayfs copies a directory up when it is renamed.
-      if (!requireNonNull(tree.top()).status().isSameFile(aside.status(name))) {
+      if (!top.status().isSameFile(aside.status(name))) {
         aside.move(name, parent);
         return Verdict.failed(Reason.BUSY, tree.path() + " was replaced meanwhile");
       }
       return Verdict.of(
           Outcome.SET_ASIDE, "restore can bring it back until " + Times.exact(now.plus(grace)));
     } catch (SystemException failure) {
-      return failure.verdict().about("it could not be set aside");
+      Verdict why =
+          failure.errno() == Errno.EPERM && top.isImmutable()
+              ? Verdict.failed(
+                  Reason.IMMUTABLE,
+                  tree.path()
+                      + " is immutable or append-only"
+                      + (clearsImmutable ? "" : "; see --clear-immutable"))
+              : failure.verdict();
+      return why.about("it could not be set aside");
     } finally {
       removeIfEmpty(parent, asideName);
     }

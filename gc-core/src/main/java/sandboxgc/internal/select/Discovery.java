@@ -105,7 +105,7 @@ final class Discovery {
       RootPosition below = position.down(name);
       List<BytePath> aside =
           AsideDirectory.isName(name)
-              ? AsideDirectory.entriesOf(directory, name, user, heartbeat)
+              ? AsideDirectory.entriesOf(directory, name, user, warnings::add, heartbeat)
               : null;
       if (aside != null) {
         addSetAside(below.path(), aside);

@@ -96,7 +96,9 @@ record Restorer(Node node, Options options) {
               true, any -> AsideDirectory.isName(any) && any.text().startsWith(stem), heartbeat)) {
         for (BytePath entry :
             requireNonNullElse(
-                AsideDirectory.entriesOf(parent, name, user(), heartbeat), List.<BytePath>of())) {
+                AsideDirectory.entriesOf(
+                    parent, name, user(), node.watchdog().warnings()::warn, heartbeat),
+                List.<BytePath>of())) {
           BytePath location = directory.resolve(name).resolve(entry);
           if (AsideDirectory.isLocation(location)) {
             found.add(AsideDirectory.describe(location, null));
@@ -155,7 +157,7 @@ record Restorer(Node node, Options options) {
     BytePath name = path.name();
     SetAside latest = latest(path, heartbeat);
     if (latest == null) {
-      return Verdict.of(Outcome.ABSENT, "nothing is set aside from this path");
+      return Verdict.of(Outcome.ABSENT, whyNothingIsSetAside(path, heartbeat));
     }
     BytePath asideName = latest.location().parent().name();
     try (Directory parent = node.files().open(path.parent());
@@ -178,6 +180,24 @@ record Restorer(Node node, Options options) {
     AsideDirectory.removeIfEmpty(node.files(), latest.location().parent());
     LoggerFactory.getLogger(Restorer.class).info("restored {}", path);
     return Verdict.of(Outcome.RESTORED, "it was set aside at " + Times.exact(latest.at()));
+  }
+
+  private String whyNothingIsSetAside(BytePath path, Heartbeat heartbeat) throws SystemException {
+    try {
+      for (BytePath above = path.parent(); !above.equals(BytePath.ROOT); above = above.parent()) {
+        SetAside whole = latest(above, heartbeat);
+        if (whole != null
+            && node.files().statusIfPresent(whole.location().resolve(path.relativeTo(above)))
+                != null) {
+          return "it was set aside with " + above + "; restore that";
+        }
+      }
+    } catch (SystemException failure) {
+      if (!failure.errno().isDenied()) {
+        throw failure;
+      }
+    }
+    return "nothing is set aside from this path";
   }
 
   private int user() {

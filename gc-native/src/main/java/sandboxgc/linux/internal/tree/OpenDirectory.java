@@ -214,6 +214,16 @@ public final class OpenDirectory implements Directory {
   }
 
   @Override
+  public boolean isImmutable() {
+    return Barriers.flagged(pinned.number()) == Barriers.Flagged.YES;
+  }
+
+  @Override
+  public void clearImmutable() {
+    Barriers.clearFlags(pinned.number(), new HardLinks());
+  }
+
+  @Override
   public void rename(BytePath from, BytePath to) throws SystemException {
     rename(from, this, to);
   }

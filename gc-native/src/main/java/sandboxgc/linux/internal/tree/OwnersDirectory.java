@@ -1,5 +1,7 @@
 package sandboxgc.linux.internal.tree;
 
+import static java.util.Objects.requireNonNull;
+
 import java.time.Instant;
 import java.util.List;
 import java.util.function.Predicate;
@@ -115,6 +117,16 @@ record OwnersDirectory(OpenDirectory open, OwnerThread thread) implements Direct
   @Override
   public void grantOwnerAccess() throws SystemException {
     run(open::grantOwnerAccess);
+  }
+
+  @Override
+  public boolean isImmutable() throws SystemException {
+    return requireNonNull(thread.ask(open::isImmutable));
+  }
+
+  @Override
+  public void clearImmutable() throws SystemException {
+    run(open::clearImmutable);
   }
 
   @Override
