@@ -245,7 +245,7 @@ final class Cancellations {
    * The deadline of a tree that has left its name stays as long as it has trash or a cgroup to see
    * to. It may no longer kill, since the caller's next job may get the same cgroup.
    */
-  private static void withdrawKill(Ledger ledger, Entry entry) {
+  static void withdrawKill(Ledger ledger, Entry entry) {
     CgroupBinding cgroup = entry.cgroup();
     if (cgroup != null && cgroup.kill() && ledger.entries().contains(entry)) {
       // Under a new id, so that a batch which has read the old one leaves it alone.

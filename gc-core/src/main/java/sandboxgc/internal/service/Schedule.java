@@ -105,7 +105,7 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
             if (added.containsKey(target.path())) {
               continue;
             }
-            List<Renewal> renewals = renewals(target, ledger, given, kill);
+            List<Renewal> renewals = renewals(target, due, ledger, given, kill);
             for (Renewal one : renewals) {
               if (!added.containsKey(one.path())) {
                 long id = ledger.entries().put(one.path(), one.tree(), now, due, one.cgroup());
@@ -134,9 +134,16 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
    * and not ended, since the target's path may lead through a bind that does not last.
    */
   private List<Renewal> renewals(
-      Target target, Ledger ledger, @Nullable CgroupBinding given, boolean kill) {
+      Target target, Instant due, Ledger ledger, @Nullable CgroupBinding given, boolean kill) {
     Entry own = ledger.entries().get(target.path());
-    List<Entry> elsewhere = setByOtherPaths(target, own, ledger);
+    List<Entry> elsewhere = new ArrayList<>(0);
+    for (Entry other : setByOtherPaths(target, own, ledger)) {
+      if (movesWith(target, other, due)) {
+        elsewhere.add(other);
+      } else {
+        Cancellations.withdrawKill(ledger, other);
+      }
+    }
     List<Entry> earlier = Stream.concat(Stream.ofNullable(own), elsewhere.stream()).toList();
     Entry withCgroup =
         earlier.stream().filter(one -> one.cgroup() != null).findFirst().orElse(null);
@@ -168,6 +175,16 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
       Entry entry, Ledger ledger, long agent, @Nullable CgroupBinding cgroup) {
     return new Renewal(
         entry.path(), entry.fingerprint(), ledger.origins().of(entry).withAgent(agent), cgroup);
+  }
+
+  /**
+   * Another directory may have been bound at the target's path since the two were tied. Where the
+   * target is absent there is no telling, so the other deadline is not brought forward.
+   */
+  private static boolean movesWith(Target target, Entry other, Instant due) {
+    return target.isAbsent()
+        ? target.otherPaths().contains(other.path()) || !due.isBefore(other.due())
+        : other.fingerprint().matches(target.fingerprint());
   }
 
   /** Of a directory that is gone, only a deadline with a cgroup still does anything. */

@@ -276,4 +276,23 @@ class DeadlineTest {
 
     assertThat(rig.names("work")).isEmpty();
   }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"work/second/sandbox", "work/second"})
+  void aDeadlineIsNotMovedThroughABindThatNowShowsAnotherJob(String made) throws Exception {
+    GcScheduler gc = time.open();
+    Path first = rig.guard(rig.sandbox("work/first/sandbox"));
+    rig.dir(made);
+    Path slot = rig.bind(first.getParent(), "slot");
+    var unused = gc.schedule(first, ofHours(7));
+    unused = gc.schedule(slot.resolve("sandbox"), ofHours(7));
+    Kernel.unmount(slot, 0);
+    rig.bind(rig.path("work/second"), "slot");
+
+    unused = gc.schedule(slot.resolve("sandbox"), ofHours(1));
+    time.pass(ofHours(2), gc);
+
+    assertThat(rig.names("work/second")).isEmpty();
+    assertThat(gc.pending()).extracting(Pending::path).contains(BytePath.of(first));
+  }
 }
