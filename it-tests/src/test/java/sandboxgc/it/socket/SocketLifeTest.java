@@ -178,6 +178,34 @@ class SocketLifeTest {
   }
 
   @Test
+  void aFloodOfClientsLeavesDescriptorsAndAShortageBeforeTheFirstAnswerPasses() throws Exception {
+    SocketDaemon daemon = new SocketDaemon(rig, "", "prlimit", "--nofile=400");
+    String limit = "prlimit --pid " + daemon.process.pid() + " --nofile=";
+    String count = "ls /proc/" + daemon.process.pid() + "/fd | wc -l";
+    List<SocketClient> flood = new ArrayList<>();
+    for (int i = 0; i < 500; i++) {
+      flood.add(connect(daemon));
+    }
+    Rig.until(() -> Integer.parseInt(rig.sh(count).strip()) > 100);
+    assertThat(Integer.parseInt(rig.sh(count).strip())).isLessThan(300);
+
+    rig.sh(limit + "3:400");
+    flood.get(0).call("GET", "none", NO_BODY).exits(404);
+    rig.sh(limit + "400");
+    for (SocketClient client : flood) {
+      client.close();
+    }
+
+    Rig.until(() -> Integer.parseInt(rig.sh(count).strip()) < 100);
+    Rig.until(
+        () -> {
+          try (SocketClient client = daemon.connect()) {
+            return client.call("GET", "pending", NO_BODY).code() == 200;
+          }
+        });
+  }
+
+  @Test
   void readersThatStallOrVanishHoldNothingUpAndConnectionsHaveALimit() throws Exception {
     SocketDaemon daemon = new SocketDaemon(rig, "", "prlimit", "--nofile=400");
     SocketClient agent = connect(daemon);

@@ -2,7 +2,9 @@ package sandboxgc.cli.internal.daemon;
 
 import static java.util.Objects.requireNonNull;
 
+import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.channels.Pipe;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.Optional;
@@ -61,6 +63,7 @@ public final class Daemon {
     HangUp.handle(reloads::release);
     Logging.toConsole(session.console(), !session.display().quiet());
     try {
+      prepareChannels();
       load();
       session.paths().leaveWorkingDirectory();
       while (true) {
@@ -81,6 +84,20 @@ public final class Daemon {
       LOG.info("stopping");
     } finally {
       stop();
+    }
+  }
+
+  /**
+   * The JDK needs descriptors when it first closes or writes a channel. If it gets none then, no
+   * channel ever works again.
+   */
+  private static void prepareChannels() {
+    try {
+      Pipe pipe = Pipe.open();
+      pipe.sink().close();
+      pipe.source().close();
+    } catch (IOException failure) {
+      throw new RefusedException("cannot open a pipe: " + failure.getMessage(), failure);
     }
   }
 

@@ -20,6 +20,7 @@ import sandboxgc.RefusedException;
 public final class Endpoint implements AutoCloseable {
   private static final int THREADS = 8;
   private static final String REQUEST_SECONDS = "5";
+  private static final String MOST_CONNECTIONS = "128";
 
   private final Supplier<byte[]> metrics;
   private final Supplier<Optional<String>> fault;
@@ -72,6 +73,8 @@ public final class Endpoint implements AutoCloseable {
     // A client that stalls must not keep a thread for ever.
     System.setProperty("sun.net.httpserver.maxReqTime", REQUEST_SECONDS);
     System.setProperty("sun.net.httpserver.maxRspTime", REQUEST_SECONDS);
+    // Clients must leave descriptors for the removals.
+    System.setProperty("jdk.httpserver.maxConnections", MOST_CONNECTIONS);
     try {
       InetSocketAddress local =
           new InetSocketAddress(

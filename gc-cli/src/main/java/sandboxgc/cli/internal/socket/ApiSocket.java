@@ -6,6 +6,7 @@ import java.util.function.Supplier;
 import org.eclipse.jetty.http.HttpCompliance;
 import org.eclipse.jetty.server.HttpConfiguration;
 import org.eclipse.jetty.server.HttpConnectionFactory;
+import org.eclipse.jetty.server.NetworkConnectionLimit;
 import org.eclipse.jetty.server.Server;
 import org.eclipse.jetty.server.handler.SizeLimitHandler;
 import org.eclipse.jetty.unixdomain.server.UnixDomainServerConnector;
@@ -65,6 +66,8 @@ public final class ApiSocket implements AutoCloseable {
     ConnectionLimit connections =
         new ConnectionLimit((int) Math.min(MOST_CONNECTIONS, host.descriptorLimit() / 4));
     connector.addEventListener(connections);
+    // Past this, clients wait in the kernel's queue until the refused ones have gone.
+    connector.addBean(new NetworkConnectionLimit(2 * connections.most(), connector));
     server.addConnector(connector);
     dispatcher = new Dispatcher(host, backend, connections);
     SizeLimitHandler sizeLimit = new SizeLimitHandler(MOST_BODY_BYTES, -1);
