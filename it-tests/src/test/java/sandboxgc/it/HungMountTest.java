@@ -76,6 +76,19 @@ class HungMountTest {
   }
 
   @Test
+  void aProbeThatWasSuspendedDoesNotMakeAShareThatAnswersHung() throws Exception {
+    FuseServer share = new FuseServer(rig, "work/a").hang();
+    run(sweep("500ms")).exits(1);
+    int probe = share.waiting().get(0);
+    rig.sh("kill -STOP " + probe);
+    rig.afterwards(() -> rig.sh("kill -KILL " + probe));
+    share.recover();
+    Rig.until(() -> Files.readString(proc(probe, "status")).contains("State:\tT"));
+
+    assertThat(run(sweep("30s")).exits(0).verdict(rig.path("work/a"))).isEqualTo("removed");
+  }
+
+  @Test
   void rmTakesAHungSandboxWhileASweepStillWaitsForIt() throws Exception {
     FuseServer share = new FuseServer(rig, "work/a").hang();
     Process waiting = rig.start(sweep("1h"));

@@ -12,7 +12,11 @@ final class ProbedFilesystem {
   private static final long ANSWER_LASTS_NANOS = 3_000_000_000L;
   private static final long BEAT_NANOS = 20_000_000;
 
+  /** Only a search for the probe ends one that is too old. */
+  private static final Duration LONGEST_HOLD = Duration.ofMinutes(1);
+
   private final Mounts mounts;
+  private Duration ageToAskAgain = Duration.ZERO;
   private @Nullable Probe probe;
   private long trustedUntil = System.nanoTime();
 
@@ -46,10 +50,12 @@ final class ProbedFilesystem {
 
   /** Returns null if there is no need to ask, or no way. */
   private synchronized @Nullable Probe ask(Mount mount, Heartbeat heartbeat) {
-    if (probe == null && !hasAnsweredLately()) {
+    if (probe == null ? !hasAnsweredLately() : probe.age().compareTo(ageToAskAgain) > 0) {
       probe = mounts.probe(mount, heartbeat);
       if (probe == null) {
         trust();
+      } else {
+        ageToAskAgain = probe.age().plus(LONGEST_HOLD);
       }
     }
     return probe;

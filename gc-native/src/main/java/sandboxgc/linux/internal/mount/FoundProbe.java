@@ -12,6 +12,7 @@ record FoundProbe(long pid, String device, long startedAt) implements Probe {
   private static final String NAME = "/.sandbox-gc-probe_";
   private static final Pattern COMMAND_LINE =
       Pattern.compile(Pattern.quote(NAME) + "(\\d+)_(\\d+)_(\\d{1,18})\0");
+  private static final Pattern SUSPENDED = Pattern.compile("\nState:\tT");
   private static final long POLL_NANOS = 2_000_000;
 
   /** Returns the end of a probe's argument. The time is that of the kernel's monotonic clock. */
@@ -19,10 +20,10 @@ record FoundProbe(long pid, String device, long startedAt) implements Probe {
     return NAME + device.replace(':', '_') + "_" + startedAt;
   }
 
-  /** Returns null if the process is gone, or is no probe. */
+  /** Returns null if the process is gone, is no probe, or was suspended along with its command. */
   static @Nullable FoundProbe at(long pid) {
     Matcher question = COMMAND_LINE.matcher(Waiters.read(pid + "/cmdline"));
-    return question.find()
+    return question.find() && !SUSPENDED.matcher(Waiters.read(pid + "/status")).find()
         ? new FoundProbe(
             pid, question.group(1) + ":" + question.group(2), Long.parseLong(question.group(3)))
         : null;
