@@ -53,6 +53,22 @@ class UnreadableProcessTest {
   }
 
   @Test
+  void duListsWhatTheOthersHoldBesideAProcessWhoseMappingsHang() throws Exception {
+    rig.sandbox("work/a");
+    rig.file("work/log", "x");
+    rig.holder("exec 3<work/log; rm work/log");
+    long stuck = rig.holder(":").pid();
+    String script = "mkfifo never; mount -n --bind never /proc/" + stuck + "/maps; exec \"$@\"";
+    List<String> command = new ArrayList<>(List.of("unshare", "-m", "sh", "-ec", script, "sh"));
+    command.addAll(rig.command("du", "work", "--timeout", "1s"));
+
+    Run run = rig.finish(rig.start(command)).exits(0);
+
+    assertThat(run.out()).contains("work/log");
+    assertThat(run.err()).containsOnlyOnce("the mappings of pid " + stuck + " ");
+  }
+
+  @Test
   void aHiddenMemberOfACgroupIsNotReportedAsGone() throws Exception {
     Needs.realRoot();
     Path cgroup = cgroups.make(CgroupRig.Kind.V2, "job");

@@ -1,13 +1,9 @@
 package sandboxgc.internal.liveness;
 
 import java.util.Collection;
-import java.util.List;
-import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 import sandboxgc.BytePath;
-import sandboxgc.Reason;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.mount.LocationIndex;
@@ -23,12 +19,10 @@ public final class SnapshotCache {
   /** For this long, a look counts as just taken. */
   public static final long SHORTEST_LIFE_NANOS = 250_000_000;
 
-  private static final Logger LOG = LoggerFactory.getLogger(SnapshotCache.class);
   private static final long LONGEST_LIFE_NANOS = 2_000_000_000;
   // A snapshot is used for a multiple of its cost, which bounds the share of a run spent looking.
   private static final int USUAL_MULTIPLE = 25;
   private static final int LEAST_MULTIPLE = 4;
-  private static final int MOST_RESTARTS = 3;
 
   private final Host host;
   private final Workers workers;
@@ -78,24 +72,21 @@ public final class SnapshotCache {
     if (latest == null || System.nanoTime() - expiry > 0) {
       // Dropped first, so that two large snapshots are not in memory at once.
       latest = null;
-      latest = take(MOST_RESTARTS);
+      latest = take();
     }
     return latest;
   }
 
-  private StepResult<MachineSnapshot> take(int restarts) {
-    long start = System.nanoTime();
-    AtomicReference<Thread> looker = new AtomicReference<>();
+  private StepResult<MachineSnapshot> take() {
+    AtomicLong lastStart = new AtomicLong(System.nanoTime());
     StepResult<MachineSnapshot> look =
-        workers.call(
-            heartbeat -> {
-              looker.set(Thread.currentThread());
-              return new MachineSnapshot(host, this::index, heartbeat);
-            });
-    // After such a wait, what was read before it is out of date, so the look starts again.
-    if (restarts > 0 && gaveUpStuckReads(look, looker.get())) {
-      return take(restarts - 1);
-    }
+        new ProcessLook(host, workers)
+            .take(
+                heartbeat -> {
+                  lastStart.set(System.nanoTime());
+                  return new MachineSnapshot(host, this::index, heartbeat);
+                });
+    long start = lastStart.get();
     long end = System.nanoTime();
     taken = end;
     begun = start;
@@ -103,19 +94,6 @@ public final class SnapshotCache {
     long usual = Math.max(SHORTEST_LIFE_NANOS, Math.min(LONGEST_LIFE_NANOS, USUAL_MULTIPLE * cost));
     expiry = end + Math.max(usual, LEAST_MULTIPLE * cost);
     return look;
-  }
-
-  private boolean gaveUpStuckReads(StepResult<MachineSnapshot> look, @Nullable Thread looker) {
-    if (looker == null
-        || !(look instanceof StepResult.Stopped<MachineSnapshot> stopped)
-        || stopped.verdict().reason() != Reason.TIMEOUT) {
-      return false;
-    }
-    List<String> subjects = host.processes().giveUpStuckReads(looker);
-    for (String subject : subjects) {
-      LOG.warn("cannot read {} in time; going by the other signs of life", subject);
-    }
-    return !subjects.isEmpty();
   }
 
   private LocationIndex index(MountTable table) {

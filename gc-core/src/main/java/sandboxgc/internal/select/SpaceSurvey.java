@@ -32,6 +32,7 @@ import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.ProcessSnapshot;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.keep.KeepSources;
+import sandboxgc.internal.liveness.ProcessLook;
 import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.MountTable;
@@ -263,7 +264,7 @@ public final class SpaceSurvey {
   }
 
   private <T> @Nullable T orProblem(String subject, Workers.Call<T> look) {
-    StepResult<T> result = workers.call(look);
+    StepResult<T> result = new ProcessLook(host, workers).take(look);
     if (result instanceof StepResult.Stopped<T> stopped) {
       problems.add("cannot look for " + subject + ": " + stopped.verdict().detail());
       return null;
