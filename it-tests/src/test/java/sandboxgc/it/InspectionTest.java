@@ -5,6 +5,7 @@ import static java.time.Duration.ofHours;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.nio.file.Path;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
@@ -185,5 +186,20 @@ class InspectionTest {
         .contains("sweep with the same ROOT and flags, and --grace 0s");
     rig.gc("sweep", "work", "--grace", "0s").exits(0);
     assertThat(rig.names("work")).containsExactly("busy", "young");
+  }
+
+  @Test
+  void explainDoesNotWaitForAMarkThatTheDiskHasPassed() throws Exception {
+    rig.tmpfs("disk", "size=4m");
+    for (int days = 1; days <= 3; days++) {
+      rig.file("disk/" + days + "/data", "x".repeat(1 << 20));
+      rig.age(rig.path("disk/" + days), Duration.ofDays(days));
+    }
+    Path config =
+        rig.file(
+            "gc.toml", "[[root]]\npath = '" + rig.path("disk") + "'\nhigh = '70%'\nlow = '60%'");
+
+    assertThat(rig.gc("explain", "disk/1", "--config", config).exits(0).out())
+        .contains("if the disk is still above 60%");
   }
 }

@@ -253,7 +253,7 @@ final class Explainer {
     if (row.reason() != tried.reason()) {
       noteHolder(tried);
     }
-    String sooner = PolicyText.sooner(sweep.managed().policy());
+    String sooner = PolicyText.sooner(sweep.managed().policy(), disk);
     String when =
         !waits
             ? PolicyText.condition(row)

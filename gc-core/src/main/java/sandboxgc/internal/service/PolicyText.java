@@ -2,25 +2,35 @@ package sandboxgc.internal.service;
 
 import java.util.Optional;
 import java.util.StringJoiner;
+import org.jspecify.annotations.Nullable;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Result;
+import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.keep.ManagedRoot;
 import sandboxgc.internal.model.Durations;
 import sandboxgc.internal.model.Shares;
 import sandboxgc.internal.model.Sizes;
 import sandboxgc.internal.policy.AgeLimit;
 import sandboxgc.internal.policy.Policy;
+import sandboxgc.internal.policy.Watermarks;
 
 /** A policy, and what it waits for, in words. */
 final class PolicyText {
   private PolicyText() {}
 
   /** Returns what takes a sandbox before its time, as "if ...", or the empty string. */
-  static String sooner(Policy policy) {
+  static String sooner(Policy policy, @Nullable DiskUsage disk) {
     StringJoiner causes = new StringJoiner(" or ", "if ", "").setEmptyValue("");
-    Optional.ofNullable(policy.watermarks())
-        .ifPresent(marks -> causes.add("the disk passes " + Shares.format(marks.high())));
+    Watermarks marks = policy.watermarks();
+    if (marks != null) {
+      causes.add(
+          disk != null && marks.isTripped(disk)
+              ? "the disk is still above "
+                  + Shares.format(marks.low())
+                  + " once older ones have gone"
+              : "the disk passes " + Shares.format(marks.high()));
+    }
     if (policy.maxSize() != null || policy.maxCount() != null) {
       causes.add("the root exceeds its budget");
     }
