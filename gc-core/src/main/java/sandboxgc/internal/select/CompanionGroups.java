@@ -11,6 +11,8 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.BinaryOperator;
 import sandboxgc.BytePath;
+import sandboxgc.SetAside;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.policy.Companions;
 import sandboxgc.internal.policy.Facts;
 
@@ -28,6 +30,33 @@ final class CompanionGroups {
           group.forEach(member -> groups.put(member, group));
         }
       }
+    }
+    if (!companions.isEmpty()) {
+      groupSetAside(companions, found);
+    }
+  }
+
+  /** A companion is set aside after its main directory, so it joins the latest one before it. */
+  private void groupSetAside(Companions companions, Map<BytePath, Facts.Kind> found) {
+    List<SetAside> oldestFirst =
+        found.keySet().stream()
+            .filter(path -> found.get(path) == Facts.Kind.SET_ASIDE)
+            .map(location -> AsideDirectory.describe(location, null))
+            .sorted(Comparator.comparing(SetAside::at).thenComparing(SetAside::path))
+            .toList();
+    Map<BytePath, BytePath> latestLocation = new HashMap<>();
+    for (SetAside tree : oldestFirst) {
+      BytePath first = companions.groupOf(tree.path(), latestLocation::containsKey).get(0);
+      if (!first.equals(tree.path())) {
+        BytePath main = mainOf(requireNonNull(latestLocation.get(first)));
+        List<BytePath> group = groups.computeIfAbsent(main, any -> new ArrayList<>(List.of(main)));
+        // A second one of that name was set aside alone.
+        if (group.stream().noneMatch(member -> member.name().equals(tree.path().name()))) {
+          group.add(tree.location());
+          groups.put(tree.location(), group);
+        }
+      }
+      latestLocation.put(tree.path(), tree.location());
     }
   }
 

@@ -307,6 +307,7 @@ final class Sweep {
             Comparator.comparing((Finding finding) -> !finding.isTrash())
                 .thenComparing(Finding::changed)
                 .thenComparing(finding -> groups.mainOf(finding.path()))
+                .thenComparing(finding -> groups.isCompanion(finding.path()))
                 .thenComparing(Finding::path))
         .forEach(
             finding ->
