@@ -368,6 +368,53 @@ class GraceTest {
   }
 
   @Test
+  void companionsThatAreSetAsideCountOnceAndGoTogether() throws Exception {
+    old("job");
+    old("job@tmp");
+    rig.sandbox("work/young");
+    Root.Builder root = root().companions(List.of("@tmp")).maxCount(2L);
+    sweep(root);
+
+    sweep(root);
+    assertThat(setAside()).hasSize(2);
+
+    sweep(root.maxCount(1L).liveCommand("echo job"));
+    assertThat(setAside()).hasSize(2);
+
+    sweep(root.liveCommand("echo none"));
+    assertThat(rig.names("work")).containsExactly("young");
+  }
+
+  @Test
+  void theSandboxesInAParentThatComesBackAreYoung() throws Exception {
+    old("team/job");
+    Root.Builder root = root().match(List.of("*/*"));
+    try (GcService service = Swept.service(rig).root(root.build()).build()) {
+      List<BytePath> team = List.of(BytePath.of(rig.path("work/team")));
+      service.schedule(team, Duration.ZERO);
+      assertThat(service.prune(Duration.ZERO).count(Outcome.SET_ASIDE)).isOne();
+      service.restore(team);
+    }
+
+    assertThat(sweep(root).verdict("work/team/job")).isEqualTo("kept/young");
+  }
+
+  @Test
+  void noOldDeadlineTakesWhatComesBack() throws Exception {
+    old("job");
+    Path view = rig.bind(rig.path("work"), "view");
+    service()
+        .schedule(
+            List.of(BytePath.of(view.resolve("job")), BytePath.of(view.resolve("job/d0"))),
+            Duration.ZERO);
+    assertThat(sweep(root()).verdict("work/job")).isEqualTo("set-aside");
+
+    assertThat(restore("work/job")).isEqualTo(Outcome.RESTORED);
+
+    assertThat(service().pending()).isEmpty();
+  }
+
+  @Test
   void companionsComeBackTogether() throws Exception {
     for (String name : List.of("job", "job@tmp", "other")) {
       old(name);

@@ -26,11 +26,14 @@ import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.keep.KeepSources;
+import sandboxgc.internal.keep.RootPosition;
+import sandboxgc.internal.ledger.Entries;
 import sandboxgc.internal.ledger.History;
 import sandboxgc.internal.ledger.HistoryRow;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.mount.Views;
 import sandboxgc.internal.select.Node;
 import sandboxgc.internal.select.Sweeper;
 import sandboxgc.internal.watchdog.StepResult;
@@ -119,8 +122,9 @@ record Restorer(Node node, Options options) {
         node.keep().lookUp(paths.stream().map(BytePath::parent).toList(), options);
     Map<BytePath, Result> rows = new LinkedHashMap<>();
     for (BytePath path : paths) {
-      if (rows.computeIfAbsent(path, this::restore).outcome() == Outcome.RESTORED) {
-        groupOf(path, sources).forEach(member -> rows.computeIfAbsent(member, this::restore));
+      if (rows.computeIfAbsent(path, any -> restore(path, sources)).outcome() == Outcome.RESTORED) {
+        groupOf(path, sources)
+            .forEach(member -> rows.computeIfAbsent(member, any -> restore(member, sources)));
       }
     }
     return List.copyOf(rows.values());
@@ -145,15 +149,16 @@ record Restorer(Node node, Options options) {
         .orElse(null);
   }
 
-  private Result restore(BytePath path) {
+  private Result restore(BytePath path, StepResult<KeepSources> sources) {
     return node.watchdog()
         .workers(options)
-        .call(heartbeat -> restore(path, heartbeat))
+        .call(heartbeat -> restore(path, sources, heartbeat))
         .orElse(failure -> failure)
         .on(path);
   }
 
-  private Verdict restore(BytePath path, Heartbeat heartbeat) throws SystemException {
+  private Verdict restore(BytePath path, StepResult<KeepSources> sources, Heartbeat heartbeat)
+      throws SystemException {
     BytePath name = path.name();
     SetAside latest = latest(path, heartbeat);
     if (latest == null) {
@@ -170,6 +175,12 @@ record Restorer(Node node, Options options) {
       }
       // First, so that no sweep ever finds it back and still old.
       top.touch();
+      if (sources instanceof StepResult.Done<KeepSources>) {
+        for (RootPosition position : sources.orRefuse().roots().positionsOf(path)) {
+          touchSandboxes(top, position, heartbeat);
+        }
+      }
+      heartbeat.excused(() -> endOldDeadlines(latest));
       aside.move(name, parent);
     } catch (SystemException failure) {
       if (failure.errno() != Errno.EEXIST) {
@@ -180,6 +191,44 @@ record Restorer(Node node, Options options) {
     AsideDirectory.removeIfEmpty(node.files(), latest.location().parent());
     LoggerFactory.getLogger(Restorer.class).info("restored {}", path);
     return Verdict.of(Outcome.RESTORED, "it was set aside at " + Times.exact(latest.at()));
+  }
+
+  private static void touchSandboxes(
+      Directory directory, RootPosition position, Heartbeat heartbeat) throws SystemException {
+    if (position.isSandbox()) {
+      directory.touch();
+    } else if (position.mayHoldSandboxes()) {
+      for (BytePath name : directory.list(true, any -> true, heartbeat)) {
+        try (Directory child = directory.child(name)) {
+          touchSandboxes(child, position.down(name), heartbeat);
+        } catch (SystemException failure) {
+          if (failure.errno() != Errno.EXDEV && !failure.errno().isMissing()) {
+            throw failure;
+          }
+        }
+      }
+    }
+  }
+
+  /** One that was set by another path, or whose collector was killed, would take the tree again. */
+  private SetAside endOldDeadlines(SetAside tree) {
+    List<BytePath> paths = new Views(node.watchdog().host().mountTable()).pathsOf(tree.path());
+    node.recorder()
+        .write(
+            false,
+            ledger -> {
+              Entries entries = ledger.entries();
+              paths.stream()
+                  .flatMap(
+                      path ->
+                          entries.around(path).stream()
+                              .filter(entry -> entry.path().startsWith(path)))
+                  .filter(entry -> entry.scheduled().toEpochMilli() <= tree.at().toEpochMilli())
+                  .flatMap(entry -> entries.withTwins(entry).stream())
+                  .toList()
+                  .forEach(entries::remove);
+            });
+    return tree;
   }
 
   private String whyNothingIsSetAside(BytePath path, Heartbeat heartbeat) throws SystemException {
