@@ -132,7 +132,7 @@ final class Surroundings {
   /** Returns the companions of the sandbox that the tree is, or lies in. */
   List<BytePath> companions() throws SystemException {
     List<BytePath> companions = new ArrayList<>(0);
-    for (Sandbox sandbox : sandboxes()) {
+    for (Sandbox sandbox : tree.isAbsent() ? listable() : sandboxes()) {
       if ((sandbox.relative() == null || sandbox.isTheTree())
           && !sandbox.root().companions().isEmpty()) {
         companions.addAll(sources.groupOf(sandbox.path(), heartbeat));

@@ -36,6 +36,12 @@ public interface Entries {
    */
   List<Entry> withTwins(Entry entry);
 
+  /** Returns the entries that have this very cgroup. */
+  List<Entry> naming(CgroupBinding cgroup);
+
+  /** Takes an entry's right to kill. It keeps its id. */
+  void withdrawKill(Entry entry);
+
   /** Returns the entries below a path, ancestors before their descendants. */
   List<Entry> below(BytePath path);
 

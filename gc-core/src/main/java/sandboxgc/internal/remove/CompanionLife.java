@@ -93,7 +93,7 @@ final class CompanionLife {
         }
       } while (life != null && dying.addAll(cgroups.doomedAmong(life.pids(), heartbeat)));
       Directory top = open.top();
-      for (BoundCgroup cgroup : batch.request().selector().cgroups(member, open)) {
+      for (BoundCgroup cgroup : batch.request().selector().cgroups(member, open, heartbeat)) {
         life = life != null || open.isAbsent() ? life : cgroup.life(heartbeat);
       }
       if (life == null && top != null && dying.isEmpty()) {

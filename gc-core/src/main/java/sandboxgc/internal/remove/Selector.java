@@ -50,7 +50,8 @@ public interface Selector {
   /**
    * Returns the cgroups that go before a proposed path, which is this tree or was folded into it.
    */
-  default List<BoundCgroup> cgroups(BytePath proposed, OpenTree tree) throws SystemException {
+  default List<BoundCgroup> cgroups(BytePath proposed, OpenTree tree, Heartbeat heartbeat)
+      throws SystemException {
     return List.of();
   }
 

@@ -36,12 +36,13 @@ final class TreeCgroups {
    * Asks for them anew. Between two attempts a deadline can be cancelled, and with it the right to
    * kill.
    */
-  void lookUp(Request request, OpenTree tree, List<BytePath> nested) throws SystemException {
+  void lookUp(Request request, OpenTree tree, List<BytePath> nested, Heartbeat heartbeat)
+      throws SystemException {
     pending.clear();
     // Innermost first, because cgroups often nest as their sandboxes do.
     for (int i = 0; i <= nested.size(); i++) {
       BytePath sandbox = i < nested.size() ? nested.get(i) : tree.path();
-      for (BoundCgroup cgroup : request.selector().cgroups(sandbox, tree)) {
+      for (BoundCgroup cgroup : request.selector().cgroups(sandbox, tree, heartbeat)) {
         if (!reaped.contains(cgroup.path())) {
           pending.add(new Bound(sandbox, cgroup));
         }

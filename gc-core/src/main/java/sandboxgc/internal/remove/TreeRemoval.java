@@ -131,7 +131,7 @@ final class TreeRemoval {
     try {
       request.keepRules().lockDeadlines(tree, request.options().timeout(), heartbeat);
       request.selector().opened(tree, heartbeat);
-      cgroups.lookUp(request, tree, nested);
+      cgroups.lookUp(request, tree, nested, heartbeat);
       return tree;
     } catch (SystemException | RuntimeException failure) {
       tree.close();

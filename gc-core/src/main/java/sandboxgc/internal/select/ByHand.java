@@ -49,7 +49,7 @@ final class ByHand implements Selector {
   }
 
   @Override
-  public List<BoundCgroup> cgroups(BytePath proposed, OpenTree tree) {
+  public List<BoundCgroup> cgroups(BytePath proposed, OpenTree tree, Heartbeat heartbeat) {
     return tree.isTrash() ? List.of() : cgroups;
   }
 

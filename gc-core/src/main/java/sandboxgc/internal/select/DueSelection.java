@@ -86,7 +86,7 @@ public final class DueSelection {
 
   /** A prune brings a kill forward, since somebody asked for it. A full disk never does. */
   boolean mayKill(Entry entry, Instant now) {
-    return cause == Cause.PRUNE || !entry.due().isAfter(now);
+    return !entry.due().isAfter(now) || (cause == Cause.PRUNE && !entry.due().isAfter(horizon));
   }
 
   /**

@@ -39,6 +39,7 @@ final class DueSelector implements Selector {
       Verdict.kept(Reason.SCHEDULED, "it is no longer due");
 
   private volatile @Nullable TreesThatFreeTogether sharers;
+  private volatile @Nullable KeepRules keepRules;
   private final Node node;
   private final Ledger ledger;
   private final DueSelection selection;
@@ -92,6 +93,7 @@ final class DueSelector implements Selector {
 
   /** Takes the trees that are proposed next. */
   void propose(List<BytePath> trees, KeepRules keepRules) {
+    this.keepRules = keepRules;
     sharers = new TreesThatFreeTogether(node.watchdog(), trees, options, keepRules);
   }
 
@@ -174,7 +176,8 @@ final class DueSelector implements Selector {
    * killed.
    */
   @Override
-  public List<BoundCgroup> cgroups(BytePath proposed, OpenTree tree) {
+  public List<BoundCgroup> cgroups(BytePath proposed, OpenTree tree, Heartbeat heartbeat)
+      throws SystemException {
     Entry entry = entries.get(proposed);
     boolean behindLink =
         tree.isBehindLink()
@@ -183,8 +186,12 @@ final class DueSelector implements Selector {
             || wasWithdrawn(proposed)
             || (entry.cgroup() != null && !ledger.entries().contains(entry))
         ? List.of()
-        : node.cgroupOf(
-            entry, !behindLink && selection.mayKill(entry, node.clock().instant()), options);
+        : new ScheduledCgroups(
+                node,
+                requireNonNull(keepRules),
+                any -> !behindLink && selection.mayKill(any, node.clock().instant()),
+                options)
+            .of(entry, tree, heartbeat);
   }
 
   @Override

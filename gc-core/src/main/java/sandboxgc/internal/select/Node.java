@@ -2,15 +2,10 @@ package sandboxgc.internal.select;
 
 import java.time.Duration;
 import java.time.InstantSource;
-import java.util.List;
-import sandboxgc.Options;
-import sandboxgc.internal.cgroup.BoundCgroup;
 import sandboxgc.internal.cgroup.CgroupService;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.keep.KeepSettings;
 import sandboxgc.internal.ledger.Backoff;
-import sandboxgc.internal.ledger.CgroupBinding;
-import sandboxgc.internal.ledger.Entry;
 import sandboxgc.internal.ledger.LedgerStore;
 import sandboxgc.internal.ledger.Recorder;
 import sandboxgc.internal.watchdog.Watchdog;
@@ -47,16 +42,5 @@ public record Node(
 
   public LedgerStore ledgers() {
     return keep.ledgers();
-  }
-
-  /**
-   * Returns the cgroup of a deadline, if it has one. Unless {@code mayKill}, as before the
-   * deadline, its job is not killed.
-   */
-  List<BoundCgroup> cgroupOf(Entry entry, boolean mayKill, Options options) {
-    CgroupBinding cgroup = entry.cgroup();
-    return cgroup == null
-        ? List.of()
-        : List.of(cgroups.boundToDeadline(mayKill ? cgroup : cgroup.withoutKill(), options));
   }
 }

@@ -2,9 +2,9 @@ package sandboxgc.internal.select;
 
 import static java.util.Objects.requireNonNull;
 
-import java.time.Instant;
 import java.time.InstantSource;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.Map;
@@ -48,6 +48,7 @@ final class SweepSelector implements Selector {
   private final Sweep sweep;
   private final KeepSources sources;
   private final Deadlines deadlines;
+  private final ScheduledCgroups scheduledCgroups;
   private final TreesThatFreeTogether sharers;
   private final AgeRules.Motive motive;
   private final long judgedNanos;
@@ -68,6 +69,12 @@ final class SweepSelector implements Selector {
         new TreesThatFreeTogether(
             sweep.node().watchdog(), proposals.keySet(), sweep.options(), keepRules);
     deadlines = sources.deadlines();
+    scheduledCgroups =
+        new ScheduledCgroups(
+            sweep.node(),
+            keepRules,
+            entry -> !entry.due().isAfter(sweep.node().clock().instant()),
+            sweep.options());
     this.motive = motive;
     this.judgedNanos = judgedNanos;
     this.proposals = proposals;
@@ -227,16 +234,16 @@ final class SweepSelector implements Selector {
   }
 
   @Override
-  public List<BoundCgroup> cgroups(BytePath proposed, OpenTree tree) throws SystemException {
+  public List<BoundCgroup> cgroups(BytePath proposed, OpenTree tree, Heartbeat heartbeat)
+      throws SystemException {
     Deadlines.Bearing bearing = deadlines.on(tree);
     Deque<Entry> innermostFirst = new ArrayDeque<>(bearing.own());
     bearing.inside().forEach(inner -> innermostFirst.push(inner.entry()));
-    Instant now = sweep.node().clock().instant();
-    return innermostFirst.stream()
-        .flatMap(
-            entry ->
-                sweep.node().cgroupOf(entry, !entry.due().isAfter(now), sweep.options()).stream())
-        .toList();
+    List<BoundCgroup> cgroups = new ArrayList<>(0);
+    for (Entry entry : innermostFirst) {
+      cgroups.addAll(scheduledCgroups.of(entry, tree, heartbeat));
+    }
+    return cgroups;
   }
 
   @Override

@@ -8,6 +8,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
@@ -228,6 +229,11 @@ final class Cancellations {
         }
       }
     }
+    for (Entry entry : cancelled ? call.deadlines() : ownDeadlines(entries, views, call)) {
+      // The job is to live on, whichever of its directories has the deadline that would kill it.
+      Optional.ofNullable(entry.cgroup())
+          .ifPresent(cgroup -> entries.naming(cgroup).forEach(entries::withdrawKill));
+    }
     return answer(call, ended(entries, views, call, cancelled));
   }
 
@@ -245,7 +251,7 @@ final class Cancellations {
    * The deadline of a tree that has left its name stays as long as it has trash or a cgroup to see
    * to. It may no longer kill, since the caller's next job may get the same cgroup.
    */
-  static void withdrawKill(Ledger ledger, Entry entry) {
+  private static void withdrawKill(Ledger ledger, Entry entry) {
     CgroupBinding cgroup = entry.cgroup();
     if (cgroup != null && cgroup.kill() && ledger.entries().contains(entry)) {
       // Under a new id, so that a batch which has read the old one leaves it alone.

@@ -141,7 +141,7 @@ record Schedule(Node node, Targets finder, ConfigRecorder config, Consumer<Durat
       if (movesWith(target, other, due)) {
         elsewhere.add(other);
       } else {
-        Cancellations.withdrawKill(ledger, other);
+        ledger.entries().withdrawKill(other);
       }
     }
     List<Entry> earlier = Stream.concat(Stream.ofNullable(own), elsewhere.stream()).toList();

@@ -388,4 +388,59 @@ class ScheduledKillTest {
     checkpoint.open();
     await(removal);
   }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"postponed", "pinned", "unscheduled"})
+  void aJobIsNotKilledForOneOfItsDirectoriesWhileAnotherHasToStay(String how) throws Exception {
+    GcScheduler gc = time.open();
+    var unused = scheduleKill(gc);
+    var scratch =
+        gc.schedule(BytePath.of(rig.sandbox("work/tmp")), ofHours(1), BytePath.of(cgroup), true);
+    switch (how) {
+      case "postponed" ->
+          unused = gc.schedule(BytePath.of(sandbox), ofDays(1), BytePath.of(cgroup), true);
+      case "pinned" -> rig.file("work/a/.gc-keep", "");
+      default -> await(gc.unschedule(sandbox));
+    }
+
+    await(gc.prune(ofHours(2)));
+    time.pass(ofHours(2), gc);
+    assertThat(job.isAlive()).isTrue();
+
+    job.destroyForcibly().waitFor();
+    time.pass(ofHours(2), gc);
+    assertThat(await(scratch).outcome()).isEqualTo(Outcome.REMOVED);
+    assertThat(sandbox).exists();
+  }
+
+  @Test
+  void aJobIsKilledOnceAllItsDirectoriesAreDue() throws Exception {
+    GcScheduler gc = time.open();
+    var first = scheduleKill(gc);
+    var unused =
+        gc.schedule(BytePath.of(rig.sandbox("work/tmp")), ofHours(3), BytePath.of(cgroup), true);
+    time.pass(ofHours(2), gc);
+    assertThat(job.isAlive()).isTrue();
+
+    time.pass(ofHours(2), gc);
+
+    assertThat(await(first).outcome()).isEqualTo(Outcome.REMOVED);
+    assertThat(job.waitFor()).isEqualTo(137);
+  }
+
+  @Test
+  void aPinSparesAJobWhoseScheduledCompanionIsGone() throws Exception {
+    Root root = Root.at(work).olderThan(ofDays(7)).companions(List.of("@tmp")).build();
+    try (GcService gc = Swept.service(rig).root(root).build()) {
+      Path companion = rig.dir("work/a@tmp");
+      gc.schedule(List.of(BytePath.of(companion)), ofHours(1), BytePath.of(cgroup), true);
+      Files.delete(companion);
+      rig.file("work/a/.gc-keep", "");
+
+      assertThat(gc.prune(ofHours(2)).results())
+          .extracting(Result::reason)
+          .containsExactly(Reason.PINNED);
+    }
+    assertThat(job.isAlive()).isTrue();
+  }
 }

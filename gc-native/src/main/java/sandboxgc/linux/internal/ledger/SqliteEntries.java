@@ -78,6 +78,24 @@ record SqliteEntries(Database database) implements Entries {
   }
 
   @Override
+  public List<Entry> naming(CgroupBinding cgroup) {
+    return database.query(
+        "SELECT * FROM entries WHERE cgroup_identity = ? AND cgroup = ?",
+        SqliteEntries::read,
+        cgroup.identity(),
+        cgroup.path());
+  }
+
+  @Override
+  public void withdrawKill(Entry entry) {
+    database.update(
+        "UPDATE entries SET cgroup_kill = 0" + THIS_ENTRY,
+        entry.id(),
+        entry.path(),
+        entry.scheduled());
+  }
+
+  @Override
   public List<Entry> below(BytePath path) {
     return database.query(
         "SELECT * FROM entries WHERE path > ? AND path < ? ORDER BY path",
