@@ -6,6 +6,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.Options;
 import sandboxgc.internal.host.Deletion;
 import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.RemovedLinks;
 import sandboxgc.internal.host.TreeSize;
 
 /** What has been deleted of one tree. */
@@ -56,9 +57,11 @@ final class DeletionCount implements Deletion {
     return renamed || entries.get() > 0;
   }
 
-  void foresee(TreeSize size, ForeseenLinks links) {
+  void foresee(TreeSize size, RemovedLinks links) {
     entries.set(size.entries());
-    bytes.set(size.freeableBytes() + links.freedWith(size));
+    bytes.set(
+        size.freeableBytes()
+            + links.freedWith(size).stream().mapToLong(TreeSize.Links::bytes).sum());
   }
 
   @Nullable Long entries() {

@@ -25,6 +25,7 @@ import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.RemovedLinks;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.liveness.SnapshotCache;
 import sandboxgc.internal.model.Inquiry;
@@ -43,6 +44,9 @@ public final class RemovalBatch {
   private static final Logger LOG = LoggerFactory.getLogger(RemovalBatch.class);
   private static final long RATE_PER_TREE = 5_000;
 
+  /** Bounds the memory of a dry run over files with many hard links. */
+  private static final int MOST_FORESEEN_FILES = 200_000;
+
   private final Watchdog watchdog;
   private final Workers workers;
   private final Request request;
@@ -56,7 +60,7 @@ public final class RemovalBatch {
   private final Queue<Map.Entry<TreeRemoval, Verdict>> justRemoved = new ConcurrentLinkedQueue<>();
   private final EarlierTrash trash = new EarlierTrash();
   private final DoomedDevices devices = new DoomedDevices();
-  private final ForeseenLinks foreseenLinks = new ForeseenLinks();
+  private final RemovedLinks foreseenLinks = new RemovedLinks(MOST_FORESEEN_FILES);
   // Where trees go in turn: those that an earlier one waits for, and whether one has just gone,
   // which ends the round.
   private final Set<BytePath> awaited = ConcurrentHashMap.newKeySet();
@@ -255,7 +259,7 @@ public final class RemovalBatch {
     return devices;
   }
 
-  ForeseenLinks foreseenLinks() {
+  RemovedLinks foreseenLinks() {
     return foreseenLinks;
   }
 

@@ -2,7 +2,6 @@ package sandboxgc.internal.select;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
@@ -12,6 +11,7 @@ import sandboxgc.internal.host.DiskUsage;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.RemovedLinks;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.TreeSize;
 import sandboxgc.internal.model.Verdict;
@@ -36,7 +36,7 @@ final class DiskWatch {
   private final @Nullable Watermarks marks;
   private final boolean estimates;
   private final Map<BytePath, TreeSize> expected = new ConcurrentHashMap<>();
-  private final Map<Long, TreeSize.Links> linksGone = new HashMap<>();
+  private final RemovedLinks linksGone = new RemovedLinks(Integer.MAX_VALUE);
   private final FreedSpace freed;
   private @Nullable String whyStopped;
   private final DiskUsage first;
@@ -201,13 +201,8 @@ final class DiskWatch {
     }
     freed.removed(size);
     usage = usage.less(size.freeableBytes(), size.freeableInodes());
-    size.shared()
-        .forEach(
-            (file, links) -> {
-              if (linksGone.merge(file, links, TreeSize.Links::plus).areAll()) {
-                linksGone.remove(file);
-                usage = usage.less(links.bytes(), 1);
-              }
-            });
+    for (TreeSize.Links file : linksGone.freedWith(size)) {
+      usage = usage.less(file.bytes(), 1);
+    }
   }
 }
