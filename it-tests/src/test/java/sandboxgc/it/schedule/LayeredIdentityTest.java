@@ -101,6 +101,7 @@ class LayeredIdentityTest {
     assertThat(fingerprint().inode()).isEqualTo(before.inode());
     time.pass(ofHours(1), gc);
     assertThat(rig.path("work/a")).isDirectory();
+    assertThat(gc.pending()).extracting(Pending::reason).containsExactly(Reason.UNREACHABLE);
   }
 
   @Test
