@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
@@ -17,6 +18,7 @@ import sandboxgc.GcService;
 import sandboxgc.Pin;
 import sandboxgc.Reason;
 import sandboxgc.Result;
+import sandboxgc.Root;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
@@ -161,5 +163,26 @@ class PinTest {
     assertThat(running.collect(held).results())
         .extracting(Result::reason)
         .containsExactly(Reason.PINNED);
+  }
+
+  @Test
+  void aRunningServiceObeysThePinsOfABackupThatIsCopiedOverItsLedger() throws Exception {
+    Path held = rig.guard(rig.sandbox("work/held"));
+    rig.gc("pin", held).exits(0);
+    Path ledger = rig.path("state/ledger.db");
+    byte[] backup = Files.readAllBytes(ledger);
+    Files.delete(ledger);
+    Root root = Root.at(rig.path("work")).olderThan(Duration.ZERO).build();
+
+    try (GcService gc =
+        SandboxGc.service().stateDirectory(rig.path("state")).partialView(true).build()) {
+      gc.collect(rig.sandbox("other"));
+      assertThat(gc.pins()).isEmpty();
+      Files.write(ledger, backup);
+
+      assertThat(gc.sweep(root).report().results())
+          .extracting(Result::reason)
+          .containsExactly(Reason.PINNED);
+    }
   }
 }

@@ -36,6 +36,9 @@ public interface Ledger {
   /** Returns a number that changes when another process has written. */
   long foreignWrites();
 
+  /** Reads the whole file, and throws if it is damaged. Opening it reads only a part. */
+  void checkAllPages();
+
   DeadlineTable entries();
 
   PinTable pins();

@@ -199,6 +199,9 @@ public final class Doctor {
     BytePath directory = config.stateDirectory();
     try {
       Ledger ledger = node.ledgers().existingAndSound();
+      if (ledger != null) {
+        ledger.checkAllPages();
+      }
       ok(
           "ledger",
           ledger == null
@@ -229,7 +232,7 @@ public final class Doctor {
       fail(
           "ledger",
           String.valueOf(unusable.getMessage()),
-          "until it can be used, sweep and prune stop; rm still works");
+          "until it can be used, sweep and prune may stop; rm still works, unless there were pins");
     }
   }
 

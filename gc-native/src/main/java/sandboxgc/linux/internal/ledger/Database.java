@@ -75,14 +75,21 @@ final class Database implements AutoCloseable {
     return (reconnections << 32) + sql.number("PRAGMA data_version");
   }
 
-  /** If another process has written, checks the format again, and renews the copy of an old one. */
-  synchronized void checkFormat() {
+  /**
+   * If another process has written, checks the format again, and renews the copy of an old one.
+   * Returns {@link #foreignWrites}.
+   */
+  synchronized long checkFormat() {
     long version = foreignWrites();
-    if (version == checked) {
-      return;
+    if (version != checked) {
+      old = (old || Schema.isOld(sql)) && sql.inTransaction(false, this::renewCopy);
+      checked = version;
     }
-    old = (old || Schema.isOld(sql)) && sql.inTransaction(false, this::renewCopy);
-    checked = version;
+    return version;
+  }
+
+  synchronized void checkAllPages() {
+    Schema.checkPages(sql, true);
   }
 
   private boolean renewCopy() {

@@ -66,6 +66,11 @@ record SqliteLedger(
   }
 
   @Override
+  public void checkAllPages() {
+    database.checkAllPages();
+  }
+
+  @Override
   public DeadlineTable entries() {
     return new SqliteDeadlines(database);
   }

@@ -54,7 +54,10 @@ public final class StateDirectory implements LedgerStore {
   private volatile boolean marked;
 
   /** Stands in for {@link #pinMark}, which a ledger from a backup may lack. */
-  private volatile boolean openedWithPins;
+  private volatile boolean seenWithPins;
+
+  /** The value of {@link Ledger#foreignWrites} at the last {@link #compareWithMarks}. */
+  private volatile long comparedAt = -1;
 
   private boolean answered;
   private boolean closed;
@@ -92,14 +95,26 @@ public final class StateDirectory implements LedgerStore {
     }
   }
 
-  /** Notices an upgrade since the last call. */
+  /** Notices an upgrade, or a backup that was copied over the file, since the last call. */
   @Override
   public @Nullable Ledger existingAndSound() {
     SqliteLedger current = current();
     if (current != null) {
-      current.database().checkFormat();
+      long version = current.database().checkFormat();
+      if (version != comparedAt) {
+        compareWithMarks(current);
+        comparedAt = version;
+      }
     }
     return current;
+  }
+
+  /** A ledger that is a backup, or that 0.1.0 wrote to, can have more than the marks say. */
+  private void compareWithMarks(SqliteLedger open) {
+    seenWithPins = !open.pins().all().isEmpty();
+    if (marked && (seenWithPins || open.database().everHadDeadline())) {
+      removeMark();
+    }
   }
 
   /**
@@ -150,11 +165,8 @@ public final class StateDirectory implements LedgerStore {
       requirePrivate(file, now);
       marked = status(unusedMark) != null;
       ledger = new SqliteLedger(open(suspect), locks, reserve);
-      openedWithPins = !ledger.pins().all().isEmpty();
-      // 0.1.0 left the mark when it set the first deadline.
-      if (marked && (openedWithPins || ledger.database().everHadDeadline())) {
-        removeMark();
-      }
+      comparedAt = -1;
+      compareWithMarks(ledger);
       if (agent != 0) {
         // The file of locks may have been deleted with the ledger.
         lockAsAgent(agent);
@@ -186,7 +198,7 @@ public final class StateDirectory implements LedgerStore {
   @Override
   public boolean mayHavePins() {
     try {
-      return openedWithPins || files.statusIfPresent(pinMark) != null;
+      return seenWithPins || files.statusIfPresent(pinMark) != null;
     } catch (SystemException failure) {
       // The pins in another user's state directory are not ours.
       return !failure.errno().isDenied();
