@@ -196,6 +196,19 @@ class CgroupReapTest {
   }
 
   @Test
+  void aDryRunDoesNotPromiseToRemoveAnActiveSliceThatHasProcesses() throws Exception {
+    Path active = cgroups.make(V2, "active.slice");
+    Files.setAttribute(active, "user:invocation_id", new byte[32]);
+    cgroups.job("", active);
+    for (boolean dryRun : List.of(true, false)) {
+      Options options = Options.builder().dryRun(dryRun).build();
+      assertThat(cgroups.service().reap(List.of(BytePath.of(active)), true, options).results())
+          .extracting(Result::reason)
+          .containsExactly(Reason.EXCLUDED);
+    }
+  }
+
+  @Test
   void whatIsNotACgroupIsRefusedBeforeAnythingIsTouched() throws Exception {
     Path job = cgroups.make(V2, "job");
     Path fake = rig.guard(rig.file("fake/cgroup.procs", "").getParent());

@@ -93,8 +93,8 @@ record CgroupReaper(Host host, Cgroup cgroup, Options options, Heartbeat heartbe
       }
       lastUnderLock = locked ? usage : null;
       lastPopulated = populated ? System.nanoTime() : lastPopulated;
-      if (!populated && isActiveSlice()) {
-        return result(leftToSystemd(killed), usage);
+      if ((!populated || options.dryRun()) && isActiveSlice()) {
+        return result(leftToSystemd(killed || populated), usage);
       }
       if (options.dryRun()) {
         return result(
@@ -133,10 +133,11 @@ record CgroupReaper(Host host, Cgroup cgroup, Options options, Heartbeat heartbe
         && host.controls().belongsToUnit(cgroup.directory());
   }
 
-  private Verdict leftToSystemd(boolean killed) {
+  private Verdict leftToSystemd(boolean kills) {
+    String killed = "its processes " + (options.dryRun() ? "would be" : "were") + " killed, but ";
     return Verdict.kept(
         Reason.EXCLUDED,
-        (killed ? "its processes were killed, but " : "")
+        (kills ? killed : "")
             + "it is an active unit of systemd; run 'systemctl stop "
             + cgroup.path().name()
             + "'");
