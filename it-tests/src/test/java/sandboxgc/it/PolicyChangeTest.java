@@ -124,4 +124,19 @@ class PolicyChangeTest {
     assertThat(diff.out()).doesNotStartWith("Nothing");
     assertThat(rig.gc("du", "--config", "next.toml").exits(1).err()).contains("misspelt-squeue");
   }
+
+  @Test
+  void diffShowsThatAPurgeWouldDeleteMoreFiles() throws Exception {
+    rig.file("work/user/new", "new");
+    rig.age(rig.file("work/user/recent", "recent"), ofDays(3));
+    rig.age(rig.file("work/user/old", "old"), ofDays(30));
+    Path today = rig.file("gc.toml", root("work", "unit = \"file\"\nolder-than = \"7d\""));
+    Path shorter = rig.file("new.toml", root("work", "unit = \"file\"\nolder-than = \"1d\""));
+
+    assertThat(rig.gc("diff", "--json", "--config", today, today).rows("changes")).isEmpty();
+    Run diff = rig.gc("diff", "--json", "--config", today, shorter).exits(0);
+    assertThat(diff.row("changes", rig.path("work/user")).get("detail"))
+        .asString()
+        .containsSubsequence("2 entries", "1 entry");
+  }
 }

@@ -14,9 +14,12 @@ import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Report;
 import sandboxgc.Result;
+import sandboxgc.Root;
 import sandboxgc.RootReport;
 import sandboxgc.SweepReport;
 import sandboxgc.internal.model.Ancestors;
+import sandboxgc.internal.model.Sizes;
+import sandboxgc.internal.model.Words;
 
 /** What a sweep would treat differently under another configuration. */
 public final class PlanChanges {
@@ -42,14 +45,34 @@ public final class PlanChanges {
    *
    * @param action null if it stays
    * @param why a sentence for people
+   * @param part how much of it is deleted, where single files are purged; otherwise null
    */
-  public record Fate(@Nullable Action action, String why) {}
+  public record Fate(@Nullable Action action, String why, @Nullable Part part) {}
 
-  /** A path whose two fates have different actions. */
-  public record Change(BytePath path, Fate from, Fate to) {}
+  /** The files and directories that a purge deletes in one match. */
+  public record Part(long entries, long bytes) {}
 
-  private static final Fate UNMANAGED = new Fate(null, "it is no longer a sandbox of any root");
-  private static final Fate ONLY_REPORTED = new Fate(null, "dry-run is set");
+  /** A path whose two fates differ in their action, or in how much they delete. */
+  public record Change(BytePath path, Fate from, Fate to) {
+    /** Returns a sentence for people. */
+    public String why() {
+      return from.action() == to.action() ? amount(to) + " instead of " + amount(from) : to.why();
+    }
+
+    private static String amount(Fate fate) {
+      Part part = fate.part();
+      return part == null
+          ? "all of it"
+          : Words.count(part.entries(), "entry", "entries")
+              + " ("
+              + Sizes.format(part.bytes())
+              + ")";
+    }
+  }
+
+  private static final Fate UNMANAGED =
+      new Fate(null, "it is no longer a sandbox of any root", null);
+  private static final Fate ONLY_REPORTED = new Fate(null, "dry-run is set", null);
 
   private PlanChanges() {}
 
@@ -61,7 +84,10 @@ public final class PlanChanges {
         .distinct()
         .sorted()
         .map(path -> new Change(path, fateOf(path, from), fateOf(path, to)))
-        .filter(change -> change.from().action() != change.to().action())
+        .filter(
+            change ->
+                change.from().action() != change.to().action()
+                    || !Objects.equals(change.from().part(), change.to().part()))
         .toList();
   }
 
@@ -87,22 +113,29 @@ public final class PlanChanges {
     SweepReport plan = forecast.plan();
     Map<BytePath, Fate> fates = new HashMap<>();
     for (Report report : List.of(plan.report(), plan.cgroups())) {
-      report.results().forEach(row -> fates.put(row.path(), fateOf(row, forecast.isDry())));
+      report.results().forEach(row -> fates.put(row.path(), fateOf(row, forecast.isDry(), false)));
     }
     for (RootReport root : plan.roots()) {
       Options own = root.root().options();
       boolean isDry = own == null ? forecast.isDry() : own.dryRun();
-      root.report().results().forEach(row -> fates.put(row.path(), fateOf(row, isDry)));
+      boolean purgesFiles = root.root().unit() == Root.Unit.FILE;
+      root.report()
+          .results()
+          .forEach(row -> fates.put(row.path(), fateOf(row, isDry, purgesFiles)));
     }
     return fates;
   }
 
-  private static Fate fateOf(Result row, boolean isDry) {
+  private static Fate fateOf(Result row, boolean isDry, boolean purgesFiles) {
     if (row.outcome() != Outcome.WOULD_REMOVE) {
-      return new Fate(null, row.detail());
+      return new Fate(null, row.detail(), null);
     }
+    Part part =
+        purgesFiles
+            ? new Part(requireNonNullElse(row.entries(), 0L), requireNonNullElse(row.bytes(), 0L))
+            : null;
     return isDry
         ? ONLY_REPORTED
-        : new Fate(requireNonNullElse(row.action(), Action.DELETE), row.detail());
+        : new Fate(requireNonNullElse(row.action(), Action.DELETE), row.detail(), part);
   }
 }

@@ -23,7 +23,7 @@ public record ChangesView(List<PlanChanges.Change> changes, List<String> problem
           json.path("path", change.path());
           json.text("from", word(change.from()));
           json.text("to", word(change.to()));
-          json.text("detail", change.to().why());
+          json.text("detail", change.why());
         });
     json.rows("problems", problems, problem -> json.text("detail", problem));
   }
@@ -54,8 +54,8 @@ public record ChangesView(List<PlanChanges.Change> changes, List<String> problem
                 .out()
                 .println(
                     console.paint(color, Console.pad(kind, width)) + prefix.shorten(change.path()));
-            if (!change.to().why().isEmpty()) {
-              console.hanging(" ".repeat(width + 2), width + 2, change.to().why());
+            if (!change.why().isEmpty()) {
+              console.hanging(" ".repeat(width + 2), width + 2, change.why());
             }
           }
           totals.add(like.size() + " " + kind);
