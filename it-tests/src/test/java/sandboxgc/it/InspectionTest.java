@@ -5,6 +5,10 @@ import static java.time.Duration.ofHours;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.ResultSet;
+import java.sql.Statement;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -201,5 +205,78 @@ class InspectionTest {
 
     assertThat(rig.gc("explain", "disk/1", "--config", config).exits(0).out())
         .contains("if the disk is still above 60%");
+  }
+
+  @Test
+  void explainIgnoresTheDeadlineOfAnEarlierDirectoryOfThatName() throws Exception {
+    rig.environment.remove("SANDBOX_GC_OLDER_THAN");
+    for (String delay : List.of("0s", "1h")) {
+      Path reused = rig.sandbox("jobs/" + delay);
+      rig.gc("schedule", reused, "--in", delay).exits(0);
+      rig.sh("mv " + reused + " " + reused + ".old; mkdir " + reused);
+
+      Run why = rig.gc("explain", "--json", reused).exits(0);
+      assertThat(why.json("reason")).isEqualTo("excluded");
+      assertThat(why.json("goes_at")).isNull();
+    }
+  }
+
+  @Test
+  void explainKnowsThatADeadlineWaitsForALaterOneInsideAndForAPin() throws Exception {
+    rig.environment.remove("SANDBOX_GC_OLDER_THAN");
+    Path inner = rig.sandbox("jobs/outer/inner");
+    rig.gc("schedule", inner.getParent(), "--in", "1h").exits(0);
+    Object due = rig.gc("schedule", "--json", inner, "--in", "7d").row("pending", inner).get("due");
+    for (Path path : List.of(inner, inner.getParent())) {
+      assertThat(rig.gc("explain", "--json", path).json("goes_at")).isEqualTo(due);
+    }
+
+    rig.gc("pin", inner).exits(0);
+    Run why = rig.gc("explain", "--json", inner);
+    assertThat(why.json("reason")).isEqualTo("pinned");
+    assertThat(why.json("goes_at")).isNull();
+  }
+
+  @Test
+  void duAndExplainShowWhatAPurgeOfFilesWouldDo() throws Exception {
+    rig.file("files/user/new", "new");
+    Path old = rig.age(rig.file("files/user/old", "old"), ofDays(8));
+    Path loose = rig.age(rig.file("files/loose", "old"), ofDays(8));
+    rig.environment.put("SANDBOX_GC_UNIT", "file");
+    Object freed = rig.gc("sweep", "-n", "--json", "files").json("totals", "bytes");
+
+    Run du = rig.gc("du", "--json", "files").exits(0);
+    assertThat(du.json("reclaimable_bytes")).isEqualTo(freed).hasToString("8192");
+    assertThat(du.row("sandboxes", loose)).containsEntry("outcome", "would-remove");
+    assertThat(du.row("sandboxes", old.getParent())).containsEntry("outcome", "kept");
+
+    rig.environment.put("SANDBOX_GC_DRY_RUN", "true");
+    assertThat(rig.gc("explain", "--json", "--root", "files", old).json("when"))
+        .asString()
+        .contains("dry-run");
+  }
+
+  @Test
+  void duCountsALooseFileWithTwoNamesOnce() throws Exception {
+    rig.sh("head -c 65536 /dev/urandom >work/one; ln work/one work/two");
+    assertThat(rig.gc("du", "--json", "work").rows("loose"))
+        .extracting(row -> String.valueOf(row.get("bytes")))
+        .containsExactly("32768", "32768");
+  }
+
+  @Test
+  void doctorFindsDamageInTheHistory() throws Exception {
+    rig.gc("schedule", "work/young", "--in", "1d").exits(0);
+    Path ledger = rig.path("state/ledger.db");
+    long page;
+    try (Connection sql = DriverManager.getConnection("jdbc:sqlite:" + ledger);
+        Statement query = sql.createStatement();
+        ResultSet row =
+            query.executeQuery("SELECT rootpage FROM sqlite_master WHERE name = 'history'")) {
+      page = row.getLong(1);
+    }
+    rig.sh("dd if=/dev/zero of=" + ledger + " bs=4096 count=1 conv=notrunc seek=" + (page - 1));
+
+    assertThat(rig.gc("doctor").out()).containsPattern("fail +ledger .*damaged");
   }
 }

@@ -125,7 +125,7 @@ public final class DirectorySizes {
         heartbeat.beat();
         FileStatus status = statusOf(directory, name);
         if (status != null) {
-          entries.add(SizedEntry.of(path.resolve(name), status));
+          entries.add(SizedEntry.shareOf(path.resolve(name), status));
         }
       }
       return new Listing(path, entries, shown.usage(), List.of());

@@ -32,6 +32,7 @@ import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.ledger.DeadlineRow;
+import sandboxgc.internal.ledger.DeadlineTable;
 import sandboxgc.internal.ledger.History;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.model.Ancestors;
@@ -44,6 +45,7 @@ import sandboxgc.internal.model.TreeTimes;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.observe.Deadlines;
 import sandboxgc.internal.observe.FileSurvey;
 import sandboxgc.internal.observe.KeepSources;
 import sandboxgc.internal.observe.LeaseFacts;
@@ -62,6 +64,9 @@ import sandboxgc.internal.roots.RootPosition;
 /** Works out an {@link Explanation} from the plan of the sweep that would remove the path. */
 public final class Explainer {
   private static final int MOUNTS_NAMED = 5;
+
+  /** A deadline, and the latest one in its tree, for which it waits. That may be itself. */
+  private record Scheduled(DeadlineRow entry, DeadlineRow latest) {}
 
   private final Node node;
   private final List<RootCheck.Checked> roots;
@@ -131,9 +136,9 @@ public final class Explainer {
       return planned;
     }
     noteHolder(tried);
-    DeadlineRow entry = firstDeadline();
-    if (entry != null) {
-      return ofDeadline(entry, null);
+    Scheduled scheduled = firstDeadline();
+    if (scheduled != null) {
+      return ofDeadline(scheduled, tried, tried);
     }
     if (checked != null && seenFromRoot != null && checked.root().purgesFiles()) {
       return ofFiles(checked.root(), seenFromRoot, isChosen);
@@ -168,18 +173,43 @@ public final class Explainer {
                 () -> Verdict.kept(Reason.EXCLUDED, "it is excluded, or in no match").on(subject));
     String when =
         row.reason() == Reason.YOUNG ? "file by file, as each gets old" : PolicyText.condition(row);
-    return explanation(row, PolicyText.rule(own), null, when);
+    return explanation(row, PolicyText.rule(own), null, PolicyText.unlessDry(rootIsDry, when));
   }
 
-  /** Returns the soonest deadline on the path or above it, or null. */
-  private @Nullable DeadlineRow firstDeadline() {
-    return ledger == null
-        ? null
-        : Stream.concat(
-                Stream.ofNullable(ledger.entries().get(path)),
-                ledger.entries().above(path).stream())
-            .min(Comparator.comparing(DeadlineRow::due))
-            .orElse(null);
+  /** Returns the deadline on the path or above it that can be carried out first, or null. */
+  private @Nullable Scheduled firstDeadline() {
+    if (ledger == null) {
+      return null;
+    }
+    DeadlineTable table = ledger.entries();
+    return Stream.concat(Stream.ofNullable(table.get(path)), table.above(path).stream())
+        .filter(this::hasItsTree)
+        .map(entry -> new Scheduled(entry, latestIn(entry, table)))
+        .min(Comparator.comparing(each -> each.latest().due()))
+        .orElse(null);
+  }
+
+  private DeadlineRow latestIn(DeadlineRow entry, DeadlineTable table) {
+    return table.below(entry.path()).stream()
+        .filter(inner -> inner.due().isAfter(entry.due()))
+        .sorted(Comparator.comparing(DeadlineRow::due).reversed())
+        .filter(this::hasItsTree)
+        .findFirst()
+        .orElse(entry);
+  }
+
+  /** Returns false if the scheduled directory is gone, or another has taken its name. */
+  private boolean hasItsTree(DeadlineRow entry) {
+    return node.watchdog()
+        .workers(dry)
+        .call(
+            heartbeat -> {
+              try (OpenTree tree = OpenTree.open(node.files(), entry.path(), null, heartbeat)) {
+                return Deadlines.isSetOn(entry, tree)
+                    || Deadlines.whyItMayBeSetOn(entry, tree) != null;
+              }
+            })
+        .orElse(unknown -> true);
   }
 
   /** Returns what rm would do. */
@@ -243,8 +273,8 @@ public final class Explainer {
       return ofSandbox(row, new AgeRules(survey.goal(), sandbox, Demand.EXPIRY), scan, tried);
     }
     noteHolder(tried);
-    DeadlineRow entry = firstDeadline();
-    return entry == null ? null : ofDeadline(entry, row);
+    Scheduled scheduled = firstDeadline();
+    return scheduled == null ? null : ofDeadline(scheduled, row, tried);
   }
 
   /** A removal that was cut short leaves only trash, which a sweep finds under that name. */
@@ -356,8 +386,9 @@ public final class Explainer {
         PolicyText.unlessDry(rootIsDry, when));
   }
 
-  /** Takes the plan's row for the deadline's tree, if it has one. */
-  private Explanation ofDeadline(DeadlineRow entry, @Nullable Result planned) {
+  /** {@code planned} is the verdict once the deadline has passed; {@code tried} is that of rm. */
+  private Explanation ofDeadline(Scheduled scheduled, Result planned, Result tried) {
+    DeadlineRow entry = scheduled.entry();
     Verdict leased = new LeaseFacts(node).standing(entry);
     if (leased != null) {
       return explanation(
@@ -368,16 +399,20 @@ public final class Explainer {
     }
     facts.put("deadline", Times.both(entry.due(), now));
     String rule = "the deadline of " + entry.path() + ", set at " + Times.exact(entry.scheduled());
-    if (entry.due().isAfter(now)) {
+    Instant due = scheduled.latest().due();
+    if (due.isAfter(now) && tried.reason() != Reason.PINNED) {
+      String why =
+          scheduled.latest().equals(entry)
+              ? "its deadline has not come"
+              : "it waits for the deadline of " + scheduled.latest().path();
       return explanation(
-          Verdict.kept(Reason.SCHEDULED, "its deadline has not come").on(entry.path()),
+          Verdict.kept(Reason.SCHEDULED, why).on(entry.path()),
           rule,
-          entry.due(),
-          PolicyText.unlessDry(nodeIsDry || rootIsDry, "after " + Times.both(entry.due(), now)));
+          due,
+          PolicyText.unlessDry(nodeIsDry || rootIsDry, "after " + Times.both(due, now)));
     }
-    Result row = planned != null ? planned : Verdict.ABSENT.on(path);
-    return explanation(
-        row, rule, null, PolicyText.unlessDry(nodeIsDry || rootIsDry, PolicyText.condition(row)));
+    String when = PolicyText.condition(planned);
+    return explanation(planned, rule, null, PolicyText.unlessDry(nodeIsDry || rootIsDry, when));
   }
 
   private Explanation explanation(

@@ -28,6 +28,12 @@ public record SizedEntry(
     return new SizedEntry(path, status, status.allocated(), 1, status.modified(), 0, 0);
   }
 
+  /** Like {@link #of}, with this name's share of a file that has several hard links. */
+  static SizedEntry shareOf(BytePath path, FileStatus status) {
+    int names = status.isDirectory() ? 1 : Math.max(1, status.links());
+    return new SizedEntry(path, status, status.allocated() / names, 1, status.modified(), 0, 0);
+  }
+
   public long uid() {
     return Integer.toUnsignedLong(status.owner());
   }

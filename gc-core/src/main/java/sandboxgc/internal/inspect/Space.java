@@ -40,7 +40,8 @@ record Space(
       @Nullable String owner,
       @Nullable Instant due,
       boolean wouldBeSetAside,
-      @Nullable BytePath setAsideFrom)
+      @Nullable BytePath setAsideFrom,
+      long purgedBytes)
       implements Sandbox {
     boolean comesFreeNow() {
       return verdict.outcome() == Outcome.WOULD_REMOVE && !wouldBeSetAside;
@@ -155,8 +156,9 @@ record Space(
 
   static long freedBy(List<Row> rows, Predicate<Row> goes) {
     return FileTally.sum(
-            rows.stream().filter(goes).map(Row::tally).filter(Objects::nonNull).toList())
-        .freeableBytes();
+                rows.stream().filter(goes).map(Row::tally).filter(Objects::nonNull).toList())
+            .freeableBytes()
+        + rows.stream().mapToLong(Row::purgedBytes).sum();
   }
 
   @Override

@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNullElse;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
@@ -66,6 +67,10 @@ public final class SpaceSurvey {
   private final Map<BytePath, RootReport.Disk> disks = new LinkedHashMap<>();
   private final List<SpaceReport.Sandbox> loose = new ArrayList<>();
   private final Set<BytePath> setAside = new HashSet<>();
+
+  /** What a purge of files would delete in each of its matches. */
+  private final Map<BytePath, Result> purged = new HashMap<>();
+
   private final List<String> problems = new ArrayList<>();
 
   /** Once it is out of time, the sandboxes that {@code walks} lacks stay unmeasured. */
@@ -157,6 +162,10 @@ public final class SpaceSurvey {
       return;
     }
     disks.put(sweep.path(), requireNonNull(sweep.disk()));
+    sweep.report().results().stream()
+        .filter(row -> row.outcome() == Outcome.WOULD_REMOVE)
+        .filter(row -> !sweep.sandboxes().containsKey(row.path()))
+        .forEach(row -> purged.put(row.path(), row));
     List<Result> rows =
         sweep.report().results().stream()
             .map(row -> sweep.sandboxes().containsKey(row.path()) ? row : asPartOfAWhole(row))
@@ -309,16 +318,24 @@ public final class SpaceSurvey {
     for (Measured one : measured.values()) {
       Long uid = one.uid();
       BytePath path = one.verdict().path();
+      FileTally tally = one.tally();
+      Long bytes = tally == null ? null : sizes.next();
+      Result files = purged.get(path);
+      boolean allPurged =
+          files != null && tally != null && requireNonNull(files.entries()) >= tally.entries();
       rows.add(
           new Space.Row(
-              one.verdict(),
-              one.tally(),
-              one.tally() == null ? null : sizes.next(),
+              allPurged ? requireNonNull(files) : one.verdict(),
+              tally,
+              bytes,
               uid,
               uid == null ? null : names.getOrDefault(uid, uid.toString()),
-              one.due(),
+              allPurged ? now : one.due(),
               Reports.wouldSetAside(one.verdict()),
-              setAside.contains(path) ? AsideDirectory.describe(path, null).path() : null));
+              setAside.contains(path) ? AsideDirectory.describe(path, null).path() : null,
+              files == null || bytes == null || allPurged
+                  ? 0
+                  : Math.min(bytes, requireNonNull(files.bytes()))));
     }
     rows.sort(Comparator.comparingLong(row -> -requireNonNullElse(row.bytes(), -1L)));
     return rows;
