@@ -165,12 +165,12 @@ final class ProcessScan {
   /** Adds the descriptors of this process, without the collector's own. */
   private void addEmbeddersDescriptors(BytePath task, String namespace) throws SystemException {
     int from = references.kept().size();
-    long start = OwnDescriptors.beforeReading(heartbeat);
+    long start = OwnDescriptors.awaitCalls(heartbeat);
     IntPredicate isOurs = number -> OwnDescriptors.wasOursSince(number, start);
     BitSet descriptors = ProcFiles.descriptors(task, heartbeat);
     Arrays.stream(descriptors.stream().filter(isOurs).toArray()).forEach(descriptors::clear);
     BitSet others = addDescriptors(self, task, descriptors, namespace);
-    OwnDescriptors.afterReading(heartbeat);
+    OwnDescriptors.awaitCalls(heartbeat);
     Arrays.stream(others.stream().filter(isOurs).toArray()).forEach(others::clear);
     references
         .kept()

@@ -1,9 +1,11 @@
 package sandboxgc.linux.internal.sys;
 
-import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
-import java.util.Set;
+import java.util.Queue;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import sandboxgc.internal.host.Heartbeat;
 
@@ -12,8 +14,8 @@ import sandboxgc.internal.host.Heartbeat;
  * every open and close, so nothing else has to.
  *
  * <p>The kernel lists a descriptor before the thread that opened it learns its number, and for a
- * moment after a close has begun. So a reader of {@code /proc/self/fd} calls {@link #beforeReading}
- * and {@link #afterReading}, which wait for the calls that are under way.
+ * moment after a close has begun. So a reader of {@code /proc/self/fd} calls {@link #awaitCalls}
+ * before and after it reads.
  */
 public final class OwnDescriptors {
   private static final long OPEN = Long.MAX_VALUE;
@@ -21,59 +23,84 @@ public final class OwnDescriptors {
   // An open that waits for a server has no descriptor yet, and such a close has none any more.
   private static final long MOST_WAIT_NANOS = 1_000_000_000;
 
-  private static final AtomicLong CLOCK = new AtomicLong();
-  private static final Set<Long> UNDER_WAY = ConcurrentHashMap.newKeySet();
+  /** The time between two waits, and how many of the calls that began in it have yet to end. */
+  private static final class Period {
+    final long number;
+    final AtomicInteger calls = new AtomicInteger();
 
-  /** For each number, {@link #OPEN} or the tick of the clock at which its last close began. */
-  private static final Map<Integer, Long> OURS_UNTIL = new ConcurrentHashMap<>();
+    Period(long number) {
+      this.number = number;
+    }
+  }
+
+  private static final Queue<Period> UNFINISHED = new ConcurrentLinkedQueue<>();
+
+  /** For each descriptor, {@link #OPEN} or the period in which its last close began. */
+  private static final Map<Integer, AtomicLong> OURS_UNTIL = new ConcurrentHashMap<>();
+
+  private static volatile Period current = new Period(1);
 
   private OwnDescriptors() {}
 
   static long open(int call, long a, long b, long c, long d, long e) {
-    Long tick = CLOCK.incrementAndGet();
-    UNDER_WAY.add(tick);
+    Period period = beginCall();
     long opened = Libc.call(call, a, b, c, d, e);
     if (opened >= 0) {
-      OURS_UNTIL.put((int) opened, OPEN);
+      oursUntil((int) opened).set(OPEN);
     }
-    UNDER_WAY.remove(tick);
+    period.calls.decrementAndGet();
     return opened;
   }
 
   static long close(int call, long descriptor) {
-    Long tick = CLOCK.incrementAndGet();
-    UNDER_WAY.add(tick);
-    // A later tick than the one above: a reader that finds it too early finds this call under way.
-    OURS_UNTIL.put((int) descriptor, CLOCK.incrementAndGet());
+    Period period = beginCall();
+    oursUntil((int) descriptor).set(period.number);
     long result = Libc.call(call, descriptor, 0, 0);
-    UNDER_WAY.remove(tick);
+    period.calls.decrementAndGet();
     return result;
   }
 
-  /** Returns the moment to give to {@link #wasOursSince}. */
-  public static long beforeReading(Heartbeat heartbeat) {
-    long now = CLOCK.get();
-    awaitCallsUnderWay(heartbeat);
-    return now;
+  private static Period beginCall() {
+    while (true) {
+      Period period = current;
+      period.calls.incrementAndGet();
+      if (period == current) {
+        return period;
+      }
+      // A reader may already have found that period finished.
+      period.calls.decrementAndGet();
+    }
   }
 
-  public static void afterReading(Heartbeat heartbeat) {
-    awaitCallsUnderWay(heartbeat);
+  private static AtomicLong oursUntil(int descriptor) {
+    AtomicLong until = OURS_UNTIL.get(descriptor);
+    return until != null ? until : OURS_UNTIL.computeIfAbsent(descriptor, any -> new AtomicLong());
+  }
+
+  /** Waits for the calls that are under way. Returns the moment for {@link #wasOursSince}. */
+  public static long awaitCalls(Heartbeat heartbeat) {
+    long ended = endPeriod();
+    long start = System.nanoTime();
+    for (Period period : List.copyOf(UNFINISHED)) {
+      while (period.calls.get() > 0 && System.nanoTime() - start < MOST_WAIT_NANOS) {
+        heartbeat.sleep(POLL_NANOS);
+      }
+      // A call that hangs is waited for only once.
+      UNFINISHED.remove(period);
+    }
+    return ended;
+  }
+
+  private static synchronized long endPeriod() {
+    Period ended = current;
+    current = new Period(ended.number + 1);
+    UNFINISHED.add(ended);
+    return ended.number;
   }
 
   /** Returns false for every descriptor that somebody else has had open since that moment. */
   public static boolean wasOursSince(int descriptor, long moment) {
-    return OURS_UNTIL.getOrDefault(descriptor, 0L) > moment;
-  }
-
-  private static void awaitCallsUnderWay(Heartbeat heartbeat) {
-    long start = System.nanoTime();
-    for (Long call : new ArrayList<>(UNDER_WAY)) {
-      while (UNDER_WAY.contains(call) && System.nanoTime() - start < MOST_WAIT_NANOS) {
-        heartbeat.sleep(POLL_NANOS);
-      }
-      // One that hangs is waited for only once.
-      UNDER_WAY.remove(call);
-    }
+    AtomicLong until = OURS_UNTIL.get(descriptor);
+    return until != null && until.get() > moment;
   }
 }
