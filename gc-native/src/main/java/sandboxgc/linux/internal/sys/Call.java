@@ -86,7 +86,7 @@ public enum Call {
   }
 
   public long invoke(long a, long b, long c) {
-    if (this != UNLINKAT) {
+    if (this != UNLINKAT && this != GETDENTS64) {
       return invoke(a, b, c, 0, 0);
     }
     long result = Libc.call(number, a, b, c);

@@ -1,7 +1,7 @@
 package sandboxgc.linux.internal.sys;
 
-import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.function.BiPredicate;
 import sandboxgc.BytePath;
@@ -17,7 +17,9 @@ public final class Dirents {
   private static final int DT_DIR = 4;
 
   private final Buffer buffer = new Buffer(32 << 10);
-  private final ByteBuffer records = buffer.bytes();
+
+  /** A copy of the buffer. An array is read several times as fast. */
+  private final byte[] records = new byte[buffer.size()];
 
   Dirents() {}
 
@@ -25,7 +27,11 @@ public final class Dirents {
    * Reads the next records. Returns where they end, 0 after the last, or the error number negated.
    */
   public int read(int directory) {
-    return (int) Call.GETDENTS64.invoke(directory, buffer.address(), buffer.size());
+    int end = (int) Call.GETDENTS64.invoke(directory, buffer.address(), buffer.size());
+    if (end > 0) {
+      buffer.bytes().get(0, records, 0, end);
+    }
+    return end;
   }
 
   /**
@@ -38,42 +44,42 @@ public final class Dirents {
 
   /** Puts back records that {@link #copy} took. Returns where they end. */
   public int load(byte[] saved) {
-    records.put(0, saved);
+    buffer.bytes().put(0, saved);
+    System.arraycopy(saved, 0, records, 0, saved.length);
     return saved.length;
   }
 
   public byte[] copy(int from, int to) {
-    return buffer.copy(from, to);
+    return Arrays.copyOfRange(records, from, to);
   }
 
   public int next(int record) {
-    return record + (records.getShort(record + LENGTH) & 0xffff);
+    return record + (records[record + LENGTH] & 0xff) + (records[record + LENGTH + 1] << 8);
   }
 
   /** Returns the position in the directory just after this record. */
   public long cookie(int record) {
-    return records.getLong(record + COOKIE);
+    return buffer.bytes().getLong(record + COOKIE);
   }
 
   public long inode(int record) {
-    return records.getLong(record);
+    return buffer.bytes().getLong(record);
   }
 
   public boolean isDirectory(int record) {
-    return records.get(record + TYPE) == DT_DIR;
+    return records[record + TYPE] == DT_DIR;
   }
 
   /** Some filesystems do not say what an entry is. */
   public boolean mayBeDirectory(int record) {
-    return isDirectory(record) || records.get(record + TYPE) == DT_UNKNOWN;
+    return isDirectory(record) || records[record + TYPE] == DT_UNKNOWN;
   }
 
   /** Returns whether the name is "." or "..". */
   public boolean isDots(int record) {
     int name = record + NAME;
-    return records.get(name) == '.'
-        && (records.get(name + 1) == 0
-            || (records.get(name + 1) == '.' && records.get(name + 2) == 0));
+    return records[name] == '.'
+        && (records[name + 1] == 0 || (records[name + 1] == '.' && records[name + 2] == 0));
   }
 
   /** Returns the address of the name as a C string. */
@@ -83,10 +89,10 @@ public final class Dirents {
 
   public BytePath name(int record) {
     int end = record + NAME;
-    while (records.get(end) != 0) {
+    while (records[end] != 0) {
       end++;
     }
-    return BytePath.of(buffer.copy(record + NAME, end));
+    return BytePath.of(records, record + NAME, end);
   }
 
   /** Returns all the names in an open directory that the filter accepts. */

@@ -16,7 +16,7 @@ final class Libc {
   // Variadic in C. Both supported ABIs pass variadic integers like any others.
   private static native long syscall(long number, long a, long b, long c, long d, long e);
 
-  // JNA converts arguments one by one, so the call that is made per file has a shorter form.
+  // JNA converts arguments one by one, so the most frequent calls have a shorter form.
   private static native long syscall(long number, long a, long b, long c);
 
   /** Returns the result, or the error number negated. */
