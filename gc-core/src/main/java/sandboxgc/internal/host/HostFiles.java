@@ -19,6 +19,9 @@ public interface HostFiles {
   /** Returns the target of a link, or null if the path is something else. */
   @Nullable BytePath readLink(BytePath path) throws SystemException;
 
+  /** Returns whether the last name of a path is known not to exist, even as a link. */
+  boolean isSurelyMissing(BytePath path);
+
   FileStatus status(BytePath path) throws SystemException;
 
   /** Like {@link #status}, from what the kernel has cached: it asks no server. */

@@ -29,16 +29,17 @@ import sandboxgc.internal.mount.MountTable;
  */
 public final class Markers {
   /** The two files. */
+  @SuppressWarnings("ImmutableEnumChecker") // A BytePath is immutable.
   public enum Kind {
     PAUSE(".gc-pause", Reason.PAUSED, " exists"),
     PIN(".gc-keep", Reason.PINNED, " pins it");
 
-    private final String file;
+    private final BytePath file;
     private final Reason reason;
     private final String effect;
 
     Kind(String file, Reason reason, String effect) {
-      this.file = file;
+      this.file = BytePath.of(file);
       this.reason = reason;
       this.effect = effect;
     }
@@ -51,8 +52,6 @@ public final class Markers {
   /** A marker counts in a tree's top, and in the directories directly in that. */
   public static final int LEVELS = 2;
 
-  private static final BytePath PIN_FILE = BytePath.of(Kind.PIN.file);
-  private static final BytePath PAUSE_FILE = BytePath.of(Kind.PAUSE.file);
   private static final int WRITABLE_BY_ALL = 02;
   private static final int MOST_IGNORED_SHOWN = 20;
 
@@ -82,7 +81,7 @@ public final class Markers {
   }
 
   static boolean isMarker(BytePath name) {
-    return name.equals(PIN_FILE) || name.equals(PAUSE_FILE);
+    return name.equals(Kind.PIN.file) || name.equals(Kind.PAUSE.file);
   }
 
   /** Returns markers that look into each directory above the trees only once. */
@@ -152,7 +151,7 @@ public final class Markers {
       throws SystemException {
     try {
       for (Kind kind : kinds) {
-        if (has(directory, BytePath.of(kind.file))) {
+        if (has(directory, kind.file)) {
           return kind.in(directory.path());
         }
       }
@@ -240,7 +239,10 @@ public final class Markers {
     if (marked == null) {
       heartbeat.inside("look into", directory);
       marked =
-          directory.equals(stateDirectory) ? hasInState(directory, kind) : has(directory, kind);
+          !files.isSurelyMissing(marker)
+              && (directory.equals(stateDirectory)
+                  ? hasInState(directory, kind)
+                  : has(directory, kind));
       if (remembered != null) {
         remembered.put(marker, marked);
       }
@@ -256,22 +258,9 @@ public final class Markers {
             || has(new Resolver(files).resolve(directory, Heartbeat.UNWATCHED), kind));
   }
 
-  /** Takes one system call, and follows no link at the end of the path. */
-  private boolean isSurelyMissing(BytePath marker) {
-    try {
-      files.readLink(marker);
-      return false;
-    } catch (SystemException failure) {
-      return failure.errno() == Errno.ENOENT;
-    }
-  }
-
   private boolean has(BytePath directory, Kind kind) throws SystemException {
-    if (isSurelyMissing(directory.resolve(kind.file))) {
-      return false;
-    }
     try (Directory open = files.open(directory)) {
-      return has(open, BytePath.of(kind.file));
+      return has(open, kind.file);
     } catch (SystemException failure) {
       if (failure.errno().isMissing() || failure.errno() == Errno.ELOOP) {
         return false;

@@ -48,6 +48,10 @@ public final class LinuxHost implements Host {
   private final Mounts mounts = new LinuxMounts(lookup);
   private final ControlFiles controls = new LinuxControlFiles(lookup);
   private final Processes processes = new LinuxProcesses();
+  private final int userId = Self.userId();
+  private final boolean mayUnmount = Self.hasCapability(CAP_SYS_ADMIN);
+  private final boolean overridesPermissions =
+      Self.hasCapability(CAP_DAC_OVERRIDE) && Self.hasCapability(CAP_FOWNER);
 
   private final Map<String, BytePath> environment =
       Collections.unmodifiableMap(Invocation.environment());
@@ -81,12 +85,12 @@ public final class LinuxHost implements Host {
 
   @Override
   public boolean mayUnmount() {
-    return Self.hasCapability(CAP_SYS_ADMIN);
+    return mayUnmount;
   }
 
   @Override
   public boolean overridesPermissions() {
-    return Self.hasCapability(CAP_DAC_OVERRIDE) && Self.hasCapability(CAP_FOWNER);
+    return overridesPermissions;
   }
 
   @Override
@@ -116,7 +120,7 @@ public final class LinuxHost implements Host {
 
   @Override
   public int userId() {
-    return Self.userId();
+    return userId;
   }
 
   @Override

@@ -52,6 +52,14 @@ public final class LinuxFiles implements HostFiles {
   }
 
   @Override
+  public boolean isSurelyMissing(BytePath path) {
+    CallBuffers buffers = CallBuffers.get();
+    return Call.is(
+        Call.READLINKAT.invoke(Flags.AT_FDCWD, buffers.path(path), buffers.data().address(), 1),
+        Errno.ENOENT);
+  }
+
+  @Override
   public FileStatus status(BytePath path) throws SystemException {
     return status(path, 0);
   }
