@@ -166,10 +166,12 @@ public record KeepRules(Goal goal, Predicate<BytePath> goes) {
   }
 
   private @Nullable Decision first(List<Rule> rules, Sandbox sandbox, Demand demand) {
+    List<Tree> trees = sandbox.trees();
+    int count = trees.size();
     for (Rule rule : rules) {
-      for (int i = 0; binds(rule) && i < sandbox.trees().size(); i++) {
-        Tree tree = sandbox.trees().get(i);
-        if (!asks(rule, sandbox, tree.role())) {
+      for (int i = 0; i < count; i++) {
+        Tree tree = trees.get(i);
+        if (tree.isCleared(rule.question()) || !binds(rule) || !asks(rule, sandbox, tree.role())) {
           continue;
         }
         if (!tree.knows(Question.PRESENCE)) {

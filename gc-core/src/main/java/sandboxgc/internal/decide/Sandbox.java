@@ -2,6 +2,7 @@ package sandboxgc.internal.decide;
 
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
@@ -55,6 +56,16 @@ public record Sandbox(
 
   public Sandbox with(List<Tree> others) {
     return new Sandbox(name, kind, others, root, disk, grace, setAsideAt, ended);
+  }
+
+  /** Returns it with one of its trees replaced. */
+  public Sandbox with(int index, Tree tree) {
+    if (trees.size() == 1) {
+      return with(List.of(tree));
+    }
+    List<Tree> others = new ArrayList<>(trees);
+    others.set(index, tree);
+    return with(others);
   }
 
   public Sandbox endedAs(Ended end) {

@@ -136,17 +136,24 @@ public final class Tree {
 
   /** Returns it with the answer to a question. Null says that there is no such reason to keep. */
   public Tree with(Question question, @Nullable Object answer) {
-    @Nullable Object[] more = facts.clone();
+    @Nullable Object[] more = copyOfFacts();
     more[question.ordinal()] = answer == null ? NOTHING : answer;
     return new Tree(path, state, role, more, failure);
   }
 
   public Tree forgetting(Set<Question> questions) {
-    @Nullable Object[] fewer = facts.clone();
+    @Nullable Object[] fewer = copyOfFacts();
     for (Question question : questions) {
       fewer[question.ordinal()] = null;
     }
     return new Tree(path, state, role, fewer, failure);
+  }
+
+  /** Without the JVM's optimising compiler, {@code clone()} takes several times as long. */
+  private @Nullable Object[] copyOfFacts() {
+    @Nullable Object[] copy = new Object[facts.length];
+    System.arraycopy(facts, 0, copy, 0, facts.length);
+    return copy;
   }
 
   /** Returns it with the answer to every question that is still open. */
@@ -161,6 +168,11 @@ public final class Tree {
 
   public boolean knows(Question question) {
     return facts[question.ordinal()] != null;
+  }
+
+  /** Returns whether a question has been answered, and found no reason to keep. */
+  public boolean isCleared(Question question) {
+    return facts[question.ordinal()] == NOTHING;
   }
 
   /** Returns whether a question has neither been answered nor failed. */

@@ -232,17 +232,15 @@ public final class OpenSandbox implements AutoCloseable {
     if (question == Question.AGE) {
       afterWalkNanos = System.nanoTime();
     }
-    List<Tree> trees = new ArrayList<>(sandbox.trees());
-    trees.set(index, tree);
-    sandbox = sandbox.with(trees);
+    sandbox = sandbox.with(index, tree);
   }
 
   /** Has these questions read again when the rules next ask them. */
   public void forget(Set<Question> questions) {
-    List<Tree> trees = new ArrayList<>(sandbox.trees().size());
-    sandbox.trees().forEach(tree -> trees.add(tree.forgetting(questions)));
-    sandbox = sandbox.with(trees);
-    readers.forEach(reader -> reader.forget(questions));
+    for (int i = 0; i < readers.size(); i++) {
+      sandbox = sandbox.with(i, sandbox.trees().get(i).forgetting(questions));
+      readers.get(i).forget(questions);
+    }
   }
 
   /** Has every rule read again. */
@@ -273,13 +271,13 @@ public final class OpenSandbox implements AutoCloseable {
   }
 
   private void markWalks(boolean areComplete) {
-    List<Tree> trees = new ArrayList<>();
-    for (Tree tree : sandbox.trees()) {
+    for (int i = 0; i < readers.size(); i++) {
+      Tree tree = sandbox.trees().get(i);
       Tree.Age age = tree.age();
-      trees.add(
-          age == null ? tree : tree.with(Question.AGE, new Tree.Age(age.times(), areComplete)));
+      if (age != null) {
+        sandbox = sandbox.with(i, tree.with(Question.AGE, new Tree.Age(age.times(), areComplete)));
+      }
     }
-    sandbox = sandbox.with(trees);
   }
 
   /** Goes by the newest scan of processes and mounts. Returns whether that is a new one. */
