@@ -111,7 +111,7 @@ public final class BytePath implements Comparable<BytePath> {
     if (other.isAbsolute() || raw.isEmpty()) {
       return other;
     }
-    return new BytePath(raw.endsWith("/") ? raw + other.raw : raw + '/' + other.raw);
+    return new BytePath((raw.endsWith("/") ? raw : raw.concat("/")).concat(other.raw));
   }
 
   /** Like {@link #resolve(BytePath)}, for the UTF-8 form of {@code other}. */

@@ -18,8 +18,12 @@ public final class Folding {
    * name, and also by location, where two paths reach one filesystem through different mounts.
    */
   public static Map<BytePath, BytePath> fold(Collection<BytePath> paths, MountTable table) {
-    Set<BytePath> given = new HashSet<>(paths);
     Map<BytePath, BytePath> treeOf = new LinkedHashMap<>();
+    if (areSiblings(paths)) {
+      paths.forEach(path -> treeOf.put(path, path));
+      return treeOf;
+    }
+    Set<BytePath> given = new HashSet<>(paths);
     for (BytePath path : paths) {
       BytePath outermost = path;
       for (BytePath above = path.parent(); !above.equals(BytePath.ROOT); above = above.parent()) {
@@ -33,6 +37,11 @@ public final class Folding {
     treeOf.replaceAll(
         (path, tree) -> Objects.requireNonNullElse(index.treeHolding(table.locate(tree)), tree));
     return treeOf;
+  }
+
+  /** That is the usual case, and no entry of a directory lies in another. */
+  private static boolean areSiblings(Collection<BytePath> paths) {
+    return paths.stream().map(BytePath::parent).distinct().limit(2).count() == 1;
   }
 
   /** Of two paths to one directory, only the one that has the mounts under it can unmount them. */

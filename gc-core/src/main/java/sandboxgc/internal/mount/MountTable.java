@@ -8,9 +8,12 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
 import java.util.NavigableSet;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.TreeSet;
+import java.util.concurrent.atomic.AtomicReferenceArray;
 import sandboxgc.BytePath;
 
 /** The mounts of one namespace, as the tree that their parent ids make. */
@@ -18,27 +21,25 @@ public final class MountTable {
   /** The id of the stand-in root of a table that lists none, as in a chroot. */
   public static final int UNLISTED = -1;
 
-  /** A path, and the mount that a lookup of it ends in. */
-  private record Reached(BytePath path, Mount mount) {
-    Reached down(BytePath name) {
-      BytePath below = path.resolve(name);
-      Mount top = mount;
-      for (Mount over = top.childAt(below); over != null; over = top.childAt(below)) {
-        top = over;
-      }
-      return new Reached(below, top);
-    }
-  }
+  /**
+   * The lookup of a directory.
+   *
+   * @param path how far it went, without extra slashes; no mount lies further down
+   */
+  private record Reached(BytePath directory, BytePath path, Mount mount) {}
+
+  private static final int RECENT_DIRECTORIES = 64;
 
   private final List<MountRow> rows;
   private final Mount root;
   private final NavigableSet<BytePath> targets = new TreeSet<>();
-  private final Map<BytePath, List<Mount>> tmpfsByTarget = new HashMap<>();
+  private final NavigableMap<BytePath, List<Mount>> tmpfsByTarget = new TreeMap<>();
   private final Map<String, List<Mount>> tmpfsByDevice = new HashMap<>();
   private final Map<Integer, Integer> positions = new HashMap<>();
 
-  /** Nearly every question of a run is about one directory, or an entry of it. */
-  private volatile Reached lastDirectory;
+  /** By their hashes. Nearly every question of a run is about the entries of a few directories. */
+  private final AtomicReferenceArray<Reached> recent =
+      new AtomicReferenceArray<>(RECENT_DIRECTORIES);
 
   public MountTable(List<MountRow> rows) {
     this.rows = List.copyOf(rows);
@@ -49,7 +50,12 @@ public final class MountTable {
     }
     root = new Mount(rootRow(byId));
     link(byId);
-    lastDirectory = new Reached(BytePath.ROOT, root);
+    for (Mount mount : root.subtree()) {
+      if (mount.row().type().equals("tmpfs") || mount.row().type().equals("ramfs")) {
+        tmpfsByTarget.computeIfAbsent(mount.target(), any -> new ArrayList<>(1)).add(mount);
+        tmpfsByDevice.computeIfAbsent(mount.row().device(), any -> new ArrayList<>(1)).add(mount);
+      }
+    }
   }
 
   private static MountRow rootRow(Map<Integer, MountRow> byId) {
@@ -135,32 +141,47 @@ public final class MountTable {
    * point.
    */
   public Mount visibleAt(BytePath path) {
-    Reached directory = lastDirectory;
-    if (path.equals(directory.path())) {
-      return directory.mount();
-    }
-    BytePath parent = path.parent();
-    if (!parent.equals(directory.path())) {
-      directory = new Reached(BytePath.ROOT, root);
-      for (BytePath name : parent.components()) {
-        if (!directory.mount().mayHaveChildBelow(directory.path())) {
-          // Each further step would copy the path, which a job can make very deep.
-          directory = new Reached(parent, directory.mount());
-          break;
-        }
-        directory = directory.down(name);
-      }
-      lastDirectory = directory;
-    }
-    BytePath name = path.name();
-    return name.length() == 0 || directory.mount().children().isEmpty()
-        ? directory.mount()
-        : directory.down(name).mount();
+    Reached parent = reach(path.parent());
+    return path.name().length() == 0 || !parent.mount().mayHaveChildBelow(parent.path())
+        ? parent.mount()
+        : topmostAt(parent.path().resolve(path.name()), parent.mount());
   }
 
   /** Returns the mount that holds the directory entry of this resolved path. */
   public Mount holding(BytePath path) {
-    return visibleAt(path.parent());
+    return reach(path.parent()).mount();
+  }
+
+  private Reached reach(BytePath directory) {
+    int slot = Math.floorMod(directory.hashCode(), RECENT_DIRECTORIES);
+    Reached known = recent.get(slot);
+    if (known == null || !known.directory().equals(directory)) {
+      known = lookUp(directory);
+      recent.set(slot, known);
+    }
+    return known;
+  }
+
+  private Reached lookUp(BytePath directory) {
+    BytePath reached = BytePath.ROOT;
+    Mount mount = root;
+    for (BytePath name : directory.components()) {
+      if (!mount.mayHaveChildBelow(reached)) {
+        // Each further step would copy the path, which a job can make very deep.
+        break;
+      }
+      reached = reached.resolve(name);
+      mount = topmostAt(reached, mount);
+    }
+    return new Reached(directory, reached, mount);
+  }
+
+  private static Mount topmostAt(BytePath path, Mount holder) {
+    Mount top = holder;
+    for (Mount over = top.childAt(path); over != null; over = top.childAt(path)) {
+      top = over;
+    }
+    return top;
   }
 
   /** Returns the location of the entry itself, beneath whatever is mounted on it. */
@@ -177,9 +198,9 @@ public final class MountTable {
    * Returns the mounts at or below a resolved path of each tmpfs or ramfs that is mounted nowhere
    * else. A copy in a bind mount of the path does not count as another mount.
    */
-  public synchronized List<Mount> ownTmpfsIn(BytePath tree) {
+  public List<Mount> ownTmpfsIn(BytePath tree) {
     List<Mount> own = new ArrayList<>(0);
-    for (BytePath point : mountPointsIn(tree)) {
+    for (BytePath point : within(tree, tmpfsByTarget.navigableKeySet())) {
       for (Mount mount : tmpfsByTarget.getOrDefault(point, List.of())) {
         if (tmpfsByDevice.getOrDefault(mount.row().device(), List.of()).stream()
             .allMatch(other -> sitsIn(other, tree))) {
@@ -205,13 +226,11 @@ public final class MountTable {
   public synchronized List<BytePath> mountPointsIn(BytePath path) {
     if (targets.isEmpty()) {
       rows.forEach(row -> targets.add(row.target()));
-      for (Mount mount : root.subtree()) {
-        if (mount.row().type().equals("tmpfs") || mount.row().type().equals("ramfs")) {
-          tmpfsByTarget.computeIfAbsent(mount.target(), any -> new ArrayList<>(1)).add(mount);
-          tmpfsByDevice.computeIfAbsent(mount.row().device(), any -> new ArrayList<>(1)).add(mount);
-        }
-      }
     }
+    return within(path, targets);
+  }
+
+  private static List<BytePath> within(BytePath path, NavigableSet<BytePath> targets) {
     List<BytePath> found = new ArrayList<>(targets.contains(path) ? List.of(path) : List.of());
     // No name sorts before NUL.
     for (BytePath target : targets.tailSet(path.resolve("\0"))) {

@@ -113,7 +113,12 @@ public final class Roots {
   }
 
   public static boolean hasAgent(List<RootPosition> positions) {
-    return positions.stream().anyMatch(position -> position.root().layout().landmark() != null);
+    for (RootPosition position : positions) {
+      if (position.root().layout().landmark() != null) {
+        return true;
+      }
+    }
+    return false;
   }
 
   /** Returns where a resolved path stands in each root that contains it. */
