@@ -139,6 +139,24 @@ class LiveCommandTest {
   }
 
   @Test
+  void aNameMayBeSpeltOtherwiseThanItsDirectory() throws Exception {
+    List<String> live =
+        List.of("3f2a", "Build", "pod", "caf\u00e9", "ne\u0301e", "m\u00fcller", "pasted", "green");
+    for (String name : live) {
+      rig.guard(rig.sandbox("work/" + name));
+    }
+    rig.sandbox("work/cafe");
+    Path list =
+        rig.file(
+            "list",
+            "3F2A build JOB/POD cafe\u0301 n\u00e9e pasted\u00a0 \"\\u001b[32mgreen\\u001b[0m\"\n");
+
+    Swept.of(rig, root("cat " + list + "; printf 'm\\374ller'"));
+
+    assertThat(rig.names("work")).containsExactlyInAnyOrderElementsOf(live);
+  }
+
+  @Test
   void aFailureOnAnEarlierLineCountsWhereBashWarnsAtEachStart() throws Exception {
     rig.guard(rig.sandbox("work/job"));
     String command = "cat /missing && echo none\necho 7";

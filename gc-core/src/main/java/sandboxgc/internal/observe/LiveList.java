@@ -3,10 +3,12 @@ package sandboxgc.internal.observe;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.text.Normalizer;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Locale;
 import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -27,7 +29,7 @@ final class LiveList {
   private static final Pattern FIELD_END = Pattern.compile("[\r\n\t\"',]");
   private static final Pattern WORD_END = Pattern.compile("[\\s\"'`,;|\\[\\]]");
   private static final Pattern VALUE_END = Pattern.compile("[\\s\"'`,;|\\[\\](){}<>=:]");
-  private static final Pattern COLOUR = Pattern.compile("\\e\\[[\\d;]*[mK]");
+  private static final Pattern COLOUR = Pattern.compile("(?:\\e|\\\\u001[bB])\\[[\\d;]*[mK]");
   private static final Pattern JSON_ESCAPE =
       Pattern.compile("\\\\(?:([/\"\\\\])|u(?!0000)(\\p{XDigit}{4}))");
   private static final String BYTE_ORDER_MARK = "\u00ef\u00bb\u00bf";
@@ -40,8 +42,11 @@ final class LiveList {
   /** The lines, fields and words, with a char for each byte. */
   private final Set<String> names = new HashSet<>();
 
-  /** What follows the only slash of a name, as in kubectl's "pod/a" or Docker's "/a". */
-  private final Set<BytePath> prefixed = new HashSet<>();
+  /** The names, {@link #folded}. */
+  private final Set<String> spellings = new HashSet<>();
+
+  /** What follows the only slash of a name, as in kubectl's "pod/a" or Docker's "/a", folded. */
+  private final Set<String> prefixed = new HashSet<>();
 
   /** The places that the names give as paths, and the directories above them. */
   private final Set<Location> places = new HashSet<>();
@@ -56,13 +61,14 @@ final class LiveList {
     Resolver resolver = new Resolver(files);
     for (String name : names) {
       heartbeat.beat();
+      spellings.add(folded(name));
       // A bare name needs no lookup, and most lists have nothing else.
       int slash = name.indexOf('/');
       if (slash >= 0) {
         BytePath written = resolver.absolute(root.resolve(BytePath.of(name.getBytes(ISO_8859_1))));
         addPlaces(resolver.resolveLocally(written, table, heartbeat));
         if (slash == name.lastIndexOf('/')) {
-          prefixed.add(BytePath.of(name.substring(slash + 1).getBytes(ISO_8859_1)));
+          prefixed.add(folded(name.substring(slash + 1)));
         }
       }
     }
@@ -92,6 +98,17 @@ final class LiveList {
         .getBytes(UTF_8);
   }
 
+  /**
+   * Returns one spelling for names that differ only in letter case, in how accents are composed, or
+   * in being UTF-8 or Latin-1. Takes a char for each byte.
+   */
+  private static String folded(String name) {
+    String utf8 = new String(name.getBytes(ISO_8859_1), UTF_8);
+    return Normalizer.normalize(utf8.contains("\ufffd") ? name : utf8, Normalizer.Form.NFKC)
+        .toLowerCase(Locale.ROOT)
+        .strip();
+  }
+
   private void addPlaces(BytePath path) {
     for (BytePath at = path; !at.equals(BytePath.ROOT); at = at.parent()) {
       places.add(table.locate(at));
@@ -118,7 +135,7 @@ final class LiveList {
   boolean has(ManagedRoot root, BytePath sandbox) {
     BytePath relative = sandbox.relativeTo(root.path());
     return places.contains(table.locate(sandbox))
-        || prefixed.contains(relative)
+        || prefixed.contains(folded(new String(relative.bytes(), ISO_8859_1)))
         || isPrinted(sandbox.name())
         || isPrinted(relative)
         || isPrinted(sandbox)
@@ -129,6 +146,6 @@ final class LiveList {
   private boolean isPrinted(BytePath path) {
     Set<String> words = split(path.bytes(), WORD_END);
     Set<String> parts = words.isEmpty() ? split(path.bytes(), LINE_END) : words;
-    return !parts.isEmpty() && names.containsAll(parts);
+    return !parts.isEmpty() && parts.stream().map(LiveList::folded).allMatch(spellings::contains);
   }
 }
