@@ -1,5 +1,6 @@
 package sandboxgc.internal.policy;
 
+import java.text.Normalizer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -32,6 +33,11 @@ public final class Glob {
       Set<String> readings = new LinkedHashSet<>(List.of(text));
       if (matchesHidden) {
         readings.addAll(listed(text));
+        // In brackets, a decomposed accent would be two members of the set.
+        for (String reading : readings.stream().filter(one -> !one.contains("[")).toList()) {
+          readings.add(Normalizer.normalize(reading, Normalizer.Form.NFC));
+          readings.add(Normalizer.normalize(reading, Normalizer.Form.NFD));
+        }
       }
       for (String reading : readings) {
         for (String alternative : expandBraces(reading)) {
@@ -58,7 +64,8 @@ public final class Glob {
 
   /**
    * Parses a pattern that spares. It matches leading dots too, and {@code **} stands for any number
-   * of directories. {@code a,b} may mean one name or two, so it spares all three.
+   * of directories. {@code a,b} may mean one name or two, so it spares all three. An accent may be
+   * a character of its own, as on macOS, or not.
    */
   public static Glob sparing(String text) {
     return new Glob(text, true);

@@ -50,6 +50,13 @@ class GlobTest {
   }
 
   @ParameterizedTest
+  @CsvSource({"caf\u00e9*,cafe\u0301s", "cafe\u0301*,caf\u00e9s", "caf[\u00e0-\u00e9],caf\u00e9"})
+  void anExcludeMatchesAnAccentWhetherComposedOrNot(String pattern, String path) {
+    assertThat(matches(Glob.sparing(pattern), path)).isTrue();
+    assertThat(matches(Glob.sparing(pattern), "cafe")).isFalse();
+  }
+
+  @ParameterizedTest
   @CsvSource(
       delimiter = '|',
       value = {
