@@ -65,6 +65,11 @@ final class ConfigFile {
 
   void read(byte[] content) {
     String text = new String(TextFiles.withoutByteOrderMark(content), UTF_8);
+    if (text.indexOf('\0') >= 0) {
+      whole = false;
+      top.fault(name, "it has NUL bytes; save the file as UTF-8");
+      return;
+    }
     try {
       // Bytes that are not UTF-8 do no harm in a comment. In a value they are caught below.
       TomlParseResult toml = Toml.parse(text.indexOf('\n') < 0 ? text.replace('\r', '\n') : text);

@@ -1,6 +1,7 @@
 package sandboxgc.cli.internal.config;
 
 import static java.nio.charset.StandardCharsets.UTF_16;
+import static java.nio.charset.StandardCharsets.UTF_16LE;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.time.Duration.ofDays;
 import static java.time.Duration.ofHours;
@@ -158,6 +159,13 @@ class ConfigLoaderTest {
       assertThat(root.path()).isEqualTo(BytePath.of("/srv/gc/a"));
       assertThat(root.olderThan()).isEqualTo(ofDays(7));
     }
+  }
+
+  @Test
+  void aWideEncodingWithoutAByteOrderMarkIsOneFault() {
+    assertThatThrownBy(() -> load(ROOT.getBytes(UTF_16LE), null))
+        .hasMessageEndingWith("save the file as UTF-8")
+        .hasMessageNotContaining("\n");
   }
 
   @Test
