@@ -51,17 +51,20 @@ public final class Benchmark implements Callable<Integer> {
       throw new ParameterException(new CommandLine(this), "Unknown workload, or no runs.");
     }
     System.out.printf(
-        "Medians of %d runs; %d cores, %s, Linux %s, Java %s.%n%n%s%n",
-        runs,
+        "%d cores, %s, Linux %s, Java %s.%n",
         Runtime.getRuntime().availableProcessors(),
         System.getProperty("os.arch"),
         System.getProperty("os.version"),
-        System.getProperty("java.version"),
-        Results.HEADER);
+        System.getProperty("java.version"));
+    if (!names.equals(List.of(Growth.NAME))) {
+      System.out.printf("Medians of %d runs.%n%n%s%n", runs, Results.HEADER);
+    }
     int exit = 0;
     for (String name : names.isEmpty() ? workloads.names() : names) {
       try {
-        if (workloads.byName().containsKey(name)) {
+        if (name.equals(Growth.NAME)) {
+          Growth.print(scale);
+        } else if (workloads.byName().containsKey(name)) {
           report(workloads.byName().get(name));
         } else {
           workloads.probesByName().get(name).call().forEach(System.out::println);

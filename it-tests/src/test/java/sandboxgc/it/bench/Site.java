@@ -52,8 +52,8 @@ final class Site {
     }
   }
 
-  /** A run's wall time, and the peak resident memory of its largest process. */
-  record Timing(double seconds, long peakBytes) {}
+  /** A run's wall time, its CPU time, and the peak resident memory of its largest process. */
+  record Timing(double seconds, double cpuSeconds, long peakBytes) {}
 
   private final Path base = Stage.newDirectory("site");
   private final Path work = base.resolve("disk/work");
@@ -83,10 +83,16 @@ final class Site {
 
   /** Starts idle processes, which last as long as the site. */
   void crowd(int processes, int descriptorsEach) throws Exception {
-    String script =
+    keepRunning(
         ("exec bash -ec 'for i in $(seq %d); do exec {file}<volume/canary; done;"
                 + " for i in $(seq %d); do sleep 3600 & done; echo; wait'")
-            .formatted(descriptorsEach, processes);
+            .formatted(descriptorsEach, processes));
+  }
+
+  /**
+   * Starts a script that prints an empty line once it is ready, and then waits for its children.
+   */
+  void keepRunning(String script) throws Exception {
     Process crowd = shell(List.of(), script).start();
     crowds.add(crowd);
     assertThat(crowd.getInputStream().read()).as("the crowd has started").isEqualTo('\n');
@@ -109,7 +115,7 @@ final class Site {
 
   /** Times a contender, and checks that it did its job and no more. */
   Timing time(Contender contender) throws Exception {
-    ProcessBuilder command = shell(List.of("time", "-f%M", "-opeak"), contender.script());
+    ProcessBuilder command = shell(List.of("time", "-f%U %S %M", "-opeak"), contender.script());
     long start = System.nanoTime();
     run(command);
     double seconds = (System.nanoTime() - start) / 1e9;
@@ -117,8 +123,11 @@ final class Site {
         .as("entries left by %s", contender.name())
         .isEqualTo(contender.removes() ? 0 : sandboxes);
     assertThat(volume.resolve("canary")).exists();
+    String[] usage = Files.readString(base.resolve("peak")).strip().split(" ", -1);
     return new Timing(
-        seconds, Long.parseLong(Files.readString(base.resolve("peak")).strip()) << 10);
+        seconds,
+        Double.parseDouble(usage[0]) + Double.parseDouble(usage[1]),
+        Long.parseLong(usage[2]) << 10);
   }
 
   private List<Path> entries() throws IOException {

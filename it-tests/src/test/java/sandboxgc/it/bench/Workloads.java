@@ -4,6 +4,7 @@ import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -102,7 +103,9 @@ final class Workloads {
   }
 
   List<String> names() {
-    return Stream.concat(byName().keySet().stream(), probesByName().keySet().stream()).toList();
+    return Stream.of(byName().keySet(), probesByName().keySet(), Set.of(Growth.NAME))
+        .flatMap(Set::stream)
+        .toList();
   }
 
   private static String timesEmpty(double seconds, double empty) {
