@@ -32,7 +32,6 @@ final class DaemonTimer {
 
   private final Service service;
   private final Node node;
-
   private final ServiceListener listener;
   private final Duration interval;
   private final JobRunner jobs;
@@ -44,7 +43,6 @@ final class DaemonTimer {
 
   DaemonTimer(Service service, SweepCalls sweeps, ServiceListener listener) {
     this.service = service;
-
     this.listener = listener;
     node = service.node();
     interval = node.backoff().interval();
@@ -127,6 +125,10 @@ final class DaemonTimer {
   private void jobEnded(String name) {
     if (name.equals(DEADLINES) && jobs.wasPassedOver(DEADLINES)) {
       wake();
+    }
+    // A report covers all the roots, so it is left to the last of those that take turns.
+    if (!name.equals(DEADLINES) && roots.hasQueue()) {
+      return;
     }
     // One thread reports for all that end meanwhile. Waiting for a slow listener, they would pile
     // up.

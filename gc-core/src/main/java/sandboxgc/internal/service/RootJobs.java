@@ -9,37 +9,62 @@ import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
 import sandboxgc.BytePath;
 import sandboxgc.Root;
 import sandboxgc.internal.inspect.RootSweep;
 import sandboxgc.internal.model.Ancestors;
-import sandboxgc.internal.model.DiskUsage;
-import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.observe.Node;
-import sandboxgc.internal.observe.Request;
-import sandboxgc.internal.observe.RootCheck;
-import sandboxgc.internal.observe.RootScan;
-import sandboxgc.internal.policy.Watermarks;
 import sandboxgc.internal.roots.ManagedRoot;
 
 /**
  * The daemon's sweeps of its roots. Each root has a job of its own, so that a slow root delays no
- * other. But each job looks up the keep rules of all the roots. So where there are many roots, one
- * job surveys them together, and only those with work to do get their own.
+ * other. But each job costs threads and a scan of all processes. So where there are many roots, one
+ * job surveys them together, only those with work to do get their own, and these take turns.
  */
 final class RootJobs {
-  private static final int MOST_ROOTS_WITHOUT_SURVEY = 16;
+  /** So many roots need neither a survey nor turns. */
+  private static final int FEW = 16;
+
   private static final Duration HEAD_START = Duration.ofSeconds(5);
+
+  /** If no job has ended for this long, those that run are slow, and others start beside them. */
+  private static final Duration LONGEST_TURN = Duration.ofSeconds(1);
+
+  /**
+   * What the jobs of one round share.
+   *
+   * @param collected opens once the round's deadlines have been collected
+   * @param latestStart the {@link System#nanoTime} after which no job waits for that
+   */
+  private record Round(
+      SweepCalls sweeps, SharedDisks disks, CountDownLatch collected, long latestStart) {
+    /**
+     * A sweep takes what is due too. If it started with the batch of deadlines, each would find
+     * trees locked by the other. Returns false if the thread was interrupted.
+     */
+    boolean awaitDeadlines() {
+      try {
+        collected.await(latestStart - System.nanoTime(), TimeUnit.NANOSECONDS);
+        return true;
+      } catch (InterruptedException stop) {
+        Thread.currentThread().interrupt();
+        return false;
+      }
+    }
+  }
 
   private final Node node;
   private final SweepCalls sweeps;
   private final JobRunner jobs;
+  private final Map<BytePath, List<ManagedRoot>> tables;
   private final Map<ManagedRoot, BytePath> resolved =
       Collections.synchronizedMap(new IdentityHashMap<>());
   private final Set<String> disksBeingRelieved = ConcurrentHashMap.newKeySet();
@@ -47,32 +72,53 @@ final class RootJobs {
   /** The roots whose own job is running, or did not succeed the last time. */
   private final Set<BytePath> unsettled = ConcurrentHashMap.newKeySet();
 
+  private final AtomicInteger queues = new AtomicInteger();
   private volatile boolean isSurveying;
 
   RootJobs(SweepCalls sweeps, JobRunner jobs) {
     this.sweeps = sweeps;
     this.jobs = jobs;
     node = sweeps.node();
+    tables = node.keep().roots().stream().collect(Collectors.groupingBy(ManagedRoot::path));
   }
 
   /** Returns the jobs of one round. They wait briefly for the round's deadlines to be collected. */
   List<JobRunner.Job> round(CountDownLatch collected) {
+    Duration headStart = Collections.min(List.of(HEAD_START, node.backoff().interval()));
+    Round round =
+        new Round(
+            sweeps,
+            new SharedDisks(node, this::pathOf),
+            collected,
+            System.nanoTime() + headStart.toNanos());
     List<ManagedRoot> roots = node.keep().roots();
     // A survey that outlasts its round, as in a root that hangs, must not delay the others again.
-    boolean surveys = roots.size() > MOST_ROOTS_WITHOUT_SURVEY && !isSurveying;
-    List<JobRunner.Job> round = new ArrayList<>();
+    boolean surveys = roots.size() > FEW && !isSurveying;
+    List<ManagedRoot> alone = new ArrayList<>();
     List<ManagedRoot> together = new ArrayList<>();
     for (ManagedRoot root : roots) {
       if (surveys && mayBeSurveyed(root)) {
         together.add(root);
       } else if (root.earlierTables().findAny().isEmpty()) {
-        round.add(ownJob(root, collected));
+        alone.add(root);
       }
     }
-    if (surveys) {
-      round.add(new JobRunner.Job("roots", 1, () -> survey(together, collected)));
+    List<JobRunner.Job> all = new ArrayList<>();
+    if (alone.size() <= FEW) {
+      alone.forEach(root -> all.add(ownJob(root, round, () -> {})));
+    } else {
+      all.add(
+          new JobRunner.Job(
+              "single roots", 1, () -> round.awaitDeadlines() && startInTurn(alone, round)));
     }
-    return round;
+    if (surveys) {
+      all.add(
+          new JobRunner.Job(
+              "roots",
+              1,
+              () -> round.awaitDeadlines() && startInTurn(findBusy(together, round), round)));
+    }
+    return all;
   }
 
   /** A survey runs no command, asks no agent, and does not judge single files. */
@@ -85,118 +131,97 @@ final class RootJobs {
         && !root.purgesFiles();
   }
 
-  private boolean survey(List<ManagedRoot> roots, CountDownLatch collected) {
+  /** Surveys roots, reports those that are idle, and returns the others. */
+  private List<ManagedRoot> findBusy(List<ManagedRoot> roots, Round round) {
     isSurveying = true;
     try {
-      if (!await(collected)) {
-        return false;
-      }
-      Map<Root, RootSweep> idle = sweeps.reportIdle(new RootCheck(node).check(roots));
-      List<JobRunner.Job> busy = new ArrayList<>();
+      Map<Root, RootSweep> idle = round.sweeps().reportIdle(roots);
+      List<ManagedRoot> busy = new ArrayList<>();
       for (ManagedRoot root : roots) {
         RootSweep sweep = idle.get(root.given());
         if (sweep == null) {
-          busy.add(ownJob(root, collected));
+          busy.add(root);
+          unsettled.add(root.path());
         } else {
           note(root, sweep);
         }
       }
-      jobs.start(busy);
-      return true;
+      return busy;
     } finally {
       isSurveying = false;
     }
   }
 
+  /** Starts the roots' jobs, a few at a time. Returns false if the thread was interrupted. */
+  private boolean startInTurn(List<ManagedRoot> roots, Round round) {
+    int width = FEW;
+    Semaphore turns = new Semaphore(width);
+    queues.incrementAndGet();
+    try {
+      for (ManagedRoot root : roots) {
+        while (!turns.tryAcquire(LONGEST_TURN.toNanos(), TimeUnit.NANOSECONDS)) {
+          turns.release(width);
+          width *= 2;
+        }
+        jobs.start(List.of(ownJob(root, round, turns::release)));
+      }
+      return true;
+    } catch (InterruptedException stop) {
+      Thread.currentThread().interrupt();
+      return false;
+    } finally {
+      queues.decrementAndGet();
+    }
+  }
+
+  /** Returns whether some root waits for its turn. */
+  boolean hasQueue() {
+    return queues.get() > 0;
+  }
+
   /** The job of a path's first table sweeps all its tables, by one plan. */
-  private JobRunner.Job ownJob(ManagedRoot root, CountDownLatch collected) {
+  private JobRunner.Job ownJob(ManagedRoot root, Round round, Runnable ended) {
     unsettled.add(root.path());
     return new JobRunner.Job(
         "root " + root.path(),
         1,
         () -> {
           unsettled.add(root.path());
-          boolean succeeded = await(collected) && sweep(root);
-          if (succeeded) {
-            unsettled.remove(root.path());
+          try {
+            boolean succeeded = round.awaitDeadlines() && sweepWithItsDisk(root, round);
+            if (succeeded) {
+              unsettled.remove(root.path());
+            }
+            return succeeded;
+          } finally {
+            ended.run();
           }
-          return succeeded;
         });
   }
 
-  /**
-   * A sweep takes what is due too. If it started with the batch of deadlines, each would find trees
-   * locked by the other. Returns false if the thread was interrupted.
-   */
-  private boolean await(CountDownLatch collected) {
-    Duration most = Collections.min(List.of(HEAD_START, node.backoff().interval()));
-    try {
-      collected.await(most.toMillis(), TimeUnit.MILLISECONDS);
-      return true;
-    } catch (InterruptedException stop) {
-      Thread.currentThread().interrupt();
-      return false;
+  private boolean sweepWithItsDisk(ManagedRoot root, Round round) {
+    SharedDisks.Disk full = round.disks().fullDiskOf(root);
+    if (full == null) {
+      return sweep(requireNonNull(tables.get(root.path())), round);
     }
-  }
-
-  private boolean sweep(ManagedRoot root) {
-    MountTable table = node.watchdog().host().mountTable();
-    List<ManagedRoot> sharing = sharingAFullDiskWith(root, table);
-    String disk = diskOf(root, table);
-    if (!sharing.isEmpty() && !disksBeingRelieved.add(disk)) {
+    if (!round.disks().claim(full) || !disksBeingRelieved.add(full.device())) {
       return true;
     }
     try {
-      List<ManagedRoot> roots = sharing.isEmpty() ? tablesOf(root) : sharing;
-      List<RootSweep> done =
-          sweeps.sweep(new RootCheck(node).check(roots), Request::backingOff, null);
-      Map<BytePath, RootSweep> byPath = new HashMap<>();
-      for (int i = 0; i < roots.size(); i++) {
-        byPath.merge(roots.get(i).path(), done.get(i), RootSweep::and);
-      }
-      roots.forEach(each -> note(each, requireNonNull(byPath.get(each.path()))));
-      return done.stream().allMatch(RootSweep::succeeded);
+      return sweep(full.roots(), round);
     } finally {
-      if (!sharing.isEmpty()) {
-        disksBeingRelieved.remove(disk);
-      }
+      disksBeingRelieved.remove(full.device());
     }
   }
 
-  private List<ManagedRoot> tablesOf(ManagedRoot root) {
-    return node.keep().roots().stream().filter(each -> each.path().equals(root.path())).toList();
-  }
-
-  /**
-   * Returns all the roots on this root's filesystem if that is past a high mark, since pressure is
-   * planned for them together. Otherwise returns none.
-   */
-  private List<ManagedRoot> sharingAFullDiskWith(ManagedRoot root, MountTable table) {
-    if (node.keep().roots().stream().allMatch(each -> each.policy().watermarks() == null)) {
-      return List.of();
+  private boolean sweep(List<ManagedRoot> roots, Round round) {
+    List<RootSweep> done = round.sweeps().sweepBackingOff(roots);
+    Map<BytePath, RootSweep> byPath = new HashMap<>();
+    for (int i = 0; i < roots.size(); i++) {
+      byPath.merge(roots.get(i).path(), done.get(i), RootSweep::and);
     }
-    String disk = diskOf(root, table);
-    List<ManagedRoot> sharing =
-        node.keep().roots().stream().filter(each -> diskOf(each, table).equals(disk)).toList();
-    List<Watermarks> marks =
-        sharing.stream().map(each -> each.policy().watermarks()).filter(Objects::nonNull).toList();
-    boolean isFull =
-        sharing.size() > 1
-            && !marks.isEmpty()
-            && node.watchdog()
-                .workers(root.options())
-                .call(
-                    heartbeat -> {
-                      DiskUsage usage =
-                          RootScan.measure(node.files(), pathOf(root), false, heartbeat);
-                      return marks.stream().anyMatch(each -> each.isTripped(usage));
-                    })
-                .orElse(reportedByTheSweep -> false);
-    return isFull ? sharing : List.of();
-  }
-
-  private String diskOf(ManagedRoot root, MountTable table) {
-    return table.shownAt(pathOf(root)).device();
+    roots.forEach(each -> note(each, requireNonNull(byPath.get(each.path()))));
+    return done.stream().allMatch(RootSweep::succeeded);
   }
 
   private void note(ManagedRoot root, RootSweep sweep) {

@@ -280,7 +280,7 @@ record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener)
    * Sweeps roots by one plan, and records that. Those in a dry run get a plan of their own, since
    * what they would free does not come free.
    */
-  List<RootSweep> sweep(
+  private List<RootSweep> sweep(
       List<RootCheck.Checked> roots, UnaryOperator<Request> adjust, @Nullable DueBatch due) {
     Map<Boolean, Iterator<RootSweep>> done = new HashMap<>();
     for (boolean dryRun : List.of(false, true)) {
@@ -306,12 +306,18 @@ record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener)
     return sweeps;
   }
 
+  /** Sweeps roots for the daemon, which leaves a before-delete alone that has failed lately. */
+  List<RootSweep> sweepBackingOff(List<ManagedRoot> roots) {
+    return sweep(new RootCheck(node).check(roots), Request::backingOff, null);
+  }
+
   /**
    * Surveys roots by one plan, and reports a sweep of each that has nothing to do. Returns those.
    */
-  Map<Root, RootSweep> reportIdle(List<RootCheck.Checked> roots) {
+  Map<Root, RootSweep> reportIdle(List<ManagedRoot> roots) {
     Request request = Request.of(Goal.Kind.SWEEP, node, settings.options()).backingOff();
-    List<RootSweep> idle = new RootRun(node, null).findIdle(roots, request);
+    List<RootSweep> idle =
+        new RootRun(node, null).findIdle(new RootCheck(node).check(roots), request);
     idle.forEach(this::announce);
     return idle.stream().collect(Collectors.toMap(RootSweep::root, sweep -> sweep));
   }

@@ -560,6 +560,28 @@ class DaemonTest {
   }
 
   @Test
+  void stuckRootsThatHaveEveryTurnStopNoOther() throws Exception {
+    String[] roots =
+        IntStream.rangeClosed(0, 16)
+            .mapToObj(i -> i < 16 ? "users/" + i + "/stuck" : "users/last")
+            .toArray(String[]::new);
+    for (String root : roots) {
+      rig.age(rig.dir(root + "/old"), ofDays(2));
+    }
+    configure(roots);
+    edit("gc.toml", "50ms", "1d");
+    edit("gc.toml", "\"2s", "\"2m");
+    edit("gc.toml", "/stuck\"", "/stuck\"\nbefore-delete = 'sleep 600'");
+
+    launch(rig.command("daemon", "--config", "gc.toml"));
+
+    awaitLog("users/last/old");
+    assertThat(rig.path("users/last/old")).doesNotExist();
+    assertThat(rig.path("users/15/stuck/old")).exists();
+    stop();
+  }
+
+  @Test
   void amongManyRootsEachIsSweptAndReportedWhileOneIsStuck() throws Exception {
     String[] roots = IntStream.range(0, 20).mapToObj(i -> "users/" + i).toArray(String[]::new);
     for (String root : roots) {
