@@ -68,7 +68,7 @@ final class Growth {
               "\"$GC\" sweep --quiet --config gc.toml; " + ALL_GONE),
           new Cost(
               "the daemon's first round of such roots",
-              100,
+              50,
               shell(ROOTS),
               """
               "$GC" daemon --quiet --config gc.toml --metrics-file "$PWD/gc.prom" &
