@@ -132,6 +132,28 @@ class PropagationTest {
     rm.removes("work/a");
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"out", "out/data"})
+  void aCopyInASlaveViewThatHasOutlastedItsOriginalGoesWithTheTree(String point) throws Exception {
+    sharedWork();
+    Kernel.change(rig.guardMount(rig.bind(rig.path("work"), "view")), Kernel.SLAVE);
+    rig.bind(rig.dir("work/other/out"), "work/a/out");
+    Kernel.change(rig.path("work/a/out"), Kernel.PRIVATE);
+    rig.guardMount(rig.bind(rig.volume("v"), "work/other/" + point));
+    rig.sh("umount work/a/out");
+    assertThat(rig.path("view/a/" + point + "/db")).exists();
+
+    rm.removes("work/a");
+  }
+
+  @Test
+  void aMountThatWasMadeThroughASlaveViewKeepsTheTree() throws Exception {
+    sharedWork();
+    Kernel.change(rig.guardMount(rig.bind(rig.path("work"), "view")), Kernel.SLAVE);
+    rig.bind(rig.volume("v"), "view/a/d0");
+    rm.keeps("work/a", "exported");
+  }
+
   @Test
   void anUnrelatedMountOnTheTreeThroughAnotherViewKeepsIt() throws Exception {
     rig.sandbox("work/a");

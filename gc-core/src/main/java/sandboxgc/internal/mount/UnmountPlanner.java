@@ -73,8 +73,8 @@ final class UnmountPlanner {
   }
 
   /**
-   * A copy in a slave mount is known to be ours only while its original exists. If it needs steps
-   * of its own, these come first, so that a run that is cut short can be finished.
+   * A copy in a slave mount may be known to be ours only while its original exists. If it needs
+   * steps of its own, these come first, so that a run that is cut short can be finished.
    */
   static UnmountPlan plan(
       MountIndex mountIndex, BytePath tree, boolean lazy, Predicate<BytePath> isGone) {
@@ -220,7 +220,8 @@ final class UnmountPlanner {
     boolean sends = mountIndex.receives(base, view);
     boolean receives = mountIndex.receives(view, base);
     return (sends && receives)
-        || ((sends || receives) && top.subtree().stream().allMatch(this::hasOriginal))
+        || (sends && top.subtree().stream().allMatch(this::hasOriginal))
+        || (receives && top.subtree().stream().allMatch(this::wasReceived))
         || top.target().startsWith(tree)
         || mountIndex.isAdopted(top);
   }
@@ -237,6 +238,14 @@ final class UnmountPlanner {
         || onSamePlace(copy).stream()
             .anyMatch(
                 mount -> !mount.equals(copy) && mount.row().source().equals(copy.row().source()));
+  }
+
+  /**
+   * A copy can outlast its original, as when a mount has spread into the copy alone. It is still a
+   * slave then, so its filesystem stays mounted elsewhere.
+   */
+  private boolean wasReceived(Mount copy) {
+    return copy.row().master() != 0 || hasOriginal(copy);
   }
 
   private boolean isReachable(Mount top) {
