@@ -1,5 +1,6 @@
 package sandboxgc.it;
 
+import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.nio.file.Files;
@@ -11,6 +12,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.GcService;
 import sandboxgc.Options;
 import sandboxgc.Root;
@@ -69,6 +71,7 @@ class LiveCommandTest {
         "echo ' [] ' # failed/io # allow-empty-list",
         "echo {} # failed/io # allow-empty-list",
         "echo null; echo null # failed/io # allow-empty-list",
+        "printf '\\e[1;30mnull\\e[0m' # failed/io # allow-empty-list",
         "false; echo 7 # failed/io # exited with 1",
         "jobs=$(false; echo 7); echo 7 # failed/io # exited with 1",
         "printf '1\\0002\\000' # failed/io # NUL",
@@ -132,6 +135,24 @@ class LiveCommandTest {
             \033[01;34mblue\033[0m
             """
                 .formatted(rig.path("work")));
+
+    Swept.of(rig, root("cat " + list));
+
+    assertThat(rig.names("work")).containsExactlyInAnyOrderElementsOf(live);
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {"Name=@ State=R", "WorkDir=$PWD/@/d0", "$PWD/@:/data:rw", "@:RUNNING", "{@}"})
+  void aNameThatHasSeparatorsItselfIsFoundThereToo(String form) throws Exception {
+    List<String> live = List.of("run-05:30:00", "lr=0.1", "copy(2)");
+    for (String name : live) {
+      rig.guard(rig.sandbox("work/" + name));
+    }
+    rig.sandbox("work/run-05:31:00");
+    String line = form.replace("$PWD", rig.path("work").toString()) + "\n";
+    Path list =
+        rig.file("list", live.stream().map(name -> line.replace("@", name)).collect(joining()));
 
     Swept.of(rig, root("cat " + list));
 

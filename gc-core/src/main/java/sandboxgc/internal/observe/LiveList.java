@@ -12,6 +12,7 @@ import java.util.Locale;
 import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
@@ -78,6 +79,8 @@ final class LiveList {
     for (Pattern separator : List.of(LINE_END, FIELD_END, WORD_END, VALUE_END)) {
       for (String name : split(text, separator)) {
         names.add(name);
+        // The value of "key=value" may itself have separators.
+        names.add(name.substring(name.indexOf('=') + 1));
         if (name.endsWith(STUCK)) {
           names.add(name.substring(0, name.length() - STUCK.length()).strip());
         }
@@ -117,7 +120,7 @@ final class LiveList {
 
   /** Returns whether a text has no name, such as {@code []}, or jq's "null" for a missing field. */
   static boolean isEmpty(byte[] text) {
-    return split(text, VALUE_END).stream().allMatch("null"::equals);
+    return split(decoded(text), VALUE_END).stream().allMatch("null"::equals);
   }
 
   /** Returns the parts of a text, without the blanks around them and without the empty ones. */
@@ -144,8 +147,9 @@ final class LiveList {
 
   /** A name may itself have separators. Then it is printed if all its words are. */
   private boolean isPrinted(BytePath path) {
-    Set<String> words = split(path.bytes(), WORD_END);
-    Set<String> parts = words.isEmpty() ? split(path.bytes(), LINE_END) : words;
-    return !parts.isEmpty() && parts.stream().map(LiveList::folded).allMatch(spellings::contains);
+    return Stream.of(LINE_END, WORD_END, VALUE_END)
+        .map(separator -> split(path.bytes(), separator))
+        .filter(words -> !words.isEmpty())
+        .anyMatch(words -> words.stream().map(LiveList::folded).allMatch(spellings::contains));
   }
 }
