@@ -73,6 +73,33 @@ class SavedPlanTest {
   }
 
   @Test
+  void aWriteToAnOwnTmpfsOrToASandboxThatIsAFileCountsAsAChange() throws Exception {
+    for (String name : List.of("doomed", "written")) {
+      rig.file("work/" + name + ".log", "old");
+      rig.tmpfs("work/" + name + "/out", "");
+      rig.file("work/" + name + "/out/result", "old");
+    }
+    rig.age(rig.path("work"), ofDays(30));
+    List<Root> roots =
+        List.of(
+            Root.at(rig.path("work"))
+                .unit(Root.Unit.ENTRY)
+                .maxCount(0L)
+                .minAge(Duration.ZERO)
+                .build());
+
+    try (GcService service = Swept.service(rig).build()) {
+      Plan plan = service.toPlan(service.plan(roots));
+      rig.file("work/written.log", "new");
+      rig.file("work/written/out/result", "new");
+      service.apply(plan, roots);
+    }
+
+    assertThat(rig.names("work")).containsExactly("written", "written.log");
+    assertThat(rig.path("work/written/out/result")).hasContent("new");
+  }
+
+  @Test
   void applyingAgainFinishesWhatWasCutShortAndNoOtherTrash() throws Exception {
     old("renamed");
     old("unmounted");

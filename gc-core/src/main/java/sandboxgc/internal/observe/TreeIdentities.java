@@ -14,6 +14,7 @@ import sandboxgc.BytePath;
 import sandboxgc.Plan;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
@@ -82,7 +83,7 @@ public final class TreeIdentities {
     if (!planning && !foundUnwritten.contains(path)) {
       String then = planned.substring(end);
       String now = SEPARATOR + digest(tree, heartbeat);
-      // An earlier run of the plan may have taken the mount that covered it.
+      // An earlier run of the plan may have taken its mounts.
       if (!then.equals(now) && !then.startsWith(now + BEFORE_MOUNT)) {
         return Verdict.kept(Reason.YOUNG, "it was written to after the plan was made");
       }
@@ -91,11 +92,27 @@ public final class TreeIdentities {
     return null;
   }
 
-  /** Returns a digest of the tree's own files, and then one of the mount that covers it, if any. */
+  /**
+   * Returns a digest of the tree's own files, and then those of the mount that covers it and of
+   * each tmpfs of its own that is not empty.
+   */
   private static String digest(OpenTree tree, Heartbeat heartbeat) throws SystemException {
-    String own = requireNonNullElse(tree.searchOwnFiles(top -> digest(top, heartbeat)), "");
-    String mount = tree.searchMount(top -> digest(top, heartbeat), heartbeat);
-    return mount == null ? own : own + BEFORE_MOUNT + mount;
+    FileStatus file = tree.status();
+    if (file != null && file.isRegularFile()) {
+      return HexFormat.of().toHexDigits(hash(file.modified()));
+    }
+    StringBuilder all =
+        new StringBuilder(
+            requireNonNullElse(tree.searchOwnFiles(top -> digest(top, heartbeat)), ""));
+    tree.searchMount(top -> all.append(BEFORE_MOUNT).append(digest(top, heartbeat)), heartbeat);
+    tree.searchOwnTmpfs(
+        (top, way) -> {
+          if (!top.list(false, any -> true, heartbeat).isEmpty()) {
+            all.append(BEFORE_MOUNT).append(digest(top, heartbeat));
+          }
+          return null;
+        });
+    return all.toString();
   }
 
   /**
