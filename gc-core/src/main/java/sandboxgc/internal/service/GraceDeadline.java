@@ -9,6 +9,7 @@ import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.DeadlineRow;
 import sandboxgc.internal.ledger.DeadlineTable;
 import sandboxgc.internal.ledger.Origin;
 import sandboxgc.internal.mount.MountTable;
@@ -40,23 +41,31 @@ final class GraceDeadline {
         });
   }
 
-  /** Drops it if the tree was not moved. On overlayfs, a move gives the tree another identity. */
+  /**
+   * Drops it if the tree was not moved. On overlayfs, a move gives the tree another identity, so it
+   * is stored anew.
+   */
   void settle(boolean wasMoved) {
     try {
       Fingerprint moved =
           wasMoved ? Pins.identify(node.files(), aside.location(), heartbeat) : null;
-      if (moved != null) {
-        store(moved);
-      } else {
+      if (moved == null) {
         heartbeat.excused(
             () -> {
               node.recorder().write(false, ledger -> drop(ledger.entries()));
               return aside;
             });
+      } else if (!heartbeat.excused(() -> isStoredFor(moved))) {
+        store(moved);
       }
     } catch (SystemException | UncheckedIOException | RefusedException failure) {
       // What became of the tree must still be reported. The first deadline stands.
     }
+  }
+
+  private boolean isStoredFor(Fingerprint tree) {
+    DeadlineRow row = node.ledgers().create().entries().get(aside.location());
+    return row != null && row.fingerprint().matches(tree);
   }
 
   private void put(DeadlineTable deadlines, Fingerprint tree) {
