@@ -22,6 +22,7 @@ import sandboxgc.internal.model.Tree;
  * @param identities if set, they note or check each tree that is to go
  * @param walks if set, each tree is walked once and to its end, and measured on the way
  * @param backsOff whether a before-delete that has failed lately is left alone
+ * @param sparesOwnTmpfs whether an unmount leaves a tree's own tmpfs, whose files it would destroy
  */
 public record Request(
     Goal goal,
@@ -30,7 +31,8 @@ public record Request(
     List<BoundCgroup> cgroups,
     @Nullable TreeIdentities identities,
     @Nullable WholeWalks walks,
-    boolean backsOff) {
+    boolean backsOff,
+    boolean sparesOwnTmpfs) {
 
   /**
    * The deadlines that a request takes.
@@ -55,7 +57,7 @@ public record Request(
   public static Request of(Goal.Kind kind, Node node, Options options) {
     Instant now = node.clock().instant();
     Goal goal = new Goal(kind, now, options.dryRun() ? BytePath.ROOT : null, null);
-    return new Request(goal, options, DueChoice.ofSweep(now), List.of(), null, null, false);
+    return new Request(goal, options, DueChoice.ofSweep(now), List.of(), null, null, false, false);
   }
 
   /** Returns the request of a sweep that is only shown. */
@@ -63,35 +65,38 @@ public record Request(
     return of(Goal.Kind.SWEEP, node, options.toBuilder().dryRun(true).build());
   }
 
+  /** Returns the request that unmounts a leased sandbox whose files are all to stay. */
+  public static Request toEndLease(Node node, Options options, DeadlineRow lease) {
+    Goal goal = of(Goal.Kind.UNMOUNT, node, options).goal();
+    DueChoice own =
+        new DueChoice(Map.of(lease.path(), lease), any -> Tree.Deadline.Pull.CHOSEN, any -> false);
+    return new Request(goal, options, own, List.of(), null, null, false, true);
+  }
+
   public Request taking(DueChoice choice) {
-    return new Request(goal, options, choice, cgroups, identities, walks, backsOff);
+    return new Request(goal, options, choice, cgroups, identities, walks, backsOff, sparesOwnTmpfs);
   }
 
   public Request reaping(List<BoundCgroup> named) {
-    return new Request(goal, options, due, named, identities, walks, backsOff);
+    return new Request(goal, options, due, named, identities, walks, backsOff, sparesOwnTmpfs);
   }
 
   public Request backingOff() {
-    return new Request(goal, options, due, cgroups, identities, walks, true);
+    return new Request(goal, options, due, cgroups, identities, walks, true, sparesOwnTmpfs);
   }
 
   public Request measuring(WholeWalks whole) {
-    return new Request(goal, options, due, cgroups, identities, whole, backsOff);
+    return new Request(goal, options, due, cgroups, identities, whole, backsOff, sparesOwnTmpfs);
   }
 
   public Request showing(BytePath path) {
     Goal narrow = new Goal(goal.kind(), goal.now(), path, goal.approved());
-    return new Request(narrow, options, due, cgroups, identities, walks, backsOff);
+    return new Request(narrow, options, due, cgroups, identities, walks, backsOff, sparesOwnTmpfs);
   }
 
   /** Returns it for making a plan that is to be saved, or with approved rows for applying one. */
   public Request planned(@Nullable TreeIdentities known, @Nullable Map<BytePath, Result> approved) {
     Goal bound = new Goal(goal.kind(), goal.now(), goal.shown(), approved);
-    return new Request(bound, options, due, cgroups, known, walks, backsOff);
-  }
-
-  /** The end of a lease unmounts a sandbox whose files are to stay, also those on its own tmpfs. */
-  boolean sparesOwnTmpfs() {
-    return goal.kind() == Goal.Kind.UNMOUNT && !due.entries().isEmpty();
+    return new Request(bound, options, due, cgroups, known, walks, backsOff, sparesOwnTmpfs);
   }
 }

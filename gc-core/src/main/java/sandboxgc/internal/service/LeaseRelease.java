@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNullElse;
 
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.CgroupUsage;
@@ -15,13 +14,11 @@ import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Report;
 import sandboxgc.Result;
-import sandboxgc.internal.decide.Goal;
 import sandboxgc.internal.host.FileTally;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.DeadlineRow;
-import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.observe.Deadlines;
 import sandboxgc.internal.observe.NamedPaths;
@@ -106,11 +103,7 @@ record LeaseRelease(
   }
 
   private Result unmount(Options options) {
-    Request request =
-        Request.of(Goal.Kind.UNMOUNT, node, options)
-            .taking(
-                new Request.DueChoice(
-                    Map.of(lease.path(), lease), any -> Tree.Deadline.Pull.CHOSEN, any -> false));
+    Request request = Request.toEndLease(node, options, lease);
     return new NamedPaths(node, List.of(lease.path()), options)
         .report(request, named -> named.results(new Run(named.survey(), gone -> {}).run().rows()))
         .results()
