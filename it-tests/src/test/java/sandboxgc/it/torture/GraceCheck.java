@@ -13,10 +13,12 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Stream;
+import sandboxgc.Deadline;
 import sandboxgc.GcService;
 import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Result;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Host;
 import sandboxgc.it.rig.Kernel;
 
@@ -85,6 +87,22 @@ final class GraceCheck {
       }
     }
     return faults;
+  }
+
+  /**
+   * Removes each scheduled directory that was set aside alone, inside a sandbox that stayed. A
+   * deadline ends its grace, so a sweep without grace would rightly wait for that.
+   */
+  void removeInnerTrees(Host host) {
+    Options options = Options.builder().build();
+    try (GcService service = Task.service(scene, host, options)) {
+      for (Deadline deadline : service.pending()) {
+        if (AsideDirectory.isLocation(deadline.path())) {
+          counts.add("grace: inner trees removed by hand");
+          service.collect(List.of(deadline.path()), options);
+        }
+      }
+    }
   }
 
   /**

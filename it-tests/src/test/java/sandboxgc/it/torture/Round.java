@@ -152,6 +152,9 @@ final class Round {
   /** Only a sweep finds what is set aside, or has come back without its deadline. */
   private void runCalm(boolean afterGrace) throws IOException {
     Path through = scene.anyPathToWork(random);
+    if (afterGrace) {
+      grace.removeInnerTrees(host);
+    }
     // What was moved out of a sandbox has no deadline.
     Task task =
         new Task(
