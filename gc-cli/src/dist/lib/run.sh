@@ -160,7 +160,7 @@ for signal in $PASSED_ON; do
 done
 
 # JobScript says what these are. With --help there is no script.
-key='' sandbox='' cgroup='' user='' report='' variables='' words=0
+key='' sandbox='' cgroup='' mounts='' user='' report='' variables='' words=0
 { script=$(step "$@" 9>&1 >&8 8>&-) || exit "$OWN_FAILURE"; } 8>&1
 [ -n "$script" ] || exit 0
 eval "$script"
@@ -169,7 +169,8 @@ unset script
 if [ -z "$caught" ] && find_setpriv && { [ -z "$report" ] || open_report; }; then
   run_job "$@"
 fi
-step -Dsandboxgc.run.key="$key" -Dsandboxgc.run.status="$status" "$@" >&"${report_fd:-1}" ||
+step -Dsandboxgc.run.key="$key" -Dsandboxgc.run.mounts="$mounts" -Dsandboxgc.run.status="$status" \
+  "$@" >&"${report_fd:-1}" ||
   [ "$status" != 0 ] || status=$OWN_FAILURE
 
 # Die of the signal that ended the job. Otherwise Ctrl-C would not stop a loop in the calling shell.

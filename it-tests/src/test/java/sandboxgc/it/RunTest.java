@@ -243,12 +243,35 @@ class RunTest {
   }
 
   @Test
-  void aSandboxThatItsJobHasMovedIsLeftAndReported() throws Exception {
-    Run run = run("--bind", volume + ":data", "sh", "-c", "mv $PWD $PWD.done").exits(0);
+  void aSandboxThatItsJobHasMovedKeepsItsFilesAndLosesItsVolumes() throws Exception {
+    String job = "echo done >result; mv $PWD $BASE/published";
+    Path file = rig.guard(rig.file("settings", "precious"));
+
+    Run run = run("--bind", volume + ":data", "--bind", file + ":file", "sh", "-c", job).exits(0);
 
     assertThat(run.err()).contains("work/job was moved");
-    rig.gc("rm", "work/job.done").exits(0);
+    assertThat(rig.path("published/result")).hasContent("done");
+    assertThat(rig.path("published/data")).isEmptyDirectory();
+    assertThat(rig.path("published/file")).isEmptyFile();
     assertNothingIsLeft();
+  }
+
+  @Test
+  void aVolumeIsUnmountedFromADirectoryThatTheJobHasMovedOut() throws Exception {
+    run("--bind", volume + ":out/data", "sh", "-c", "mv out $BASE/published").exits(0);
+
+    assertThat(rig.path("published/data")).isEmptyDirectory();
+    assertNothingIsLeft();
+  }
+
+  @Test
+  void anotherMountThatHasTakenTheIdOfAVolumeStays() throws Exception {
+    Path other = rig.dir("other");
+    String job = "umount data; mount --bind " + volume + " " + other;
+
+    run("--bind", volume + ":data", "sh", "-ec", job).exits(0);
+
+    assertThat(other).isNotEmptyDirectory();
   }
 
   @Test

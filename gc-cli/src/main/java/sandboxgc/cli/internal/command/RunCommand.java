@@ -17,6 +17,7 @@ import sandboxgc.cli.internal.config.Config;
 import sandboxgc.cli.internal.config.Key;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.job.Bind;
+import sandboxgc.cli.internal.job.JobMounts;
 import sandboxgc.cli.internal.job.JobScript;
 import sandboxgc.cli.internal.job.JobUser;
 import sandboxgc.cli.internal.output.Json;
@@ -124,7 +125,7 @@ final class RunCommand implements Action {
                 .withCgroupParent(cgroupParent == null ? null : paths.absolute(cgroupParent))
                 .withPid(shell));
     try {
-      script.prepare(lease);
+      script.prepare(lease, session);
     } catch (RefusedException failure) {
       service.release(lease, Duration.ZERO);
       throw failure;
@@ -134,7 +135,8 @@ final class RunCommand implements Action {
 
   /** The status is null if the job was not started. */
   private int cleanUp(Session session, String key, @Nullable Integer status) {
-    GcService service = session.open();
+    Config config = session.config();
+    GcService service = session.open(config);
     Lease lease =
         service.leases().stream()
             .filter(one -> one.key().equals(key))
@@ -160,8 +162,11 @@ final class RunCommand implements Action {
           .console()
           .error(
               result.path()
-                  + " was moved or deleted while the job ran; if it was moved, its files and mounts are still there: use rm or unmount on the new path");
+                  + " was moved or deleted while the job ran; if it was moved, its files stay at the new path");
     }
-    return Exit.of(result.outcome() != Outcome.FAILED);
+    boolean areUnmounted =
+        new JobMounts(System.getProperty("sandboxgc.run.mounts", ""))
+            .unmountOutside(lease.path(), service, config.options(), session);
+    return Exit.of(areUnmounted && result.outcome() != Outcome.FAILED);
   }
 }

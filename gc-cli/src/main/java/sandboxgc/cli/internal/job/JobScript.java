@@ -9,6 +9,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Lease;
 import sandboxgc.RefusedException;
+import sandboxgc.cli.internal.startup.Session;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.linux.internal.mount.NewSandbox;
 import sandboxgc.linux.internal.sys.Descriptor;
@@ -27,7 +28,7 @@ public record JobScript(
   private static final BytePath TO_THE_SHELL = BytePath.of("/proc/self/fd/9");
 
   /** Throws {@link RefusedException} if the job cannot start. */
-  public void prepare(Lease lease) {
+  public void prepare(Lease lease, Session session) {
     try (NewSandbox sandbox =
             new NewSandbox(
                 lease.path(), user == null ? -1 : user.user(), user == null ? -1 : user.group());
@@ -38,8 +39,9 @@ public record JobScript(
       for (Bind bind : binds) {
         sandbox.bind(bind.source(), bind.target());
       }
+      JobMounts mounts = JobMounts.of(session.host(), lease.path(), binds);
       sandbox.handOver();
-      pipe.write(script(lease).getBytes(ISO_8859_1));
+      pipe.write(script(lease, mounts).getBytes(ISO_8859_1));
     } catch (SystemException failure) {
       throw new RefusedException(failure.getMessage(), failure);
     }
@@ -58,12 +60,13 @@ public record JobScript(
     }
   }
 
-  private String script(Lease lease) {
+  private String script(Lease lease, JobMounts mounts) {
     return String.join(
         "\n",
         "key=" + quoted(lease.key()),
         "sandbox=" + quoted(raw(lease.path())),
         "cgroup=" + quoted(raw(lease.cgroup())),
+        "mounts=" + quoted(mounts.text()),
         "report=" + quoted(raw(report)),
         "user=" + (user == null ? "" : user),
         "words=" + words,
