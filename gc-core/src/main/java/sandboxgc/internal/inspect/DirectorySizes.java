@@ -44,7 +44,7 @@ public final class DirectorySizes {
   private final SizeWalk.Findings findings;
   private final Map<Long, String> owners = new ConcurrentHashMap<>();
 
-  /** Remembers the sizes of at most so many directories. */
+  /** Remembers the sizes of at most {@code remembered} directories. */
   public DirectorySizes(Watchdog watchdog, Options options, int remembered) {
     this.options = options;
     host = watchdog.host();
@@ -172,11 +172,7 @@ public final class DirectorySizes {
             .distinct()
             .filter(uid -> !owners.containsKey(uid))
             .toList();
-    Map<Long, String> names =
-        workers
-            .call(heartbeat -> JobUsers.names(host, uids, options.timeout(), heartbeat))
-            .orElse(failure -> Map.of());
-    uids.forEach(uid -> owners.put(uid, names.getOrDefault(uid, uid.toString())));
+    owners.putAll(JobUsers.names(host, workers, uids, options.timeout()));
   }
 
   /** Returns the name of a listed entry's owner, or the number. */

@@ -90,7 +90,7 @@ public final class Explainer {
     ledger = node.ledgers().existing();
   }
 
-  /** {@code isChosen} says that somebody named the one root, which must then contain the path. */
+  /** {@code isChosen} says that the user named a root, which must then contain the path. */
   public Explanation explain(boolean isChosen) {
     List<ManagedRoot> managed = roots.stream().map(RootCheck.Checked::root).toList();
     KeepSources sources =

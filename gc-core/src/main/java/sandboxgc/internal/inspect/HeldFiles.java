@@ -1,8 +1,5 @@
 package sandboxgc.internal.inspect;
 
-import static java.util.Objects.requireNonNull;
-
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -12,7 +9,7 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
-import sandboxgc.SpaceReport;
+import sandboxgc.SpaceReport.HeldFile;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
@@ -31,19 +28,14 @@ import sandboxgc.internal.mount.MountTable;
 record HeldFiles(Host host, MountTable table, BytePath root) {
   private static final String DELETED = " (deleted)";
 
-  record Held(
-      BytePath path, @Nullable Long bytes, List<Integer> pids, String holder, boolean inSandbox)
-      implements SpaceReport.HeldFile {}
-
   /** Returns the files that have lost their last name, each once. */
-  List<Held> deleted(ProcessSnapshot processes, Heartbeat heartbeat) throws SystemException {
+  List<HeldFile> deleted(ProcessSnapshot processes, Heartbeat heartbeat) throws SystemException {
     Map<Integer, Mount> mounts = new HashMap<>();
     Stream.concat(
             processes.namespaces().stream().map(ProcessSnapshot.Namespace::table), Stream.of(table))
         .flatMap(each -> each.root().subtree().stream())
         .forEach(mount -> mounts.put(mount.id(), mount));
-    Map<List<Long>, Held> files = new HashMap<>();
-    Map<List<Long>, SortedSet<Integer>> pids = new HashMap<>();
+    Map<List<Long>, Deleted> files = new HashMap<>();
     for (ProcessSnapshot.Reference reference : processes.references()) {
       BytePath printed = reference.path();
       Mount mount = mounts.get(reference.mountId());
@@ -59,30 +51,30 @@ record HeldFiles(Host host, MountTable table, BytePath root) {
           && (mount != null || disk().row().isOn(file.device()))) {
         List<Long> key = List.of(file.device(), file.inode());
         BytePath path = printed == null ? reference.link() : onHost(withoutSuffix(printed), mount);
-        files.putIfAbsent(key, new Held(path, file.allocated(), List.of(), "", false));
-        pids.computeIfAbsent(key, any -> new TreeSet<>()).add(reference.pid());
+        files
+            .computeIfAbsent(key, any -> new Deleted(path, file.allocated(), new TreeSet<>()))
+            .pids()
+            .add(reference.pid());
       }
     }
-    List<Held> held = new ArrayList<>();
-    files.forEach(
-        (key, file) -> {
-          List<Integer> holders = List.copyOf(requireNonNull(pids.get(key)));
-          String others = holders.size() == 1 ? "" : " and " + (holders.size() - 1) + " more";
-          held.add(
-              new Held(
-                  file.path(),
-                  file.bytes(),
-                  holders,
-                  host.processes().describe(holders.get(0)) + others,
-                  false));
-        });
-    return held;
+    return files.values().stream().map(this::describe).toList();
+  }
+
+  private record Deleted(BytePath path, long bytes, SortedSet<Integer> pids) {}
+
+  private HeldFile describe(Deleted file) {
+    int others = file.pids().size() - 1;
+    String holder =
+        host.processes().describe(file.pids().first())
+            + (others == 0 ? "" : " and " + others + " more");
+    return new HeldFile(file.path(), file.bytes(), List.copyOf(file.pids()), holder, false);
   }
 
   /** Returns the images, each once, with all their devices. */
-  List<Held> images(List<LoopDevice> devices, Predicate<BytePath> isInSandbox, Heartbeat heartbeat)
+  List<HeldFile> images(
+      List<LoopDevice> devices, Predicate<BytePath> isInSandbox, Heartbeat heartbeat)
       throws SystemException {
-    Map<Object, Held> images = new HashMap<>();
+    Map<Object, HeldFile> images = new HashMap<>();
     for (LoopDevice device : devices) {
       LoopDevice.Inode image = device.image();
       BytePath name = device.imageName();
@@ -100,14 +92,14 @@ record HeldFiles(Host host, MountTable table, BytePath root) {
       if (file != null || (image != null && disk().row().isOn(image.device()))) {
         images.merge(
             image == null ? name : image,
-            new Held(
+            new HeldFile(
                 name,
                 file == null ? null : file.allocated(),
                 List.of(),
                 device.node().toString(),
                 file != null && isInSandbox.test(name)),
             (one, other) ->
-                new Held(
+                new HeldFile(
                     one.path(),
                     one.bytes(),
                     List.of(),

@@ -17,6 +17,7 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.watchdog.Workers;
 
 /** Tells whose job a sandbox is. */
 final class JobUsers {
@@ -47,18 +48,18 @@ final class JobUsers {
           return Integer.toUnsignedLong((scratch != null ? scratch : top.status()).owner());
         };
     Long owner = mayEnterMount ? tree.searchMount(ownerOfTop, heartbeat) : null;
-    return behind(owner != null ? owner : tree.searchOwnFiles(ownerOfTop), tally);
+    return orMainOwner(owner != null ? owner : tree.searchOwnFiles(ownerOfTop), tally);
   }
 
-  /** Like {@link #of}, where the count of the tree says enough; otherwise null. */
-  static @Nullable Long withoutLooking(Root.Layout layout, FileTally tally) {
+  /** Like {@link #of}, without opening the tree. Returns null if the tally is not enough. */
+  static @Nullable Long fromTally(Root.Layout layout, FileTally tally) {
     Integer owner = tally.topOwner();
     return owner == null || layout == Root.Layout.HTCONDOR
         ? null
-        : behind(Integer.toUnsignedLong(owner), tally);
+        : orMainOwner(Integer.toUnsignedLong(owner), tally);
   }
 
-  private static @Nullable Long behind(@Nullable Long owner, FileTally tally) {
+  private static @Nullable Long orMainOwner(@Nullable Long owner, FileTally tally) {
     Integer main = tally.mainOwner();
     boolean agents = owner == null || owner < FIRST_PERSON;
     return agents && main != null && Integer.toUnsignedLong(main) >= FIRST_PERSON
@@ -74,11 +75,18 @@ final class JobUsers {
     }
   }
 
+  /** Returns each user's name, or the number if the system does not know it in time. */
+  static Map<Long, String> names(Host host, Workers workers, List<Long> uids, Duration timeout) {
+    Map<Long, String> known =
+        workers.call(beat -> lookUp(host, uids, timeout, beat)).orElse(failure -> Map.of());
+    return uids.stream()
+        .collect(Collectors.toMap(uid -> uid, uid -> known.getOrDefault(uid, uid.toString())));
+  }
+
   /**
-   * Returns the names that the system knows. Java has no call for this, and a directory server can
-   * hang, which a command's timeout covers.
+   * Java has no call for this, and a directory server can hang, which a command's timeout covers.
    */
-  static Map<Long, String> names(
+  private static Map<Long, String> lookUp(
       Host host, List<Long> uids, Duration timeout, Heartbeat heartbeat) {
     Map<Long, String> names = new HashMap<>();
     for (int from = 0; from < uids.size(); from += MOST_AT_A_TIME) {

@@ -279,7 +279,7 @@ public final class NodeScan {
     return new ScanReport.Agent(layout, path, proposal, false, space);
   }
 
-  /** Has the ages of the example configurations. */
+  /** Returns a root with the age limit of the example configuration for its layout. */
   private static Root proposal(BytePath path, Root.Layout layout) {
     Root.Builder root = Root.at(path).layout(layout);
     return switch (layout) {

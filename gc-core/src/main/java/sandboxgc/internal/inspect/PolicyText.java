@@ -56,7 +56,7 @@ public final class PolicyText {
     };
   }
 
-  /** Puts the first condition before the others, where sweeps only report. */
+  /** If dry-run is set, says so before the other conditions. */
   static String unlessDry(boolean dryRun, String when) {
     return dryRun && !when.isEmpty() && !when.startsWith("never")
         ? "not while dry-run is set; without it, " + when

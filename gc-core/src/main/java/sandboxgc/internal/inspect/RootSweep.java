@@ -146,7 +146,7 @@ public record RootSweep(
     return warnings;
   }
 
-  /** Returns it with the problem that its disk stays above the low mark, if it does. */
+  /** Adds a problem to this report if the disk stays above the low mark. */
   private RootSweep withShortfall(Survey survey, RootScan scan, Map<String, DiskUsage> left) {
     sandboxgc.internal.decide.Disk measured =
         requireNonNull(survey.disks().get(scan.swept().disk()));

@@ -2,23 +2,19 @@ package sandboxgc.internal.inspect;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.toList;
 
 import java.time.Instant;
-import java.util.ArrayList;
-import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
 import java.util.function.Predicate;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import sandboxgc.BytePath;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
-import sandboxgc.Result;
-import sandboxgc.RootReport;
 import sandboxgc.SpaceReport;
 import sandboxgc.internal.decide.Sandbox;
 import sandboxgc.internal.host.FileTally;
@@ -32,140 +28,68 @@ record Space(
     List<Filesystem> filesystems,
     List<String> problems)
     implements SpaceReport {
-  record Row(
-      Result verdict,
-      @Nullable FileTally tally,
-      @Nullable Long bytes,
-      @Nullable Long uid,
-      @Nullable String owner,
-      @Nullable Instant due,
-      boolean wouldBeSetAside,
-      @Nullable BytePath setAsideFrom,
-      long purgedBytes)
-      implements Sandbox {
-    boolean comesFreeNow() {
-      return verdict.outcome() == Outcome.WOULD_REMOVE && !wouldBeSetAside;
-    }
+  /**
+   * A sandbox, with what is needed to add up a choice of them.
+   *
+   * @param purgedBytes what a purge of files frees in a directory that itself stays
+   */
+  record Row(Sandbox sandbox, @Nullable FileTally tally, long purgedBytes) {}
 
-    boolean waitsOnlyForGrace() {
-      return wouldBeSetAside || (setAsideFrom != null && verdict.reason() == Reason.SCHEDULED);
-    }
-
-    @Override
-    public @Nullable Long entries() {
-      return tally == null ? null : tally.entries();
-    }
+  static boolean isFreedNow(Sandbox sandbox) {
+    return sandbox.verdict().outcome() == Outcome.WOULD_REMOVE && !sandbox.wouldBeSetAside();
   }
 
-  record Loose(Result verdict, SizedEntry entry, String owner) implements Sandbox {
-    @Override
-    public Long bytes() {
-      return entry.bytes();
-    }
-
-    @Override
-    public Long entries() {
-      return entry.entries();
-    }
-
-    @Override
-    public Long uid() {
-      return entry.uid();
-    }
-
-    @Override
-    public @Nullable Instant due() {
-      return null;
-    }
-
-    @Override
-    public boolean wouldBeSetAside() {
-      return false;
-    }
-
-    @Override
-    public @Nullable BytePath setAsideFrom() {
-      return null;
-    }
-  }
-
-  record OnDisk(
-      List<BytePath> roots,
-      RootReport.Disk disk,
-      long sandboxBytes,
-      long reclaimableBytes,
-      long setAsideBytes,
-      @Nullable List<HeldFile> deletedFiles,
-      @Nullable List<HeldFile> loopImages)
-      implements Filesystem {
-    /** Where blocks are shared, as by reflinks, the files can add up to more than is in use. */
-    @Override
-    public @Nullable Long otherBytes() {
-      long rest =
-          disk.usedBytes()
-              - sandboxBytes
-              - Stream.of(deletedFiles, loopImages)
-                  .filter(Objects::nonNull)
-                  .flatMap(List::stream)
-                  .filter(file -> !file.inSandbox())
-                  .mapToLong(file -> requireNonNullElse(file.bytes(), 0L))
-                  .sum();
-      return disk.blocks() == null || rest < 0 ? null : rest;
-    }
-  }
-
-  private record Total(long uid, String name, int sandboxes, long bytes, long entries)
-      implements Owner {
-    Total plus(Total other) {
-      return new Total(
-          uid, name, sandboxes + other.sandboxes, bytes + other.bytes, entries + other.entries);
-    }
+  static boolean isFreedAfterGrace(Sandbox sandbox) {
+    return sandbox.wouldBeSetAside()
+        || (sandbox.setAsideFrom() != null && sandbox.verdict().reason() == Reason.SCHEDULED);
   }
 
   @Override
   public List<Sandbox> sandboxes() {
-    return Collections.unmodifiableList(rows);
+    return rows.stream().map(Row::sandbox).toList();
   }
 
   @Override
   public List<Owner> owners() {
-    Map<Long, Total> totals = new TreeMap<>();
-    for (Row row : rows) {
-      Long uid = row.uid();
-      if (uid != null) {
-        totals.merge(
-            uid,
-            new Total(
-                uid,
-                requireNonNull(row.owner()),
-                1,
-                requireNonNullElse(row.bytes(), 0L),
-                requireNonNullElse(row.entries(), 0L)),
-            Total::plus);
-      }
-    }
-    List<Owner> owners = new ArrayList<>(totals.values());
-    owners.sort(Comparator.comparingLong(Owner::bytes).reversed());
-    return Collections.unmodifiableList(owners);
+    Map<Long, List<Sandbox>> byUser =
+        sandboxes().stream()
+            .filter(sandbox -> sandbox.uid() != null)
+            .collect(groupingBy(Sandbox::uid, TreeMap::new, toList()));
+    return byUser.values().stream()
+        .map(Space::total)
+        .sorted(Comparator.comparingLong(Owner::bytes).reversed())
+        .toList();
+  }
+
+  private static Owner total(List<Sandbox> ofOneUser) {
+    return new Owner(
+        requireNonNull(ofOneUser.get(0).uid()),
+        requireNonNull(ofOneUser.get(0).owner()),
+        ofOneUser.size(),
+        ofOneUser.stream().mapToLong(each -> requireNonNullElse(each.bytes(), 0L)).sum(),
+        ofOneUser.stream().mapToLong(each -> requireNonNullElse(each.entries(), 0L)).sum());
   }
 
   @Override
   public long reclaimableBytes() {
-    return freedBy(rows, Row::comesFreeNow);
+    return freedBy(rows, Space::isFreedNow);
   }
 
-  static long freedBy(List<Row> rows, Predicate<Row> goes) {
-    return FileTally.sum(
-                rows.stream().filter(goes).map(Row::tally).filter(Objects::nonNull).toList())
-            .freeableBytes()
-        + rows.stream().mapToLong(Row::purgedBytes).sum();
+  static long freedBy(List<Row> rows, Predicate<Sandbox> isDeleted) {
+    List<FileTally> tallies =
+        rows.stream()
+            .filter(row -> isDeleted.test(row.sandbox()))
+            .map(Row::tally)
+            .filter(Objects::nonNull)
+            .toList();
+    return FileTally.sum(tallies).freeableBytes() + rows.stream().mapToLong(Row::purgedBytes).sum();
   }
 
   @Override
   public SpaceReport only(Predicate<Sandbox> wanted) {
     return new Space(
         at,
-        rows.stream().filter(wanted).toList(),
+        rows.stream().filter(row -> wanted.test(row.sandbox())).toList(),
         loose.stream().filter(wanted).toList(),
         filesystems,
         problems);

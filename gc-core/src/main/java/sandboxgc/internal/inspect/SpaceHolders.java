@@ -65,8 +65,8 @@ final class SpaceHolders {
               + "): "
               + first(staying, row -> sandbox(row, sweep.path(), byInodes)));
     }
-    addFiles(held, "deleted files that are still open", filesystem.deletedFiles(), byInodes);
-    addFiles(held, "loop devices", filesystem.loopImages(), byInodes);
+    addFiles(held, SpaceSurvey.DELETED_FILES, filesystem.deletedFiles(), byInodes);
+    addFiles(held, SpaceSurvey.LOOP_DEVICES, filesystem.loopImages(), byInodes);
     Long other = filesystem.otherBytes();
     boolean known = other != null && !byInodes && space.problems().isEmpty();
     if (!known || !isZero(other)) {

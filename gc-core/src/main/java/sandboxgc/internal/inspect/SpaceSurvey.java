@@ -2,6 +2,8 @@ package sandboxgc.internal.inspect;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.toUnmodifiableList;
 
 import java.time.Instant;
 import java.util.ArrayList;
@@ -17,6 +19,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.function.BooleanSupplier;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
@@ -26,6 +29,7 @@ import sandboxgc.RefusedException;
 import sandboxgc.Result;
 import sandboxgc.RootReport;
 import sandboxgc.SpaceReport;
+import sandboxgc.SpaceReport.HeldFile;
 import sandboxgc.internal.decide.Sandbox;
 import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.FileTally;
@@ -51,6 +55,9 @@ import sandboxgc.internal.watchdog.Workers;
 
 /** Works out a {@link SpaceReport} from what sweeps have left, or dry runs have planned. */
 public final class SpaceSurvey {
+  static final String DELETED_FILES = "deleted files that are still open";
+  static final String LOOP_DEVICES = "loop devices";
+
   /** A sandbox, before its hard links are set against the others' and its user is named. */
   private record Measured(
       Result verdict, @Nullable FileTally tally, @Nullable Long uid, @Nullable Instant due) {}
@@ -148,7 +155,16 @@ public final class SpaceSurvey {
         disks.putIfAbsent(top, RootSweep.diskOf(listing.disk()));
         problems.addAll(listing.problems());
         for (SizedEntry entry : listing.entries()) {
-          loose.add(new Space.Loose(verdict.on(entry.path()), entry, sizes.ownerOf(entry)));
+          loose.add(
+              new SpaceReport.Sandbox(
+                  verdict.on(entry.path()),
+                  entry.bytes(),
+                  entry.entries(),
+                  entry.uid(),
+                  sizes.ownerOf(entry),
+                  null,
+                  false,
+                  null));
         }
       } catch (RefusedException unlisted) {
         problems.add(unlisted.getMessage());
@@ -214,7 +230,7 @@ public final class SpaceSurvey {
       throw new RefusedException(
           row.reason() == Reason.TIMEOUT ? row.detail() : "there was no time to measure it");
     }
-    Long known = tally == null ? null : JobUsers.withoutLooking(sweep.root().layout(), tally);
+    Long known = tally == null ? null : JobUsers.fromTally(sweep.root().layout(), tally);
     if (known != null) {
       return new Measured(row, tally, known, due(row, sweep));
     }
@@ -257,58 +273,56 @@ public final class SpaceSurvey {
   SpaceReport report() {
     List<Space.Row> rows = rows();
     ProcessSnapshot processes =
-        orProblem(
-            "deleted files that are still open",
-            heartbeat -> host.processes().snapshot(table, heartbeat));
-    List<LoopDevice> loops = orProblem("loop devices", host::loopDevices);
-    List<SpaceReport.Filesystem> filesystems = new ArrayList<>();
-    Map<String, List<BytePath>> rootsByDevice = new LinkedHashMap<>();
-    for (BytePath root : disks.keySet()) {
-      rootsByDevice
-          .computeIfAbsent(table.shownAt(root).device(), any -> new ArrayList<>())
-          .add(root);
-    }
-    rootsByDevice.forEach(
-        (device, roots) -> {
-          List<Space.Row> here =
-              rows.stream()
-                  .filter(row -> table.locate(row.verdict().path()).device().equals(device))
-                  .toList();
-          long reclaimable = Space.freedBy(here, Space.Row::comesFreeNow);
-          HeldFiles held = new HeldFiles(host, table, roots.get(0));
-          filesystems.add(
-              new Space.OnDisk(
-                  List.copyOf(roots),
-                  requireNonNull(disks.get(roots.get(0))),
-                  here.stream().mapToLong(row -> requireNonNullElse(row.bytes(), 0L)).sum(),
-                  reclaimable,
-                  Space.freedBy(here, row -> row.comesFreeNow() || row.waitsOnlyForGrace())
-                      - reclaimable,
-                  processes == null
-                      ? null
-                      : orProblem(
-                          "deleted files that are still open",
-                          heartbeat -> largestFirst(held.deleted(processes, heartbeat))),
-                  loops == null
-                      ? null
-                      : orProblem(
-                          "loop devices",
-                          heartbeat ->
-                              largestFirst(
-                                  held.images(loops, path -> holding(path) != null, heartbeat)))));
-        });
+        orProblem(DELETED_FILES, heartbeat -> host.processes().snapshot(table, heartbeat));
+    List<LoopDevice> loops = orProblem(LOOP_DEVICES, host::loopDevices);
+    Map<String, List<BytePath>> rootsByDevice =
+        disks.keySet().stream()
+            .collect(
+                groupingBy(
+                    root -> table.shownAt(root).device(),
+                    LinkedHashMap::new,
+                    toUnmodifiableList()));
+    List<SpaceReport.Filesystem> filesystems =
+        rootsByDevice.values().stream()
+            .map(roots -> filesystem(roots, rows, processes, loops))
+            .toList();
     loose.sort(Comparator.comparingLong(row -> -requireNonNull(row.bytes())));
-    return new Space(
-        now, rows, List.copyOf(loose), List.copyOf(filesystems), List.copyOf(problems));
+    return new Space(now, rows, List.copyOf(loose), filesystems, List.copyOf(problems));
+  }
+
+  private SpaceReport.Filesystem filesystem(
+      List<BytePath> roots,
+      List<Space.Row> all,
+      @Nullable ProcessSnapshot processes,
+      @Nullable List<LoopDevice> loops) {
+    String device = table.shownAt(roots.get(0)).device();
+    List<Space.Row> rows =
+        all.stream()
+            .filter(row -> table.locate(row.sandbox().verdict().path()).device().equals(device))
+            .toList();
+    long atOnce = Space.freedBy(rows, Space::isFreedNow);
+    long inTheEnd =
+        Space.freedBy(rows, row -> Space.isFreedNow(row) || Space.isFreedAfterGrace(row));
+    HeldFiles held = new HeldFiles(host, table, roots.get(0));
+    Predicate<BytePath> isInSandbox = path -> holding(path) != null;
+    return new SpaceReport.Filesystem(
+        roots,
+        requireNonNull(disks.get(roots.get(0))),
+        rows.stream().mapToLong(row -> requireNonNullElse(row.sandbox().bytes(), 0L)).sum(),
+        atOnce,
+        inTheEnd - atOnce,
+        processes == null
+            ? null
+            : orProblem(DELETED_FILES, beat -> largestFirst(held.deleted(processes, beat))),
+        loops == null
+            ? null
+            : orProblem(LOOP_DEVICES, beat -> largestFirst(held.images(loops, isInSandbox, beat))));
   }
 
   private List<Space.Row> rows() {
     List<Long> uids =
         measured.values().stream().map(Measured::uid).filter(Objects::nonNull).distinct().toList();
-    Map<Long, String> names =
-        workers
-            .call(heartbeat -> JobUsers.names(host, uids, options.timeout(), heartbeat))
-            .orElse(failure -> Map.of());
+    Map<Long, String> names = JobUsers.names(host, workers, uids, options.timeout());
     Iterator<Long> sizes =
         FileTally.sum(
                 measured.values().stream().map(Measured::tally).filter(Objects::nonNull).toList())
@@ -323,36 +337,36 @@ public final class SpaceSurvey {
       Result files = purged.get(path);
       boolean allPurged =
           files != null && tally != null && requireNonNull(files.entries()) >= tally.entries();
-      rows.add(
-          new Space.Row(
+      SpaceReport.Sandbox sandbox =
+          new SpaceReport.Sandbox(
               allPurged ? requireNonNull(files) : one.verdict(),
-              tally,
               bytes,
+              tally == null ? null : tally.entries(),
               uid,
-              uid == null ? null : names.getOrDefault(uid, uid.toString()),
+              uid == null ? null : names.get(uid),
               allPurged ? now : one.due(),
               Reports.wouldSetAside(one.verdict()),
-              setAside.contains(path) ? AsideDirectory.describe(path, null).path() : null,
-              files == null || bytes == null || allPurged
-                  ? 0
-                  : Math.min(bytes, requireNonNull(files.bytes()))));
+              setAside.contains(path) ? AsideDirectory.describe(path, null).path() : null);
+      long part =
+          files == null || bytes == null || allPurged
+              ? 0
+              : Math.min(bytes, requireNonNull(files.bytes()));
+      rows.add(new Space.Row(sandbox, tally, part));
     }
-    rows.sort(Comparator.comparingLong(row -> -requireNonNullElse(row.bytes(), -1L)));
+    rows.sort(Comparator.comparingLong(row -> -requireNonNullElse(row.sandbox().bytes(), -1L)));
     return rows;
   }
 
   /** Leaves out an image that is deleted with its sandbox. */
-  private List<SpaceReport.HeldFile> largestFirst(List<HeldFiles.Held> files) {
+  private List<HeldFile> largestFirst(List<HeldFile> files) {
     return files.stream()
         .filter(
             file ->
                 !file.inSandbox()
                     || requireNonNull(holding(file.path())).verdict().outcome().stays())
         .sorted(
-            Comparator.comparingLong(
-                    (HeldFiles.Held file) -> -requireNonNullElse(file.bytes(), -1L))
-                .thenComparing(HeldFiles.Held::path))
-        .map(SpaceReport.HeldFile.class::cast)
+            Comparator.comparingLong((HeldFile file) -> -requireNonNullElse(file.bytes(), -1L))
+                .thenComparing(HeldFile::path))
         .toList();
   }
 
