@@ -42,8 +42,8 @@ public interface Cgroups extends AutoCloseable {
 
   /**
    * Reads each cgroup's final usage and removes it, with all below it. One that has processes is
-   * kept, unless {@code kill} is set. One that they do not leave within the timeout is {@link
-   * Reason#UNKILLABLE}, and is quarantined.
+   * kept, unless {@code kill} is set. If they outlast the timeout, it is {@link Reason#UNKILLABLE},
+   * and is quarantined.
    *
    * @throws RefusedException for a hierarchy's root, a top-level slice, or a cgroup that holds pid
    *     1 or this process

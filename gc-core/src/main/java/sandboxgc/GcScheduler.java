@@ -107,8 +107,8 @@ public interface GcScheduler extends AutoCloseable {
     Builder clock(InstantSource clock);
 
     /**
-     * Sets who hears the result of every attempt, on a thread of the scheduler. Like whatever is
-     * chained to a future, it holds its batch up. So a {@link GcScheduler#prune} or {@link
+     * Sets who hears the result of every attempt, on a thread of the scheduler. The batch waits for
+     * the listener, as for anything chained to a future. So a {@link GcScheduler#prune} or {@link
      * GcScheduler#collectDue} that it calls leaves out what a batch is working on.
      */
     Builder listener(Consumer<Result> listener);

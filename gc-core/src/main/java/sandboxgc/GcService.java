@@ -21,8 +21,8 @@ import org.jspecify.annotations.Nullable;
  */
 public interface GcService extends Collector, AutoCloseable {
   /**
-   * Like {@link #collect(Collection, Options)}, and reaps a cgroup first. While that stays, so do
-   * the trees.
+   * Like {@link #collect(Collection, Options)}, and reaps a cgroup first. If the cgroup stays, so
+   * do the trees.
    */
   Report collect(Collection<BytePath> paths, Options options, BytePath cgroup, boolean kill);
 
@@ -66,9 +66,7 @@ public interface GcService extends Collector, AutoCloseable {
    */
   Report restore(List<BytePath> paths);
 
-  /**
-   * Sweeps one root, which need not be one of the service's own. Those still keep what they would.
-   */
+  /** Sweeps one root, which need not be one of the service's own. Their keep rules still apply. */
   SweepReport sweep(Root root);
 
   /**
@@ -119,7 +117,7 @@ public interface GcService extends Collector, AutoCloseable {
    */
   Lease lease(Lease.Terms terms);
 
-  /** Has a lease stand for so long from now. */
+  /** Extends a lease until {@code ttl} from now. */
   Lease renew(Lease lease, Duration ttl);
 
   /**

@@ -74,7 +74,7 @@ public final class Options {
     return values.protectedPaths;
   }
 
-  /** Returns who hears of progress. */
+  /** Returns the listener for progress. */
   public Progress progress() {
     return values.progress;
   }
@@ -178,7 +178,7 @@ public final class Options {
       return this;
     }
 
-    /** Sets who hears of progress. */
+    /** Sets the listener for progress. */
     public Builder progress(Progress progress) {
       this.progress = progress;
       return this;

@@ -19,7 +19,7 @@ public record Plan(String machine, List<Tree> trees) {
    * One tree to remove.
    *
    * @param path absolute, and with its links resolved
-   * @param identity tells it from a later tree of that name, and from itself after a write
+   * @param identity changes if the tree is replaced or written to
    * @param detail why it is to be removed, for people
    * @param action the most that may be done to it; null in a plan that 0.2.0 saved
    */

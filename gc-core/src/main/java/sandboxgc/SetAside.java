@@ -3,7 +3,7 @@ package sandboxgc;
 import java.time.Instant;
 
 /**
- * A tree that a root's grace has spared for now.
+ * A tree in its grace period, which can still be restored.
  *
  * @param path where it was, and where {@link GcService#restore} brings it back
  * @param location where it lies now

@@ -48,7 +48,7 @@ record CgroupBindings(Host host, Hierarchies hierarchies) {
     return boot(host) + "/" + status.device() + "/" + status.inode();
   }
 
-  /** Binds a name that no cgroup has ever had, to the one that will get it. */
+  /** Binds an unused name to the cgroup that is about to be created with it. */
   CgroupBinding reserve(BytePath path) throws SystemException {
     return new CgroupBinding(path, boot(host) + UNBORN, false);
   }
@@ -64,7 +64,7 @@ record CgroupBindings(Host host, Hierarchies hierarchies) {
   }
 
   /**
-   * Does the work on a bound cgroup. If that is gone, or its name is another's, returns {@code
+   * Does the work on a bound cgroup. If that is gone, or a new cgroup has its name, returns {@code
    * otherwise}.
    */
   <T> T with(CgroupBinding binding, T otherwise, Work<T> work) throws SystemException {

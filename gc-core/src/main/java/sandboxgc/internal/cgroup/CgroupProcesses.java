@@ -84,7 +84,7 @@ record CgroupProcesses(Host host, Cgroup cgroup, Heartbeat heartbeat) {
       for (int polls = 0; froze && polls < FREEZING_POLLS && !isFrozen(); polls++) {
         heartbeat.sleep(POLL_NANOS);
       }
-      // Without a freezer they can, so go on at once for as long as new ones turn up.
+      // Without a freezer they can still fork, so repeat until no new process appears.
       Set<Integer> signalled = new HashSet<>();
       for (int rounds = 0; rounds < MOST_ROUNDS; rounds++) {
         List<Integer> fresh = pids().stream().filter(signalled::add).toList();

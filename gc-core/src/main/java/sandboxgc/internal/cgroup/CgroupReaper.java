@@ -149,7 +149,7 @@ record CgroupReaper(Host host, Cgroup cgroup, Options options, Heartbeat heartbe
         Reason.UNKILLABLE, "SIGKILL has not ended " + processes().describe(pids), pids);
   }
 
-  /** Returns null if the kernel says that it is still busy, and absent if another was quicker. */
+  /** Returns null if the cgroup is still busy, and ABSENT if somebody else removed it first. */
   private @Nullable Outcome remove() throws SystemException {
     List<BytePath> subtree = cgroup.subtree(heartbeat);
     try {

@@ -112,9 +112,9 @@ public final class CgroupService implements Cgroups {
   }
 
   /**
-   * Chooses the cgroup of a sandbox, so that it can be on record before it is made. Without a
-   * parent it lies in the agent's own, whose limits and unit then hold for the job. Returns null,
-   * with a warning, if none can be made there.
+   * Chooses the cgroup of a sandbox, so that it can be on record before it is made. The default
+   * parent is the agent's own cgroup, whose limits and systemd unit then apply to the job. Returns
+   * null, with a warning, if none can be made there.
    */
   public @Nullable CgroupBinding reserve(@Nullable BytePath given, long agent, BytePath sandbox)
       throws SystemException {
@@ -179,8 +179,8 @@ public final class CgroupService implements Cgroups {
   }
 
   /**
-   * Like {@link #bind}. An agent may put its next job into a cgroup of its own making, so only ours
-   * may be killed later.
+   * Like {@link #bind}. A later kill is allowed only for a cgroup that sandbox-gc created, since an
+   * agent may reuse its own cgroups for another job.
    */
   public CgroupBinding bindForLater(BytePath given, boolean kill) {
     return checkedForLater(bind(given, kill));

@@ -79,7 +79,7 @@ final class LeakSweep {
               return true;
             })
         .orRefuse();
-    // The others belong to another root with the same path, or one further down.
+    // Leave the notes of other cgroup roots, at or below this path, as they are.
     earlier.values().removeIf(note -> !judged.contains(note.path()) && !bindings.isStale(note));
     if (!options.dryRun() && !empty.equals(earlier)) {
       recorder.write(

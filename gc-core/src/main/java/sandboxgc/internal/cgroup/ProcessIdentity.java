@@ -57,7 +57,7 @@ public record ProcessIdentity(String boot, String namespace, int pid, String sta
   private boolean mayBe(Host host, int candidate) throws SystemException {
     try (Task living = Task.openLiving(host, candidate)) {
       String start = living == null || living.isDying() ? null : startOf(host, candidate);
-      // Of a hidden process, the start is not known.
+      // The start time of a hidden process is unknown.
       return start != null && (start.equals(started) || start.isEmpty() || started.isEmpty());
     }
   }

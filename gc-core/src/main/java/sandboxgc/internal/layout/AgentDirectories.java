@@ -86,7 +86,7 @@ public final class AgentDirectories {
     return null;
   }
 
-  /** Takes them innermost first, and stops at the first that is missing. */
+  /** Takes ancestors, innermost first. Returns the outer ones, up to the first that is missing. */
   private List<BytePath> thoseThatExist(List<BytePath> ancestors) throws SystemException {
     int from = ancestors.size();
     while (from > 0 && entries.exists(ancestors.get(from - 1))) {
@@ -123,12 +123,12 @@ public final class AgentDirectories {
     return heldBy(top, LEVELS);
   }
 
-  /** The same for so many levels. With none, only the top itself is asked about. */
+  /** Like {@link #heldBy(Directory)}, down to this many levels. With 0, only the top is checked. */
   public @Nullable String heldBy(Directory top, int levels) throws SystemException {
     try {
       return search(top, levels, entries.ofSystemAccounts());
     } catch (SystemException failure) {
-      // A top that is opened up for a deletion is searched again then.
+      // It is searched again once the deletion has made it readable.
       if (failure.errno() != Errno.EACCES) {
         throw failure;
       }

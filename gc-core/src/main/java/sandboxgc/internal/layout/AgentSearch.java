@@ -57,8 +57,9 @@ final class AgentSearch {
   }
 
   /**
-   * Searches upwards, from the directory's own path and from every other mount that shows it. Of
-   * several answers, what is never ours comes first, and then a data directory with records.
+   * Searches upwards, from the directory's own path and from every other mount that shows it. If
+   * several match, a protected position wins, and then a data directory that has the agent's
+   * records.
    */
   private @Nullable Position inDataDirectory(BytePath directory) throws SystemException {
     List<Position> found = new ArrayList<>();
@@ -169,7 +170,7 @@ final class AgentSearch {
     };
   }
 
-  /** A directory that is empty or cannot be read leaves a doubt. */
+  /** Returns false for an empty or unreadable directory, which may still be the agent's. */
   private boolean hasEntriesButNot(BytePath directory, String... records) throws SystemException {
     List<BytePath> names = entries.namesIn(directory);
     return !names.isEmpty() && Stream.of(records).map(BytePath::of).noneMatch(names::contains);

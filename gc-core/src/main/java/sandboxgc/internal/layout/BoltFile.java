@@ -53,7 +53,9 @@ final class BoltFile {
   private static final int IS_BUCKET = 1;
   private static final int BUCKET_HEADER_BYTES = 16;
 
-  /** The file is no bolt database, or not a whole one. The message reads on from "but". */
+  /**
+   * The file is no bolt database, or not a whole one. The message continues a sentence after "but".
+   */
   static final class DamagedException extends Exception {
     private static final long serialVersionUID = 1;
 

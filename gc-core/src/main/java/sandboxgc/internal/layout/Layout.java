@@ -112,7 +112,7 @@ public final class Layout {
     return all(trustProcesses, null);
   }
 
-  /** Like the other, with Nomad's {@code client.state_dir} if that is set. */
+  /** Like {@link #all(boolean)}, with Nomad's {@code client.state_dir} if that is set. */
   public static List<Layout> all(boolean trustProcesses, @Nullable BytePath nomadState) {
     return List.of(
         new Layout("plain", null, null, null, List.of(), null),

@@ -35,7 +35,7 @@ public record Leftovers(
   private static final int UUID_LENGTH = 36;
   private static final int MOST_LEVELS = 4;
 
-  /** Says whether nothing, such as a pause, keeps a path in the root. */
+  /** Says whether a path may be removed. A pause forbids that, for example. */
   public interface Permit {
     boolean allows(BytePath path) throws SystemException;
   }
@@ -144,7 +144,7 @@ public record Leftovers(
       throws SystemException {
     if (levels > 1) {
       try (Directory directory = parent.child(name)) {
-        // The new run of an executor is empty too, so the last level is not listed.
+        // The depth is limited, because the new run of an executor is an empty directory too.
         for (BytePath child : directory.list(true, any -> true, heartbeat)) {
           removeEmptyDirectories(directory, child, levels - 1);
         }

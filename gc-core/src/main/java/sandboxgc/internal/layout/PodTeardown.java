@@ -44,7 +44,7 @@ public record PodTeardown(Host host, KubeletMounts mounts, Heartbeat heartbeat) 
         pending.add("the CSI volume " + volume + " is published");
       }
     }
-    // Of a block volume, the pod has only a link.
+    // For a block volume, the pod's directory has only a symbolic link.
     BytePath blocks = data.resolve(PodVolumes.CSI_PLUGIN + "/volumeDevices");
     for (BytePath volume : entries.namesIn(pod.resolve("volumeDevices/kubernetes.io~csi"))) {
       if (isSound(blocks.resolve(volume).resolve("data/" + RECORD))) {

@@ -22,7 +22,7 @@ public final class PodVolumes {
   static final String CSI_PLUGIN = "plugins/kubernetes.io/csi";
 
   /**
-   * Of {@code volumes/<plugin>/<volume>/<entry>} and {@code
+   * The depth of {@code volumes/<plugin>/<volume>/<entry>} and {@code
    * volume-subpaths/<volume>/<container>/<n>}.
    */
   private static final int DEPTH = 4;

@@ -19,7 +19,8 @@ public record Backoff(Duration interval) {
   }
 
   /**
-   * A retry that is further off than any back-off was set by a clock that has since been put back.
+   * Returns whether to retry now. A retry time beyond the longest back-off is ignored: the clock
+   * has been put back since.
    */
   public boolean allows(@Nullable Instant retry, Instant now) {
     return retry == null || !retry.isAfter(now) || retry.isAfter(now.plus(longest()));

@@ -18,8 +18,8 @@ public interface CgroupNotes {
   /**
    * A watched cgroup.
    *
-   * @param detail for a quarantined one what is stuck in it; for an empty one its CPU time, which
-   *     shows a visit
+   * @param detail for a quarantined cgroup, what is stuck in it; for an empty one, its CPU time and
+   *     children, which change if a job uses it
    */
   record Note(
       BytePath path, String identity, Instant since, int attempts, Instant retry, String detail) {

@@ -12,8 +12,8 @@ import sandboxgc.internal.model.Verdict;
  *
  * @param id never used again, so that it tells a deadline from the one that replaced it
  * @param retry the time of the next attempt, if there has been one
- * @param obstacle what the last attempt met
- * @param hasTwins whether its directory got deadlines by other paths together with it
+ * @param obstacle why the last attempt left the tree there
+ * @param hasTwins whether the same deadline is also stored under other paths, of bind mounts
  * @param lease set if a lease holds it back
  */
 public record DeadlineRow(

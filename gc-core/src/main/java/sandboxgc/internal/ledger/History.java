@@ -28,8 +28,8 @@ public interface History {
 
   /**
    * Returns the newest events since a time that tell what became of a path, oldest first: those at
-   * or below it, and those that took, restored, pinned or unpinned a directory above it, also after
-   * a grace.
+   * or below it, and those that deleted, set aside, restored, pinned or unpinned a directory above
+   * it.
    */
   List<Event> about(BytePath path, Instant since, int limit);
 
@@ -40,8 +40,8 @@ public interface History {
   @Nullable Event endOf(DeadlineRow entry);
 
   /**
-   * Returns the events of the trees that were set aside from a path, oldest first. They are kept
-   * under where each lay, since another tree may have had the name by then.
+   * Returns the events of the trees that were set aside from a path, oldest first. They are stored
+   * under the set-aside location, since the original name may have been reused.
    */
   List<Event> ofSetAside(BytePath path);
 

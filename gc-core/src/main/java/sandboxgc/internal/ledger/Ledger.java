@@ -49,7 +49,7 @@ public interface Ledger {
 
   /** Exclusive locks on paths, which do not conflict with each other. Closing releases them all. */
   interface ExclusiveLocks extends AutoCloseable {
-    /** Returns false at once if somebody else holds one. Those before it stay taken. */
+    /** Returns false at once if somebody else has locked a path. Earlier paths stay locked. */
     boolean tryTake(List<BytePath> paths) throws SystemException;
 
     @Override

@@ -146,8 +146,8 @@ public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock
   }
 
   /**
-   * Returns the tree's own deadline, or null. One whose cgroup is left stays, so that this is still
-   * reaped.
+   * Returns the tree's own deadline, or null. A deadline whose cgroup still exists is kept, so that
+   * the cgroup is reaped later.
    */
   private @Nullable DeadlineRow endDeadlines(DeadlineTable entries, BytePath tree, long mark) {
     DeadlineRow own = entries.get(tree);

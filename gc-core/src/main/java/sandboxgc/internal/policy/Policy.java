@@ -7,6 +7,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Root;
 import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.model.Times;
 
 /**
  * The rules of one root. A limit that is null does not apply.
@@ -31,7 +32,7 @@ public record Policy(
   /** A server whose clock is ahead stamps a read with a later time, and changes no other. */
   private static final Duration MOST_CLOCK_SKEW = Duration.ofDays(1);
 
-  /** Ages a tree by the writes anywhere in it, as one that is set aside is. */
+  /** Ages a tree by the modification times in it. This applies to trees that are set aside. */
   public static final Policy OF_WRITES = of(Root.at(BytePath.ROOT).trustMtime(true).build());
 
   /** Throws {@link IllegalArgumentException} for a bad pattern. */
@@ -77,13 +78,9 @@ public record Policy(
     if (ageBy == Root.AgeBy.ACCESS
         && file.isRegularFile()
         && !file.accessed().isAfter(now.plus(MOST_CLOCK_SKEW))) {
-      used = later(used, file.accessed().isAfter(now) ? now : file.accessed());
+      used = Times.latest(used, file.accessed().isAfter(now) ? now : file.accessed());
     }
     Instant born = file.born();
-    return trustMtime || born == null ? used : later(used, born);
-  }
-
-  private static Instant later(Instant one, Instant other) {
-    return one.isAfter(other) ? one : other;
+    return trustMtime || born == null ? used : Times.latest(used, born);
   }
 }

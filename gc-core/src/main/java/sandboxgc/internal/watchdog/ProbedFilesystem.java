@@ -12,7 +12,7 @@ final class ProbedFilesystem {
   private static final long ANSWER_LASTS_NANOS = 3_000_000_000L;
   private static final long BEAT_NANOS = 20_000_000;
 
-  /** Only a search for the probe ends one that is too old. */
+  /** A probe is searched for again after this long, because only a search kills an old one. */
   private static final Duration LONGEST_HOLD = Duration.ofMinutes(1);
 
   private final Mounts mounts;
@@ -48,7 +48,7 @@ final class ProbedFilesystem {
     return null;
   }
 
-  /** Returns null if there is no need to ask, or no way. */
+  /** Returns null if the filesystem has answered lately, or cannot be probed. */
   private synchronized @Nullable Probe ask(Mount mount, Heartbeat heartbeat) {
     if (probe == null ? !hasAnsweredLately() : probe.age().compareTo(ageToAskAgain) > 0) {
       probe = mounts.probe(mount, heartbeat);

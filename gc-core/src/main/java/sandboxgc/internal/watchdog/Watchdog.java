@@ -15,7 +15,7 @@ public final class Watchdog {
   // More than cores, because each unmount sleeps through a grace period, which several can share.
   private static final int USUAL_WORKERS =
       Math.min(8, 4 * Runtime.getRuntime().availableProcessors());
-  // Whoever limits the rate wants a server spared, also by the walks that only read.
+  // A rate limit is meant to spare a file server, so it also limits the workers that only read.
   private static final int RATE_PER_WORKER = 100;
 
   private final Host host;

@@ -67,7 +67,7 @@ public final class Workers {
     }
   }
 
-  /** Runs the step for each item, and returns the endings in the items' order. */
+  /** Runs the step for each item, and returns the results in the items' order. */
   public <T, R> List<StepResult<R>> map(List<T> items, Step<T, R> step) {
     return map(items, step, most, () -> {});
   }

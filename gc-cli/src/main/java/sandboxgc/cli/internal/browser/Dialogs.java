@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.output.Console;
 
-/** What takes the keys for a while: a wait, a page of text, or a line to type. */
+/** What takes over the keyboard for a while: a wait, a page of text, or a line to type. */
 record Dialogs(Screen screen, Console console) {
   /** Keys that are typed during a shorter wait are kept for afterwards. */
   private static final int BRIEF_MILLIS = 400;

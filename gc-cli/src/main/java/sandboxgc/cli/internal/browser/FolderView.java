@@ -122,7 +122,7 @@ record FolderView(Dialogs dialogs, DirectorySizes sizes, Verdicts verdicts, Set<
     return "█".repeat(eighths / 8) + " ▏▎▍▌▋▊▉".substring(eighths % 8, eighths % 8 + 1).strip();
   }
 
-  /** Has the largest unit alone. */
+  /** Gives only the largest unit, such as "3d". */
   private static String age(SizedEntry entry) {
     long seconds = Math.max(0, Duration.between(entry.modified(), Instant.now()).toSeconds());
     Duration age = Duration.ofSeconds(seconds);

@@ -27,11 +27,12 @@ final class Screen implements AutoCloseable {
   private static final int TICK_MILLIS = 100;
   private static final int SEQUENCE_MILLIS = 50;
   private static final int CONTROL_C = 3;
-  // The alternate screen, no cursor, and no wrap where a terminal reckons a width otherwise.
+  // The alternate screen, no cursor, and no line wrap, in case the terminal counts widths
+  // differently.
   private static final String OPEN = "\033[?1049h\033[?25l\033[?7l";
   private static final String CLOSE = "\033[?7h\033[?25h\033[?1049l";
 
-  /** Keys that tmux, screen, rxvt and the Linux console send otherwise than xterm. */
+  /** Keys that tmux, screen, rxvt and the Linux console send differently from xterm. */
   private static final Map<String, String> SPELLINGS =
       Map.of(
           "\033[1~", "\033[H", "\033[7~", "\033[H", "\033[4~", "\033[F", "\033[8~", "\033[F", "\n",

@@ -39,7 +39,7 @@ final class CgroupCreateCommand implements Action {
     } else {
       // Scripts use this line as a path, so it is not escaped, and not silenced: nothing else tells
       // the name.
-      session.console().out().println(made.text());
+      session.console().println(made.text());
     }
     return Exit.DONE;
   }

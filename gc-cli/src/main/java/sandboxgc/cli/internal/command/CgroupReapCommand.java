@@ -67,14 +67,7 @@ final class CgroupReapCommand implements Action {
     session.publishMetrics();
     List<Result> left = report.results().stream().filter(row -> row.outcome().stays()).toList();
     ReportTable table = session.display().table();
-    session
-        .display()
-        .show(
-            json -> {
-              json.flag("dry_run", report.dryRun());
-              ReportJson.cgroups(json, report);
-            },
-            console -> table.printCgroups(report));
+    session.display().show(ReportJson.reaped(report), console -> table.printCgroups(report));
     if (session.display().onlyFaults()) {
       table.printRows(left);
     }

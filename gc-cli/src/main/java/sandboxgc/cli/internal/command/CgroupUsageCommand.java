@@ -2,7 +2,6 @@ package sandboxgc.cli.internal.command;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -12,6 +11,7 @@ import sandboxgc.CgroupReading;
 import sandboxgc.CgroupUsage;
 import sandboxgc.Cgroups;
 import sandboxgc.RefusedException;
+import sandboxgc.cli.internal.output.Display;
 import sandboxgc.cli.internal.output.ReportJson;
 import sandboxgc.cli.internal.output.UsageText;
 import sandboxgc.cli.internal.startup.Exit;
@@ -41,24 +41,15 @@ final class CgroupUsageCommand implements Action {
             ? cgroups.usage(session.paths().absolute(directory))
             : cgroups.usage(requireNonNull(pid));
     CgroupUsage usage = reading.usage();
-    session
-        .display()
-        .show(
-            json -> {
-              json.text("state", reading.state());
-              ReportJson.usage(json, usage);
-            },
-            console ->
-                Optional.ofNullable(usage).ifPresent(figures -> UsageText.print(console, figures)));
-    if (usage == null && !session.display().json()) {
-      String subject = directory != null ? directory.toString() : "pid " + pid;
-      session
-          .console()
-          .error(
-              subject
-                  + (reading.state() == CgroupReading.State.GONE
-                      ? " is gone"
-                      : " has only a root cgroup, whose figures are the whole host's"));
+    Display display = session.display();
+    if (usage != null || display.json()) {
+      display.show(ReportJson.reading(reading), out -> UsageText.print(out, requireNonNull(usage)));
+    } else {
+      String why =
+          reading.state() == CgroupReading.State.GONE
+              ? " is gone"
+              : " has only a root cgroup, whose figures are the whole host's";
+      session.console().error((directory != null ? directory : "pid " + pid) + why);
     }
     return Exit.of(usage != null);
   }

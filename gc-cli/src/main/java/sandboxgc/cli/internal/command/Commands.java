@@ -56,7 +56,10 @@ public final class Commands {
 
   private Commands() {}
 
-  /** Returns the command that does what a word says, or null. By spelling, "keep" is "sweep". */
+  /**
+   * Returns the command that a synonym means, or null. A guess by spelling would suggest "sweep"
+   * for "keep".
+   */
   public static @Nullable String meantBy(String word) {
     return switch (word.toLowerCase(Locale.ROOT)) {
       case "keep", "hold", "protect", "lock", "preserve", "retain" -> "pin";
@@ -112,7 +115,7 @@ public final class Commands {
     return Exit.REFUSED;
   }
 
-  /** Of other flags the last counts. With these, that would drop something that keeps trees. */
+  /** For other flags the last value wins. For these, that could drop a rule that keeps trees. */
   private static void refuseRepeated(List<CommandLine> chain) {
     for (String flag : List.of("--config", "--live-command", "--before-delete")) {
       int given = 0;

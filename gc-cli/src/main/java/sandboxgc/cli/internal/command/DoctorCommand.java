@@ -1,11 +1,13 @@
 package sandboxgc.cli.internal.command;
 
+import java.io.IOException;
 import java.util.List;
 import picocli.CommandLine.Command;
 import sandboxgc.cli.internal.config.Key;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.doctor.Doctor;
 import sandboxgc.cli.internal.output.Console;
+import sandboxgc.cli.internal.output.Json;
 import sandboxgc.cli.internal.startup.Exit;
 import sandboxgc.cli.internal.startup.Session;
 
@@ -31,21 +33,19 @@ final class DoctorCommand implements Action {
     session
         .display()
         .show(
-            json ->
-                json.rows(
-                    "checks",
-                    checks,
-                    check -> {
-                      json.text("name", check.name());
-                      json.text("status", check.grade().word());
-                      json.text("detail", check.detail());
-                      json.text("fix", check.fix().isEmpty() ? null : check.fix());
-                    }),
+            json -> json.rows("checks", checks, check -> write(json, check)),
             console -> checks.forEach(check -> print(console, check)));
     if (session.display().onlyFaults()) {
       failed.forEach(check -> print(session.console(), check));
     }
     return Exit.of(failed.isEmpty());
+  }
+
+  private static void write(Json json, Doctor.Check check) throws IOException {
+    json.text("name", check.name());
+    json.text("status", check.grade().word());
+    json.text("detail", check.detail());
+    json.text("fix", check.fix().isEmpty() ? null : check.fix());
   }
 
   private static void print(Console console, Doctor.Check check) {

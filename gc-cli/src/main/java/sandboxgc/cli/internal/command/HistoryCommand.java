@@ -14,6 +14,7 @@ import sandboxgc.EventPage;
 import sandboxgc.GcService;
 import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.output.Console;
+import sandboxgc.cli.internal.output.Display;
 import sandboxgc.cli.internal.output.LedgerView;
 import sandboxgc.cli.internal.output.ReportJson;
 import sandboxgc.cli.internal.output.StandardOutput;
@@ -65,22 +66,19 @@ final class HistoryCommand implements Action {
     Instant start = since == null ? Instant.EPOCH : Instant.now().minus(since);
     GcService service = session.open();
     BytePath top = session.paths().fromRoot(path);
+    Display display = session.display();
     if (follow) {
       follow(session, service, top, start);
     } else if (after == null) {
       List<Event> events = service.history(top, start, limit);
-      session
-          .display()
-          .show(
-              json -> json.rows("history", events, event -> ReportJson.event(json, event)),
-              console -> print(console, events, top));
+      display.show(
+          json -> json.rows("history", events, event -> ReportJson.event(json, event)),
+          console -> print(console, events, top));
     } else {
       EventPage page = service.events(top, after, limit, Duration.ZERO);
       warnIfTrimmed(page, after);
-      session
-          .display()
-          .show(
-              json -> ReportJson.events(json, page), console -> print(console, page.events(), top));
+      display.show(
+          json -> ReportJson.events(json, page), console -> print(console, page.events(), top));
     }
     return Exit.DONE;
   }

@@ -19,9 +19,7 @@ final class PendingCommand implements Action {
     List<Deadline> pending = session.open().pending();
     session
         .display()
-        .show(
-            json -> json.rows("pending", pending, entry -> ReportJson.pending(json, entry)),
-            console -> LedgerView.printPending(console, pending));
+        .show(ReportJson.deadlines(pending), console -> LedgerView.printPending(console, pending));
     return Exit.DONE;
   }
 }

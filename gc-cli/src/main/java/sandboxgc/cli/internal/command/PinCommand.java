@@ -7,10 +7,12 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import sandboxgc.BytePath;
+import sandboxgc.GcService;
 import sandboxgc.Pin;
 import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.config.Key;
 import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.output.Display;
 import sandboxgc.cli.internal.output.PinView;
 import sandboxgc.cli.internal.startup.Exit;
 import sandboxgc.cli.internal.startup.Session;
@@ -44,17 +46,15 @@ final class PinCommand implements Action {
     if (list ? path != null || length != null || reason != null : path == null) {
       throw new RefusedException("give either a PATH to pin, or --list alone");
     }
+    GcService service = session.open();
+    Display display = session.display();
     if (path == null) {
-      List<Pin> pins = session.open().pins();
-      session.display().show(PinView.json("pins", pins), console -> PinView.print(console, pins));
+      List<Pin> pins = service.pins();
+      display.show(PinView.json("pins", pins), out -> PinView.print(out, pins));
     } else {
-      Pin pin =
-          session
-              .open()
-              .pin(session.paths().absolute(path), length, reason == null ? "" : reason.text());
-      session
-          .display()
-          .show(PinView.json("pins", List.of(pin)), console -> PinView.printPinned(console, pin));
+      String why = reason == null ? "" : reason.text();
+      Pin pin = service.pin(session.paths().absolute(path), length, why);
+      display.show(PinView.json("pins", List.of(pin)), out -> PinView.printPinned(out, pin));
     }
     return Exit.DONE;
   }

@@ -14,6 +14,7 @@ import sandboxgc.Result;
 import sandboxgc.SetAside;
 import sandboxgc.cli.internal.config.Key;
 import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.output.Display;
 import sandboxgc.cli.internal.output.ReportJson;
 import sandboxgc.cli.internal.output.SetAsideView;
 import sandboxgc.cli.internal.startup.Exit;
@@ -48,24 +49,20 @@ final class RestoreCommand implements Action {
       throw new RefusedException("restore needs a PATH or --list");
     }
     GcService service = session.open();
+    Display display = session.display();
     List<BytePath> absolute = paths.stream().map(session.paths()::fromRoot).toList();
     if (list) {
       List<SetAside> found =
           (absolute.isEmpty() ? List.of(BytePath.ROOT) : absolute)
               .stream().flatMap(path -> service.setAside(path).stream()).distinct().toList();
-      session
-          .display()
-          .show(
-              json -> SetAsideView.write(json, found),
-              console -> SetAsideView.print(console, found));
+      display.show(
+          json -> SetAsideView.write(json, found), console -> SetAsideView.print(console, found));
       return Exit.DONE;
     }
     Report report = service.restore(absolute);
-    session
-        .display()
-        .show(
-            json -> ReportJson.write(json, report),
-            console -> SetAsideView.printRestored(console, report));
+    display.show(
+        json -> ReportJson.write(json, report),
+        console -> SetAsideView.printRestored(console, report));
     List<Result> failed =
         report.results().stream().filter(row -> row.outcome() != Outcome.RESTORED).toList();
     failed.forEach(

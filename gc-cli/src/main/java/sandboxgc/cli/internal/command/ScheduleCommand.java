@@ -56,9 +56,7 @@ final class ScheduleCommand implements Action {
     List<Deadline> added = service.schedule(trees, wait, cgroupPath, cgroup.kill());
     session
         .display()
-        .show(
-            json -> json.rows("pending", added, entry -> ReportJson.pending(json, entry)),
-            console -> LedgerView.printScheduled(console, added));
+        .show(ReportJson.deadlines(added), console -> LedgerView.printScheduled(console, added));
     return Exit.DONE;
   }
 

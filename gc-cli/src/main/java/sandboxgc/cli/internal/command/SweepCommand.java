@@ -85,7 +85,7 @@ final class SweepCommand implements Action {
         && sweep.report().results().isEmpty()
         && config.cgroupRoots().isEmpty()
         && display.narrates()) {
-      display.console().out().println("No root is configured, and nothing is due.");
+      display.console().println("No root is configured, and nothing is due.");
     }
     return Exit.of(sweep.succeeded());
   }
@@ -104,7 +104,7 @@ final class SweepCommand implements Action {
     Display display = session.display();
     display.show(plan, null);
     if (display.narrates() && display.console().isTerminal()) {
-      display.console().out().println("To carry it out: sandbox-gc apply " + file);
+      display.console().println("To carry it out: sandbox-gc apply " + file);
     }
     return Exit.of(plan.succeeded());
   }

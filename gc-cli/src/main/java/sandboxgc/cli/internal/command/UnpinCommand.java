@@ -33,7 +33,7 @@ final class UnpinCommand implements Action {
         .display()
         .show(
             PinView.json("unpinned", ended),
-            console -> ended.forEach(pin -> console.out().println("unpinned " + pin.path())));
+            console -> ended.forEach(pin -> console.println("unpinned " + pin.path())));
     if (ended.isEmpty()) {
       session.console().error(given + " has no pin of its own; see 'sandbox-gc pin --list'");
     }

@@ -36,8 +36,7 @@ final class UnscheduleCommand implements Action {
         .display()
         .show(
             json -> ReportJson.unscheduled(json, answer),
-            console ->
-                cancelled.forEach(entry -> console.out().println("unscheduled " + entry.path())));
+            console -> cancelled.forEach(entry -> console.println("unscheduled " + entry.path())));
     if (!answer.reusable()) {
       session.console().error(answer.detail());
     } else if (cancelled.isEmpty()) {

@@ -120,7 +120,7 @@ public final class Daemon {
     if (before != null
         && (config.file() == null
             || (earlier.files().contains(before) && !config.files().contains(before)))) {
-      // Deadlines would go on, without the rules that were in it.
+      // Otherwise deadlines would still be carried out, without that file's keep rules.
       throw new RefusedException(before + " is gone");
     }
     ProcessSettings settings = new ProcessSettings(session.watchdog(), config);

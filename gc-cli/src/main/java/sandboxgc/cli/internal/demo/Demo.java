@@ -54,7 +54,7 @@ final class Demo {
             if (!holds) {
               console.error("FAILED: " + claim);
             } else if (narrates) {
-              console.out().println(console.paint(Console.Color.GREEN, "ok") + "  " + claim);
+              console.println(console.paint(Console.Color.GREEN, "ok") + "  " + claim);
             }
           });
       return success;

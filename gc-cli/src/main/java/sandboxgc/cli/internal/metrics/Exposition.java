@@ -68,7 +68,7 @@ final class Exposition {
     return text.toByteArray();
   }
 
-  /** Passes over what it does not know. */
+  /** Skips the lines that it does not know. */
   static Map<Series, Double> read(byte[] text) {
     Map<Series, Double> values = new HashMap<>();
     for (String line : new String(text, UTF_8).split("\n", 0)) {

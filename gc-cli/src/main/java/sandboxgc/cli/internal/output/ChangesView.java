@@ -50,10 +50,8 @@ public record ChangesView(List<PlanChanges.Change> changes, List<String> problem
           for (PlanChanges.Change change : like) {
             Console.Color color =
                 change.to().action() == null ? Console.Color.GREEN : Console.Color.RED;
-            console
-                .out()
-                .println(
-                    console.paint(color, Console.pad(kind, width)) + prefix.shorten(change.path()));
+            console.println(
+                console.paint(color, Console.pad(kind, width)) + prefix.shorten(change.path()));
             if (!change.why().isEmpty()) {
               console.hanging(" ".repeat(width + 2), width + 2, change.why());
             }

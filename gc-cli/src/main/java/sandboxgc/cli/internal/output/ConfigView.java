@@ -19,9 +19,9 @@ public record ConfigView(List<BytePath> files, List<Root> roots) {
   }
 
   public void print(Console console) {
-    files.forEach(path -> console.out().println("read " + path));
+    files.forEach(path -> console.println("read " + path));
     roots.forEach(root -> console.hanging("", 0, rule(root)));
-    console.out().println("ok: " + Words.count(roots.size(), "root", "roots"));
+    console.println("ok: " + Words.count(roots.size(), "root", "roots"));
   }
 
   private static String rule(Root root) {

@@ -37,7 +37,7 @@ public final class Confirmation {
     terminal.flush();
     boolean agrees = saysYes();
     if (!agrees) {
-      terminal.out().println("Nothing was removed.");
+      terminal.println("Nothing was removed.");
     }
     return agrees;
   }

@@ -115,6 +115,15 @@ public final class Console {
     return colorful ? "\033[" + color.code + "m" + text + "\033[0m" : text;
   }
 
+  public void println(String line) {
+    out().println(line);
+  }
+
+  /** Returns the last line of a list that was cut short. */
+  static String andMore(int count) {
+    return "... and " + count + " more; --verbose lists them";
+  }
+
   public void heading(String text) {
     out().println(paint(Color.BOLD, text));
   }
@@ -186,7 +195,7 @@ public final class Console {
     // The rate leaves out the time for planning, and for a question.
     AtomicLong counting = new AtomicLong(start);
     return (done, total, entries) -> {
-      // A dry run removes nothing, and so has no entries to tell of.
+      // A dry run removes nothing, so its count of entries stays 0.
       long now = System.nanoTime();
       if (entries == 0) {
         counting.set(now);

@@ -53,7 +53,7 @@ public record Display(Console console, boolean json, boolean quiet, boolean verb
     int shown = verbose ? problems.size() : Math.min(problems.size(), MOST_PROBLEMS_SHOWN);
     problems.subList(0, shown).forEach(console::error);
     if (shown < problems.size()) {
-      console.error("... and " + (problems.size() - shown) + " more; --verbose lists them");
+      console.error(Console.andMore(problems.size() - shown));
     }
   }
 

@@ -92,7 +92,7 @@ public record ExplanationView(Explanation explanation, @Nullable BytePath guesse
     }
   }
 
-  /** Names the path of an event, where that is another than the one which is explained. */
+  /** Names the path of an event, if it differs from the explained path. */
   private String under(BytePath recorded) {
     if (recorded.equals(explanation.path())) {
       return "";

@@ -85,10 +85,10 @@ public final class Json {
     out.writeStringField(field, value == null ? null : value.toString());
   }
 
-  /** A name that is not UTF-8 also gets its exact bytes. */
-  public void path(String field, BytePath path) throws IOException {
-    out.writeStringField(field, path.text());
-    if (!path.isUtf8()) {
+  /** Writes a path, or null. A name that is not UTF-8 also gets its exact bytes. */
+  public void path(String field, @Nullable BytePath path) throws IOException {
+    out.writeStringField(field, path == null ? null : path.text());
+    if (path != null && !path.isUtf8()) {
       out.writeStringField(field + "_base64", Base64.getEncoder().encodeToString(path.bytes()));
     }
   }

@@ -38,8 +38,7 @@ public final class LedgerView {
   public static void printScheduled(Console console, List<Deadline> added) {
     Instant now = Instant.now();
     added.forEach(
-        entry ->
-            console.out().println(entry.path() + " is due at " + Times.both(entry.due(), now)));
+        entry -> console.println(entry.path() + " is due at " + Times.both(entry.due(), now)));
   }
 
   public static void printHistory(Console console, List<Event> events) {
@@ -73,7 +72,7 @@ public final class LedgerView {
 
   /** Prints one event of a stream, whose columns cannot be measured ahead. */
   public static void printEvent(Console console, Event event) {
-    console.out().println(String.join("  ", cells(event, BytePath::toString)));
+    console.println(String.join("  ", cells(event, BytePath::toString)));
   }
 
   private static String freed(Result row) {

@@ -23,7 +23,9 @@ final class Prefix {
         WORTHWHILE_LENGTH);
   }
 
-  /** For a table with little room left for its paths: a terminal is spared any shared directory. */
+  /**
+   * For a table with little room for its paths: on a terminal, even a short prefix is taken out.
+   */
   static Prefix forLastColumn(Console console, Stream<BytePath> paths) {
     return new Prefix(console.isTerminal() ? paths.map(Prefix::original).toList() : List.of(), 2);
   }
@@ -45,10 +47,8 @@ final class Prefix {
   /** Like {@link #announce(Console)}, and fits the line to the terminal unless it must be whole. */
   void announce(Console console, boolean whole) {
     if (shared != null) {
-      console
-          .out()
-          .println(
-              "in " + (whole ? shared : fit(shared.toString(), console, "in :".length())) + ":");
+      console.println(
+          "in " + (whole ? shared : fit(shared.toString(), console, "in :".length())) + ":");
     }
   }
 
@@ -82,7 +82,7 @@ final class Prefix {
 
   void announce(Console console, String lead) {
     if (shared != null) {
-      console.out().println(lead + shared + ":");
+      console.println(lead + shared + ":");
     }
   }
 

@@ -1,9 +1,10 @@
 package sandboxgc.cli.internal.output;
 
 import java.io.IOException;
+import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
-import sandboxgc.BytePath;
+import sandboxgc.CgroupReading;
 import sandboxgc.CgroupUsage;
 import sandboxgc.Deadline;
 import sandboxgc.Event;
@@ -71,7 +72,14 @@ public final class ReportJson {
     }
   }
 
-  public static void cgroups(Json json, Report report) throws IOException {
+  public static Json.Fields reaped(Report report) {
+    return json -> {
+      json.flag("dry_run", report.dryRun());
+      cgroups(json, report);
+    };
+  }
+
+  private static void cgroups(Json json, Report report) throws IOException {
     json.rows(
         "cgroups",
         report.results(),
@@ -85,7 +93,14 @@ public final class ReportJson {
         });
   }
 
-  public static void usage(Json json, @Nullable CgroupUsage usage) throws IOException {
+  public static Json.Fields reading(CgroupReading reading) {
+    return json -> {
+      json.text("state", reading.state());
+      usage(json, reading.usage());
+    };
+  }
+
+  private static void usage(Json json, @Nullable CgroupUsage usage) throws IOException {
     json.object(
         "usage",
         usage,
@@ -112,7 +127,11 @@ public final class ReportJson {
     json.rows("unmounts", event.result().unmounts(), unmount -> unmount(json, unmount));
   }
 
-  public static void pending(Json json, Deadline pending) throws IOException {
+  public static Json.Fields deadlines(List<Deadline> deadlines) {
+    return json -> json.rows("pending", deadlines, entry -> pending(json, entry));
+  }
+
+  static void pending(Json json, Deadline pending) throws IOException {
     json.path("path", pending.path());
     json.time("due", pending.due());
     json.number("attempts", pending.attempts());
@@ -120,24 +139,16 @@ public final class ReportJson {
     if (!pending.detail().isEmpty()) {
       json.text("detail", pending.detail());
     }
-    cgroup(json, pending.cgroup());
+    json.path("cgroup", pending.cgroup());
     json.flag("kill", pending.kill());
   }
 
   public static void lease(Json json, Lease lease) throws IOException {
     json.path("path", lease.path());
-    cgroup(json, lease.cgroup());
+    json.path("cgroup", lease.cgroup());
     json.text("key", lease.key());
     json.number("pid", lease.pid());
     json.time("expires", lease.expires());
-  }
-
-  private static void cgroup(Json json, @Nullable BytePath cgroup) throws IOException {
-    if (cgroup == null) {
-      json.text("cgroup", null);
-    } else {
-      json.path("cgroup", cgroup);
-    }
   }
 
   public static void unscheduled(Json json, Unscheduled answer) throws IOException {

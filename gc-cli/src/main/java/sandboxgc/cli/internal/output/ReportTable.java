@@ -100,9 +100,7 @@ public final class ReportTable {
             printRow(row, lead, width, prefix);
           }
           if (!all) {
-            console
-                .out()
-                .println(lead + "... and " + (like.size() - most) + " more; --verbose lists them");
+            console.println(lead + Console.andMore(like.size() - most));
           }
         });
   }
@@ -137,7 +135,7 @@ public final class ReportTable {
         !console.isTerminal()
             || note.isEmpty()
             || width + Console.width(name + note) <= console.columns();
-    console.out().println(lead + name + (fits ? note : "\n" + indent + note.strip()));
+    console.println(lead + name + (fits ? note : "\n" + indent + note.strip()));
     if (!row.detail().isEmpty()) {
       String detail = prefix.shorten(" " + row.detail()).substring(1);
       console.hanging(
@@ -153,15 +151,11 @@ public final class ReportTable {
     int listed = complete ? unmounts.size() : Math.min(unmounts.size(), MOUNTS_PER_ROW);
     for (Unmount unmount : unmounts.subList(0, listed)) {
       String verb = indent + verb(unmount.status()) + " ";
-      console.out().println(verb + fit(prefix.shorten(unmount.target()), verb.length()));
+      console.println(verb + fit(prefix.shorten(unmount.target()), verb.length()));
     }
     if (listed < unmounts.size()) {
-      console
-          .out()
-          .println(
-              indent
-                  + "... and "
-                  + Words.count(unmounts.size() - listed, "more mount", "more mounts"));
+      console.println(
+          indent + "... and " + Words.count(unmounts.size() - listed, "more mount", "more mounts"));
     }
   }
 
@@ -191,6 +185,6 @@ public final class ReportTable {
   /** Prints a report on cgroups, which have no mounts or entries to count. */
   public void printCgroups(Report report) {
     printRows(report.results());
-    console.out().println("cgroups: " + Reports.cgroupTotals(report));
+    console.println("cgroups: " + Reports.cgroupTotals(report));
   }
 }

@@ -119,8 +119,8 @@ public record ScanView(ScanReport scan, boolean complete) {
     }
     console.heading("Next");
     for (Step step : steps()) {
-      console.out().println("  " + console.paint(Console.Color.FAINT, "# " + step.purpose()));
-      console.out().println("  " + step.command());
+      console.println("  " + console.paint(Console.Color.FAINT, "# " + step.purpose()));
+      console.println("  " + step.command());
     }
   }
 
@@ -235,13 +235,14 @@ public record ScanView(ScanReport scan, boolean complete) {
               "Browse the fullest filesystem, and mark what to delete.",
               "sandbox-gc du -i " + forShell(fullest.path())));
     }
-    if (scan.agents().stream().anyMatch(agent -> agent.root() != null && !agent.isConfigured())) {
-      StringBuilder command = new StringBuilder("sandbox-gc scan --print-config");
-      scan.agents().stream()
-          .filter(agent -> agent.root() != null && !agent.isConfigured())
-          .forEach(agent -> command.append(' ').append(forShell(agent.path())));
-      steps.add(
-          new Step("Print a first configuration, which deletes nothing.", command.toString()));
+    List<String> unconfigured =
+        scan.agents().stream()
+            .filter(agent -> agent.root() != null && !agent.isConfigured())
+            .map(agent -> forShell(agent.path()))
+            .toList();
+    if (!unconfigured.isEmpty()) {
+      String command = "sandbox-gc scan --print-config " + String.join(" ", unconfigured);
+      steps.add(new Step("Print a first configuration, which deletes nothing.", command));
     }
     return steps;
   }

@@ -43,7 +43,7 @@ public final class SetAsideView {
         .filter(row -> row.outcome() == Outcome.RESTORED)
         .forEach(
             row -> {
-              console.out().println("restored " + row.path());
+              console.println("restored " + row.path());
               console.hanging("  ", 2, row.detail());
             });
   }

@@ -3,7 +3,6 @@ package sandboxgc.cli.internal.output;
 import java.io.IOException;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
-import sandboxgc.BytePath;
 import sandboxgc.SpaceReport;
 
 /** A {@link SpaceReport} as JSON. */
@@ -30,12 +29,7 @@ public final class SpaceJson {
           json.numbers("pids", row.verdict().pids());
           json.time("due", row.due());
           json.flag("would_set_aside", row.wouldBeSetAside());
-          BytePath from = row.setAsideFrom();
-          if (from == null) {
-            json.text("set_aside_from", null);
-          } else {
-            json.path("set_aside_from", from);
-          }
+          json.path("set_aside_from", row.setAsideFrom());
         });
     json.rows("loose", space.loose(), row -> sizeAndOwner(json, row));
     json.rows(

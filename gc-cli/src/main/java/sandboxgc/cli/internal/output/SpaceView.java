@@ -71,10 +71,8 @@ public record SpaceView(Console console, List<Root> roots, boolean complete, boo
     if (whole) {
       space.filesystems().forEach(each -> printFilesystem(each, !space.sandboxes().isEmpty()));
     } else if (!space.sandboxes().isEmpty()) {
-      console
-          .out()
-          .println(
-              "\nA sweep would free " + Sizes.format(space.reclaimableBytes()) + " of this now.");
+      console.println(
+          "\nA sweep would free " + Sizes.format(space.reclaimableBytes()) + " of this now.");
     }
     String refusal = space.loose().isEmpty() ? "" : space.loose().get(0).verdict().detail();
     if (!refusal.isEmpty() && roots.size() == 1) {
@@ -166,13 +164,11 @@ public record SpaceView(Console console, List<Root> roots, boolean complete, boo
   private <T> void printRest(List<T> all, List<T> shown, ToLongFunction<T> amount) {
     if (shown.size() < all.size()) {
       long rest = all.stream().skip(shown.size()).mapToLong(amount).sum();
-      console
-          .out()
-          .println(
-              amount(rest, byEntries)
-                  + " in "
-                  + (all.size() - shown.size())
-                  + " more; --verbose lists them");
+      console.println(
+          amount(rest, byEntries)
+              + " in "
+              + (all.size() - shown.size())
+              + " more; --verbose lists them");
     }
   }
 
@@ -253,13 +249,7 @@ public record SpaceView(Console console, List<Root> roots, boolean complete, boo
                 + (file.inSandbox() ? " (part of its sandbox)" : ""));
       }
       if (shown.size() < files.size()) {
-        console
-            .out()
-            .println(
-                indent
-                    + "... and "
-                    + (files.size() - shown.size())
-                    + " more; --verbose lists them");
+        console.println(indent + Console.andMore(files.size() - shown.size()));
       }
     }
   }

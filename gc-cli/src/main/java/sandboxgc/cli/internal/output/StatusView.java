@@ -40,7 +40,7 @@ public final class StatusView {
       console.out().println();
     }
     if (status.roots().isEmpty()) {
-      console.out().println("No root is configured, and none was given.\n");
+      console.println("No root is configured, and none was given.\n");
     }
     console.heading("This node");
     List<Deadline> overdue = StatusFigures.overdue(status);
@@ -170,7 +170,7 @@ public final class StatusView {
       line(i == 0 ? label : "", text.apply(items.get(i)));
     }
     if (shown < items.size()) {
-      line("", "... and " + (items.size() - shown) + " more; --verbose lists them");
+      line("", Console.andMore(items.size() - shown));
     }
   }
 

@@ -43,7 +43,7 @@ public final class Table {
 
   private void print(Console console, String ifEmpty, boolean lastWhole) {
     if (rows.size() == 1) {
-      console.out().println(ifEmpty);
+      console.println(ifEmpty);
       return;
     }
     int last = rows.get(0).size() - 1;
@@ -70,7 +70,7 @@ public final class Table {
           append(line, rows.get(row).get(last), console);
         }
         String text = line.toString().stripTrailing();
-        console.out().println(row == 0 ? console.paint(Console.Color.FAINT, text) : text);
+        console.println(row == 0 ? console.paint(Console.Color.FAINT, text) : text);
       }
     }
   }

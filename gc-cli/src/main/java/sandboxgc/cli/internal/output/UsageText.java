@@ -27,7 +27,7 @@ public final class UsageText {
     UsageFields.of(usage)
         .forEach(
             (field, figure) ->
-                console.out().println(Console.pad(label(field), 13) + value(field, figure)));
+                console.println(Console.pad(label(field), 13) + value(field, figure)));
   }
 
   private static String label(String field) {

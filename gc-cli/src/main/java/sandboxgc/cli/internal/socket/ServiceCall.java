@@ -57,7 +57,7 @@ final class ServiceCall {
           case RESTORE -> report(service.restore(paths()));
           case PRUNE -> prune();
           case SWEEP -> sweep();
-          case PENDING -> deadlines(service.pending());
+          case PENDING -> ReportJson.deadlines(service.pending());
           case HISTORY -> history();
           case STATUS -> status();
           case DU -> du();
@@ -79,7 +79,7 @@ final class ServiceCall {
     List<Deadline> added =
         service.schedule(paths(), delay, directory("cgroup"), fields.flag("kill"));
     tellReloaded(delay);
-    return deadlines(added);
+    return ReportJson.deadlines(added);
   }
 
   /** A reload during the call has started another timer. */
@@ -92,10 +92,6 @@ final class ServiceCall {
 
   private static Json.Fields report(Report report) {
     return json -> ReportJson.write(json, report);
-  }
-
-  private static Json.Fields deadlines(List<Deadline> deadlines) {
-    return json -> json.rows("pending", deadlines, entry -> ReportJson.pending(json, entry));
   }
 
   private Json.Fields unschedule() {
@@ -119,8 +115,7 @@ final class ServiceCall {
 
   private Json.Fields prune() {
     backend.process().applyToThisThread();
-    Report report = service.prune(fields.duration("within", Values::duration));
-    return report(report);
+    return report(service.prune(fields.duration("within", Values::duration)));
   }
 
   private Json.Fields sweep() {
@@ -187,10 +182,7 @@ final class ServiceCall {
   }
 
   private Json.Fields createLease() {
-    BytePath root = directory("root");
-    if (root == null) {
-      throw fields.missing("root");
-    }
+    BytePath root = requiredDirectory("root");
     Optional<Long> pid = fields.whole("pid", 1, Integer.MAX_VALUE);
     if (pid.isPresent() == fields.has("ttl")) {
       throw fields.missing("either pid or ttl");
@@ -223,10 +215,7 @@ final class ServiceCall {
   }
 
   private Json.Fields createCgroup() {
-    BytePath parent = directory("parent");
-    if (parent == null) {
-      throw fields.missing("parent");
-    }
+    BytePath parent = requiredDirectory("parent");
     String name = fields.text("name").orElseThrow(() -> fields.missing("name"));
     BytePath made = service.cgroups().create(parent, name);
     return json -> json.path("path", made);
@@ -241,10 +230,7 @@ final class ServiceCall {
     pid.ifPresent(any -> peer.requireSamePids("the cgroup's path"));
     CgroupReading reading =
         cgroup == null ? service.cgroups().usage(pid.get()) : service.cgroups().usage(cgroup);
-    return json -> {
-      json.text("state", reading.state());
-      ReportJson.usage(json, reading.usage());
-    };
+    return ReportJson.reading(reading);
   }
 
   private Json.Fields reapCgroups() {
@@ -252,10 +238,7 @@ final class ServiceCall {
     requireSameDirectories(cgroups);
     Report report = service.cgroups().reap(cgroups, fields.flag("kill"), options());
     backend.listener().finished(service.node());
-    return json -> {
-      json.flag("dry_run", report.dryRun());
-      ReportJson.cgroups(json, report);
-    };
+    return ReportJson.reaped(report);
   }
 
   /** A request cannot turn the configuration's dry run off. */
@@ -285,6 +268,10 @@ final class ServiceCall {
     Optional<BytePath> path = fields.path(name);
     requireSameDirectories(path.stream().toList());
     return path.orElse(null);
+  }
+
+  private BytePath requiredDirectory(String name) {
+    return Optional.ofNullable(directory(name)).orElseThrow(() -> fields.missing(name));
   }
 
   private void requireSameDirectories(List<BytePath> paths) {

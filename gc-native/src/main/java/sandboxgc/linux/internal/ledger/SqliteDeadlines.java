@@ -107,21 +107,12 @@ record SqliteDeadlines(Database database) implements DeadlineTable {
 
   @Override
   public void withdrawKill(DeadlineRow entry) {
-    database.update(
-        "UPDATE entries SET cgroup_kill = 0" + THIS_ENTRY,
-        entry.id(),
-        entry.path(),
-        entry.scheduled());
+    update(entry, "UPDATE entries SET cgroup_kill = 0");
   }
 
   @Override
   public void setAgent(DeadlineRow entry, long agent) {
-    database.update(
-        "UPDATE entries SET agent = ?" + THIS_ENTRY,
-        agent,
-        entry.id(),
-        entry.path(),
-        entry.scheduled());
+    update(entry, "UPDATE entries SET agent = ?", agent);
   }
 
   @Override
@@ -207,33 +198,24 @@ record SqliteDeadlines(Database database) implements DeadlineTable {
 
   @Override
   public void postpone(DeadlineRow entry, Instant retry, Verdict obstacle) {
-    // A deadline is given up after many attempts out of reach, so those are counted anew.
+    // A deadline is dropped after many attempts as unreachable, so the count restarts at the first.
     Verdict before = entry.obstacle();
     boolean anew =
         obstacle.reason() == Reason.UNREACHABLE
             && (before == null || before.reason() != Reason.UNREACHABLE);
-    database.update(
-        "UPDATE entries SET attempts = "
-            + (anew ? "1" : "attempts + 1")
-            + ", retry = ?, reason = ?, detail = ?"
-            + THIS_ENTRY,
+    String attempts = anew ? "1" : "attempts + 1";
+    update(
+        entry,
+        "UPDATE entries SET attempts = " + attempts + ", retry = ?, reason = ?, detail = ?",
         retry,
         obstacle.reason(),
-        obstacle.detail(),
-        entry.id(),
-        entry.path(),
-        entry.scheduled());
+        obstacle.detail());
   }
 
   /** The mark is a retry time without a reason. */
   @Override
   public void markBroughtForward(DeadlineRow entry, Instant now) {
-    database.update(
-        "UPDATE entries SET retry = ?" + THIS_ENTRY + " AND retry IS NULL",
-        now,
-        entry.id(),
-        entry.path(),
-        entry.scheduled());
+    update(entry, "UPDATE entries SET retry = coalesce(retry, ?)", now);
   }
 
   @Override
@@ -246,8 +228,13 @@ record SqliteDeadlines(Database database) implements DeadlineTable {
 
   @Override
   public void remove(DeadlineRow entry) {
-    database.update(
-        "DELETE FROM entries" + THIS_ENTRY, entry.id(), entry.path(), entry.scheduled());
+    update(entry, "DELETE FROM entries");
+  }
+
+  /** Runs a statement on this entry alone. */
+  private void update(DeadlineRow entry, String statement, @Nullable Object... values) {
+    Stream<Object> key = Stream.of(entry.id(), entry.path(), entry.scheduled());
+    database.update(statement + THIS_ENTRY, Stream.concat(Arrays.stream(values), key).toArray());
   }
 
   private static DeadlineRow read(ResultSet row) throws SQLException {

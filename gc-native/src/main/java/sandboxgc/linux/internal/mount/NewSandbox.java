@@ -24,7 +24,7 @@ public final class NewSandbox implements AutoCloseable {
   private final int user;
   private final int group;
 
-  /** Takes the ids of whom it is for; -1 leaves one as it is. */
+  /** Takes the ids of its future owner; -1 leaves an id unchanged. */
   public NewSandbox(BytePath path, int user, int group) throws SystemException {
     this.user = user;
     this.group = group;

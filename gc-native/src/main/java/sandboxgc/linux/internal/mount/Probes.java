@@ -19,7 +19,7 @@ import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Lookup;
 import sandboxgc.linux.internal.sys.PrivateCopy;
 
-/** Keeps each filesystem to one probe at most, among all collectors. Thread-safe. */
+/** Allows at most one probe for each filesystem, among all collectors. Thread-safe. */
 final class Probes {
   private static final Logger LOG = LoggerFactory.getLogger(Probes.class);
   private static final int LOCK_EXCLUSIVE_NOW = 2 | 4;
