@@ -56,7 +56,7 @@ public record RootRecords(HostFiles files, BytePath file) {
     for (String line : lines()) {
       if (pathIn(line, 0).equals(own.config())
           || ours.contains(withoutConfig(line))
-          || isGone(pathIn(line, 0))) {
+          || isGone(line)) {
         continue;
       }
       Map<String, List<String>> settings = new HashMap<>();
@@ -79,8 +79,7 @@ public record RootRecords(HostFiles files, BytePath file) {
     try {
       before = lines();
       for (String line : before) {
-        BytePath config = pathIn(line, 0);
-        if (!config.equals(current.config()) && !isGone(config)) {
+        if (!pathIn(line, 0).equals(current.config()) && !isGone(line)) {
           after.add(line);
         }
       }
@@ -100,11 +99,16 @@ public record RootRecords(HostFiles files, BytePath file) {
     }
   }
 
-  /** Where its directory is missing too, it may be that of a daemon in a container. */
-  private boolean isGone(BytePath config) throws SystemException {
+  /**
+   * Returns whether a line's configuration was deleted. Where its directory is missing too, it may
+   * be that of a daemon in a container, unless it lay in the root itself, as a Nomad job's does.
+   */
+  private boolean isGone(String line) throws SystemException {
+    BytePath config = pathIn(line, 0);
+    BytePath root = pathIn(line, 1);
     return files.statusIfPresent(config) == null
         && files.statusIfPresent(dropInDirectory(config)) == null
-        && files.statusIfPresent(config.parent()) != null;
+        && files.statusIfPresent(config.startsWith(root) ? root : config.parent()) != null;
   }
 
   private static String withoutConfig(String line) {

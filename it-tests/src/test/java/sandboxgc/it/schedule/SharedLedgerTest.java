@@ -90,6 +90,18 @@ class SharedLedgerTest {
   }
 
   @Test
+  void aConfigurationThatLayInItsRootEndsWithItsDirectory() throws Exception {
+    Path job = rig.sandbox("work/job");
+    rig.gc("sweep", "--config", configure("work/own/secrets/gc.toml", "exclude = 'job'")).exits(0);
+    Object[] sweep = {"sweep", "--json", "work", "--match", "job", "--older-than", "0s"};
+    assertThat(rig.gc(sweep).verdict(job)).isEqualTo("kept/excluded");
+
+    rig.gc("rm", "work/own").exits(0);
+
+    assertThat(rig.gc(sweep).verdict(job)).isEqualTo("removed");
+  }
+
+  @Test
   void aSchedulerHeedsWhatEachConfigurationFileExcludesAndNoFlag() throws Exception {
     GcScheduler gc = time.open();
     for (String name : List.of("a & b", "c", "d")) {
