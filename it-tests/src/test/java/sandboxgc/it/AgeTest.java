@@ -99,6 +99,22 @@ class AgeTest {
   }
 
   @Test
+  void aMoveWhoseTraceWasErasedBetweenTwoSweepsKeepsTheSandboxes() throws Exception {
+    rig.sh("mkdir -p home/moved/deep/job work/busy/deep/job");
+    Instant moment = moment();
+    Root.Builder root = Root.at(rig.path("work")).match(List.of("*/*/*"));
+
+    try (GcService gc = Swept.service(rig).clock(() -> moment.plus(ofDays(1))).build()) {
+      gc.sweep(root.olderThan(ofDays(2)).build());
+      rig.sh("mv home/moved work; touch work/moved/new work/busy/new");
+      gc.sweep(root.olderThan(ofDays(1)).build());
+    }
+
+    assertThat(rig.names("work/moved/deep")).containsExactly("job");
+    assertThat(rig.names("work/busy/deep")).isEmpty();
+  }
+
+  @Test
   void aSweepOfPartOfARootSeesThatThePartWasMovedHere() throws Exception {
     rig.sh("mkdir -p home/moved/deep/job work/old/deep/job");
     Instant moment = moment();

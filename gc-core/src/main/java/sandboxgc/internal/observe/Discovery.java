@@ -44,23 +44,14 @@ public final class Discovery {
   private boolean sawSandbox;
   private @Nullable BytePath skippedFile;
 
-  /**
-   * With {@code moves}, it also notes when the directories above the sandboxes arrived.
-   *
-   * @param arrived when the root itself did, if it is part of another; or {@link Instant#MIN}
-   */
-  Discovery(
-      Host host,
-      ManagedRoot root,
-      @Nullable MovedDirectories moves,
-      Instant arrived,
-      Heartbeat heartbeat)
+  /** With {@code moves}, it also notes when the directories above the sandboxes arrived. */
+  Discovery(Host host, ManagedRoot root, @Nullable MovedDirectories moves, Heartbeat heartbeat)
       throws SystemException {
     this.root = root;
     this.moves = moves;
     this.heartbeat = heartbeat;
     user = host.userId();
-    arrivals.put(root.path(), arrived);
+    arrivals.put(root.path(), moves == null ? Instant.MIN : moves.arrivalOfRoot());
     heartbeat.inside("list", root.path());
     try (Directory top = host.files().open(root.path())) {
       mountId = top.mountId();
@@ -99,6 +90,11 @@ public final class Discovery {
   /** Returns when a directory that contains sandboxes was moved here, or {@link Instant#MIN}. */
   Instant arrivalOf(BytePath directory) {
     return arrivals.getOrDefault(directory, Instant.MIN);
+  }
+
+  /** Returns null where moves do not count. */
+  @Nullable MovedDirectories moves() {
+    return moves;
   }
 
   Map<BytePath, Tree.State> found() {
@@ -282,7 +278,7 @@ public final class Discovery {
       throws SystemException {
     try (Directory child = parent.child(name)) {
       if (moves != null) {
-        Instant arrived = moves.arrivalOf(child.status(), parent::status, arrivalOf(parent.path()));
+        Instant arrived = moves.arrivalOf(child, child.status(), parent, arrivalOf(parent.path()));
         if (arrived.isAfter(Instant.MIN)) {
           arrivals.put(child.path(), arrived);
         }

@@ -66,7 +66,7 @@ public final class FileSurvey {
   private final ManagedRoot root;
   private final Workers workers;
   private final FileBatches batches;
-  private final MovedDirectories moves;
+  private final @Nullable MovedDirectories moves;
   private final Map<BytePath, FileTotals> rows = new ConcurrentSkipListMap<>();
 
   /** The directories whose deadlines have come. The plan takes each whole, or keeps it whole. */
@@ -86,7 +86,7 @@ public final class FileSurvey {
     batches = new FileBatches(observer, scan, taker);
     load = new FileLoad(scan.swept(), 0, 0, scan.usage());
     Instant now = observer.request().goal().now();
-    moves = new MovedDirectories(observer.node(), root.given(), now);
+    moves = requireNonNull(scan.discovery()).moves();
     observer
         .sources()
         .deadlines()
@@ -104,11 +104,6 @@ public final class FileSurvey {
    * oldest while a budget is exceeded. Returns the disk's usage after that.
    */
   DiskUsage takeExpired(DiskUsage usage) {
-    workers.call(
-        heartbeat -> {
-          moves.load(heartbeat);
-          return true;
-        });
     long[] all = new long[2];
     stream(
         Demand.EXPIRY,
@@ -119,11 +114,11 @@ public final class FileSurvey {
           }
           return hasExpired(item);
         });
-    // A purge works on a full disk too, where this fails.
-    if (!root.options().dryRun()) {
+    if (moves != null) {
+      boolean isComplete = !batches.isStopped();
       workers.call(
           heartbeat -> {
-            moves.save(heartbeat);
+            moves.save(isComplete, heartbeat);
             return true;
           });
     }
@@ -249,7 +244,6 @@ public final class FileSurvey {
 
   /** Walks the root, and takes what is wanted on the way. */
   private void stream(Demand demand, Predicate<Item> isWanted) {
-
     walk(
         isWanted,
         items -> {

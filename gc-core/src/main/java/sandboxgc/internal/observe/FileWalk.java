@@ -82,7 +82,7 @@ final class FileWalk implements AutoCloseable {
 
   private final ManagedRoot root;
   private final KeepSources sources;
-  private final MovedDirectories moves;
+  private final @Nullable MovedDirectories moves;
   private final Set<BytePath> due;
   private final @Nullable BytePath shown;
   private final BiFunction<BytePath, Boolean, FileTotals> rows;
@@ -99,7 +99,7 @@ final class FileWalk implements AutoCloseable {
   FileWalk(
       ManagedRoot root,
       KeepSources sources,
-      MovedDirectories moves,
+      @Nullable MovedDirectories moves,
       Set<BytePath> due,
       @Nullable BytePath shown,
       BiFunction<BytePath, Boolean, FileTotals> rows,
@@ -120,7 +120,7 @@ final class FileWalk implements AutoCloseable {
       heartbeat.inside("list", root.path());
       if (!hasBegun) {
         hasBegun = true;
-        Instant arrived = moves.arrivalOfPart(root.path(), sources.roots());
+        Instant arrived = moves == null ? Instant.MIN : moves.arrivalOfRoot();
         Directory top = sources.host().files().open(root.path());
         levels.push(new Level(top, top::close, null, arrived, List.of(RootPosition.of(root))));
       }
@@ -224,9 +224,8 @@ final class FileWalk implements AutoCloseable {
       } else if (positions.get(0).isSandbox()) {
         visitMatch(level, path, status, heartbeat);
       } else if (positions.get(0).mayHoldSandboxes() && status != null && status.isDirectory()) {
-        Instant arrived = arrivalIn(level, status);
         Directory child = level.directory.child(name);
-        levels.push(new Level(child, child::close, null, arrived, positions));
+        enter(child, status, child::close, null, positions);
       }
       return true;
     } catch (SystemException failure) {
@@ -292,11 +291,10 @@ final class FileWalk implements AutoCloseable {
       var unused = offer(item);
       return;
     }
-    Instant arrived = arrivalIn(above, status);
     OpenTree tree = sources.open(path, heartbeat);
     Directory top = tree.top();
     if (top != null && status.isSameFile(tree.status())) {
-      levels.push(new Level(top, tree::close, item, arrived, thoseThatMaySpare(positions)));
+      enter(top, status, tree::close, item, thoseThatMaySpare(positions));
     } else {
       tree.close();
     }
@@ -311,14 +309,29 @@ final class FileWalk implements AutoCloseable {
               Verdict.kept(
                   Reason.LIMIT, "it has more than " + DEEPEST + " levels, which only rm deletes"));
     } else {
-      Instant arrived = arrivalIn(level, item.status());
       Directory child = level.directory.child(item.name());
-      levels.push(new Level(child, child::close, item, arrived, positions));
+      enter(child, item.status(), child::close, item, positions);
     }
   }
 
-  private Instant arrivalIn(Level parent, FileStatus directory) throws SystemException {
-    return moves.arrivalOf(directory, parent.directory::status, parent.arrived);
+  private void enter(
+      Directory directory,
+      FileStatus status,
+      Runnable close,
+      @Nullable Item item,
+      List<RootPosition> positions)
+      throws SystemException {
+    Level parent = levels.element();
+    try {
+      Instant arrived =
+          moves == null
+              ? Instant.MIN
+              : moves.arrivalOf(directory, status, parent.directory, parent.arrived);
+      levels.push(new Level(directory, close, item, arrived, positions));
+    } catch (SystemException | RuntimeException failure) {
+      close.run();
+      throw failure;
+    }
   }
 
   private static @Nullable Glob excluded(List<RootPosition> positions) {

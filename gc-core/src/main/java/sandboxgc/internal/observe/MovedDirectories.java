@@ -9,86 +9,120 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
-import sandboxgc.Root;
+import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Times;
+import sandboxgc.internal.roots.ManagedRoot;
 import sandboxgc.internal.roots.Roots;
 
 /**
  * Tells when the files below a directory arrived, since {@code mv} changes none of their times. It
- * sets only the directory's ctime, whereas a new or deleted entry sets the mtime too. So the next
- * such entry erases the trace, and the latest moves are remembered in the state directory.
+ * sets only the directory's ctime, whereas a new or deleted entry sets the mtime too. The next such
+ * entry erases that trace, so a move also shows by the {@link SeenDirectories}, and the latest
+ * moves are remembered in the state directory. For one thread at a time.
  */
 final class MovedDirectories {
   private static final int MOST_REMEMBERED = 1000;
 
-  /** Reads the status of a directory's parent, which is seldom needed. */
-  @FunctionalInterface
-  interface Parent {
-    FileStatus status() throws SystemException;
-  }
+  /** The inode number of the top of every btrfs subvolume. */
+  private static final long SUBVOLUME_TOP = 256;
 
-  private final HostFiles files;
-  private final Root root;
+  private final ManagedRoot root;
   private final Instant now;
   private final @Nullable SweepFile file;
+  private final Instant ofRoot;
 
   /** The times of the moves in milliseconds, by the inode and birth of the directory. */
   private final Map<String, Long> moves = new ConcurrentHashMap<>();
 
+  /** Null once the root has been listed, and where no sweep enters a directory. */
+  private volatile @Nullable SeenDirectories seen;
+
   private volatile boolean hasChanged;
 
-  MovedDirectories(Node node, Root root, Instant now) {
-    files = node.files();
+  /** Reads what earlier sweeps have saved. */
+  MovedDirectories(Node node, ManagedRoot root, Roots all, Instant now, Heartbeat heartbeat)
+      throws SystemException {
     this.root = root;
     this.now = now;
+    HostFiles files = node.files();
     BytePath state = node.ledgers().directory();
-    file =
-        state == null || root.trustMtime()
-            ? null
-            : new SweepFile(files, state.resolve("moved-directories"));
+    file = state == null ? null : new SweepFile(files, state.resolve("moved-directories"));
+    Instant arrived = Instant.MIN;
+    if (entersDirectories()) {
+      heartbeat.inside("list", root.path());
+      try (Directory top = files.open(root.path())) {
+        FileStatus status = top.status();
+        arrived = latest(latest(arrived, status.born()), top.subvolumeCreated());
+        if (state != null) {
+          heartbeat.inside("look into", state);
+          seen = new SeenDirectories(files, state, root, status);
+        }
+      }
+    }
+    // In the reverse order of saving, so that no move is missed that another sweep has just found.
+    load(heartbeat);
+    heartbeat.inside("list", root.path());
+    for (BytePath above : all.wayTo(root.path())) {
+      try (Directory parent = files.open(above.parent());
+          Directory directory = files.open(above)) {
+        arrived = arrivalOf(directory, directory.status(), parent, arrived);
+      }
+    }
+    ofRoot = arrived;
   }
 
-  /** Where part of a root is swept, returns when it or a directory on the way to it was moved. */
-  Instant arrivalOfPart(BytePath part, Roots roots) throws SystemException {
-    Instant arrived = Instant.MIN;
-    for (BytePath above : roots.wayTo(part)) {
-      arrived = arrivalOf(files.status(above), () -> files.status(above.parent()), arrived);
-    }
-    return arrived;
+  private boolean entersDirectories() {
+    return root.purgesFiles()
+        || !root.given().landmarks().isEmpty()
+        || root.given().match().stream().anyMatch(pattern -> pattern.contains("/"));
+  }
+
+  /** Returns when the root arrived. If it is part of another root, it may have been moved there. */
+  Instant arrivalOfRoot() {
+    return ofRoot;
   }
 
   /**
-   * Returns when a directory, or one above it, was last moved.
+   * Returns when a directory, or one above it, was made or last moved.
    *
-   * @param above the answer for its parent, or {@link Instant#MIN}
+   * @param above the answer for its parent
    */
-  Instant arrivalOf(FileStatus directory, Parent parent, Instant above) throws SystemException {
-    if (root.trustMtime()) {
-      return above;
+  Instant arrivalOf(Directory directory, FileStatus status, Directory parent, Instant above)
+      throws SystemException {
+    Instant arrived = latest(above, status.born());
+    if (status.inode() == SUBVOLUME_TOP) {
+      // Every time in a snapshot is its template's.
+      arrived = latest(arrived, directory.subvolumeCreated());
     }
-    if (directory.changed().equals(directory.modified())) {
-      Long known = moves.isEmpty() ? null : moves.get(keyOf(directory));
-      return known == null ? above : Times.latest(above, Instant.ofEpochMilli(known));
+    SeenDirectories record = seen;
+    boolean wasElsewhere = record != null && record.note(directory.path(), status);
+    if (!wasElsewhere && status.changed().equals(status.modified())) {
+      Long known = moves.isEmpty() ? null : moves.get(keyOf(status));
+      return known == null ? arrived : latest(arrived, Instant.ofEpochMilli(known));
     }
     // A move changes the parent too. A chmod or chown, as by each job's prolog, does not.
-    Instant moved = Collections.min(List.of(directory.changed(), parent.status().changed()));
-    if (moved.isAfter(above) && stillKeeps(moved)) {
+    Instant moved = Collections.min(List.of(status.changed(), parent.status().changed()));
+    if (moved.isAfter(arrived) && stillKeeps(moved)) {
       Long time = moved.toEpochMilli();
-      hasChanged |= !time.equals(moves.put(keyOf(directory), time));
+      hasChanged |= !time.equals(moves.put(keyOf(status), time));
       if (moves.size() > 2 * MOST_REMEMBERED) {
         forgetOldest();
       }
     }
-    return Times.latest(above, moved);
+    return latest(arrived, moved);
+  }
+
+  private static Instant latest(Instant one, @Nullable Instant other) {
+    return other == null ? one : Times.latest(one, other);
   }
 
   private boolean stillKeeps(Instant moved) {
-    Duration maxAge = root.olderThan();
-    return moved.isAfter(now.minus(root.minAge()))
+    Duration maxAge = root.given().olderThan();
+    return moved.isAfter(now.minus(root.given().minAge()))
         || (maxAge != null && moved.isAfter(now.minus(maxAge)));
   }
 
@@ -105,7 +139,7 @@ final class MovedDirectories {
   }
 
   /** Adds what other sweeps have saved. */
-  void load(Heartbeat heartbeat) {
+  private void load(Heartbeat heartbeat) {
     if (file != null) {
       heartbeat.inside("look into", file.path().parent());
       Map<String, Long> saved = file.read(2, MovedDirectories::parse);
@@ -123,17 +157,30 @@ final class MovedDirectories {
     return saved;
   }
 
-  void save(Heartbeat heartbeat) {
-    if (file != null && hasChanged) {
-      load(heartbeat);
-      forgetOldest();
-      try {
+  /**
+   * Ends the first listing of the root, and saves what that has found.
+   *
+   * @param isComplete whether it reached every directory
+   */
+  void save(boolean isComplete, Heartbeat heartbeat) {
+    SeenDirectories record = seen;
+    seen = null;
+    if (file == null || root.options().dryRun()) {
+      return;
+    }
+    try {
+      if (hasChanged) {
+        load(heartbeat);
+        forgetOldest();
         file.write(
             moves.entrySet().stream().map(move -> move.getKey() + "\n" + move.getValue()).toList(),
             heartbeat);
-      } catch (SystemException fullOrReadOnly) {
-        // The sweep must go on. The next one finds the moves again while their trace lasts.
       }
+      if (record != null && isComplete) {
+        record.save(heartbeat);
+      }
+    } catch (SystemException fullOrReadOnly) {
+      // The sweep must go on. The next one finds the moves again.
     }
   }
 }

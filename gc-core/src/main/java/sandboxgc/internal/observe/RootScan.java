@@ -64,16 +64,14 @@ public record RootScan(
   /** Only people move directories, so the layout of an agent is not searched for moves. */
   private Discovery list(Node node, Roots all, Instant now, Heartbeat heartbeat)
       throws SystemException {
-    if (root.layout().sandboxes() != null || root.purgesFiles()) {
-      return new Discovery(node.watchdog().host(), root, null, Instant.MIN, heartbeat);
+    if (root.layout().sandboxes() != null || root.policy().trustMtime()) {
+      return new Discovery(node.watchdog().host(), root, null, heartbeat);
     }
-    MovedDirectories moves = new MovedDirectories(node, root.given(), now);
-    moves.load(heartbeat);
-    heartbeat.inside("list", root.path());
-    Instant arrived = moves.arrivalOfPart(root.path(), all);
-    Discovery listing = new Discovery(node.watchdog().host(), root, moves, arrived, heartbeat);
-    if (!root.options().dryRun()) {
-      moves.save(heartbeat);
+    MovedDirectories moves = new MovedDirectories(node, root, all, now, heartbeat);
+    Discovery listing = new Discovery(node.watchdog().host(), root, moves, heartbeat);
+    // A purge has yet to list the directories in its matches.
+    if (!root.purgesFiles()) {
+      moves.save(true, heartbeat);
     }
     return listing;
   }

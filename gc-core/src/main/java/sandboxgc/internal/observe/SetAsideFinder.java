@@ -3,7 +3,6 @@ package sandboxgc.internal.observe;
 import static java.util.Objects.requireNonNullElse;
 
 import java.io.UncheckedIOException;
-import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -55,7 +54,7 @@ public record SetAsideFinder(Node node, Options options) {
         .workers(root.options())
         .call(
             heartbeat ->
-                new Discovery(node.watchdog().host(), root, null, Instant.MIN, heartbeat)
+                new Discovery(node.watchdog().host(), root, null, heartbeat)
                     .found().entrySet().stream()
                         .filter(found -> found.getValue() == Tree.State.SET_ASIDE)
                         .map(

@@ -29,9 +29,13 @@ public record SweepFile(HostFiles files, BytePath path) {
   public void write(List<?> values, Heartbeat heartbeat) throws SystemException {
     StringBuilder text = new StringBuilder();
     values.forEach(value -> text.append(value).append('\n'));
+    write(text.toString().getBytes(UTF_8), heartbeat);
+  }
+
+  void write(byte[] content, Heartbeat heartbeat) throws SystemException {
     heartbeat.inside("write to", path.parent());
     files.makePrivateDirectory(path.parent());
-    files.replace(path, text.toString().getBytes(UTF_8));
+    files.replace(path, content);
   }
 
   /** Returns null if the file cannot be read, has too few lines, or has a bad number. */
