@@ -83,7 +83,7 @@ final class LayerSearch implements SignOfLife.Condition {
     // The upper half of an inode number may tell the layer.
     Map<Integer, FileStatus> shown = new HashMap<>();
     shown.put((int) root.inode(), root);
-    addEntries(shown, heartbeat);
+    entries(heartbeat).values().forEach(entry -> shown.put((int) entry.inode(), entry));
     heartbeat.inside("search", tree);
     AtomicBoolean found = new AtomicBoolean();
     Predicate<FileStatus> search =
@@ -100,8 +100,51 @@ final class LayerSearch implements SignOfLife.Condition {
     return found.get();
   }
 
-  private void addEntries(Map<Integer, FileStatus> shown, Heartbeat heartbeat)
+  /** Returns whether a directory, or one above it in its mount, is a layer. */
+  boolean surrounds(BytePath directory, Heartbeat heartbeat) throws SystemException {
+    if (device != null && !device.equals(table.shownAt(directory).device())) {
+      return false;
+    }
+    Map<BytePath, FileStatus> entries = entries(heartbeat);
+    BytePath top = table.visibleAt(directory).target();
+    for (BytePath at = directory; at.startsWith(top) && at.length() > 1; at = at.parent()) {
+      heartbeat.inside("search", at);
+      try (Directory candidate = files.open(at)) {
+        FileStatus status = candidate.status();
+        if (((rootByAge || isShownAs(status, root)) && isTopLayer(status, root))
+            || hasAny(candidate, entries)) {
+          return true;
+        }
+      } catch (SystemException failure) {
+        // Another user may have bound the filesystem where we cannot look.
+        if (!failure.errno().isDenied()) {
+          throw failure;
+        }
+      }
+    }
+    return false;
+  }
+
+  private boolean hasAny(Directory directory, Map<BytePath, FileStatus> entries)
       throws SystemException {
+    for (Map.Entry<BytePath, FileStatus> shown : entries.entrySet()) {
+      BytePath path = directory.path().resolve(shown.getKey());
+      FileStatus file =
+          table.visibleAt(path).target().equals(path) ? null : directory.status(shown.getKey());
+      if (file != null && isShownAs(file, shown.getValue())) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  private static boolean isShownAs(FileStatus file, FileStatus shown) {
+    return (int) file.inode() == (int) shown.inode() && isAsOld(file, shown);
+  }
+
+  /** Returns what the overlay shows in its root, by name. */
+  private Map<BytePath, FileStatus> entries(Heartbeat heartbeat) throws SystemException {
+    Map<BytePath, FileStatus> shown = new HashMap<>();
     BytePath target = view.mount().target();
     Namespace namespace = view.namespace();
     MountTable mounts = namespace == null ? table : namespace.table();
@@ -118,7 +161,7 @@ final class LayerSearch implements SignOfLife.Condition {
                 : null;
         // A second link to a file says nothing about the layer.
         if (entry != null && (entry.isDirectory() || entry.links() == 1)) {
-          shown.put((int) entry.inode(), entry);
+          shown.put(name, entry);
         }
       }
     } catch (SystemException failure) {
@@ -127,5 +170,6 @@ final class LayerSearch implements SignOfLife.Condition {
         throw failure;
       }
     }
+    return shown;
   }
 }

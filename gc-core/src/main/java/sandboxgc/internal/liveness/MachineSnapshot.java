@@ -36,6 +36,8 @@ public final class MachineSnapshot {
    * @param treeIsGone accepts the trees that this run has removed, or would have
    */
   public record Ignored(boolean force, Set<Integer> pids, Predicate<BytePath> treeIsGone) {
+    public static final Ignored NOTHING = new Ignored(false, Set.of(), tree -> false);
+
     boolean covers(SignOfLife sign) {
       BytePath via = sign.via();
       return (force && sign.forcible())
@@ -148,6 +150,30 @@ public final class MachineSnapshot {
       found.removeIf(ignored::covers);
     }
     return summarize(found);
+  }
+
+  /** Like {@link #life}, but only the mounts and devices that are built on a directory count. */
+  public @Nullable Verdict exports(
+      BytePath tree, @Nullable FileStatus top, @Nullable Directory directory, Heartbeat heartbeat)
+      throws SystemException {
+    MountRow holder = mountIndex.table().holding(tree).row();
+    List<SignOfLife> found = signs.find(tree, holder, top, directory, Ignored.NOTHING, heartbeat);
+    return summarize(found.stream().filter(sign -> sign.reason() == Reason.EXPORTED).toList());
+  }
+
+  /** Returns the verdict if a directory is a layer of an overlay, or lies in one. */
+  public @Nullable Verdict layerAround(BytePath directory, Heartbeat heartbeat)
+      throws SystemException {
+    return summarize(signs.layerAround(directory, heartbeat));
+  }
+
+  /** Returns the FUSE servers that have a directory open or work in it, and so may show it. */
+  public @Nullable Verdict serversOf(BytePath directory) {
+    return summarize(
+        signs.placedIn(directory).stream()
+            .filter(sign -> sign.reason() == Reason.IN_USE)
+            .filter(sign -> sign.pids().stream().anyMatch(servers::isServer))
+            .toList());
   }
 
   /** Like {@link #life}, for each other tree in which something is mounted from this one. */

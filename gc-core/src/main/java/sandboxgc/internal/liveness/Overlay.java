@@ -1,5 +1,7 @@
 package sandboxgc.internal.liveness;
 
+import static java.util.Objects.requireNonNull;
+
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -12,9 +14,11 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.ProcessSnapshot.Namespace;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountIndex;
 import sandboxgc.internal.mount.MountRow;
@@ -25,6 +29,12 @@ import sandboxgc.internal.mount.MountTable;
  * gives their paths as they were written, and does not say by whom or from which directory.
  */
 final class Overlay {
+  /** Tests whether a directory is a layer, or lies in one. */
+  @FunctionalInterface
+  private interface Around {
+    boolean holdsFor(BytePath directory, Heartbeat heartbeat) throws SystemException;
+  }
+
   private final Host host;
   private final MountIndex mountIndex;
   private final WrittenPaths paths;
@@ -68,18 +78,49 @@ final class Overlay {
         }
       }
     }
-    if (!relative.isEmpty() && !findBase()) {
-      suspect(
-          signs,
-          relative.get(0),
-          new RelativeLayerMatcher(host.files(), mountIndex.table(), relative));
+    boolean knowsBase = relative.isEmpty() || findBase();
+    if (!knowsBase) {
+      RelativeLayerMatcher matcher =
+          new RelativeLayerMatcher(host.files(), mountIndex.table(), relative);
+      suspect(signs, relative.get(0), matcher, matcher::surrounds);
       suspectByContent(signs, relative.get(0), null);
     }
     IdentityHashMap<WrittenPaths.Place, BytePath> places = new IdentityHashMap<>();
     meanings.forEach((path, layer) -> places.put(paths.place(path), layer));
+    // A guess at "." would name every directory above the mount point.
+    List<WrittenPaths.Place> certain =
+        places.keySet().stream()
+            .filter(at -> knowsBase || requireNonNull(places.get(at)).isAbsolute())
+            .toList();
     for (MountInView view : mounts) {
       places.forEach((place, layer) -> addSigns(signs, view, place, layer));
+      addAround(
+          signs,
+          view,
+          "has a layer that contains these files",
+          (directory, heartbeat) ->
+              certain.stream().anyMatch(place -> contains(place, view, directory)));
     }
+  }
+
+  /** An overlay of "/" is a view of the whole machine, and keeps nothing. */
+  private boolean contains(WrittenPaths.Place layer, MountInView view, BytePath directory) {
+    Location place = mountIndex.table().shownAt(directory);
+    Namespace namespace = view.namespace();
+    return !layer.path().equals(BytePath.ROOT)
+        && (place.isWithin(layer.mount().locate(layer.path()))
+            || (namespace != null && place.isWithin(namespace.table().shownAt(layer.path()))));
+  }
+
+  /** An overlay may be mounted on its own layer, whose path then leads to the overlay. */
+  private void addAround(Signs signs, MountInView view, String relation, Around around) {
+    String device = view.mount().row().source().device();
+    signs.addLayersAround(
+        view.sign(relation, mountIndex, host.processes())
+            .onlyIf(
+                (path, top, directory, heartbeat) ->
+                    !mountIndex.table().shownAt(path).device().equals(device)
+                        && around.holdsFor(path, heartbeat)));
   }
 
   private void addSigns(Signs signs, MountInView view, WrittenPaths.Place place, BytePath layer) {
@@ -235,14 +276,18 @@ final class Overlay {
                       .distinct()
                       .count()
                   > 1;
-      suspect(
-          signs,
-          layer,
-          new LayerSearch(host.files(), mountIndex.table(), root, byAge, view, device));
+      LayerSearch search =
+          new LayerSearch(host.files(), mountIndex.table(), root, byAge, view, device);
+      suspect(signs, layer, search, search::surrounds);
     }
   }
 
-  private void suspect(Signs signs, BytePath layer, SignOfLife.Condition condition) {
+  private void suspect(Signs signs, BytePath layer, SignOfLife.Condition condition, Around around) {
+    addAround(
+        signs,
+        mounts.get(0),
+        "has layers that may contain these files, such as the one given as " + layer,
+        around);
     String relation = "has layers that may be among its files, such as the one given as " + layer;
     for (MountInView view : mounts) {
       signs.addForAnyTree(view.sign(relation, mountIndex, host.processes()).onlyIf(condition));

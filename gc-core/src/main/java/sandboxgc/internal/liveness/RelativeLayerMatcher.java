@@ -8,6 +8,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Directory;
@@ -63,10 +64,9 @@ final class RelativeLayerMatcher implements SignOfLife.Condition {
       BytePath tree, @Nullable FileStatus top, @Nullable Directory directory, Heartbeat heartbeat)
       throws SystemException {
     heartbeat.inside("search", tree);
-    for (BytePath below = tree; below.length() > 1; below = below.parent()) {
-      if (firstNames.contains(below.name()) && leadsInto(tree, below.parent())) {
-        return true;
-      }
+    Predicate<BytePath> isInTree = layer -> layer.startsWith(tree);
+    if (leadsFromAbove(tree, isInTree)) {
+      return true;
     }
     Deque<BytePath> pending = new ArrayDeque<>(List.of(tree));
     while (!pending.isEmpty()) {
@@ -76,9 +76,24 @@ final class RelativeLayerMatcher implements SignOfLife.Condition {
         for (BytePath name : subdirectories(base, matches, heartbeat)) {
           pending.push(base.resolve(name));
         }
-        if (!matches.isEmpty() && leadsInto(tree, base)) {
+        if (!matches.isEmpty() && leadsFrom(base, tree, isInTree)) {
           return true;
         }
+      }
+    }
+    return false;
+  }
+
+  /** Returns whether one of the paths may lead to a directory, or to one above it. */
+  boolean surrounds(BytePath directory, Heartbeat heartbeat) throws SystemException {
+    heartbeat.inside("search", directory);
+    return leadsFromAbove(directory, directory::startsWith);
+  }
+
+  private boolean leadsFromAbove(BytePath tree, Predicate<BytePath> counts) throws SystemException {
+    for (BytePath below = tree; below.length() > 1; below = below.parent()) {
+      if (firstNames.contains(below.name()) && leadsFrom(below.parent(), tree, counts)) {
+        return true;
       }
     }
     return false;
@@ -104,20 +119,21 @@ final class RelativeLayerMatcher implements SignOfLife.Condition {
     }
   }
 
-  private boolean leadsInto(BytePath tree, BytePath base) throws SystemException {
+  private boolean leadsFrom(BytePath base, BytePath tree, Predicate<BytePath> counts)
+      throws SystemException {
     for (List<BytePath> group : groups) {
       int present = 0;
-      boolean inTree = false;
+      boolean anyCounts = false;
       for (BytePath relative : group) {
         BytePath path = base.resolve(relative);
         Mount mount = table.visibleAt(path);
         if ((mount.row().mayHang() && !mount.equals(table.holding(tree)))
             || WrittenPaths.statusOrNull(files, path) != null) {
           present++;
-          inTree |= path.startsWith(tree);
+          anyCounts |= counts.test(path);
         }
       }
-      if (inTree && 2 * present >= group.size()) {
+      if (anyCounts && 2 * present >= group.size()) {
         return true;
       }
     }

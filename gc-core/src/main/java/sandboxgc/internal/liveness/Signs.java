@@ -1,5 +1,7 @@
 package sandboxgc.internal.liveness;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -34,6 +36,7 @@ final class Signs {
 
   private final Map<BytePath, List<SignOfLife>> byTree = new HashMap<>();
   private final List<SignOfLife> forAnyTree = new ArrayList<>();
+  private final List<SignOfLife> layersAround = new ArrayList<>();
   private final List<UnplacedFile> unplaced = new ArrayList<>();
   private final Set<Integer> unplacedInodes = new HashSet<>();
 
@@ -44,6 +47,21 @@ final class Signs {
   /** Adds a sign for every tree that meets its condition. */
   void addForAnyTree(SignOfLife sign) {
     forAnyTree.add(sign);
+  }
+
+  /** Adds the sign of an overlay. Its condition is that a directory is a layer, or lies in one. */
+  void addLayersAround(SignOfLife sign) {
+    layersAround.add(sign);
+  }
+
+  /** Returns the sign of an overlay that has a layer at or above a directory, or none. */
+  List<SignOfLife> layerAround(BytePath directory, Heartbeat heartbeat) throws SystemException {
+    for (SignOfLife sign : layersAround) {
+      if (requireNonNull(sign.condition()).holdsFor(directory, null, null, heartbeat)) {
+        return List.of(sign);
+      }
+    }
+    return List.of();
   }
 
   void add(UnplacedFile file) {

@@ -1,12 +1,12 @@
 package sandboxgc.internal.observe;
 
 import static java.util.Objects.requireNonNull;
+import static sandboxgc.internal.liveness.MachineSnapshot.Ignored.NOTHING;
 
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Outcome;
@@ -25,6 +25,7 @@ import sandboxgc.internal.model.Question;
 import sandboxgc.internal.model.Setback;
 import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.mount.BindAliases;
 import sandboxgc.internal.mount.MountTable;
 
 /**
@@ -33,9 +34,6 @@ import sandboxgc.internal.mount.MountTable;
  * to the last file, so it serves one worker for a short time.
  */
 final class FileCheck implements AutoCloseable {
-  static final MachineSnapshot.Ignored NOTHING =
-      new MachineSnapshot.Ignored(false, Set.of(), tree -> false);
-
   private static final BytePath HERE = BytePath.of(".");
 
   /** A directory on the way. It has a verdict if it keeps all that is below it. */
@@ -188,8 +186,8 @@ final class FileCheck implements AutoCloseable {
   }
 
   /**
-   * A root that is an overlay's layer is kept whole. So is part of a root, by whatever keeps a
-   * directory on the way to it, such as a lock.
+   * A root that is or lies in an overlay's layer is kept whole. So is part of a root, by whatever
+   * keeps a directory on the way to it, such as a lock.
    */
   private @Nullable Verdict keepsRoot(BytePath root) throws SystemException {
     for (BytePath at : sources.roots().wayTo(root)) {
@@ -200,7 +198,13 @@ final class FileCheck implements AutoCloseable {
         }
       }
     }
-    return mounted.hasLayer(root);
+    for (BindAliases.View view : sources.views().of(root)) {
+      Verdict verdict = layers.around(machine, view.path(), heartbeat);
+      if (verdict != null) {
+        return verdict;
+      }
+    }
+    return null;
   }
 
   private @Nullable Verdict keepsAllBelow(@Nullable Directory directory, boolean isMatch)

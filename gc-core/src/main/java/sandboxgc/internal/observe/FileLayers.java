@@ -7,7 +7,6 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
-import sandboxgc.Reason;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
@@ -15,9 +14,9 @@ import sandboxgc.internal.liveness.MachineSnapshot;
 import sandboxgc.internal.model.Verdict;
 
 /**
- * Finds the directories of a file purge that an overlay uses as layers, where the mount table does
- * not say so: the layer's path is relative, leads through a link, or has been renamed. That can
- * take a walk, so the answers are kept until a new overlay appears. Thread-safe.
+ * Finds the directories of a file purge that an overlay uses as layers. A layer's path may be
+ * relative or out of date, so that can take a walk, and the answers are kept while the overlays
+ * stay the same. Thread-safe.
  */
 final class FileLayers {
   private static final int MOST_ANSWERS = 10_000;
@@ -26,19 +25,20 @@ final class FileLayers {
 
   private final Set<Overlay> overlays;
   private final Map<BytePath, Optional<Verdict>> answers = new ConcurrentHashMap<>();
+  private final Map<BytePath, Optional<Verdict>> around = new ConcurrentHashMap<>();
 
   private FileLayers(Set<Overlay> overlays) {
     this.overlays = overlays;
   }
 
-  /** Returns {@code earlier} if it knows all the overlays of the snapshot. */
+  /** Returns {@code earlier} if the snapshot has the same overlays. */
   static FileLayers of(MachineSnapshot machine, @Nullable FileLayers earlier) {
     Set<Overlay> overlays =
         machine.mountIndex().all().stream()
             .filter(mount -> !mount.row().layers().isEmpty())
             .map(mount -> new Overlay(mount.id(), mount.row().superOptions().hashCode()))
             .collect(Collectors.toSet());
-    return earlier != null && earlier.overlays.containsAll(overlays)
+    return earlier != null && earlier.overlays.equals(overlays)
         ? earlier
         : new FileLayers(overlays);
   }
@@ -56,12 +56,11 @@ final class FileLayers {
     }
     Optional<Verdict> answer = answers.get(directory.path());
     if (answer == null) {
-      Verdict life = life(machine, directory, searches, Set.of(), heartbeat);
-      // A process keeps only the file that it has open, but its verdict would hide the overlay's.
-      if (life != null && life.reason() != Reason.EXPORTED) {
-        life = life(machine, directory, searches, Set.copyOf(life.pids()), heartbeat);
-      }
-      answer = Optional.ofNullable(life).filter(found -> found.reason() == Reason.EXPORTED);
+      answer =
+          Optional.ofNullable(
+              searches
+                  ? machine.exports(directory.path(), directory.status(), directory, heartbeat)
+                  : machine.exports(directory.path(), null, null, heartbeat));
       if (searches || answers.size() < MOST_ANSWERS) {
         answers.put(directory.path(), answer);
       }
@@ -69,18 +68,14 @@ final class FileLayers {
     return answer.orElse(null);
   }
 
-  private static @Nullable Verdict life(
-      MachineSnapshot machine,
-      Directory directory,
-      boolean searches,
-      Set<Integer> ignoredPids,
-      Heartbeat heartbeat)
+  /** Returns the verdict if a directory is a layer or lies in one, or null. */
+  @Nullable Verdict around(MachineSnapshot machine, BytePath directory, Heartbeat heartbeat)
       throws SystemException {
-    return machine.life(
-        directory.path(),
-        searches ? directory.status() : null,
-        searches ? directory : null,
-        new MachineSnapshot.Ignored(false, ignoredPids, tree -> false),
-        heartbeat);
+    Optional<Verdict> answer = around.get(directory);
+    if (answer == null) {
+      answer = Optional.ofNullable(machine.layerAround(directory, heartbeat));
+      around.put(directory, answer);
+    }
+    return answer.orElse(null);
   }
 }

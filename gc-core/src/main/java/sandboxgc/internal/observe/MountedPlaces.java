@@ -18,21 +18,15 @@ final class MountedPlaces {
   private final MachineSnapshot machine;
   private final MountTable table;
   private final Map<Location, Mount> sources = new HashMap<>();
-  private final Map<Location, Mount> layers = new HashMap<>();
   private final Map<BytePath, String> needed = new HashMap<>();
 
-  /** Takes a snapshot of each entry in the root. Relative layers are left to {@link FileLayers}. */
+  /** Takes a snapshot of each entry in the root. Overlays are left to {@link FileLayers}. */
   MountedPlaces(MachineSnapshot machine) {
     this.machine = machine;
     MountIndex mounts = machine.mountIndex();
     table = mounts.table();
     for (Mount mount : mounts.all()) {
       sources.put(mount.row().source(), mount);
-      for (BytePath layer : mount.row().layers()) {
-        if (layer.isAbsolute()) {
-          layers.put(table.shownAt(BytePath.ROOT.resolve(layer)), mount);
-        }
-      }
       Location covered = mount.coveredPlace();
       BytePath entry = covered == null ? null : mounts.treeHolding(covered);
       if (entry != null) {
@@ -48,15 +42,9 @@ final class MountedPlaces {
     return machine;
   }
 
-  /** Returns the verdict if a directory is a layer of an overlay. */
-  @Nullable Verdict hasLayer(BytePath directory) {
-    Mount overlay = layers.get(table.shownAt(directory));
-    return verdict(overlay == null ? null : overlay + " has the layer " + directory);
-  }
-
   /**
-   * Returns the verdict if a directory is the source of a bind mount, or a layer of an overlay.
-   * Only a source below the top of the root's own mount counts.
+   * Returns the verdict if a directory is the source of a bind mount or of a FUSE mount. Only a
+   * bind mount of a directory below the top of the root's own mount counts.
    */
   @Nullable Verdict shows(BytePath directory, BytePath root) {
     Location place = table.shownAt(directory);
@@ -64,7 +52,7 @@ final class MountedPlaces {
     Location own = table.visibleAt(root).row().source();
     return bind != null && place.isWithin(own) && !place.equals(own)
         ? verdict(bind + " shows the files of " + directory)
-        : hasLayer(directory);
+        : machine.serversOf(directory);
   }
 
   /** Returns the verdict if an entry is a mount point in another namespace, or a device's image. */

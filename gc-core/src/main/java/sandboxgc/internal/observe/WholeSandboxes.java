@@ -63,7 +63,8 @@ final class WholeSandboxes {
     for (BytePath path : group) {
       try (OpenTree tree = sources.open(path, heartbeat)) {
         Verdict life =
-            scan.orRefuse().life(path, tree.status(), tree.top(), FileCheck.NOTHING, heartbeat);
+            scan.orRefuse()
+                .life(path, tree.status(), tree.top(), MachineSnapshot.Ignored.NOTHING, heartbeat);
         if (life != null) {
           return life.about(path);
         }
