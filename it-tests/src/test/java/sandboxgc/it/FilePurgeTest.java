@@ -10,12 +10,15 @@ import java.nio.file.Files;
 import java.nio.file.attribute.FileTime;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.GcService;
 import sandboxgc.Root;
 import sandboxgc.SweepReport;
@@ -354,6 +357,192 @@ class FilePurgeTest {
 
     purge("work", moment(), root -> root);
     assertThat(files()).isEmpty();
+  }
+
+  @Test
+  void aMoveWhoseTraceWasErasedIsFoundByWhatTheLastSweepSaw() throws Exception {
+    make("p/busy/old", "p/inner/d/old", "q/old");
+    rig.file("home/results/d/a", "x");
+    purge("work", Instant.EPOCH, root -> root);
+    moment();
+    make("p/since/old");
+    Instant moment = moment();
+    rig.sh(
+        """
+        mv home/results work/p; mv work/p/inner work/q; cd work
+        touch p/results/new q/inner/new p/busy/new p/since/new
+        """);
+
+    for (int sweeps = 0; sweeps < 2; sweeps++) {
+      purge("work", moment, root -> root);
+      assertThat(files())
+          .filteredOn(name -> !name.endsWith("new"))
+          .containsExactlyInAnyOrder("p/results/d/a", "q/inner/d/old");
+    }
+
+    purge("work", moment(), root -> root);
+    assertThat(files()).isEmpty();
+  }
+
+  @Test
+  void aSweepWithOtherPatternsDoesNotMakeBusyDirectoriesLookMoved() throws Exception {
+    make("p/d/old", "q/d/old");
+    Instant moment = moment();
+    rig.sh("touch work/new work/p/new work/q/new work/p/d/new work/q/d/new");
+
+    purge("work", moment, root -> root.match(List.of("p")));
+    purge("work", moment, root -> root.match(List.of("q")));
+
+    assertThat(files()).allMatch(name -> name.endsWith("new"));
+  }
+
+  @Test
+  void noFileIsOlderThanADirectoryAboveIt() throws Exception {
+    make("p/old");
+    rig.file("home/results/a", "x");
+    Instant moment = moment();
+    rig.sh("mkdir work/q; mv home/results work/q; touch work/q/results/new");
+
+    purge("work", moment, root -> root);
+
+    assertThat(files()).containsExactlyInAnyOrder("q/results/a", "q/results/new");
+  }
+
+  @Test
+  void theFilesOfABtrfsSnapshotAreAsOldAsTheSnapshot() throws Exception {
+    Disk.mount(rig, "btrfs", "work");
+    rig.sh("cd work; btrfs subvolume create template; mkdir p");
+    make("template/d/f");
+    rig.sh("cd work; btrfs subvolume snapshot template p/control");
+    Instant moment = moment();
+    rig.sh("cd work; for to in fresh p/fresh; do btrfs subvolume snapshot template $to; done");
+
+    purge("work/fresh/d", moment, root -> root);
+    purge("work", moment, root -> root);
+
+    assertThat(files()).containsExactlyInAnyOrder("fresh/d/f", "p/fresh/d/f");
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "mount -t overlay -o lowerdir=$PWD/work/a:$PWD/work/b none m",
+        "ln -s work link; mount -t overlay -o lowerdir=$PWD/link/a:$PWD/link/b none m",
+        "(cd work; mount -t overlay -o lowerdir=a:b none ../m)",
+        "(cd work/a; mount -t overlay -o lowerdir=.:../b none ../../m)",
+        "mv work was; mount -t overlay -o lowerdir=$PWD/was/a:$PWD/was/b none m; mv was work",
+        "mkdir v; exec unshare -m sh -ec 'mount --bind work v;"
+            + " mount -t overlay -o lowerdir=$PWD/v/a:$PWD/v/b none m; exec sleep 600'"
+      })
+  void aPurgeThatStartsInALayerTakesNothingHoweverTheLayerWasNamed(String mount) throws Exception {
+    make("a/d/f", "a/e/f", "b/d/f", "b/g/f", "beside/d/f");
+    rig.dir("m");
+    rig.holder(mount);
+    rig.bind(rig.path("work/b/g"), "view");
+    Instant moment = moment();
+
+    try (GcService service = Swept.service(rig).clock(() -> moment.plus(MONTH)).build()) {
+      for (String part : List.of("work/a", "work/a/d", "work/b", "view", "work/beside/d")) {
+        service.sweep(Root.at(rig.path(part)).unit(Root.Unit.FILE).olderThan(MONTH).build());
+      }
+    }
+
+    assertThat(files()).containsExactlyInAnyOrder("a/d/f", "a/e/f", "b/d/f", "b/g/f");
+  }
+
+  @Test
+  void anOverlayThatCoversItsOwnLayerIsPurgedLikeAnyFilesystem() throws Exception {
+    make("p/old");
+    rig.sh(
+        """
+        mkdir rw; mount -t tmpfs none rw; mkdir rw/upper rw/work
+        mount -t overlay -o lowerdir=$PWD/work,upperdir=$PWD/rw/upper,workdir=$PWD/rw/work none work
+        """);
+
+    purge("work", moment(), root -> root);
+
+    assertThat(files()).isEmpty();
+  }
+
+  @Test
+  void theDirectoryThatAFuseServerShowsStays() throws Exception {
+    Needs.program("bindfs");
+    make("p/served/d/f", "p/old");
+    rig.start(List.of("bindfs", "-f", "work/p/served", rig.dir("share").toString()));
+    Rig.until(() -> Files.exists(rig.path("share/d")));
+
+    purge("work", moment(), root -> root);
+
+    assertThat(files()).containsExactly("p/served/d/f");
+  }
+
+  @Test
+  void whatKeepsASandboxOfARecordedRootKeepsItsCompanions() throws Exception {
+    List<String> kept =
+        Stream.of("busy", "locked", "marked", "pinned", "scheduled", "excluded")
+            .flatMap(job -> Stream.of(job + "/f", job + ".out", job + ".tmp/f"))
+            .toList();
+    make(kept.toArray(String[]::new));
+    make("marked/.gc-keep", "done/f", "done.out", "done.tmp/f");
+    rig.file(
+        "gc.toml",
+        """
+        [[root]]
+        path = '%s'
+        older-than = '30d'
+        companion = ['.out', '.tmp']
+        exclude = 'excluded'
+        """
+            .formatted(rig.path("work")));
+    rig.gc("sweep", "--config", "gc.toml").exits(0);
+    rig.gc("pin", "work/pinned").exits(0);
+    rig.gc("schedule", "work/scheduled", "--in", "1d").exits(0);
+    rig.holder("exec 3<work/locked; flock -s 3; cd work/busy");
+
+    gc("sweep work/scheduled.tmp", "--older-than 0s").exits(0);
+    gc("sweep work", "--older-than 0s").exits(0);
+
+    assertThat(files())
+        .filteredOn(name -> !name.endsWith(".gc-keep"))
+        .containsExactlyInAnyOrderElementsOf(kept);
+  }
+
+  @Test
+  void aFileThatWasPinnedThroughABindMountStaysAfterItWasSavedByARename() throws Exception {
+    make("p/notes", "p/old");
+    rig.bind(rig.path("work"), "view");
+    rig.gc("pin", "view/p/notes").exits(0);
+    rig.sh("sed -i s/x/y/ view/p/notes");
+
+    gc("sweep work", "--older-than 0s").exits(0);
+
+    assertThat(files()).containsExactly("p/notes");
+  }
+
+  @Test
+  void aFileStaysThatAProcessOutOfSightHasLocked() throws Exception {
+    make("p/locked", "p/old");
+    rig.holder("exec 3<work/p/locked; flock -s 3");
+    List<String> command = new ArrayList<>(List.of("unshare", "-pf", "--mount-proc"));
+    command.addAll(
+        rig.command("sweep", "work", "--unit=file", "--older-than=0s", "--partial-view"));
+
+    rig.run(command).exits(0);
+
+    assertThat(files()).containsExactly("p/locked");
+  }
+
+  @Test
+  void aFileStaysThatIsWrittenWhileThePurgeWaitsForItsRate() throws Exception {
+    make("p/a", "p/b", "p/c", "p/d");
+    Process purge =
+        rig.start(rig.command("sweep", "work", "--unit=file", "--older-than=0s", "--rate=1"));
+    Rig.until(() -> rig.names("work/p").size() <= 2);
+
+    String written = rig.sh("sleep 0.5; cd work; touch -c p/*; ls p");
+    rig.finish(purge).exits(0);
+
+    assertThat(rig.names("work/p")).isEqualTo(written.lines().toList());
   }
 
   @Test

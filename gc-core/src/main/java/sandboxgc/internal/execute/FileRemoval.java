@@ -13,13 +13,21 @@ import sandboxgc.internal.model.Verdict;
 /** Deletes single files and empty directories, at one root's rate. Thread-safe. */
 public final class FileRemoval {
   private final DeletionCount count;
+  private final Throttle throttle;
 
   public FileRemoval(Options options) {
+    throttle = new Throttle(options.rate());
     count =
         new DeletionCount(
-            options.toBuilder().countBytes(false).build(),
-            new Throttle(options.rate()),
-            new LongAdder());
+            options.toBuilder().countBytes(false).build(), new Throttle(0), new LongAdder());
+  }
+
+  /**
+   * Waits as the rate demands. Call it after a deletion: a wait before one would outdate the
+   * checks.
+   */
+  public void pace(Heartbeat heartbeat) {
+    throttle.pace(heartbeat);
   }
 
   /** Returns what stopped it, or null. */
@@ -29,7 +37,6 @@ public final class FileRemoval {
     if (!status.isDirectory()) {
       return parent.unlink(name, count, heartbeat);
     }
-    count.pace(heartbeat);
     parent.removeEmptyDirectory(name);
     return null;
   }

@@ -190,7 +190,6 @@ final class FileBatches {
     if (items.isEmpty() || isStopped()) {
       return;
     }
-
     // Neighbours in the list share a directory, whose lock two workers would fight over.
     List<List<Item>> parts = new ArrayList<>();
     int count = (items.size() + MOST_TO_A_STEP - 1) / MOST_TO_A_STEP;
@@ -294,9 +293,10 @@ final class FileBatches {
       linked.putIfAbsent(
           new Inode(status), new Links(status.changed(), new AtomicInteger(status.links())));
     }
-    verdict = taker.take(parent, name, status, heartbeat);
+    verdict = taker.delete().entry(parent, name, status, heartbeat);
     if (verdict == null) {
       count(item, status, demand);
+      taker.pace().accept(heartbeat);
     }
     return verdict;
   }

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 import static sandboxgc.internal.liveness.MachineSnapshot.Ignored.NOTHING;
 
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.Map;
@@ -17,6 +18,7 @@ import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.ProcessView;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.liveness.LockFile;
 import sandboxgc.internal.liveness.MachineSnapshot;
@@ -51,6 +53,7 @@ final class FileCheck implements AutoCloseable {
   private final Heartbeat heartbeat;
   private final Deque<Level> levels = new ArrayDeque<>();
   private final boolean isOnNetwork;
+  private final boolean mayMissProcesses;
 
   FileCheck(
       Observer observer,
@@ -68,9 +71,16 @@ final class FileCheck implements AutoCloseable {
     this.sandboxes = sandboxes;
     this.heartbeat = heartbeat;
     BytePath root = scan.root().path();
-    sources = observer.sources().snapshotAround(List.of(root));
+    // A deadline on a companion of a sandbox above the root counts too.
+    List<BytePath> related = new ArrayList<>(List.of(root));
+    for (BytePath above : observer.sources().roots().wayTo(root)) {
+      List<BytePath> group = observer.sources().groupOf(above, heartbeat);
+      group.stream().filter(other -> !other.equals(above)).forEach(related::add);
+    }
+    sources = observer.sources().snapshotAround(related);
     table = machine.mountIndex().table();
     isOnNetwork = table.visibleAt(root).row().isNetwork();
+    mayMissProcesses = isOnNetwork || sources.host().processView() != ProcessView.WHOLE;
 
     heartbeat.inside("look into", root);
     Verdict keeps = keepsRoot(root);
@@ -98,11 +108,15 @@ final class FileCheck implements AutoCloseable {
     if (verdict == null) {
       verdict = mounted.needs(path);
     }
+    if (verdict == null && !isDirectory) {
+      verdict = sandboxes.keepsFile(path, heartbeat);
+    }
     if (verdict == null
-        && isOnNetwork
+        && mayMissProcesses
         && !isDirectory
-        && parentOf(item).hasLockedFile(path.name(), true)) {
-      verdict = Verdict.kept(Reason.LOCKED, "a process on another node holds a lock on " + path);
+        && parentOf(item).hasLockedFile(path.name(), isOnNetwork)) {
+      verdict =
+          Verdict.kept(Reason.LOCKED, "a process that is out of sight holds a lock on " + path);
     }
     return verdict;
   }
@@ -145,17 +159,18 @@ final class FileCheck implements AutoCloseable {
 
   private Level openMatch(FileWalk.Item item, Directory parent) throws SystemException, Setback {
     BytePath path = item.match();
-    Tree tree = new Tree(path, Tree.State.PRESENT, Tree.Role.MEMBER);
+    List<Tree> trees = new ArrayList<>(observer.inventory().treesAround(path, heartbeat));
     // The search for an agent's directory lists two levels, so it is made once for each match.
+    if (item.row().holdsNoAgent(path)) {
+      trees.replaceAll(tree -> tree.with(Question.AGENT, null));
+    }
     Sandbox match =
         observer
             .inventory()
-            .sandboxOf(
-                new Inventory.Found(path, Sandbox.Kind.MATCHED, scan),
-                List.of(item.row().holdsNoAgent(path) ? tree.with(Question.AGENT, null) : tree));
+            .sandboxOf(new Inventory.Found(path, Sandbox.Kind.MATCHED, scan), trees);
+    boolean opensByParent = trees.size() == 1 && !sources.mayRefuseRoot(path);
     OpenSandbox open =
-        OpenSandbox.toPlan(
-            observer, sources, match, sources.mayRefuseRoot(path) ? null : parent, heartbeat);
+        OpenSandbox.toPlan(observer, sources, match, opensByParent ? parent : null, heartbeat);
     try {
       Verdict verdict = open.judgeMatch();
       verdict = verdict != null ? verdict : unapproved(item);
@@ -218,13 +233,15 @@ final class FileCheck implements AutoCloseable {
     if (verdict == null && TopLock.isHeld(directory.child(HERE), heartbeat)) {
       verdict = TopLock.heldByUnknown(path);
     }
+    // On NFS, a directory's lock holds only within one of the export's superblocks.
+    verdict = verdict == null && isOnNetwork ? machine.lockHolders(path) : verdict;
     FileStatus lockFile = verdict == null ? directory.status(OpenTree.LOCK_FILE) : null;
     if (lockFile != null) {
       verdict = machine.life(path.resolve(OpenTree.LOCK_FILE), lockFile, null, NOTHING, heartbeat);
       verdict = verdict != null ? verdict : LockFile.obstacle(directory, path, table);
     }
     verdict = verdict != null ? verdict : mounted.shows(path, scan.root().path());
-    verdict = verdict != null ? verdict : sandboxes.life(path, heartbeat);
+    verdict = verdict != null ? verdict : sandboxes.keeps(path, heartbeat);
     return verdict != null ? verdict : layers.keeps(machine, directory, isMatch, heartbeat);
   }
 

@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.PriorityQueue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentSkipListMap;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -36,14 +37,22 @@ import sandboxgc.internal.watchdog.Workers;
  * memory, so each is handed on as it is found, and only totals are kept.
  */
 public final class FileSurvey {
-  /** Gets each file or emptied directory to delete, on several threads. */
-  @FunctionalInterface
-  public interface Taker {
+  /**
+   * Gets each file or emptied directory to delete, on several threads.
+   *
+   * @param pace waits after each deletion
+   */
+  public record Taker(Delete delete, Consumer<Heartbeat> pace) {
     /** The taker of a dry run. */
-    Taker NOTHING = (parent, name, status, heartbeat) -> null;
+    public static final Taker NOTHING =
+        new Taker((parent, name, status, heartbeat) -> null, heartbeat -> {});
+  }
 
+  /** Deletes one entry. */
+  @FunctionalInterface
+  public interface Delete {
     /** Returns what stopped it, or null. */
-    @Nullable Verdict take(Directory parent, BytePath name, FileStatus status, Heartbeat heartbeat)
+    @Nullable Verdict entry(Directory parent, BytePath name, FileStatus status, Heartbeat heartbeat)
         throws SystemException;
   }
 

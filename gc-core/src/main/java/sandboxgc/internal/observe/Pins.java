@@ -141,7 +141,10 @@ public final class Pins {
   /** Returns the verdict if this very file or directory is pinned, wherever it has been moved. */
   @Nullable Verdict of(BytePath path, FileStatus file) {
     for (PinTable.Row row : snapshot != null ? snapshot : read()) {
-      if (row.file().describes(file) || row.pin().path().equals(path)) {
+      BytePath pinned = row.pin().path();
+      if (row.file().describes(file)
+          || (pinned.name().equals(path.name())
+              && table.locate(pinned).equals(table.locate(path)))) {
         return verdict(row.pin(), path + " is ");
       }
     }

@@ -78,8 +78,7 @@ final class RootRun implements Run.Listener {
       }
       Workers workers = node.watchdog().workers(request.options());
       List<WalkHints> hints = loadHints(found, workers);
-      all.takeExpiredFiles(
-          root -> dryRun ? FileSurvey.Taker.NOTHING : new FileRemoval(root.options())::delete);
+      all.takeExpiredFiles(root -> dryRun ? FileSurvey.Taker.NOTHING : takerFor(root));
       Run.Done done = new Run(found, this).run();
       Map<String, DiskUsage> left = all.takeOldestFiles(done.plan().left());
       List<Result> files = recordFiles(all, found, dryRun);
@@ -108,6 +107,11 @@ final class RootRun implements Run.Listener {
                   ? scan.usage()
                   : after.computeIfAbsent(scan.swept().disk(), any -> measure(scan)));
     }
+  }
+
+  private static FileSurvey.Taker takerFor(ManagedRoot root) {
+    FileRemoval removal = new FileRemoval(root.options());
+    return new FileSurvey.Taker(removal::delete, removal::pace);
   }
 
   /** Returns the sweeps of the roots in which a run would have nothing to change, log or record. */

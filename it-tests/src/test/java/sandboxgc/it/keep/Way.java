@@ -253,6 +253,48 @@ enum Way {
     }
   },
 
+  /** It takes single files out of the sandboxes that the configuration deletes whole. */
+  SERVICE_IN_A_PURGE(Cause.SWEEP) {
+    /**
+     * A purge of an agent's sandboxes is refused, the controls too. An exclude keeps only the file
+     * that it names, and a purge looks beneath no mount.
+     */
+    @Override
+    boolean canMeet(Rule rule) {
+      return rule.canMeet(cause)
+          && rule.site != Site.MESOS
+          && rule.site != Site.KUBELET
+          && rule != Rule.EXCLUDED_BY_A_FILE_INSIDE
+          && rule.mountPoint(Path.of("sandbox")).isEmpty();
+    }
+
+    /** A row says "removed" if any file was. */
+    @Override
+    boolean givesReasons() {
+      return false;
+    }
+
+    @Override
+    boolean hasTaken(Tree tree) {
+      return !Files.exists(tree.canary());
+    }
+
+    @Override
+    void remove(Scene scene, List<Tree> trees, Verdicts verdicts) {
+      try (GcService service = scene.service()) {
+        for (Site site : trees.stream().map(Tree::site).distinct().toList()) {
+          Root.Builder root = Root.at(scene.namedChild(site)).match(List.of(site.sandbox("*")));
+          try {
+            verdicts.add(
+                service.sweep(root.unit(Root.Unit.FILE).olderThan(Duration.ZERO).build()).report());
+          } catch (RefusedException refused) {
+            verdicts.addRefusal(trees.stream().filter(tree -> tree.site() == site).toList());
+          }
+        }
+      }
+    }
+  },
+
   /** The plan has every tree, as if it were older than the rules. */
   SERVICE_BY_A_PLAN(Cause.SWEEP) {
     @Override
