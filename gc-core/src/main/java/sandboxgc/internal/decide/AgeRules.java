@@ -227,7 +227,10 @@ public record AgeRules(Goal goal, Sandbox sandbox, Demand demand) {
     Instant due = own != null || maxAge == null || age == null ? own : age.arrived().plus(maxAge);
     for (Tree tree : sandbox.trees()) {
       for (Tree.Deadline deadline : tree.deadlines()) {
-        due = due != null && bears(deadline) ? Times.latest(due, deadline.due()) : due;
+        // Once its own deadline has come, it does not wait for those above it.
+        boolean waits =
+            bears(deadline) && (own == null || deadline.place() != Tree.Deadline.Place.ABOVE);
+        due = due != null && waits ? Times.latest(due, deadline.due()) : due;
       }
     }
     return due;

@@ -157,6 +157,8 @@ class AgeRulesTest {
     assertThat(
             expiry(tenHours(), scheduled(aged(JOB, 0, 0), deadline(OWN, -1), deadline(ABOVE, 2))))
         .isEqualTo(hoursAgo(1));
+    assertThat(expiry(tenHours(), scheduled(JOB, deadline(OWN, 1), deadline(ABOVE, 2))))
+        .isEqualTo(hoursAgo(-1));
     assertThat(expiry(tenHours().grace(ofHours(4)), ASIDE)).isEqualTo(hoursAgo(-1));
     assertThat(expiry(null, scheduled(JOB, deadline(INSIDE, 2)))).isNull();
     assertThat(expiry(tenHours(), JOB.forgetting(Set.of(Question.AGE)))).isNull();
