@@ -133,14 +133,42 @@ public record KeepSettings(
         placed.add(allRoots.get(placed.size()).at(place.path(), place.layout()));
       }
     }
+    return sources(
+        table,
+        new ProtectedPaths(host, table, guarded, heartbeat),
+        unplaced,
+        new Roots(placed, table),
+        others,
+        options);
+  }
+
+  /** Returns sources with the same places, which have forgotten all that a run has read. */
+  KeepSources forAnotherRun(KeepSources found, Options options) {
+    return sources(
+        found.table(),
+        found.protectedPaths(),
+        found.unplaced(),
+        found.roots(),
+        found.others(),
+        options);
+  }
+
+  private KeepSources sources(
+      MountTable table,
+      ProtectedPaths guarded,
+      Map<String, Verdict> unplaced,
+      Roots placed,
+      OtherCollectors others,
+      Options options) {
+    Host host = watchdog.host();
     BindAliases views = new BindAliases(table);
     return new KeepSources(
         host,
         table,
         views,
-        new ProtectedPaths(host, table, guarded, heartbeat),
+        guarded,
         unplaced,
-        new Roots(placed, table),
+        placed,
         markers(),
         new Pins(ledgers, clock, host.files(), table, views, null),
         new Deadlines(ledgers, views, null),

@@ -14,7 +14,6 @@ import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.layout.LayoutCheck;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.roots.ManagedRoot;
-import sandboxgc.internal.roots.ProtectedPaths;
 import sandboxgc.internal.watchdog.StepResult;
 import sandboxgc.internal.watchdog.Workers;
 
@@ -49,7 +48,7 @@ public record RootCheck(Node node) {
     if (roots.isEmpty()) {
       return List.of();
     }
-    StepResult<KeepSources> sources = node.keep().lookUp(List.of(), withLongestTimeout(roots));
+    StepResult<KeepSources> sources = node.lookUp(List.of(), List.of(), withLongestTimeout(roots));
     Iterator<StepResult<Checked>> results =
         atOnce(roots, (root, heartbeat) -> check(root, sources.orRefuse(), heartbeat)).iterator();
     return roots.stream()
@@ -80,9 +79,7 @@ public record RootCheck(Node node) {
       throws SystemException {
     Resolver resolver = new Resolver(node.files());
     BytePath path = resolver.resolve(resolver.absolute(given.path()), heartbeat);
-    String refusal =
-        new ProtectedPaths(sources.host(), sources.table(), List.of(), heartbeat)
-            .objectionToRoot(path);
+    String refusal = sources.protectedPaths().objectionToRoot(path);
     String neverOurs = sources.objectionOfLayout(path);
     if (refusal != null || neverOurs != null) {
       return new Checked(

@@ -51,14 +51,12 @@ public final class RootSurvey {
       return;
     }
     StepResult<KeepSources> sources =
-        node.keep()
-            .sweeping(fit)
-            .lookUp(
-                Stream.concat(
-                        fit.stream().map(ManagedRoot::path), due.stream().map(BytePath::parent))
-                    .distinct()
-                    .toList(),
-                fit.size() == 1 && due.isEmpty() ? fit.get(0).options() : request.options());
+        node.lookUp(
+            fit,
+            Stream.concat(fit.stream().map(ManagedRoot::path), due.stream().map(BytePath::parent))
+                .distinct()
+                .toList(),
+            fit.size() == 1 && due.isEmpty() ? fit.get(0).options() : request.options());
     Iterator<StepResult<RootScan>> scans =
         new RootCheck(node)
             .atOnce(

@@ -120,7 +120,8 @@ public final class ProtectedPaths {
 
   /** Returns why a resolved directory cannot be a root, or null. */
   public @Nullable String objectionToRoot(BytePath root) {
-    String objection = objection(root.resolve("sandbox"));
+    // No file has this name, so it is protected only if every name there is.
+    String objection = objection(root.resolve("\0"));
     return objection == null ? null : "what is in " + root + " is protected: " + objection;
   }
 

@@ -87,7 +87,10 @@ final class RootJobs {
     Duration headStart = Collections.min(List.of(HEAD_START, node.backoff().interval()));
     Round round =
         new Round(
-            sweeps,
+            new SweepCalls(
+                node.sharingLookUps(sweeps.settings().options()),
+                sweeps.settings(),
+                sweeps.listener()),
             new SharedDisks(node, this::pathOf),
             collected,
             System.nanoTime() + headStart.toNanos());

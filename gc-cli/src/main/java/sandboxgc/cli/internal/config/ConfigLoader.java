@@ -62,6 +62,9 @@ public final class ConfigLoader {
   /** A root with its settings. The origin is where its path was written. */
   private record Draft(String origin, BytePath path, Settings settings) {}
 
+  /** Read once for all roots, since there may be as many mounts and users as roots. */
+  private record Machine(MountTable table, ProtectedPaths system) {}
+
   private final Watchdog watchdog;
   private final Host host;
   private final Map<String, BytePath> environment;
@@ -69,6 +72,7 @@ public final class ConfigLoader {
   private final Purpose purpose;
   private final Set<String> faults = new LinkedHashSet<>();
   private final Set<String> gaps = new LinkedHashSet<>();
+  private volatile @Nullable Machine machine;
 
   public ConfigLoader(
       Watchdog watchdog, Map<String, BytePath> environment, Settings flags, Purpose purpose) {
@@ -291,7 +295,8 @@ public final class ConfigLoader {
       throw new RefusedException("ROOT is empty");
     }
     Resolver resolver = new Resolver(host.files());
-    MountTable table = host.mountTable();
+    Machine before = machine;
+    MountTable table = before == null ? host.mountTable() : before.table();
     record Resolved(BytePath path, @Nullable String objection) {}
     Resolved resolved =
         watchdog
@@ -300,9 +305,13 @@ public final class ConfigLoader {
                 heartbeat -> {
                   BytePath path =
                       resolver.resolveLocally(resolver.absolute(root), table, heartbeat);
-                  return new Resolved(
-                      path,
-                      new ProtectedPaths(host, table, List.of(), heartbeat).objectionToRoot(path));
+                  Machine known =
+                      before != null
+                          ? before
+                          : new Machine(
+                              table, new ProtectedPaths(host, table, List.of(), heartbeat));
+                  machine = known;
+                  return new Resolved(path, known.system().objectionToRoot(path));
                 })
             .orElse(stuck -> new Resolved(resolver.absolute(root), null));
     if (resolved.objection() != null && !(purpose == Purpose.MEASURE && origin.equals(ARGUMENT))) {
