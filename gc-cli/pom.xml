@@ -67,14 +67,34 @@
       <artifactId>prometheus-metrics-exposition-textformats</artifactId>
       <version>1.10.0</version>
     </dependency>
+    <!-- Only src/build uses it. -->
+    <dependency>
+      <groupId>org.ow2.asm</groupId>
+      <artifactId>asm-commons</artifactId>
+      <version>9.9.1</version>
+      <scope>provided</scope>
+    </dependency>
   </dependencies>
 
   <build>
     <plugins>
-      <!-- src/build writes the man pages and the like. It is tested, and not shipped. -->
+      <!-- src/build has the tools of the build. It is tested, and not shipped. -->
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
         <executions>
+          <execution>
+            <id>build-tools</id>
+            <phase>process-classes</phase>
+            <goals>
+              <goal>compile</goal>
+            </goals>
+            <configuration>
+              <compileSourceRoots>
+                <root>${project.basedir}/src/build/java</root>
+              </compileSourceRoots>
+              <outputDirectory>${project.build.directory}/build-classes</outputDirectory>
+            </configuration>
+          </execution>
           <execution>
             <id>default-testCompile</id>
             <configuration>
@@ -95,6 +115,13 @@
             </manifest>
           </archive>
         </configuration>
+        <executions>
+          <!-- Early, since PlainLambdas reads the jar before the assemblies are made. -->
+          <execution>
+            <id>default-jar</id>
+            <phase>prepare-package</phase>
+          </execution>
+        </executions>
       </plugin>
       <plugin>
         <artifactId>maven-assembly-plugin</artifactId>
@@ -112,6 +139,33 @@
               <finalName>dist</finalName>
               <appendAssemblyId>false</appendAssemblyId>
               <attach>false</attach>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>exec-maven-plugin</artifactId>
+        <version>3.5.1</version>
+        <executions>
+          <execution>
+            <id>plain-lambdas</id>
+            <phase>prepare-package</phase>
+            <goals>
+              <goal>java</goal>
+            </goals>
+            <configuration>
+              <mainClass>sandboxgc.cli.internal.lambdas.PlainLambdas</mainClass>
+              <classpathScope>compile</classpathScope>
+              <additionalClasspathElements>
+                <element>${project.build.directory}/build-classes</element>
+              </additionalClasspathElements>
+              <arguments>
+                <argument>${project.build.directory}/plain</argument>
+                <argument>${project.basedir}/../gc-core/target/gc-core-${project.version}.jar</argument>
+                <argument>${project.basedir}/../gc-native/target/gc-native-${project.version}.jar</argument>
+                <argument>${project.build.directory}/gc-cli-${project.version}.jar</argument>
+              </arguments>
             </configuration>
           </execution>
         </executions>
@@ -148,15 +202,7 @@
             <executions>
               <execution>
                 <id>build-tools</id>
-                <phase>process-classes</phase>
-                <goals>
-                  <goal>compile</goal>
-                </goals>
                 <configuration>
-                  <compileSourceRoots>
-                    <root>${project.basedir}/src/build/java</root>
-                  </compileSourceRoots>
-                  <outputDirectory>${project.build.directory}/build-classes</outputDirectory>
                   <compilerArgs combine.children="append">
                     <arg>${errorprone} -Xep:NullAway:ERROR -XepOpt:NullAway:OnlyNullMarked</arg>
                   </compilerArgs>
@@ -194,7 +240,6 @@
           <plugin>
             <groupId>org.codehaus.mojo</groupId>
             <artifactId>exec-maven-plugin</artifactId>
-            <version>3.5.1</version>
             <executions>
               <execution>
                 <phase>prepare-package</phase>

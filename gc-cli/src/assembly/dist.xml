@@ -13,19 +13,32 @@
       <fileMode>0755</fileMode>
     </fileSet>
   </fileSets>
+  <files>
+    <file>
+      <source>target/plain/gc-core-${project.version}.jar</source>
+      <outputDirectory>lib</outputDirectory>
+      <fileMode>0644</fileMode>
+    </file>
+    <file>
+      <source>target/plain/gc-native-${project.version}.jar</source>
+      <outputDirectory>lib</outputDirectory>
+      <fileMode>0644</fileMode>
+    </file>
+    <file>
+      <source>target/plain/gc-cli-${project.version}.jar</source>
+      <outputDirectory>lib</outputDirectory>
+      <destName>sandbox-gc.jar</destName>
+      <fileMode>0644</fileMode>
+    </file>
+  </files>
   <dependencySets>
     <dependencySet>
       <outputDirectory>lib</outputDirectory>
       <useProjectArtifact>false</useProjectArtifact>
       <fileMode>0644</fileMode>
-    </dependencySet>
-    <dependencySet>
-      <outputDirectory>lib</outputDirectory>
-      <outputFileNameMapping>sandbox-gc.jar</outputFileNameMapping>
-      <fileMode>0644</fileMode>
-      <includes>
-        <include>sandboxgc:gc-cli</include>
-      </includes>
+      <excludes>
+        <exclude>sandboxgc:*</exclude>
+      </excludes>
     </dependencySet>
     <dependencySet>
       <outputDirectory>lib/native</outputDirectory>
