@@ -170,9 +170,15 @@ class CompanionTest {
     assertThat(rig.path("work/lent@tmp/main/d0/f0")).exists();
   }
 
-  @Test
-  void aJobThatStartsWhileTheMainDirectoryIsEmptiedKeepsItsCompanions() throws Exception {
+  @ParameterizedTest(name = "with tangled mounts: {0}")
+  @ValueSource(booleans = {false, true})
+  void aJobThatStartsWhileTheMainDirectoryIsEmptiedKeepsItsCompanions(boolean isTangled)
+      throws Exception {
     rig.age(rig.sandbox("work/job", 300), MONTH);
+    if (isTangled) {
+      rig.tmpfs("shared", "");
+      rig.sh("mount --make-shared shared; for i in 1 2; do mount --bind shared work/job/d0; done");
+    }
     make(MONTH, "job@tmp");
     Progress startsJob =
         (done, total, entries) -> {

@@ -539,21 +539,17 @@ final class UnitRun {
 
     /**
      * All trees lose their names before any is emptied. That can take minutes, in which a new job
-     * could begin to use the next tree.
+     * could begin to use the next tree. For the same reason, those that keep their names go first.
      */
     private void removeAll() throws SystemException, Setback {
-      List<Held> trash = new ArrayList<>(1);
+      List<Held> inOrder = new ArrayList<>(all.size());
+      int withNames = 0;
       for (Held held : all) {
-        if (held.member.verdict != null) {
-          continue;
-        }
-        if (moveToTrash(held)) {
-          trash.add(held);
-        } else {
-          remove(held);
+        if (held.member.verdict == null) {
+          inOrder.add(moveToTrash(held) ? inOrder.size() : withNames++, held);
         }
       }
-      for (Held held : trash) {
+      for (Held held : inOrder) {
         remove(held);
       }
     }
