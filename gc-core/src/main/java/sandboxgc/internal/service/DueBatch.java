@@ -78,16 +78,33 @@ final class DueBatch {
     // A path that was hidden by a mount in a removed tree can be reached now.
     Set<BytePath> gone =
         rows.stream().filter(Reports::hasLeft).map(Result::path).collect(Collectors.toSet());
-    Map<Boolean, List<Result>> byHidden =
+    Set<BytePath> inTrash = justMovedToTrash(rows);
+    Map<Boolean, List<Result>> byRetry =
         rows.stream()
             .collect(
                 Collectors.partitioningBy(
                     row ->
-                        row.reason() == Reason.UNREACHABLE
-                            && Ancestors.andSelf(row.path()).anyMatch(gone::contains)));
-    settle(requireNonNull(byHidden.get(false)));
-    settle(collect(requireNonNull(byHidden.get(true)).stream().map(Result::path).toList()));
+                        inTrash.contains(row.path())
+                            || (row.reason() == Reason.UNREACHABLE
+                                && Ancestors.andSelf(row.path()).anyMatch(gone::contains))));
+    settle(requireNonNull(byRetry.get(false)));
+    settle(collect(requireNonNull(byRetry.get(true)).stream().map(Result::path).toList()));
     return entries.keySet().stream().map(settled::get).filter(Objects::nonNull).toList();
+  }
+
+  /**
+   * Another collector may have renamed a tree after its trash was looked for. If that one is
+   * killed, only the deadline still leads to the trash.
+   */
+  private Set<BytePath> justMovedToTrash(List<Result> rows) {
+    List<DeadlineRow> absent =
+        rows.stream()
+            .filter(row -> row.outcome() == Outcome.ABSENT)
+            .map(row -> requireNonNull(entries.get(row.path())))
+            .toList();
+    return DueCollector.withTrash(node, absent, options).stream()
+        .map(DeadlineRow::path)
+        .collect(Collectors.toSet());
   }
 
   private List<Result> collect(List<BytePath> paths) {

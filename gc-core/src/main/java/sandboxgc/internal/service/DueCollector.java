@@ -67,7 +67,7 @@ public final class DueCollector {
                 : selection.choose(ledger.entries(), node.clock().instant(), new LeaseFacts(node));
     List<DeadlineRow> narrowed =
         selection.takesOnlyTrash()
-            ? withTrash(chosen.get(), options)
+            ? withTrash(node, chosen.get(), options)
             : selection.pressure != null ? innermost(chosen.get(), options) : null;
     List<DeadlineRow> entries =
         reservations.take(narrowed == null ? chosen : () -> narrowed, mayWait, selection.rootOf);
@@ -110,7 +110,7 @@ public final class DueCollector {
   }
 
   /** Lists each parent once. One that cannot be listed is tried again the next time. */
-  private List<DeadlineRow> withTrash(List<DeadlineRow> entries, Options options) {
+  static List<DeadlineRow> withTrash(Node node, List<DeadlineRow> entries, Options options) {
     Map<BytePath, List<BytePath>> byParent =
         entries.stream().map(DeadlineRow::path).collect(Collectors.groupingBy(BytePath::parent));
     Set<BytePath> paths = new HashSet<>();

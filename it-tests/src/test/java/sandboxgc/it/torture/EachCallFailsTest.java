@@ -10,6 +10,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -25,6 +26,7 @@ import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.Mounts;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.service.ServiceBuilder;
 import sandboxgc.internal.watchdog.Watchdog;
 import sandboxgc.it.rig.Rig;
@@ -122,6 +124,33 @@ class EachCallFailsTest {
         assertThat(nth).as("calls that were failed").isGreaterThan(10);
         return;
       }
+    }
+  }
+
+  @Test
+  void aDeadlineOutlastsAnotherCollectorThatIsKilledJustAfterItsRename() throws Exception {
+    Options options = Options.builder().threads(1).build();
+    AtomicInteger callsLeft = new AtomicInteger();
+    for (int nth = 1; callsLeft.get() <= 0; nth++) {
+      Path job = rig.file("work/job/data", "x").getParent();
+      Path trash = job.resolveSibling(Trash.nameFor(BytePath.of("job")).text());
+      HostProxy.Hook renames =
+          call -> {
+            if (call.getDeclaringClass() == Directory.class && callsLeft.decrementAndGet() == 0) {
+              job.toFile().renameTo(trash.toFile());
+            }
+          };
+      try (GcService calm = Task.builder(rig.path("state"), machine, options).build();
+          GcService racing =
+              Task.builder(rig.path("state"), HostProxy.around(machine, renames), options)
+                  .build()) {
+        calm.schedule(List.of(BytePath.of(job)), Duration.ZERO);
+        callsLeft.set(nth);
+        racing.prune(Duration.ZERO);
+        calm.prune(Duration.ZERO);
+      }
+
+      assertThat(rig.names("work")).as("renamed before call %d", nth).isEmpty();
     }
   }
 
