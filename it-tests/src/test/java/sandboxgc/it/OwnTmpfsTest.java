@@ -49,6 +49,43 @@ class OwnTmpfsTest {
     assertThat(rig.path("work/fresh/out/result")).hasContent("fresh");
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"a@tmp", "b"})
+  void oneThatOnlySandboxesShareBelongsToTheFirst(String other) throws Exception {
+    rig.age(rig.dir("work/" + other + "/in").getParent(), ofDays(30));
+    Path result = oldTmpfs("a", "/out");
+    rig.bind(result.getParent(), "work/" + other + "/in");
+
+    sweep("--companion", "@tmp", "--grace", "1d").exits(0);
+    assertThat(rig.names("work")).hasSize(2).allMatch(name -> name.startsWith(".gc-aside-"));
+    rig.gc("restore", "work/a").exits(0);
+
+    assertThat(result).hasContent("a");
+  }
+
+  @Test
+  void aNewFileOnOneThatSandboxesShareIsNotLost() throws Exception {
+    rig.age(rig.dir("work/b/in").getParent(), ofDays(30));
+    rig.bind(oldTmpfs("a", "/out").getParent(), "work/b/in");
+    rig.file("work/b/in/result", "fresh");
+
+    sweep().exits(0);
+
+    assertThat(rig.names("work")).containsExactly("a");
+    assertThat(rig.path("work/a/out/result")).hasContent("fresh");
+  }
+
+  @Test
+  void aTmpfsThatIsMountedOnTheRootIsNoSandboxsOwn() throws Exception {
+    rig.tmpfs("work", "");
+    rig.age(rig.dir("work/a/cache").getParent(), ofDays(30));
+    rig.bind(rig.file("work/.cache/entry", "fresh").getParent(), "work/a/cache");
+
+    sweep().exits(0);
+
+    assertThat(rig.names("work")).containsExactly(".cache");
+  }
+
   @Test
   void aHiddenTmpfsIsJudgedOnceItIsUncovered() throws Exception {
     oldTmpfs("a", "/out");

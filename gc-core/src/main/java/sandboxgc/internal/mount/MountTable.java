@@ -2,6 +2,7 @@ package sandboxgc.internal.mount;
 
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.Deque;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -56,6 +57,7 @@ public final class MountTable {
         tmpfsByDevice.computeIfAbsent(mount.row().device(), any -> new ArrayList<>(1)).add(mount);
       }
     }
+    tmpfsByDevice.values().forEach(all -> all.sort(Comparator.comparingInt(this::positionOf)));
   }
 
   private static MountRow rootRow(Map<Integer, MountRow> byId) {
@@ -199,16 +201,30 @@ public final class MountTable {
    * else. A copy in a bind mount of the path does not count as another mount.
    */
   public List<Mount> ownTmpfsIn(BytePath tree) {
+    return ownTmpfsIn(tree, List.of());
+  }
+
+  /**
+   * Also returns those that were mounted in the tree first, and otherwise only in one of these
+   * roots. Sandboxes that share a tmpfs may all go at once, so one of them must answer for its
+   * files.
+   */
+  public List<Mount> ownTmpfsIn(BytePath tree, List<BytePath> roots) {
     List<Mount> own = new ArrayList<>(0);
     for (BytePath point : within(tree, tmpfsByTarget.navigableKeySet())) {
       for (Mount mount : tmpfsByTarget.getOrDefault(point, List.of())) {
-        if (tmpfsByDevice.getOrDefault(mount.row().device(), List.of()).stream()
-            .allMatch(other -> sitsIn(other, tree))) {
+        List<Mount> all = tmpfsByDevice.getOrDefault(mount.row().device(), List.of());
+        if (sitsIn(all.get(0), tree)
+            && (allSitIn(all, tree) || roots.stream().anyMatch(around -> allSitIn(all, around)))) {
           own.add(mount);
         }
       }
     }
     return own;
+  }
+
+  private boolean allSitIn(List<Mount> mounts, BytePath tree) {
+    return mounts.stream().allMatch(mount -> sitsIn(mount, tree));
   }
 
   private boolean sitsIn(Mount mount, BytePath tree) {
