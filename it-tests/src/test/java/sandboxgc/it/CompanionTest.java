@@ -199,6 +199,20 @@ class CompanionTest {
   }
 
   @Test
+  void aMainDirectoryThatStaysWholeKeepsItsCompanions() throws Exception {
+    make(MONTH, "job", "job@tmp");
+    rig.sh("chattr -R +i work/job");
+
+    try (GcService service = Swept.service(rig).build()) {
+      Root root = root().olderThan(Duration.ofDays(7)).trustMtime(true).build();
+      assertThat(service.sweep(root).count(Outcome.FAILED)).isEqualTo(2);
+    }
+
+    assertThat(rig.names("work")).containsExactly("job", "job@tmp");
+    assertThat(rig.path("work/job@tmp/d0/f0")).exists();
+  }
+
+  @Test
   void aPlanWithoutACompanionSparesItsMainDirectoryToo() throws Exception {
     make(MONTH, "job", "job@tmp");
     List<Root> roots = List.of(root().olderThan(Duration.ofDays(7)).trustMtime(true).build());

@@ -46,8 +46,8 @@ final class DeletionCount implements Deletion {
     }
   }
 
-  void renamed() {
-    renamed = true;
+  void setRenamed(boolean isRenamed) {
+    renamed = isRenamed;
   }
 
   /** Returns whether the tree has lost its name or an entry. */

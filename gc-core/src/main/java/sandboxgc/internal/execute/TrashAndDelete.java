@@ -62,7 +62,7 @@ final class TrashAndDelete {
       throw new SystemException(
           "delete", tree.path() + ", which was replaced meanwhile", Errno.EBUSY);
     }
-    deletion.renamed();
+    deletion.setRenamed(true);
     return trash;
   }
 }

@@ -580,6 +580,9 @@ final class UnitRun {
                 life.snapshot().mountIndex().table(),
                 heartbeat);
       }
+      if (verdict.outcome().stays() && !member.removal.hasLostFiles()) {
+        giveNamesBack();
+      }
       if (verdict.outcome().stays() && members().noneMatch(one -> one.removal.hasLostFiles())) {
         throw new Setback(verdict, false);
       }
@@ -592,6 +595,12 @@ final class UnitRun {
       }
       if (verdict.outcome() == Outcome.REMOVED || verdict.outcome() == Outcome.SET_ASIDE) {
         AllocMountPoints.removeThoseOf(member.path, observer.node().files(), heartbeat);
+      }
+    }
+
+    private void giveNamesBack() {
+      if (members().allMatch(one -> one.removal.hasAllEntries())) {
+        present.forEach(held -> held.member.removal.takeOutOfTrash(held.tree));
       }
     }
 
