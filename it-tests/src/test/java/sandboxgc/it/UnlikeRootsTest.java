@@ -2,8 +2,10 @@ package sandboxgc.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import sandboxgc.it.rig.Rig;
@@ -13,7 +15,7 @@ import sandboxgc.it.rig.Run;
 class UnlikeRootsTest {
   private static final Duration WEEK = Duration.ofDays(7);
 
-  @RegisterExtension final Rig rig = new Rig();
+  @RegisterExtension final Rig rig = Rig.warm();
 
   private final StringBuilder config = new StringBuilder();
 
@@ -74,5 +76,156 @@ class UnlikeRootsTest {
     table("work/cache", "unit = 'file'", "older-than = '1d'");
 
     assertThat(rig.gc("explain", job).exits(0).out()).doesNotContain("would-remove");
+  }
+
+  /** Makes a sandbox with a file of 1 MiB. */
+  private Path megabyte(String name, int hoursOld) throws Exception {
+    rig.file(name + "/big", "x".repeat(1 << 20));
+    return rig.age(rig.path(name), Duration.ofHours(hoursOld));
+  }
+
+  @Test
+  void aBudgetForSandboxesInsideOthersTakesOnlyTheOldest() throws Exception {
+    Path oldest = megabyte("work/a/cache", 5);
+    rig.guard(megabyte("work/b/cache", 4));
+    rig.guard(megabyte("work/cache", 3));
+    table("work", "match = ['cache', '*/cache']", "max-size = '2500K'");
+    table("work", "older-than = '30d'");
+
+    rig.gc("sweep").exits(0);
+
+    assertThat(oldest).doesNotExist();
+  }
+
+  @Test
+  void aBudgetInsideASandboxTakesOnlyTheOldest() throws Exception {
+    megabyte("work/job/a", 5);
+    megabyte("work/job/b", 4);
+    table("work", "older-than = '30d'");
+
+    rig.gc("sweep", "work/job", "--max-size", "1500K").exits(0);
+
+    assertThat(rig.names("work/job")).containsExactly("b");
+  }
+
+  @Test
+  void pressureBringsNoDeadlineForwardAroundOrInAnotherTablesSandbox() throws Exception {
+    rig.tmpfs("work", "size=3m");
+    rig.guard(megabyte("work/job/cache", 5));
+    rig.guard(megabyte("work/cache/part", 5));
+    rig.age(rig.path("work"), WEEK);
+    table("work", "match = ['cache', '*/cache']", "older-than = '90d'");
+    table("work", "high = '10%'", "low = '10%'");
+    rig.gc("schedule", "work/job", "work/cache/part", "--in", "30d").exits(0);
+
+    Run run = rig.gc("sweep", "--json").exits(1);
+
+    assertThat(run.verdict(rig.path("work/job"))).isEqualTo("kept/excluded");
+  }
+
+  @Test
+  void aDirectoryAroundAnEarlierTablesSandboxKeepsItsCompanionAndSaysWhy() throws Exception {
+    rig.guard(rig.age(rig.sandbox("work/job@tmp"), WEEK));
+    rig.guard(rig.sandbox("work/job/cache"));
+    table("work", "match = '*/cache'", "older-than = '90d'");
+    table("work", "companion = '@tmp'", "older-than = '1d'");
+
+    rig.gc("sweep").exits(0);
+
+    assertThat(rig.gc("explain", "work/job").exits(0).out()).contains("cache", "another table");
+  }
+
+  @Test
+  void aVolumeIsNoSandboxOfAnEarlierTableButItsOwnTmpfsMayContainOne() throws Exception {
+    rig.bind(rig.volume("data"), "work/job/data");
+    rig.tmpfs("work/other/memory", "size=1m");
+    rig.guard(rig.sandbox("work/other/memory/cache"));
+    rig.age(rig.path("work/other"), WEEK);
+    table("work", "match = '*/*/cache'", "older-than = '90d'");
+    table("work", "older-than = '0s'");
+
+    rig.gc("sweep").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("other");
+  }
+
+  @Test
+  void eachTableRunsItsCommandInItsOwnSandboxes() throws Exception {
+    for (String name : List.of("job/cache", "ci/notes", "ci/group/a/.git", "ci/group/b/.git")) {
+      rig.sandbox("work/" + name);
+    }
+    Path log = rig.file("log", "");
+    String command = "older-than = '1d'\nbefore-delete = 'echo %s ${SANDBOX_PATH##*/} >>%s'";
+    table("work", "match = 'ci'", "landmark = '.git'", command.formatted("checkout", log));
+    table("work", "match = '*/cache'", command.formatted("cache", log));
+    table("work", command.formatted("rest", log));
+
+    rig.gc("rm", "work/job", "work/ci/group", "work/ci/notes").exits(0);
+
+    assertThat(Files.readAllLines(log))
+        .containsExactlyInAnyOrder(
+            "cache cache", "rest job", "checkout a", "checkout b", "checkout notes");
+  }
+
+  @Test
+  void aTableInADryRunKeepsItsOwnSandboxesAndNoOthers() throws Exception {
+    rig.guard(rig.sandbox("work/due/cache"));
+    rig.age(rig.sandbox("work/job"), WEEK);
+    rig.sandbox("work/.gc-trash-0123456789abcdef-0123456789abcdef");
+    table("work", "match = '*/cache'", "older-than = '1d'", "dry-run = true");
+    table("work", "older-than = '1d'", "grace = '1d'");
+    rig.gc("schedule", "work/due", "--in", "0s").exits(0);
+
+    rig.gc("sweep").exits(0);
+    rig.gc("sweep", "--grace", "0s").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("due");
+  }
+
+  @Test
+  void whatIsSetAsideInsideACheckoutGetsADeadlineToEndItsGrace() throws Exception {
+    rig.sandbox("work/project/.git");
+    Path build = rig.sandbox("work/project/build");
+    table("work", "landmark = '.git'", "older-than = '30d'", "grace = '1d'");
+    rig.gc("schedule", build, "--in", "0s").exits(0);
+
+    assertThat(rig.gc("sweep", "--json").exits(0).verdict(build)).isEqualTo("set-aside");
+
+    assertThat(rig.gc("pending").exits(0).out()).contains(".gc-aside-");
+  }
+
+  @Test
+  void theLiveListKeepsWhatWasSetAsideInAGroupOrInAnotherTablesSandbox() throws Exception {
+    List<Path> trees = List.of(rig.sandbox("work/ci/project"), rig.sandbox("work/job/cache"));
+    rig.file("work/ci/project/.git", "");
+    rig.age(rig.path("work"), WEEK);
+    table("work", "match = 'ci'", "landmark = '.git'", "older-than = '1d'");
+    table("work", "match = '*/cache'", "older-than = '1d'");
+    table("work", "older-than = '90d'");
+    rig.gc("sweep", "--grace", "1d").exits(0);
+    assertThat(trees).noneMatch(Files::exists);
+
+    rig.gc("sweep", "--grace", "0s", "--live-command", "echo ci/project job/cache").exits(0);
+
+    assertThat(rig.gc("restore", "--list").exits(0).out()).contains("ci/project", "job/cache");
+  }
+
+  @Test
+  void aSweepOfOneRootTakesNothingYoungWhileGarbageInAnotherWouldDo() throws Exception {
+    rig.tmpfs("work", "size=5m");
+    megabyte("work/jobs/older", 5);
+    rig.guard(megabyte("work/jobs/newer", 4));
+    rig.guard(megabyte("work/jobs/newest", 3));
+    Path expired = megabyte("work/builds/expired", 100);
+    table("work/jobs", "high = '70%'", "low = '50%'");
+    table("work/builds", "older-than = '1d'");
+
+    for (String how : List.of("--dry-run", "--yes")) {
+      Run run = rig.gc("sweep", "work/jobs", "--json", how).exits(1);
+      assertThat(run.verdict(rig.path("work/jobs/newer"))).isEqualTo("kept/young");
+      assertThat(run.out()).contains("sweep " + expired.getParent());
+    }
+    assertThat(rig.names("work/jobs")).containsExactly("newer", "newest");
+    assertThat(expired).exists();
   }
 }

@@ -38,8 +38,8 @@ public record FileLoad(SweptRoot root, long files, long bytes, DiskUsage usage) 
    * Returns whether going from this load to another would hardly relieve a disk that stays full.
    */
   public boolean isHopeless(FileLoad best) {
-    double shortfall = marks().shortfall(usage);
-    return shortfall - marks().shortfall(best.usage) < Planner.LEAST_RELIEF * shortfall;
+    double shortfall = root.shortfall(usage);
+    return shortfall - root.shortfall(best.usage) < Planner.LEAST_RELIEF * shortfall;
   }
 
   public FileLoad less(long fewerFiles, long fewerBytes) {

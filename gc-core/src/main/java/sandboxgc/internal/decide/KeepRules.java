@@ -67,6 +67,7 @@ public record KeepRules(Goal goal, Predicate<BytePath> goes) {
           new Rule(Question.PAUSE, Binds.UNATTENDED, Asks.SIBLINGS),
           new Rule(Question.PROTECTION, Binds.ALL, Asks.SIBLINGS),
           new Rule(Question.EXCLUDE, Binds.UNATTENDED, Asks.SIBLINGS),
+          new Rule(Question.OTHER_TABLE, Binds.UNATTENDED, Asks.FILES),
           new Rule(Question.PIN, Binds.ALL, Asks.SIBLINGS),
           new Rule(Question.LEASE, Binds.ALL, Asks.SIBLINGS),
           new Rule(Question.DEADLINES, Binds.UNATTENDED, Asks.SIBLINGS),
@@ -99,6 +100,7 @@ public record KeepRules(Goal goal, Predicate<BytePath> goes) {
   private static final Set<Question> OF_A_WHOLE_TREE =
       Set.of(
           Question.EXCLUDE,
+          Question.OTHER_TABLE,
           Question.PIN_BELOW,
           Question.CHANGE_SINCE_PLAN,
           Question.LIFE,

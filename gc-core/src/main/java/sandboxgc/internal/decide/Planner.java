@@ -30,7 +30,6 @@ import sandboxgc.internal.model.DiskUsage;
 import sandboxgc.internal.model.Question;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Verdict;
-import sandboxgc.internal.policy.Watermarks;
 
 /**
  * Decides about all the sandboxes of a run together: first what has expired, and then the oldest of
@@ -159,12 +158,14 @@ public final class Planner {
       counted.add(i);
       tally.add(sandbox);
       if (ended != null && ended.isSpent()) {
+        leave(sandbox, ended.result().verdict().outcome() != Outcome.SET_ASIDE, true);
         // What went as a part of another tree was no removal of its own.
         if (sandbox.members().stream()
             .anyMatch(tree -> tree.path().equals(ended.result().cause()))) {
           tally.spend(sandbox);
+        } else {
+          tally.drop(sandbox);
         }
-        leave(sandbox, ended.result().verdict().outcome() != Outcome.SET_ASIDE, true);
       }
     }
   }
@@ -333,10 +334,12 @@ public final class Planner {
                 && !(sparedDisks.contains(sandbox.disk()) && isYoung(index))));
   }
 
+  /** Setting a sandbox aside frees no space. */
   private boolean mayBeTakenBy(Demand demand, Units.Unit unit, int index) {
     return unit.isTaken()
         ? demand.needsSpace() && isSetAsideByChoice(index)
-        : onlyWaitsForItsTime(index);
+        : onlyWaitsForItsTime(index)
+            && !(demand.needsSpace() && rules.isOnlyToBeSetAside(sandboxes.get(index)));
   }
 
   private boolean isYoung(int index) {
@@ -406,6 +409,7 @@ public final class Planner {
 
   private void leaveWithAnother(int index) {
     leave(sandboxes.get(index), ((Go) decisions.get(index)).action() == Action.DELETE, true);
+    tally.drop(sandboxes.get(index));
   }
 
   /** Nothing young goes while a removal that is under way would do. */
@@ -451,9 +455,9 @@ public final class Planner {
     for (Sandbox sandbox : sandboxes) {
       DiskUsage before = beforeTheYoung.get(sandbox.disk());
       if (before != null && tally.wants(Demand.PRESSURE, sandbox)) {
-        Watermarks marks = requireNonNull(requireNonNull(sandbox.root()).policy().watermarks());
-        double relief = marks.shortfall(before) - marks.shortfall(tally.usage(sandbox.disk()));
-        if (relief < LEAST_RELIEF * marks.shortfall(before)) {
+        SweptRoot root = requireNonNull(sandbox.root());
+        double relief = root.shortfall(before) - root.shortfall(tally.usage(sandbox.disk()));
+        if (relief < LEAST_RELIEF * root.shortfall(before)) {
           hopeless.add(sandbox.disk());
         }
       }

@@ -7,6 +7,7 @@ import java.time.Instant;
 import java.util.Collections;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
 import sandboxgc.internal.model.DiskUsage;
 import sandboxgc.internal.model.Durations;
 import sandboxgc.internal.model.Shares;
@@ -22,9 +23,21 @@ public final class SweptRoot {
   private final @Nullable Duration maxAge;
   private final Instant horizon;
   private final String ageRule;
+  private final Garbage elsewhere;
+
+  /** What the sweeps of other roots would free on this disk, without taking anything young. */
+  public record Garbage(long bytes, long inodes, List<BytePath> roots) {
+    public static final Garbage NONE = new Garbage(0, 0, List.of());
+  }
 
   /** Takes the usage of the root's filesystem when the run began. */
   public SweptRoot(Policy policy, String disk, DiskUsage usage, Instant now) {
+    this(policy, disk, usage, now, Garbage.NONE);
+  }
+
+  /** For a run that leaves out other roots of the disk, whose garbage counts as freed. */
+  public SweptRoot(Policy policy, String disk, DiskUsage usage, Instant now, Garbage elsewhere) {
+    this.elsewhere = elsewhere;
     this.policy = policy;
     this.disk = disk;
     Watermarks marks = policy.watermarks();
@@ -63,7 +76,20 @@ public final class SweptRoot {
 
   /** Returns whether pressure has begun here, and at this usage has not ended. */
   public boolean needsRoom(DiskUsage usage) {
-    return isUnderPressure && requireNonNull(policy.watermarks()).needsRoom(usage);
+    return isUnderPressure && requireNonNull(policy.watermarks()).needsRoom(withoutGarbage(usage));
+  }
+
+  /** Returns the share of the disk that is left for this root to free. */
+  double shortfall(DiskUsage usage) {
+    return requireNonNull(policy.watermarks()).shortfall(withoutGarbage(usage));
+  }
+
+  private DiskUsage withoutGarbage(DiskUsage usage) {
+    return usage.less(elsewhere.bytes(), elsewhere.inodes());
+  }
+
+  public Garbage elsewhere() {
+    return elsewhere;
   }
 
   /** Returns the age at which a sandbox expires, or null if none does. */

@@ -3,6 +3,7 @@ package sandboxgc.internal.decide;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -112,15 +113,27 @@ final class Tally {
       for (TreeSize inner : freedInside.getOrDefault(tree.path(), List.of())) {
         size = size.less(inner);
       }
-      Account account = enclosing == null ? sized.remove(tree.path()) : sized.get(enclosing);
-      if (account != null) {
-        account.bytes -= size.bytes();
+      // Both can have a budget: a sandbox of one table may lie in that of another.
+      for (Account account : Arrays.asList(sized.remove(tree.path()), sized.get(enclosing))) {
+        if (account != null) {
+          account.bytes -= size.bytes();
+        }
       }
       if (enclosing != null) {
         freedInside.computeIfAbsent(enclosing, any -> new ArrayList<>()).add(size);
       }
       if (isOnFullDisk(sandbox)) {
         relieve(sandbox.disk(), size, isMeasured);
+      }
+    }
+  }
+
+  /** Counts a sandbox as gone from its budget: no table finds it in a tree that is set aside. */
+  void drop(Sandbox sandbox) {
+    for (Tree tree : sandbox.members()) {
+      Account account = sized.remove(tree.path());
+      if (account != null) {
+        account.bytes -= tree.size().bytes();
       }
     }
   }

@@ -14,6 +14,7 @@ import java.util.function.IntConsumer;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.Motive;
 import sandboxgc.Reason;
 import sandboxgc.internal.decide.Decision.Go;
 import sandboxgc.internal.decide.Decision.Keep;
@@ -92,8 +93,7 @@ final class Units {
         if (within != null) {
           containers.put(tree.path(), within);
         }
-        if (tree.isMember()
-            && (tree.ties().isTied() || (hasMatched && sandbox.kind() == Sandbox.Kind.NAMED))) {
+        if (tree.isMember() && (tree.ties().isTied() || (hasMatched && mayHoldSandboxes(i)))) {
           owners.put(tree.path(), i);
         }
       }
@@ -116,6 +116,12 @@ final class Units {
       }
     }
     edges.forEach((index, ends) -> ends.forEach(end -> link(unitOf(index), bySandbox.get(end))));
+  }
+
+  /** Only a deadline takes a tree together with the sandboxes in it. */
+  private boolean mayHoldSandboxes(int index) {
+    return sandboxes.get(index).kind() == Sandbox.Kind.NAMED
+        || (decisions.get(index) instanceof Go go && go.motive() == Motive.DEADLINE);
   }
 
   private static void link(Unit unit, @Nullable Unit importer) {
@@ -152,13 +158,19 @@ final class Units {
     return all;
   }
 
-  /** Returns how many trees that may go contain this unit. */
+  /**
+   * Returns how many trees around this unit have their turn first. A sandbox that a table matches
+   * waits only for those that may go, so that it keeps its place among the oldest of its table.
+   */
   int depth(Unit unit) {
+    Sandbox sandbox = sandboxes.get(unit.sandboxes.get(0));
     int depth = 0;
-    for (BytePath at = containers.get(sandboxes.get(unit.sandboxes.get(0)).first().path());
+    for (BytePath at = containers.get(sandbox.first().path());
         at != null;
         at = containers.get(at)) {
-      depth++;
+      if (sandbox.kind() != Sandbox.Kind.MATCHED || bySandbox.containsKey(owners.get(at))) {
+        depth++;
+      }
     }
     return depth;
   }

@@ -24,6 +24,7 @@ import sandboxgc.internal.host.Shell;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.liveness.TopLock;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.roots.Landmarks;
 import sandboxgc.internal.roots.RootPosition;
 
 /**
@@ -43,6 +44,7 @@ final class BeforeDelete {
   private final Set<Done> done = new HashSet<>();
   private volatile String output = "";
   private boolean ranInTmpfs;
+  private boolean sawSandbox;
 
   /**
    * Whether root is squashed in the tree. The directory is then entered by its path, which its
@@ -84,7 +86,15 @@ final class BeforeDelete {
       Directory parent, Directory top, List<RootPosition> positions, Heartbeat heartbeat)
       throws SystemException {
     for (RootPosition position : positions) {
-      Verdict failure = runAt(parent, top, position, heartbeat);
+      sawSandbox = false;
+      Verdict failure =
+          position.mayHoldSandboxes() || isAboveLandmarks(position)
+              ? runBelow(top, position, heartbeat)
+              : null;
+      // A directory without a landmark may have been a sandbox by a companion that is gone.
+      if (!position.mayHoldSandboxes() && !sawSandbox) {
+        failure = runAt(parent, top, position, heartbeat);
+      }
       if (failure != null) {
         return failure;
       }
@@ -92,29 +102,43 @@ final class BeforeDelete {
     return null;
   }
 
+  private boolean isAboveLandmarks(RootPosition position) throws SystemException {
+    return position.needsLandmark()
+        && !ranInTmpfs
+        && Landmarks.sandboxAround(position, host.files()) == null;
+  }
+
   private @Nullable Verdict runAt(
       Directory parent, Directory directory, RootPosition position, Heartbeat heartbeat)
       throws SystemException {
-    if (!position.mayHoldSandboxes()) {
-      Root root = position.root().given();
-      return root.beforeDeleteUser() == null
-              && mayBeRenamedAside(parent.status(), directory.status())
-          ? Verdict.failed(
-              Reason.BEFORE_DELETE,
-              "it is root's, but another user may have given it its name; set before-delete-user")
-          : runIn(directory, root, heartbeat);
-    }
+    sawSandbox = true;
+    Root root = position.root().given();
+    return root.beforeDeleteUser() == null && mayBeRenamedAside(parent.status(), directory.status())
+        ? Verdict.failed(
+            Reason.BEFORE_DELETE,
+            "it is root's, but another user may have given it its name; set before-delete-user")
+        : runIn(directory, root, heartbeat);
+  }
+
+  private @Nullable Verdict runBelow(
+      Directory directory, RootPosition position, Heartbeat heartbeat) throws SystemException {
     heartbeat.inside("list", directory.path());
     for (BytePath name : directory.list(true, any -> true, heartbeat)) {
       RootPosition below = position.down(name);
+      boolean isSandbox = Landmarks.isSandbox(directory, below);
       FileStatus status =
-          below.isSandbox() || below.mayHoldSandboxes() ? directory.status(name) : null;
+          (isSandbox || Landmarks.mayHoldSandboxes(below))
+                  && below.inEarlierTables().stream().noneMatch(RootPosition::isChosen)
+              ? directory.status(name)
+              : null;
       if (status != null && status.isDirectory()) {
         try (Directory child = directory.child(name)) {
           Verdict failure =
               AsideDirectory.isOurs(child, host.userId())
                   ? null
-                  : runAt(directory, child, below, heartbeat);
+                  : isSandbox
+                      ? runAt(directory, child, below, heartbeat)
+                      : runBelow(child, below, heartbeat);
           if (failure != null) {
             return failure.about(name);
           }

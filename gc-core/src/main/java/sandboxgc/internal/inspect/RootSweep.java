@@ -10,6 +10,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -26,6 +27,7 @@ import sandboxgc.internal.decide.Sandbox;
 import sandboxgc.internal.decide.SweptRoot;
 import sandboxgc.internal.model.DiskUsage;
 import sandboxgc.internal.model.Reports;
+import sandboxgc.internal.model.Sizes;
 import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.observe.FileSurvey;
 import sandboxgc.internal.observe.Node;
@@ -151,7 +153,8 @@ public record RootSweep(
     sandboxgc.internal.decide.Disk measured =
         requireNonNull(survey.disks().get(scan.swept().disk()));
     DiskUsage planned = left.getOrDefault(scan.swept().disk(), measured.usage());
-    if (!scan.swept().needsRoom(planned)) {
+    if (!scan.swept().isUnderPressure()
+        || !requireNonNull(managed.policy().watermarks()).needsRoom(planned)) {
       return this;
     }
     String shortfall =
@@ -160,10 +163,25 @@ public record RootSweep(
             + requireNonNull(managed.policy().watermarks())
                 .describe(report.dryRun() ? measured.usage() : planned, planned)
             + (measured.stopped() == null ? "" : "; " + measured.stopped())
+            + advice(scan.swept().elsewhere())
             + "; "
             + SpaceHolders.describe(
                 survey.observer().node(), this, survey.observer().request().walks());
     return new RootSweep(managed, report, sandboxes, goal, usage, warnings, shortfall, took);
+  }
+
+  private static String advice(SweptRoot.Garbage garbage) {
+    return garbage.roots().isEmpty()
+        ? ""
+        : garbage.roots().stream()
+            .map(BytePath::toString)
+            .collect(
+                Collectors.joining(
+                    " and ",
+                    "; sweep ",
+                    " too, where "
+                        + Sizes.format(garbage.bytes())
+                        + " would go before anything young"));
   }
 
   /** Joins the sweeps of two tables for one path, for what is kept by path, such as metrics. */

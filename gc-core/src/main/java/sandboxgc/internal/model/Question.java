@@ -13,6 +13,8 @@ public enum Question {
   PROTECTION,
   /** An exclude matches it, a directory above it or a file in it. */
   EXCLUDE,
+  /** It contains a sandbox that another table of its path rules, and its deadline has not come. */
+  OTHER_TABLE,
   /** A pin of the ledger; or a marker above it, or in the top of it or of a sandbox in it. */
   PIN,
   /** A marker one level further down, or a pinned file that was moved into it. */

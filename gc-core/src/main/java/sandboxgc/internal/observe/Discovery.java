@@ -22,6 +22,7 @@ import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.layout.LayoutCheck;
 import sandboxgc.internal.model.Tree;
+import sandboxgc.internal.roots.Landmarks;
 import sandboxgc.internal.roots.ManagedRoot;
 import sandboxgc.internal.roots.RootPosition;
 import sandboxgc.internal.roots.Roots;
@@ -170,43 +171,17 @@ public final class Discovery {
     return false;
   }
 
-  /** Returns whether an earlier table names this entry, a directory above it or a sandbox in it. */
-  private boolean isForAnEarlierTable(Directory parent, RootPosition position)
+  /** Returns whether an earlier table names this entry, or a directory above it. */
+  private static boolean isForAnEarlierTable(Directory parent, RootPosition position)
       throws SystemException {
     for (RootPosition earlier : position.inEarlierTables()) {
-      if (isOrHoldsSandbox(parent, earlier)) {
+      if (earlier.isChosen()
+          && (rulesFile(parent, earlier)
+              || Landmarks.has(parent, earlier.path().name(), FileStatus::isDirectory))) {
         return true;
       }
     }
     return false;
-  }
-
-  private boolean isOrHoldsSandbox(Directory parent, RootPosition position) throws SystemException {
-    if (position.isSandbox() ? rulesFile(parent, position) : !position.mayHoldSandboxes()) {
-      return position.isChosen();
-    }
-    try (Directory directory = parent.child(position.path().name())) {
-      if (position.isSandbox()) {
-        return position.isChosen();
-      }
-      for (BytePath name : directory.list(!position.root().takesFiles(), any -> true, heartbeat)) {
-        if (holdsSetAside(directory, name) || isOrHoldsSandbox(directory, position.down(name))) {
-          return true;
-        }
-      }
-      return false;
-    } catch (SystemException failure) {
-      return !failure.errno().isMissing();
-    }
-  }
-
-  /** A sandbox in its grace period is still its table's. */
-  private boolean holdsSetAside(Directory parent, BytePath name) throws SystemException {
-    List<BytePath> entries =
-        AsideDirectory.isName(name)
-            ? AsideDirectory.entriesOf(parent, name, user, ignored -> {}, heartbeat)
-            : null;
-    return entries != null && !entries.isEmpty();
   }
 
   /**
@@ -265,7 +240,6 @@ public final class Discovery {
   }
 
   private List<BytePath> names(Directory directory) throws SystemException {
-
     List<BytePath> names =
         new ArrayList<>(
             directory.list(

@@ -21,6 +21,7 @@ import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.model.Tree;
+import sandboxgc.internal.roots.Landmarks;
 import sandboxgc.internal.roots.RootPosition;
 import sandboxgc.internal.watchdog.StepResult;
 

@@ -12,6 +12,7 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
+import sandboxgc.internal.decide.Goal;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
@@ -64,6 +65,35 @@ final class KeepFacts {
       Verdict verdict = Excludes.find(tree, requireNonNullElse(origin, position), heartbeat);
       if (verdict != null) {
         return verdict;
+      }
+    }
+    return null;
+  }
+
+  /**
+   * No policy takes another table's sandbox along. A deadline does, unless that table is in a dry
+   * run.
+   */
+  @Nullable Verdict otherTable(Request request) throws SystemException {
+    for (RootPosition position : around.positions()) {
+      if (state != Tree.State.PRESENT
+          || position.root().tables().isEmpty()
+          || !position.mayHoldOwnSandboxes()) {
+        continue;
+      }
+      boolean isDue =
+          request.goal().kind() == Goal.Kind.COLLECT
+              || around.deadlines().own().stream()
+                  .anyMatch(own -> !own.due().isAfter(request.goal().now()));
+      boolean isOnTrial = position.root().options().dryRun() && !request.options().dryRun();
+      BytePath inner =
+          isDue && !isOnTrial
+              ? null
+              : new OtherTables(sources.host().userId(), heartbeat).sandboxIn(tree, position);
+      if (inner != null) {
+        return isDue
+            ? Verdict.kept(Reason.PAUSED, "dry-run is set for the table of " + inner)
+            : Verdict.kept(Reason.EXCLUDED, "it contains " + inner + ", which another table rules");
       }
     }
     return null;

@@ -22,6 +22,7 @@ import sandboxgc.internal.model.DiskUsage;
 import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.roots.ManagedRoot;
+import sandboxgc.internal.roots.RootPosition;
 import sandboxgc.internal.roots.Roots;
 
 /**
@@ -52,6 +53,11 @@ public record RootScan(
             ? node.stops().find(root.path(), usage, heartbeat)
             : null,
         null);
+  }
+
+  RootScan with(SweptRoot.Garbage elsewhere, Instant now) {
+    SweptRoot relieved = new SweptRoot(root.policy(), swept.disk(), usage, now, elsewhere);
+    return new RootScan(root, relieved, usage, stopped, discovery);
   }
 
   /** Returns it with the root listed. */
@@ -89,6 +95,7 @@ public record RootScan(
   /**
    * Returns what the listing found, and the scheduled directories that are no sandboxes: those that
    * are due, and those that neither contain nor lie in anything else, which pressure may take.
+   * Those that another table rules are left to that table.
    */
   List<Inventory.Found> found(Map<BytePath, Instant> deadlines, Instant now) {
     Map<BytePath, Inventory.Found> found = new LinkedHashMap<>();
@@ -115,6 +122,7 @@ public record RootScan(
     deadlines.forEach(
         (path, due) -> {
           if (!found.containsKey(path)
+              && !RootPosition.of(root).along(path.relativeTo(root.path())).isRuledByAnotherTable()
               && (!due.isAfter(now)
                   || (!aboveFound.contains(path)
                       && Ancestors.andSelf(path).noneMatch(found::containsKey)))) {

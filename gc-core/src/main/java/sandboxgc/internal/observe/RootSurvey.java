@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Function;
+import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -43,6 +44,15 @@ public final class RootSurvey {
 
   /** Throws {@link RefusedException} if the ledger cannot be read: its deadlines are unknown. */
   public RootSurvey(Node node, List<RootCheck.Checked> roots, Request request, List<BytePath> due) {
+    this(node, roots, request, due, new OtherRoots(node, roots, request)::withTheirGarbage);
+  }
+
+  RootSurvey(
+      Node node,
+      List<RootCheck.Checked> roots,
+      Request request,
+      List<BytePath> due,
+      UnaryOperator<RootScan> adjust) {
     List<ManagedRoot> fit =
         roots.stream().filter(root -> root.problem() == null).map(RootCheck.Checked::root).toList();
     if (fit.isEmpty() && due.isEmpty()) {
@@ -66,7 +76,7 @@ public final class RootSurvey {
       StepResult<RootScan> scan = root.problem() == null ? scans.next() : null;
       parts.add(
           scan instanceof StepResult.Done<RootScan> done
-              ? new Part(root, done.value(), null)
+              ? new Part(root, adjust.apply(done.value()), null)
               : new Part(
                   root,
                   null,

@@ -7,6 +7,7 @@ import java.util.Collection;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.AsideDirectory;
@@ -17,6 +18,7 @@ import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.roots.Landmarks;
 import sandboxgc.internal.roots.ManagedRoot;
 import sandboxgc.internal.roots.RootPosition;
 
@@ -55,7 +57,6 @@ public final class Surroundings {
     this.tree = tree;
     this.sources = sources;
     this.heartbeat = heartbeat;
-
     positions = sources.roots().positionsOf(tree.path());
   }
 
@@ -100,8 +101,8 @@ public final class Surroundings {
   /** Returns the sandboxes that a list may name. A job can outlive its directory. */
   public List<Sandbox> listable() throws SystemException {
     if (!tree.isAbsent()) {
-      return AsideDirectory.isLocation(tree.path()) && sandboxes().isEmpty()
-          ? formerSandboxes()
+      return AsideDirectory.isLocation(tree.path())
+          ? Stream.concat(sandboxes().stream(), formerSandboxes().stream()).toList()
           : sandboxes();
     }
     return positions.stream()
@@ -120,7 +121,8 @@ public final class Surroundings {
       RootPosition origin = position.root().originOf(position.path());
       if (origin != null && origin.isSandbox()) {
         former.add(new Sandbox(origin.root(), origin.path(), null));
-      } else if (origin != null && origin.mayHoldSandboxes()) {
+      }
+      if (origin != null && Landmarks.mayHoldSandboxes(origin)) {
         tree.searchOwnFiles(top -> findSandboxes(top, origin, former));
       }
     }

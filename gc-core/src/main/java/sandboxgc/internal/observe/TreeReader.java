@@ -94,6 +94,7 @@ public final class TreeReader {
       case PAUSE -> tree.with(question, keep().pause(request.options().dryRun()));
       case PROTECTION -> tree.with(question, keep().protection());
       case EXCLUDE -> tree.with(question, keep().exclude());
+      case OTHER_TABLE -> tree.with(question, keep().otherTable(request));
       case PIN ->
           tree.with(
               question,
@@ -428,7 +429,7 @@ public final class TreeReader {
         ? List.of()
         : sources.roots().positionsOf(path).stream()
             .filter(position -> position.root().given().beforeDelete() != null)
-            .filter(position -> !position.isRuledByAnotherTable())
+            .filter(position -> position.mayHoldOwnSandboxes() || !position.isRuledByAnotherTable())
             .toList();
   }
 

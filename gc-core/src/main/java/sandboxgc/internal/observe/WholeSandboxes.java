@@ -18,6 +18,7 @@ import sandboxgc.internal.liveness.TopLock;
 import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.roots.Landmarks;
 import sandboxgc.internal.roots.ManagedRoot;
 import sandboxgc.internal.roots.RootPosition;
 import sandboxgc.internal.watchdog.StepResult;

@@ -1,9 +1,13 @@
 package sandboxgc.internal.roots;
 
+import static java.util.Objects.requireNonNullElse;
+
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.AsideDirectory;
+import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.policy.Companions;
@@ -123,14 +127,24 @@ public record RootPosition(
     return root.earlierTables().map(this::in).toList();
   }
 
-  /** The first table whose match names a sandbox rules it, and all that is in it. */
+  /**
+   * The first table whose match names a sandbox rules it, and all that is in it, also once it is
+   * set aside. Trash has lost its name, and is for the first table that is not in a dry run.
+   */
   public boolean isRuledByAnotherTable() {
     for (ManagedRoot table : root.tables()) {
-      if (in(table).isChosen()) {
+      RootPosition origin = AsideDirectory.isLocation(path) ? root.originOf(path) : null;
+      if (requireNonNullElse(origin, this).in(table).isChosen()
+          || (Trash.isTrash(path.name()) && !table.options().dryRun())) {
         return !table.given().equals(root.given());
       }
     }
     return false;
+  }
+
+  /** Returns whether it may contain sandboxes, and no earlier table rules all that is in it. */
+  public boolean mayHoldOwnSandboxes() {
+    return mayHoldSandboxes() && inEarlierTables().stream().noneMatch(RootPosition::isChosen);
   }
 
   /** Returns whether it is, or lies in, a sandbox that {@code match} does not leave out. */
@@ -148,12 +162,13 @@ public record RootPosition(
   }
 
   /** Returns whether a sweep of the root lists the parent of this directory. */
-  public boolean isListedBySweeps(MountTable table) {
+  public boolean isListedBySweeps(MountTable table, HostFiles files) throws SystemException {
     BytePath parent = path.parent();
     RootPosition above =
         parent.startsWith(root.path()) ? of(root).along(parent.relativeTo(root.path())) : null;
     return above != null
-        && (above.mayHoldSandboxes() || above.needsLandmark())
+        && Landmarks.mayHoldSandboxes(above)
+        && Landmarks.sandboxAround(above, files) == null
         && table.visibleAt(parent).equals(table.visibleAt(root.path()));
   }
 

@@ -45,6 +45,7 @@ import sandboxgc.internal.observe.Node;
 import sandboxgc.internal.observe.Observer;
 import sandboxgc.internal.observe.RootScan;
 import sandboxgc.internal.observe.Survey;
+import sandboxgc.internal.roots.RootPosition;
 import sandboxgc.internal.watchdog.StepResult;
 import sandboxgc.internal.watchdog.Workers;
 
@@ -402,9 +403,10 @@ final class Run {
     BytePath path = tree.path();
     BytePath directory = asideDirectoryOf(sandbox, path);
     KeepSources sources = observer.sources();
-    if (sources.roots().positionsOf(path).stream()
-        .anyMatch(in -> in.isListedBySweeps(sources.table()))) {
-      return removal.setAside(tree, directory, heartbeat);
+    for (RootPosition position : sources.roots().positionsOf(path)) {
+      if (position.isListedBySweeps(sources.table(), node.files())) {
+        return removal.setAside(tree, directory, heartbeat);
+      }
     }
     GraceDeadline deadline = new GraceDeadline(node, sources.table(), path, directory, heartbeat);
     deadline.store(tree.parent().fingerprint(path.name()));

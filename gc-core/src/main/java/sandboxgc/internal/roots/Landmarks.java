@@ -1,4 +1,4 @@
-package sandboxgc.internal.observe;
+package sandboxgc.internal.roots;
 
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -8,17 +8,16 @@ import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.roots.RootPosition;
 
 /** Tells which directories are sandboxes in a root with landmarks, where names alone do not. */
-final class Landmarks {
+public final class Landmarks {
   /** No sandbox is searched for further below a root, since each level takes a descriptor. */
   private static final int DEEPEST = 64;
 
   private Landmarks() {}
 
   /** Returns whether an entry of this directory is a sandbox, given that none above it is. */
-  static boolean isSandbox(Directory parent, RootPosition position) throws SystemException {
+  public static boolean isSandbox(Directory parent, RootPosition position) throws SystemException {
     if (!position.needsLandmark()) {
       return position.isSandbox();
     }
@@ -47,16 +46,16 @@ final class Landmarks {
   }
 
   /** Takes a directory that is no sandbox. */
-  static boolean mayHoldSandboxes(RootPosition position) {
+  public static boolean mayHoldSandboxes(RootPosition position) {
     return position.mayHoldSandboxes()
         || (position.needsLandmark()
             && position.path().relativeTo(position.root().path()).components().size() < DEEPEST);
   }
 
   /** Returns the sandbox that a path is or lies in, or null. */
-  static @Nullable BytePath sandboxAround(RootPosition position, HostFiles files)
+  public static @Nullable BytePath sandboxAround(RootPosition position, HostFiles files)
       throws SystemException {
-    if (!position.needsLandmark()) {
+    if (position.sandbox() == null || position.root().given().landmarks().isEmpty()) {
       return position.sandbox();
     }
     RootPosition at = RootPosition.of(position.root());
@@ -81,7 +80,7 @@ final class Landmarks {
   }
 
   /** Returns whether a directory has an entry of this name and kind. A mount is of any kind. */
-  static boolean has(Directory directory, BytePath name, Predicate<FileStatus> kind)
+  public static boolean has(Directory directory, BytePath name, Predicate<FileStatus> kind)
       throws SystemException {
     try {
       FileStatus entry = directory.status(name);

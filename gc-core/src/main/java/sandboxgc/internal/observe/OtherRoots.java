@@ -1,0 +1,100 @@
+package sandboxgc.internal.observe;
+
+import static java.util.Objects.requireNonNullElse;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.UnaryOperator;
+import sandboxgc.Action;
+import sandboxgc.BytePath;
+import sandboxgc.Motive;
+import sandboxgc.Options;
+import sandboxgc.Outcome;
+import sandboxgc.Result;
+import sandboxgc.internal.decide.SweptRoot;
+import sandboxgc.internal.host.AsideDirectory;
+import sandboxgc.internal.mount.Location;
+import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.roots.ManagedRoot;
+
+/**
+ * The configured roots that a sweep leaves out. It deletes nothing in them, but on a full disk it
+ * counts their garbage as freed, so that it takes nothing young where that garbage would do.
+ */
+final class OtherRoots {
+  private final Node node;
+  private final List<ManagedRoot> swept;
+  private final Request request;
+  private final Map<String, SweptRoot.Garbage> byDisk = new HashMap<>();
+
+  OtherRoots(Node node, List<RootCheck.Checked> swept, Request request) {
+    this.node = node;
+    this.swept = swept.stream().map(RootCheck.Checked::root).toList();
+    this.request = request;
+  }
+
+  RootScan withTheirGarbage(RootScan scan) {
+    return scan.swept().isUnderPressure()
+        ? scan.with(byDisk.computeIfAbsent(scan.swept().disk(), this::on), request.goal().now())
+        : scan;
+  }
+
+  private SweptRoot.Garbage on(String disk) {
+    MountTable table = node.watchdog().host().mountTable();
+    List<Location> places = swept.stream().map(root -> table.shownAt(root.path())).toList();
+    // A root in a dry run frees nothing, unless that is the dry run of this whole command.
+    boolean allAreDry = swept.stream().allMatch(OtherRoots::isDry);
+    List<ManagedRoot> others =
+        node.keep().roots().stream()
+            .filter(root -> allAreDry || !isDry(root))
+            .filter(root -> table.shownAt(root.path()).device().equals(disk))
+            .filter(root -> places.stream().noneMatch(table.shownAt(root.path())::isWithin))
+            .toList();
+    long bytes = 0;
+    long inodes = 0;
+    List<BytePath> roots = new ArrayList<>();
+    for (Result row : foresee(others)) {
+      Location place = table.locate(row.path());
+      if (isGarbage(row)
+          && places.stream().noneMatch(own -> place.isWithin(own) || own.isWithin(place))) {
+        bytes += requireNonNullElse(row.bytes(), 0L);
+        inodes += requireNonNullElse(row.entries(), 0L);
+        others.stream().map(ManagedRoot::path).filter(row.path()::startsWith).forEach(roots::add);
+      }
+    }
+    return new SweptRoot.Garbage(bytes, inodes, roots.stream().distinct().toList());
+  }
+
+  private static boolean isDry(ManagedRoot root) {
+    Options own = root.given().options();
+    return own != null && own.dryRun();
+  }
+
+  private static boolean isGarbage(Result row) {
+    return row.outcome() == Outcome.WOULD_REMOVE
+        && row.action() == Action.DELETE
+        && (row.motive() != Motive.PRESSURE || AsideDirectory.isLocation(row.path()));
+  }
+
+  /** Returns the rows of their dry run, without the files that only pressure would take. */
+  private List<Result> foresee(List<ManagedRoot> roots) {
+    RootSurvey all =
+        new RootSurvey(
+            node,
+            new RootCheck(node)
+                .check(roots).stream().map(root -> root.dryRun().countingBytes(true)).toList(),
+            Request.toShow(node, request.options()),
+            List.of(),
+            UnaryOperator.identity());
+    Survey survey = all.survey();
+    List<Result> rows = new ArrayList<>();
+    if (survey != null) {
+      all.takeExpiredFiles(root -> FileSurvey.Taker.NOTHING);
+      rows.addAll(survey.foresee(survey.plan()).values());
+      all.parts().forEach(part -> rows.addAll(all.fileRows(part.scan())));
+    }
+    return rows;
+  }
+}
