@@ -30,6 +30,11 @@ final class Dir {
   Dir main = this;
 
   @Nullable Dir outer;
+
+  /** Whether a table's patterns choose it. A directory that only has a deadline is not matched. */
+  boolean isMatched = true;
+
+  /** Stands for the table that rules it, too. */
   BytePath root = ModelNode.ROOT;
 
   /** Both its owner, and the name of its parent. */
@@ -65,16 +70,30 @@ final class Dir {
 
   void find() {
     Dir top = outer == null ? this : outer;
-    path = root.resolve(group + (top.setAsideAt == null ? "/" : "/.aside/") + name);
+    BytePath parent = top.root.resolve(top.group + (top.setAsideAt == null ? "" : "/.aside"));
+    boolean isAside = isSandbox() && setAsideAt != null;
+    path = outer == null ? parent : parent.resolve(outer.name + (isAside ? "/.aside" : ""));
+    path = path.resolve(name);
+  }
+
+  /** No table matches what lies in a tree that is set aside. */
+  boolean isSandbox() {
+    return outer == null || (isMatched && outer.setAsideAt == null);
+  }
+
+  /** Returns the sandbox that it is, or else the one that it lies in. */
+  Dir sandbox() {
+    return outer == null || isSandbox() ? this : outer;
   }
 
   Instant touched() {
     return Times.latest(written, arrived);
   }
 
-  /** A rule keeps what lies in the directory too. */
+  /** A rule keeps what lies in the directory too, and what it lies in. */
   void hold(Question question, Reason reason) {
-    for (Dir dir : node.where(question == Question.LIFE ? this::equals : this::contains)) {
+    for (Dir dir :
+        node.where(one -> one.contains(this) || (question != Question.LIFE && contains(one)))) {
       dir.holds.putIfAbsent(question, Verdict.kept(reason, reason.toString()));
     }
   }
@@ -91,6 +110,7 @@ final class Dir {
     Dir companion = new Dir(node, name + "@tmp", top);
     companion.root = root;
     companion.group = group;
+    companion.outer = outer;
     companion.main = state == Tree.State.TRASH ? companion : this;
     if (setAsideAt != null) {
       companion.setAside(setAsideAt);
@@ -99,11 +119,19 @@ final class Dir {
   }
 
   Dir addInner() {
-    Dir inner = new Dir(node, name + "/inner", top);
+    Dir inner = new Dir(node, name + "-inner", top);
+    inner.isMatched = false;
     inner.root = root;
     inner.group = group;
     inner.outer = this;
     return inner;
+  }
+
+  Dir addOuter() {
+    outer = new Dir(node, name + "-outer", top);
+    outer.root = root.equals(ModelNode.ROOT) ? ModelNode.OTHER_ROOT : ModelNode.ROOT;
+    group = 2 + node.jobs.indexOf(this);
+    return outer;
   }
 
   /** What is set aside has lost its mounts. */

@@ -20,6 +20,7 @@ import sandboxgc.internal.model.Question;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.policy.AgeLimit;
+import sandboxgc.internal.policy.Policy;
 import sandboxgc.internal.policy.Watermarks;
 
 /**
@@ -59,14 +60,12 @@ final class Invariants {
           partOf(dir).stream().allMatch(other -> action(other) == action(dir)),
           "a sandbox has one fate");
     }
-    for (BytePath root : List.of(ModelNode.ROOT, ModelNode.OTHER_ROOT)) {
-
-      Long most = before.policy.maxRemovals();
-      require(
-          most == null || count(dir -> dir.root.equals(root) && goes(dir)) <= most,
-          "max-removals holds");
-    }
     for (Dir job : before.jobs) {
+      Long most = policy(job).maxRemovals();
+      require(
+          most == null
+              || count(dir -> dir.root.equals(job.root) && goes(dir) && !isCarried(dir)) <= most,
+          "max-removals holds");
       nothingGoesOnceThereIsRoom(Demand.COUNT, dir -> areRivals(dir, job));
       nothingGoesOnceThereIsRoom(Demand.SIZE, dir -> areRivals(dir, job));
     }
@@ -100,12 +99,32 @@ final class Invariants {
     ModelRun second = new ModelRun(after, BytePath.ROOT);
     Plan plan = second.plan();
     require(
-        isLimited() || plan.units().isEmpty(),
+        isLimited() || hasNewRival() || mayHaveSetAsideTooSoon() || plan.units().isEmpty(),
         "a second sweep does nothing",
         words(second.fates(plan)));
   }
 
+  /** A sandbox is set aside beside the deletion that was to meet max-size, which may then fail. */
+  private boolean mayHaveSetAsideTooSoon() {
+    return scene.has(Trait.COMES_ALIVE)
+        && before.root.grace() != null
+        && before.policy.maxSize() != null;
+  }
+
+  /** A directory that has lost another table's sandbox begins to count in its own table. */
+  private boolean hasNewRival() {
+    return after.where(dir -> !dir.isGone && !after.holdsOtherTable(dir)).stream()
+        .map(dir -> before.dirs.get(after.dirs.indexOf(dir)))
+        .filter(before::holdsOtherTable)
+        .anyMatch(dir -> policy(dir).hasBudget() || policy(dir).keepNewest() > 0);
+  }
+
   private void nothingHeldOrNeededGoes(Dir dir) {
+    if (dir.isMatched && isCarried(dir)) {
+      require(
+          isDue(requireNonNull(dir.outer)), "only a deadline takes another table's sandbox", dir);
+      return;
+    }
     require(!isHeld(dir), "nothing held goes", dir);
     require(!isMountedBy(dir, other -> !goes(other)), "nothing needed goes", dir);
     require(
@@ -117,14 +136,14 @@ final class Invariants {
   }
 
   private void itGoesForAReason(Dir dir) {
-    if (dir.outer != null && goes(dir.outer)) {
+    if (isCarried(dir)) {
       return;
     }
     require(isExpired(dir) || isDue(dir) || isOldEnough(dir), "min-age holds", dir);
     require(isExpired(dir) || isWanted(dir, any -> true, any -> true), "nothing goes unasked", dir);
     boolean losesGrace =
         action(dir) == Action.DELETE
-            && (dir.state == Tree.State.PRESENT ? !before.grace().isZero() : !isExpired(dir));
+            && (dir.state == Tree.State.PRESENT ? !before.graceOf(dir).isZero() : !isExpired(dir));
     require(!losesGrace || needsSpace(dir, any -> true), "only a need for space cuts a grace", dir);
     if (isExpired(dir) || isDue(dir) || dir.state != Tree.State.PRESENT || isLimited()) {
       return;
@@ -135,7 +154,7 @@ final class Invariants {
           "nothing young goes while an older one would do",
           other);
       require(
-          !(losesGrace || before.grace().isZero())
+          !(losesGrace || before.graceOf(dir).isZero())
               || other.setAsideAt == null
               || action(other) == Action.DELETE
               || isOverCount(dir, any -> true),
@@ -159,8 +178,7 @@ final class Invariants {
     Dir youngest =
         before.where(among).stream()
             .filter(
-                dir ->
-                    dir.outer == null && demandOn(dir) == demand && !isExpired(dir) && !isDue(dir))
+                dir -> dir.isSandbox() && demandOn(dir) == demand && !isExpired(dir) && !isDue(dir))
             .max(
                 Comparator.comparing((Dir dir) -> dir.state == Tree.State.PRESENT)
                     .thenComparing(this::changed)
@@ -177,7 +195,7 @@ final class Invariants {
         back.addAll(before.where(dir::contains));
       }
     }
-    if (youngest.state != Tree.State.PRESENT && !before.grace().isZero()) {
+    if (youngest.state != Tree.State.PRESENT && before.root.grace() != null) {
       // What is set aside goes before anything else loses its grace.
       back.addAll(before.where(dir -> dir.state == Tree.State.PRESENT));
     }
@@ -196,26 +214,32 @@ final class Invariants {
   }
 
   private boolean isOverCount(Dir dir, Predicate<Dir> stands) {
-    Long most = before.policy.maxCount();
+    Long most = policy(dir).maxCount();
     return most != null && count(other -> counts(other, dir) && stands.test(other)) > most;
   }
 
   private boolean needsSpace(Dir dir, Predicate<Dir> isOnDisk) {
-    Long most = before.policy.maxSize();
+    Long most = policy(dir).maxSize();
     long bytes = 0;
-    for (Dir other : before.where(isOnDisk)) {
-      Dir top = other.outer == null ? other : other.outer;
-      bytes += counts(top, dir) && !top.main.isUnreadable ? Dir.OWN_BYTES + other.fileBytes : 0;
+    for (Dir other : most == null ? List.<Dir>of() : before.where(isOnDisk)) {
+      // A sandbox inside another table's counts for each of them that is not excluded.
+      for (Dir top : other.outer == null ? List.of(other) : List.of(other, other.outer)) {
+        boolean counts = counts(top, dir) && !top.main.isUnreadable && !isCarried(top);
+        bytes += counts ? Dir.OWN_BYTES + other.fileBytes : 0;
+      }
     }
-    Watermarks marks = before.policy.watermarks();
+    Watermarks marks = policy(dir).watermarks();
     return (most != null && bytes > most)
         || (marks != null
-            && marks.needsRoom(before.usageWith(isOnDisk.and(other -> !isUnderWay(other)))));
+            && marks.needsRoom(
+                before
+                    .usageWith(isOnDisk.and(other -> !isUnderWay(other)))
+                    .less(before.elsewhere.bytes(), before.elsewhere.inodes())));
   }
 
   private boolean areRivals(Dir one, Dir other) {
     return one.root.equals(other.root)
-        && switch (before.policy.groupBy()) {
+        && switch (policy(one).groupBy()) {
           case ROOT -> true;
           case PARENT -> one.group == other.group;
           case OWNER ->
@@ -228,18 +252,20 @@ final class Invariants {
   /** A sandbox that is due is leaving, and one that cannot be read displaces no other. */
   private boolean isNewest(Dir dir) {
     Predicate<Dir> competes =
-        one -> counts(one, dir) && one.state == Tree.State.PRESENT && !isDue(one);
+        one ->
+            counts(one, dir) && one.state == Tree.State.PRESENT && !isDue(one) && !isDue(top(one));
     Comparator<Dir> order =
         Comparator.comparing(this::changed).thenComparing(one -> partOf(one).get(0).path());
-    return before.policy.keepNewest() > 0
+    return policy(dir).keepNewest() > 0
         && competes.test(dir)
         && count(competes.and(one -> !one.main.isUnreadable && order.compare(one, dir) > 0))
-            < before.policy.keepNewest();
+            < policy(dir).keepNewest();
   }
 
   private boolean counts(Dir dir, Dir rival) {
     return areRivals(dir, rival)
-        && dir.outer == null
+        && dir.isSandbox()
+        && !before.holdsOtherTable(dir)
         && dir.state != Tree.State.TRASH
         && !dir.main.holds.containsKey(Question.EXCLUDE);
   }
@@ -247,7 +273,7 @@ final class Invariants {
   /** Counts sandboxes at their paths. */
   private long count(Predicate<Dir> which) {
     return before.where(which).stream()
-        .filter(dir -> dir.state == Tree.State.PRESENT && (dir.outer == null || !goes(dir.outer)))
+        .filter(dir -> dir.state == Tree.State.PRESENT && (dir.isMatched || !isCarried(dir)))
         .map(dir -> dir.main)
         .distinct()
         .count();
@@ -273,16 +299,41 @@ final class Invariants {
   /** Whoever sets a deadline in a live sandbox may have that directory, unless a rule keeps it. */
   private boolean isHeld(Dir dir) {
     for (Dir other : before.membersOf(dir)) {
-      if (!other.holds.isEmpty() || other.comesAlive || other.isUnreadable) {
+      if (isLive(other) || other.isUnreadable) {
         return true;
       }
     }
-    return isNewest(dir) || partOf(dir).stream().anyMatch(other -> other.approved == null);
+    return isNewest(dir)
+        || before.holdsOtherTable(dir)
+        || (dir.isMatched && !isDue(dir) && isLive(top(dir), Question.LIFE))
+        || partOf(dir).stream().anyMatch(other -> other.approved == null);
+  }
+
+  private boolean isLive(Dir dir) {
+    return !dir.holds.isEmpty() || isLive(dir, Question.LIFE);
+  }
+
+  private boolean isLive(Dir dir, Question sign) {
+    return dir.holds.containsKey(sign)
+        || !before.where(one -> dir.contains(one) && one.comesAlive).isEmpty();
+  }
+
+  private static Dir top(Dir dir) {
+    return dir.outer == null ? dir : dir.outer;
+  }
+
+  private boolean isCarried(Dir dir) {
+    return dir.outer != null && goes(dir.outer);
+  }
+
+  private Policy policy(Dir dir) {
+    return before.policyOf(dir);
   }
 
   private boolean couldGo(Dir dir) {
     return !isHeld(dir)
-        && (dir.outer == null || (isDue(dir) && !isHeld(dir.outer)))
+        && (dir.isMatched || (isDue(dir) && !isHeld(top(dir))))
+        && (!isDue(top(dir)) || dir.outer == null || !isHeld(top(dir)))
         && before.membersOf(dir).stream().allMatch(other -> other.approved == Action.DELETE);
   }
 
@@ -294,7 +345,7 @@ final class Invariants {
 
   /** Returns whether any demand could take it, and would gain by that. */
   private boolean isPlain(Dir dir) {
-    return dir.outer == null
+    return dir.isSandbox()
         && couldGo(dir)
         && isOldEnough(dir)
         && !isMountedBy(dir, any -> true)
@@ -305,7 +356,10 @@ final class Invariants {
   private @Nullable Instant latestDeadline(Dir dir) {
     Instant latest = null;
     for (Dir other : before.dirs) {
-      if (other.due != null && (other.outer == null ? other : other.outer).main.equals(dir.main)) {
+      if (other.due != null
+          && (other.sandbox().main.equals(dir.main)
+              || dir.contains(other)
+              || (other.contains(dir) && !isDue(dir)))) {
         latest = Times.latest(latest, other.due);
       }
     }
@@ -316,8 +370,8 @@ final class Invariants {
     if (dir.state != Tree.State.PRESENT) {
       return dir.state == Tree.State.TRASH || !changed(dir).plus(before.graceOf(dir)).isAfter(NOW);
     }
-    AgeLimit age = before.policy.age();
-    Instant due = latestDeadline(dir.outer == null ? dir : dir.outer);
+    AgeLimit age = policy(dir).age();
+    Instant due = latestDeadline(dir.sandbox());
     if (due != null && due.isAfter(NOW)) {
       if (age == null || due.isAfter(NOW.plus(age.advance(before.usage())))) {
         return false;
@@ -326,16 +380,16 @@ final class Invariants {
       }
     }
     return partOf(dir).stream().allMatch(other -> other.due != null)
-        || (age != null && isOlderThan(dir, maxAge(age)));
+        || (age != null && isOlderThan(dir, maxAge(age, policy(dir).minAge())));
   }
 
-  private Duration maxAge(AgeLimit age) {
+  private Duration maxAge(AgeLimit age, Duration minAge) {
     Duration shrunk = age.at(before.usage());
-    return shrunk.compareTo(before.policy.minAge()) < 0 ? before.policy.minAge() : shrunk;
+    return shrunk.compareTo(minAge) < 0 ? minAge : shrunk;
   }
 
   private boolean isOldEnough(Dir dir) {
-    return isOlderThan(dir, before.policy.minAge());
+    return isOlderThan(dir, policy(dir).minAge());
   }
 
   private boolean isOlderThan(Dir dir, Duration age) {

@@ -24,7 +24,8 @@ import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.Policy;
 
 /**
- * A {@link Scene} in memory: two roots with the same settings on one disk. It answers questions.
+ * A {@link Scene} in memory: two roots on one disk. It answers questions. To the planner, two
+ * tables for one path are two roots whose sandboxes may lie in each other.
  */
 final class ModelNode {
   static final Instant NOW = Instant.parse("2030-01-02T12:00:00Z");
@@ -32,14 +33,18 @@ final class ModelNode {
   static final BytePath OTHER_ROOT = BytePath.of("/builds");
   static final String DISK = "8:1";
 
+  private static final Policy PLAIN = Policy.of(Known.tenHours().build());
+
   /** Their order is not that of their ages. */
   private static final List<String> NAMES = List.of("one", "two", "three", "four", "five");
 
   final List<Dir> dirs = new ArrayList<>();
   final List<Dir> jobs = new ArrayList<>();
-  final Root.Builder rules = Root.at(ROOT).olderThan(Duration.ofHours(10));
+  final Root.Builder rules = Known.tenHours();
   final Root root;
   final Policy policy;
+  boolean areRootsAlike = true;
+  SweptRoot.Garbage elsewhere = SweptRoot.Garbage.NONE;
   DiskUsage usageAtFirst = new DiskUsage(5_000_000, 10_000_000, 500_000, 1_000_000);
   private final DiskUsage withoutSandboxes;
 
@@ -56,6 +61,8 @@ final class ModelNode {
         trait.change.accept(jobs.get(i));
       }
     }
+    // Which of two nested trees a mount belongs to is for the scenes on the kernel.
+    dirs.forEach(dir -> dir.mounted.removeIf(other -> dir.outer != null || other.outer != null));
     dirs.forEach(Dir::find);
     withoutSandboxes = plus(usageAtFirst, -1, dir -> true);
   }
@@ -102,13 +109,19 @@ final class ModelNode {
         : base.less(-sign * bytes, -sign * inodes);
   }
 
-  Duration grace() {
-    return root.grace() == null ? Duration.ZERO : root.grace();
+  Policy policyOf(Dir dir) {
+    return hasSettings(dir) ? policy : PLAIN;
+  }
+
+  private boolean hasSettings(Dir dir) {
+    return areRootsAlike || dir.root.equals(ROOT);
   }
 
   /** What was set aside under a root that has no grace now keeps the one that it got. */
   Duration graceOf(Dir dir) {
-    return dir.setAsideAt != null && root.grace() == null ? Duration.ofHours(2) : grace();
+    return hasSettings(dir) && root.grace() != null
+        ? root.grace()
+        : dir.setAsideAt != null ? Duration.ofHours(2) : Duration.ZERO;
   }
 
   /** Returns the confirmed plan, or null if nobody has narrowed it. */
@@ -132,12 +145,13 @@ final class ModelNode {
     for (Dir dir : where(one -> !one.isGone)) {
       List<Dir> members = membersOf(dir);
       if (!members.get(0).equals(dir)
-          || (dir.outer != null && (dir.due == null || dir.due.isAfter(NOW)))) {
+          || (!dir.isSandbox() && (dir.due == null || dir.due.isAfter(NOW)))) {
         continue;
       }
       List<Tree> trees = new ArrayList<>();
       members.forEach(one -> trees.add(new Tree(one.path(), one.state, Tree.Role.MEMBER)));
-      for (Dir around : dir.outer == null ? List.<Dir>of() : membersOf(dir.outer)) {
+      for (Dir around :
+          dir.outer == null || dir.setAsideAt != null ? List.<Dir>of() : membersOf(dir.outer)) {
         Tree.Role role =
             around.contains(dir) ? Tree.Role.ENCLOSING : Tree.Role.COMPANION_OF_ENCLOSING;
         trees.add(new Tree(around.path(), around.state, role));
@@ -145,11 +159,12 @@ final class ModelNode {
       found.add(
           new Sandbox(
               dir.path(),
-              dir.outer != null
+              !dir.isSandbox()
                   ? Sandbox.Kind.NAMED
                   : dir.state == Tree.State.TRASH ? Sandbox.Kind.LEFT : Sandbox.Kind.MATCHED,
               trees,
-              roots.computeIfAbsent(dir.root, any -> new SweptRoot(policy, DISK, usage(), NOW)),
+              roots.computeIfAbsent(
+                  dir.root, any -> new SweptRoot(policyOf(dir), DISK, usage(), NOW, elsewhere)),
               DISK,
               graceOf(dir),
               dir.setAsideAt,
@@ -183,6 +198,8 @@ final class ModelNode {
                   : new Tree.Age(
                       new TreeTimes(dir.written, dir.touched(), TreeTimes.Use.CHANGED),
                       !dir.touched().isAfter(youngAfter)));
+      case OTHER_TABLE ->
+          tree.with(question, holdsOtherTable(dir) ? Verdict.kept(Reason.EXCLUDED, "") : null);
       case OWNER -> tree.with(question, dir.group);
       case SIZE -> tree.with(question, size(dir));
       case IMPORTERS -> {
@@ -201,6 +218,15 @@ final class ModelNode {
         yield (isUnderWay ? tree.with(Question.UNDER_WAY, true) : tree).with(question, hold);
       }
     };
+  }
+
+  boolean holdsOtherTable(Dir dir) {
+    for (Dir inner : dir.due == null || dir.due.isAfter(NOW) ? dirs : List.<Dir>of()) {
+      if (dir.equals(inner.outer) && inner.isSandbox() && !inner.isGone) {
+        return true;
+      }
+    }
+    return false;
   }
 
   private List<Tree.Deadline> deadlines(Dir dir) {
@@ -223,18 +249,19 @@ final class ModelNode {
     long bytes = parts.stream().mapToLong(one -> Dir.OWN_BYTES + one.fileBytes).sum();
     long entries = parts.stream().mapToLong(one -> one.fileBytes > 0 ? 2 : 1).sum();
     long directories = parts.size() * Dir.OWN_BYTES;
+    Dir linked = parts.stream().filter(one -> one.isHardLinked).findAny().orElse(null);
     int links =
         where(one -> one.isHardLinked).size() == 1
             ? 2
             : where(one -> one.isHardLinked && !one.isGone).size();
-    return dir.isHardLinked && links > 1
+    return linked != null && links > 1
         ? new TreeSize(
             entries,
             bytes,
-            bytes - dir.fileBytes,
+            bytes - linked.fileBytes,
             entries - 1,
             directories,
-            Map.of(1L, new TreeSize.Links(1, links, dir.fileBytes)))
+            Map.of(1L, new TreeSize.Links(1, links, linked.fileBytes)))
         : new TreeSize(entries, bytes, bytes, entries, directories, Map.of());
   }
 }

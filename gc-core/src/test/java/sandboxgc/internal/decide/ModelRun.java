@@ -119,7 +119,7 @@ final class ModelRun {
   }
 
   private boolean isUnderPressure() {
-    return !sandboxes.isEmpty() && requireNonNull(sandboxes.get(0).root()).isUnderPressure();
+    return sandboxes.stream().anyMatch(one -> requireNonNull(one.root()).isUnderPressure());
   }
 
   /** Returns the first of these that the plan has: plain units, those for room, and the rest. */
@@ -179,6 +179,9 @@ final class ModelRun {
   }
 
   private void take(Dir top, Decision.Go go) {
+    if (top.isMatched && top.outer != null) {
+      top.outer.written = NOW;
+    }
     for (Dir dir : node.where(one -> !one.isGone && top.contains(one))) {
       if (done.put(dir.name, go) != null && dir.equals(top)) {
         throw new AssertionError(dir + " is taken twice");
@@ -187,9 +190,9 @@ final class ModelRun {
       dir.isGone = go.action() == Action.DELETE;
       dir.setAside(NOW);
       dir.approved = goal.approved() == null ? dir.approved : null;
-      if (dir.outer != null) {
+      if (!dir.isSandbox()) {
         // No sweep finds it there, so a deadline ends its grace.
-        dir.due = dir.equals(top) ? NOW.plus(node.grace()) : null;
+        dir.due = dir.equals(top) ? NOW.plus(node.graceOf(dir)) : null;
       }
     }
   }

@@ -5,6 +5,7 @@ import static sandboxgc.internal.decide.Scene.old;
 import static sandboxgc.internal.decide.Scene.young;
 import static sandboxgc.internal.decide.Setting.BY_OWNER;
 import static sandboxgc.internal.decide.Setting.BY_PARENT;
+import static sandboxgc.internal.decide.Setting.GARBAGE_ELSEWHERE;
 import static sandboxgc.internal.decide.Setting.GRACE;
 import static sandboxgc.internal.decide.Setting.KEEP_NEWEST_1;
 import static sandboxgc.internal.decide.Setting.MAX_COUNT_1;
@@ -27,6 +28,9 @@ import static sandboxgc.internal.decide.Trait.DUE_SOON;
 import static sandboxgc.internal.decide.Trait.EMPTY;
 import static sandboxgc.internal.decide.Trait.EXCLUDED;
 import static sandboxgc.internal.decide.Trait.HARD_LINKED;
+import static sandboxgc.internal.decide.Trait.IN_A_DUE_SANDBOX;
+import static sandboxgc.internal.decide.Trait.IN_A_SANDBOX;
+import static sandboxgc.internal.decide.Trait.IN_A_SANDBOX_DUE_SOON;
 import static sandboxgc.internal.decide.Trait.IN_OTHER_GROUP;
 import static sandboxgc.internal.decide.Trait.IN_OTHER_ROOT;
 import static sandboxgc.internal.decide.Trait.IN_USE;
@@ -151,6 +155,26 @@ class PlannerTest {
         "aside, pressure");
     sweep(Scene.of(old(), old(LARGE, MOUNTS_PREVIOUS)).with(GRACE, MAX_SIZE_OF_1), "aside, age");
     sweep(Scene.of(old(), young()).with(GRACE, SHORT_OF_THOUSANDS), "age, young");
+    sweep(
+        Scene.of(young(APPROVED_TO_BE_SET_ASIDE), young()).with(GRACE, SHORT_OF_1),
+        "young, pressure");
+  }
+
+  @Test
+  void aSandboxInsideAnotherTablesCountsLikeAnyOtherAndOnlyADeadlineTakesItAlong() {
+    sweep(
+        Scene.of(young(IN_A_SANDBOX), young(IN_A_SANDBOX), young()).with(MAX_SIZE_OF_2),
+        "budget, young, young, excluded, excluded");
+    sweep(Scene.of(young(IN_A_SANDBOX_DUE_SOON)).with(SHORT_OF_2), "pressure, excluded");
+    sweep(Scene.of(young(IN_A_DUE_SANDBOX)), "deadline, deadline");
+    sweep(
+        Scene.of(young(), young(), young(IN_A_DUE_SANDBOX)).with(GRACE, MAX_SIZE_OF_2),
+        "young, young, aside, aside");
+  }
+
+  @Test
+  void garbageInARootThatIsNotSweptCountsAsFreed() {
+    sweep(Scene.of(young(), young()).with(SHORT_OF_2, GARBAGE_ELSEWHERE), "pressure, young");
   }
 
   @Test

@@ -3,6 +3,7 @@ package sandboxgc.internal.decide;
 import static java.time.Duration.ofHours;
 import static java.time.Duration.ofMinutes;
 
+import java.util.List;
 import java.util.function.Consumer;
 import sandboxgc.Root;
 import sandboxgc.internal.model.DiskUsage;
@@ -27,6 +28,11 @@ enum Setting {
   BY_OWNER("group", node -> node.rules.groupBy(Root.GroupBy.OWNER)),
   MAX_REMOVALS_1("limit", node -> node.rules.maxRemovals(1L)),
   MAX_REMOVALS_2("limit", node -> node.rules.maxRemovals(2L)),
+  /** The other root, or table, has none of the scene's settings. */
+  UNLIKE_ROOTS("other", node -> node.areRootsAlike = false),
+  /** A root that this sweep leaves out has one expired sandbox. */
+  GARBAGE_ELSEWHERE(
+      "other", node -> node.elsewhere = new SweptRoot.Garbage(Dir.BYTES, 2, List.of())),
   SHORT_OF_1("disk", node -> overfill(node, Dir.BYTES, 0)),
   /** Pressure begins at {@code min-free}, and goes on to {@code target-free}. */
   SHORT_OF_2(

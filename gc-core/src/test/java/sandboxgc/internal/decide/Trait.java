@@ -37,6 +37,11 @@ enum Trait {
       }),
   CONTAINS_DUE("state", dir -> dir.addInner().due = hoursAgo(1)),
   CONTAINS_DUE_SOON("state", dir -> dir.addInner().due = hoursAgo(-3)),
+  /** Its table comes first, and a later one matches the directory around it. */
+  IN_A_SANDBOX("state", Dir::addOuter),
+  IN_A_DUE_SANDBOX("state", dir -> dir.addOuter().due = hoursAgo(1)),
+  IN_A_SANDBOX_DUE_SOON("state", dir -> dir.addOuter().due = hoursAgo(-3)),
+  IN_A_BUSY_SANDBOX("state", dir -> dir.addOuter().hold(Question.LIFE, Reason.IN_USE)),
 
   WITH_COMPANION("companion", Dir::addCompanion),
   WITH_YOUNG_COMPANION("companion", dir -> dir.addCompanion().written = hoursAgo(1)),

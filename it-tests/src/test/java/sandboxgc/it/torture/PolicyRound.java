@@ -1,6 +1,8 @@
 package sandboxgc.it.torture;
 
+import static sandboxgc.it.torture.PolicyScene.EARLIER_MATCH;
 import static sandboxgc.it.torture.PolicyScene.FILE_BYTES;
+import static sandboxgc.it.torture.PolicyScene.LANDMARK;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -36,12 +38,29 @@ final class PolicyRound {
   /** A setting as the configuration file has it, and as the library does. */
   private record Setting(String line, Consumer<Root.Builder> change) {}
 
+  private record Table(Path path, List<Setting> settings) {
+    Root root() {
+      Root.Builder root = Root.at(path).trustMtime(true).companions(List.of(Task.COMPANION));
+      settings.forEach(setting -> setting.change().accept(root));
+      return root.build();
+    }
+
+    @Override
+    public String toString() {
+      return "[[root]]\npath = '%s'\ntrust-mtime = true\ncompanion = ['%s']\n%s\n"
+          .formatted(
+              path,
+              Task.COMPANION,
+              settings.stream().map(Setting::line).collect(Collectors.joining("\n")));
+    }
+  }
+
   private final long seed;
   private final PolicyScene scene;
   private final Host host;
   private final Choices random;
   private final Counts counts;
-  private final List<Setting> settings = new ArrayList<>();
+  private final List<Table> tables = new ArrayList<>();
   private final List<String> log = new ArrayList<>();
   private final List<Finding> findings = new ArrayList<>();
 
@@ -67,7 +86,7 @@ final class PolicyRound {
       scene.fill(random.fork(), counts, service);
     }
     for (int policy = 0; policy < 2 && findings.isEmpty(); policy++) {
-      chooseSettings();
+      chooseTables();
       if (seed % Round.PROCESS_EVERY == 0 && policy == 0) {
         killProcess();
       } else if (random.oneIn(3)) {
@@ -81,62 +100,75 @@ final class PolicyRound {
     return findings;
   }
 
-  private void chooseSettings() throws IOException {
+  private void chooseTables() throws IOException {
+    tables.clear();
+    if (scene.hasEarlierTable) {
+      List<Setting> earlier = chooseSettings(random.oneIn(2) ? 10 : 100);
+      earlier.add(
+          new Setting(
+              "match = ['" + String.join("', '", EARLIER_MATCH) + "']",
+              root -> root.match(EARLIER_MATCH)));
+      tables.add(new Table(scene.roots.get(0), earlier));
+    }
+    List<Setting> common = chooseSettings(10);
+    List<Setting> first = new ArrayList<>(common);
+    if (scene.hasLandmark) {
+      first.add(
+          new Setting("landmark = '" + LANDMARK + "'", root -> root.landmarks(List.of(LANDMARK))));
+    }
+    tables.add(new Table(scene.roots.get(0), first));
+    tables.add(new Table(scene.roots.get(1), common));
+    tables.forEach(table -> log.add(table.toString().replace('\n', ' ')));
+  }
+
+  private List<Setting> chooseSettings(int hours) throws IOException {
     long count = random.between(1, 2);
     long size = (long) random.between(1, 3) * FILE_BYTES;
     long free =
         Files.getFileStore(scene.disk).getUsableSpace() + (long) random.between(1, 2) * FILE_BYTES;
     long most = random.between(1, 2);
-    settings.clear();
-    maybe(2, "grace = '2h'", root -> root.grace(Duration.ofHours(2)));
-    maybe(3, "max-count = " + count, root -> root.maxCount(count));
-    maybe(3, "max-size = '" + size + "B'", root -> root.maxSize(size));
+    List<Setting> settings = new ArrayList<>();
+    settings.add(
+        new Setting(
+            "older-than = '" + hours + "h'", root -> root.olderThan(Duration.ofHours(hours))));
+    maybe(settings, 2, "grace = '2h'", root -> root.grace(Duration.ofHours(2)));
+    maybe(settings, 3, "max-count = " + count, root -> root.maxCount(count));
+    maybe(settings, 3, "max-size = '" + size + "B'", root -> root.maxSize(size));
     maybe(
+        settings,
         3,
         "min-free = '%1$dB'\ntarget-free = '%1$dB'".formatted(free),
         root -> root.minFree(free).targetFree(free));
-    maybe(4, "max-removals = " + most, root -> root.maxRemovals(most));
-    maybe(5, "min-age = '210m'", root -> root.minAge(Duration.ofMinutes(210)));
-    maybe(5, "keep-newest = 1", root -> root.keepNewest(1));
-    log.add("policy: " + settings.stream().map(Setting::line).toList());
+    maybe(settings, 4, "max-removals = " + most, root -> root.maxRemovals(most));
+    maybe(settings, 5, "min-age = '210m'", root -> root.minAge(Duration.ofMinutes(210)));
+    maybe(settings, 5, "keep-newest = 1", root -> root.keepNewest(1));
+    return settings;
   }
 
-  private void maybe(int odds, String line, Consumer<Root.Builder> change) {
+  private void maybe(List<Setting> settings, int odds, String line, Consumer<Root.Builder> change) {
     if (random.oneIn(odds)) {
       settings.add(new Setting(line, change));
     }
   }
 
   private List<Root> roots() {
-    List<Root> roots = new ArrayList<>();
-    for (Path path : scene.roots) {
-      Root.Builder root =
-          Root.at(path)
-              .olderThan(Duration.ofHours(10))
-              .trustMtime(true)
-              .companions(List.of(Task.COMPANION));
-      settings.forEach(setting -> setting.change().accept(root));
-      roots.add(root.build());
-    }
-    return roots;
+    return tables.stream().map(Table::root).toList();
   }
 
   private GcService service(Host of) {
+    return service(of, roots());
+  }
+
+  private GcService service(Host of, List<Root> roots) {
     GcService.Builder builder =
         Task.builder(scene.base.resolve("state"), of, Options.builder().build());
-    roots().forEach(builder::root);
+    roots.forEach(builder::root);
     return builder.build();
   }
 
   /** Has strace(1) kill the installed command. */
   private void killProcess() throws Exception {
-    StringBuilder config = new StringBuilder();
-    for (Path root : scene.roots) {
-      config.append(
-          "[[root]]\npath = '%s'\nolder-than = '10h'\ntrust-mtime = true\ncompanion = ['%s']\n"
-              .formatted(root, Task.COMPANION));
-      settings.forEach(setting -> config.append(setting.line()).append('\n'));
-    }
+    String config = tables.stream().map(Table::toString).collect(Collectors.joining());
     String injection =
         random.pick(List.of("renameat2", "unlinkat")) + ":signal=KILL:when=" + random.between(1, 2);
     Path output = scene.base.resolve("output");
@@ -184,9 +216,11 @@ final class PolicyRound {
     counts.add("faults: collectors cut off", left.get() <= 0 ? 1 : 0);
   }
 
-  private void sweepCalmly() {
-    try (GcService service = service(host)) {
-      Map<BytePath, String> plan = fates(service.plan(roots()));
+  private void sweepCalmly() throws IOException {
+    List<Root> roots = roots();
+    try (GcService service = service(host, roots)) {
+      Map<BytePath, String> plan = fates(service.plan(roots));
+      note(Finding.Kind.HARM, againstTheTables(plan));
       List<String> untrue = new ArrayList<>();
       for (Map.Entry<BytePath, String> row : plan.entrySet()) {
         String explained = fate(service.explain(row.getKey()).verdict());
@@ -205,7 +239,7 @@ final class PolicyRound {
             }
           });
       // On a full disk, setting aside comes last. By then the deletions may have met max-count too.
-      if (roots().get(0).minFree() != null) {
+      if (roots.stream().anyMatch(root -> root.minFree() != null)) {
         plan.replaceAll(
             (path, fate) ->
                 fate.equals("set-aside for budget") && "kept/young".equals(result.get(path))
@@ -219,12 +253,46 @@ final class PolicyRound {
       if (!result.containsValue("kept/limit")) {
         note(
             Finding.Kind.UNFINISHED,
-            fates(service.plan(roots())).entrySet().stream()
+            fates(service.plan(roots)).entrySet().stream()
                 .filter(row -> row.getValue().contains(" for "))
                 .map(row -> "a second sweep would take " + row)
                 .toList());
       }
     }
+  }
+
+  /** Returns where a plan breaks the table that, by the scene's own account, rules a tree. */
+  private List<String> againstTheTables(Map<BytePath, String> plan) throws IOException {
+    List<String> faults = new ArrayList<>();
+    for (Path tree : scene.trees.keySet()) {
+      String fate = plan.get(BytePath.of(tree));
+      if (!Files.exists(tree) || scene.isDue(tree) || scene.isDue(tree.getParent())) {
+        continue;
+      }
+      if (!scene.isScheduled(tree) && scene.isSandbox(tree) != (fate != null)) {
+        faults.add((fate == null ? "not found: " : "no sandbox: ") + tree);
+      } else if (fate != null && fate.contains(" for ")) {
+        if (scene.holdsCache(tree) || !isAllowed(tree, fate)) {
+          faults.add("no table allows " + fate + " of " + tree);
+        }
+      }
+    }
+    return faults;
+  }
+
+  private boolean isAllowed(Path tree, String fate) {
+    int fromEnd = tree.startsWith(scene.roots.get(1)) ? 1 : scene.isForEarlierTable(tree) ? 3 : 2;
+    Root table = tables.get(tables.size() - fromEnd).root();
+    boolean needsSpace = table.maxSize() != null || table.minFree() != null;
+    boolean keepsGrace =
+        fate.startsWith("set-aside") ? table.grace() != null : table.grace() == null || needsSpace;
+    return keepsGrace
+        && switch (fate.substring(fate.lastIndexOf(' ') + 1)) {
+          case "age" -> scene.ageOf(tree).compareTo(table.olderThan()) > 0;
+          case "budget" -> table.maxCount() != null || table.maxSize() != null;
+          case "pressure" -> table.minFree() != null;
+          default -> false;
+        };
   }
 
   private void restoreAll() throws IOException {

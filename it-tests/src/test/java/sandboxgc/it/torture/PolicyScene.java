@@ -22,9 +22,14 @@ import sandboxgc.BytePath;
 import sandboxgc.GcService;
 import sandboxgc.it.rig.Kernel;
 
-/** A few sandboxes of different ages in two roots on a small disk, and what must stay of them. */
+/**
+ * A few sandboxes of different ages in two roots on a small disk, and what must stay of them. The
+ * first root may have a landmark, and an earlier table for {@link #EARLIER_MATCH}.
+ */
 final class PolicyScene implements AutoCloseable {
   static final int FILE_BYTES = 64 << 10;
+  static final String LANDMARK = ".git";
+  static final List<String> EARLIER_MATCH = List.of("x*", "*/cache");
 
   private enum Trait {
     YOUNG(2),
@@ -39,7 +44,10 @@ final class PolicyScene implements AutoCloseable {
     PINNED(10),
     IN_USE(8),
     MOUNTS_VOLUME(3),
-    MOUNTS_ANOTHER(4);
+    MOUNTS_ANOTHER(4),
+    IN_A_GROUP(3),
+    WITHOUT_LANDMARK(4),
+    WITH_CACHE(2);
 
     final int odds;
 
@@ -51,12 +59,15 @@ final class PolicyScene implements AutoCloseable {
   final Path base;
   final Path disk;
   final List<Path> roots;
+  boolean hasLandmark;
+  boolean hasEarlierTable;
 
   /** The files that each tree began with, by its path. */
   final Map<Path, Set<String>> trees = new LinkedHashMap<>();
 
   private final Map<Path, Set<Trait>> jobs = new LinkedHashMap<>();
   private final Map<Path, Path> sources = new HashMap<>();
+  private final Map<Path, Duration> ages = new HashMap<>();
   private final Set<Path> held = new HashSet<>();
   private final List<Process> processes = new ArrayList<>();
   private final Path volume;
@@ -73,13 +84,27 @@ final class PolicyScene implements AutoCloseable {
   }
 
   void fill(Choices random, Counts counts, GcService service) throws IOException {
+    hasLandmark = random.oneIn(3);
+    hasEarlierTable = random.oneIn(2);
     for (int place = random.between(2, 4); place > 0; place--) {
       Set<Trait> traits = EnumSet.allOf(Trait.class);
       traits.removeIf(trait -> !random.oneIn(trait.odds));
-      traits.forEach(trait -> counts.add("policy: sandboxes,", trait));
       Path root = roots.get(traits.contains(Trait.IN_OTHER_ROOT) ? 1 : 0);
-      Path top = root.resolve(random.plainName(random.pick(List.of("x", "y", "z"))));
+      if (!hasLandmark || traits.contains(Trait.IN_OTHER_ROOT)) {
+        traits.removeAll(List.of(Trait.IN_A_GROUP, Trait.WITHOUT_LANDMARK));
+      }
+      Path top =
+          root.resolve(traits.contains(Trait.IN_A_GROUP) ? "group" : "")
+              .resolve(random.plainName(random.pick(List.of("x", "y", "z"))));
+      if (!isForEarlierTable(top.resolve("cache")) || traits.contains(Trait.WITHOUT_LANDMARK)) {
+        traits.remove(Trait.WITH_CACHE);
+      }
+      traits.forEach(trait -> counts.add("policy: sandboxes,", trait));
       jobs.put(top, traits);
+      if (traits.contains(Trait.WITH_CACHE)) {
+        Duration age = Duration.ofHours(random.oneIn(2) ? 7 : 27).minusMinutes(place);
+        make(top.resolve("cache"), Set.of(Trait.WITHOUT_LANDMARK), age);
+      }
       Duration age = Duration.ofHours(place + (traits.contains(Trait.YOUNG) ? 1 : 30));
       for (Path tree : membersOf(top)) {
         make(tree, traits, age);
@@ -105,17 +130,23 @@ final class PolicyScene implements AutoCloseable {
     } else {
       Files.write(data.resolve("file"), new byte[traits.contains(Trait.EMPTY) ? 0 : FILE_BYTES]);
     }
+    if (hasLandmark && !traits.contains(Trait.WITHOUT_LANDMARK) && jobs.containsKey(tree)) {
+      // The second one is a submodule, which is no sandbox.
+      Files.createFile(tree.resolve(LANDMARK));
+      Files.createFile(data.resolve(LANDMARK));
+    }
     if (traits.contains(Trait.PINNED)) {
       Files.createFile(tree.resolve(".gc-keep"));
     }
     try (Stream<Path> entries = Files.walk(tree)) {
-      for (Path entry : entries.toList()) {
+      for (Path entry : entries.filter(one -> !one.startsWith(tree.resolve("cache"))).toList()) {
         boolean isNew = entry.equals(data) && traits.contains(Trait.WRITTEN_INSIDE);
         Files.setLastModifiedTime(
             entry, FileTime.from(Instant.now().minus(isNew ? age.dividedBy(5) : age)));
       }
     }
     trees.put(tree, filesIn(tree));
+    ages.put(tree, traits.contains(Trait.WRITTEN_INSIDE) ? age.dividedBy(5) : age);
   }
 
   private Stream<Path> jobsWith(Trait trait) {
@@ -146,7 +177,48 @@ final class PolicyScene implements AutoCloseable {
     }
     if (traits.contains(Trait.IN_USE) || traits.contains(Trait.PINNED)) {
       held.addAll(members);
+      held.add(top.resolve("cache"));
     }
+  }
+
+  boolean isForEarlierTable(Path tree) {
+    String way = roots.get(0).relativize(tree).toString();
+    return hasEarlierTable && way.matches("x[^/]*|[yz][^/]*/cache");
+  }
+
+  /** Returns whether a tree that is at its path is a sandbox of some table. */
+  boolean isSandbox(Path tree) {
+    return !hasLandmark
+        || !tree.startsWith(roots.get(0))
+        || isForEarlierTable(tree)
+        || Files.exists(tree.resolve(LANDMARK))
+        || Files.exists(Path.of(tree + Task.COMPANION))
+        || (!jobs.containsKey(tree) && Files.exists(mainOf(tree)));
+  }
+
+  private static Path mainOf(Path tree) {
+    return Path.of(tree.toString().replace(Task.COMPANION, ""));
+  }
+
+  boolean isScheduled(Path tree) {
+    Set<Trait> traits = jobs.getOrDefault(mainOf(tree), Set.of());
+    return jobs.containsKey(tree)
+        ? traits.contains(Trait.DUE) || traits.contains(Trait.DUE_LATER)
+        : traits.contains(Trait.DUE_COMPANION);
+  }
+
+  boolean isDue(Path tree) {
+    return isScheduled(tree) && (!jobs.containsKey(tree) || jobs.get(tree).contains(Trait.DUE));
+  }
+
+  /** Returns whether a tree contains the earlier table's sandbox, which may be set aside. */
+  boolean holdsCache(Path tree) throws IOException {
+    Path cache = tree.resolve("cache");
+    return Files.exists(cache) || setAside().containsKey(cache);
+  }
+
+  Duration ageOf(Path tree) {
+    return ages.get(tree);
   }
 
   /** Returns what has been lost that no sweep may take, however it ends. */
@@ -177,8 +249,10 @@ final class PolicyScene implements AutoCloseable {
   /** Returns where each tree that is set aside lies, by where it was. */
   Map<Path, Path> setAside() throws IOException {
     Map<Path, Path> found = new LinkedHashMap<>();
-    for (Path root : roots) {
-      found.putAll(GraceCheck.setAsideIn(root));
+    for (Path parent : trees.keySet().stream().map(Path::getParent).distinct().toList()) {
+      if (Files.exists(parent)) {
+        found.putAll(GraceCheck.setAsideIn(parent));
+      }
     }
     found.keySet().retainAll(trees.keySet());
     return found;
@@ -188,12 +262,17 @@ final class PolicyScene implements AutoCloseable {
     return Files.exists(place) && filesIn(place).equals(trees.get(tree));
   }
 
-  /** Returns the names, inodes and sizes of the files in a tree, without what is mounted in it. */
+  /**
+   * Returns the names, inodes and sizes of the files in a tree, without its mounts and its cache.
+   */
   private static Set<String> filesIn(Path tree) throws IOException {
     Set<String> found = new TreeSet<>();
     try (Stream<Path> entries = Files.walk(tree)) {
       for (Path entry : entries.toList()) {
-        if (Files.isRegularFile(entry, NOFOLLOW_LINKS) && !entry.startsWith(tree.resolve("mnt"))) {
+        if (Files.isRegularFile(entry, NOFOLLOW_LINKS)
+            && !tree.relativize(entry)
+                .toString()
+                .matches("(mnt|cache|\\.gc-(aside|trash)-[^/]*)/.*")) {
           found.add(tree.relativize(entry) + " " + Files.readAttributes(entry, "unix:ino,size"));
         }
       }
@@ -212,6 +291,7 @@ final class PolicyScene implements AutoCloseable {
 
   @Override
   public String toString() {
-    return ("oldest first " + jobs + ", mounted " + sources).replace(disk + "/", "");
+    return ((hasLandmark ? "landmark, " : "") + "oldest first " + jobs + ", mounted " + sources)
+        .replace(disk + "/", "");
   }
 }

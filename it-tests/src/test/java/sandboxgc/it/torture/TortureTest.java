@@ -71,6 +71,7 @@ class TortureTest {
                 "policy: fates, delete for deadline",
                 "policy: fates, delete for pressure",
                 "policy: fates, set-aside for age",
+                "policy: fates, kept/excluded",
                 "policy: fates, kept/exported",
                 "policy: fates, kept/in-use",
                 "policy: fates, kept/limit"))
