@@ -122,7 +122,9 @@ public final class Surroundings {
       if (origin != null && origin.isSandbox()) {
         former.add(new Sandbox(origin.root(), origin.path(), null));
       }
-      if (origin != null && Landmarks.mayHoldSandboxes(origin)) {
+      if (origin != null
+          && Landmarks.mayHoldSandboxes(origin)
+          && !Landmarks.isSandbox(tree.parent(), origin)) {
         tree.searchOwnFiles(top -> findSandboxes(top, origin, former));
       }
     }
