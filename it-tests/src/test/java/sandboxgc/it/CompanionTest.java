@@ -205,7 +205,7 @@ class CompanionTest {
 
     try (GcService service = Swept.service(rig).build()) {
       Root root = root().olderThan(Duration.ofDays(7)).trustMtime(true).build();
-      assertThat(service.sweep(root).count(Outcome.FAILED)).isEqualTo(2);
+      assertThat(service.sweep(root).report().count(Outcome.FAILED)).isEqualTo(2);
     }
 
     assertThat(rig.names("work")).containsExactly("job", "job@tmp");
