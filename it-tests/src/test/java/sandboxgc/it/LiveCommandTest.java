@@ -160,6 +160,17 @@ class LiveCommandTest {
   }
 
   @Test
+  void aNameIsNotPutTogetherFromOtherNamesAndColumns() throws Exception {
+    for (String name : List.of("app:1", "app:57", "db:9", "db:57")) {
+      rig.sandbox("work/" + name);
+    }
+
+    Swept.of(rig, root("echo app:57 RUNNING 1; echo db:9:RUNNING"));
+
+    assertThat(rig.names("work")).containsExactly("app:57", "db:9");
+  }
+
+  @Test
   void aNameMayBeSpeltOtherwiseThanItsDirectory() throws Exception {
     List<String> live =
         List.of("3f2a", "Build", "pod", "caf\u00e9", "ne\u0301e", "m\u00fcller", "pasted", "green");

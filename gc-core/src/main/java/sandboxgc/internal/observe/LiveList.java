@@ -10,9 +10,9 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
@@ -147,9 +147,23 @@ final class LiveList {
 
   /** A name may itself have separators. Then it is printed if all its words are. */
   private boolean isPrinted(BytePath path) {
-    return Stream.of(LINE_END, WORD_END, VALUE_END)
-        .map(separator -> split(path.bytes(), separator))
-        .filter(words -> !words.isEmpty())
-        .anyMatch(words -> words.stream().map(LiveList::folded).allMatch(spellings::contains));
+    return allParts(path.bytes(), LINE_END, this::isName)
+        || allParts(path.bytes(), WORD_END, word -> isName(word) || isInLongerName(word));
+  }
+
+  private boolean isName(String text) {
+    return spellings.contains(folded(text));
+  }
+
+  /** Finds "app:1" in "app:1:RUNNING". Its parts must stand together, unlike in "app:2 1". */
+  private boolean isInLongerName(String word) {
+    String spelling = folded(word);
+    return allParts(word.getBytes(ISO_8859_1), VALUE_END, this::isName)
+        && spellings.stream().anyMatch(longer -> longer.contains(spelling));
+  }
+
+  private static boolean allParts(byte[] text, Pattern separator, Predicate<String> test) {
+    Set<String> parts = split(text, separator);
+    return !parts.isEmpty() && parts.stream().allMatch(test);
   }
 }
