@@ -79,6 +79,7 @@ class SavedPlanTest {
       rig.tmpfs("work/" + name + "/out", "");
       rig.file("work/" + name + "/out/result", "old");
     }
+    rig.tmpfs("work/was-empty/out", "");
     rig.age(rig.path("work"), ofDays(30));
     List<Root> roots =
         List.of(
@@ -91,12 +92,39 @@ class SavedPlanTest {
     try (GcService service = Swept.service(rig).build()) {
       Plan plan = service.toPlan(service.plan(roots));
       rig.file("work/written.log", "new");
+      rig.file("work/was-empty/out/result", "new");
       rig.file("work/written/out/result", "new");
       service.apply(plan, roots);
     }
 
-    assertThat(rig.names("work")).containsExactly("written", "written.log");
+    assertThat(rig.names("work")).containsExactly("was-empty", "written", "written.log");
     assertThat(rig.path("work/written/out/result")).hasContent("new");
+  }
+
+  @Test
+  void aTmpfsThatThePlanDoesNotMentionOrThatHasGoneIsNoChange() throws Exception {
+    for (String out : List.of("older/out", "begun/first", "begun/second")) {
+      rig.tmpfs("work/" + out, "");
+      rig.file("work/" + out + "/result", "old");
+    }
+    List<Root> roots = List.of(Root.at(rig.path("work")).olderThan(Duration.ZERO).build());
+
+    try (GcService service = Swept.service(rig).build()) {
+      Plan plan = service.toPlan(service.plan(roots));
+      rig.sh("umount work/begun/first");
+      List<Plan.Tree> trees = plan.trees().stream().map(SavedPlanTest::withOlderIdentity).toList();
+      service.apply(new Plan(plan.machine(), trees), roots);
+    }
+
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  /** Release 0.2.0 wrote nothing after the digest of the tree's own files. */
+  private static Plan.Tree withOlderIdentity(Plan.Tree tree) {
+    String older = tree.identity().replaceFirst("(#\\p{XDigit}+).*", "$1");
+    return tree.path().name().text().equals("older")
+        ? new Plan.Tree(tree.path(), older, tree.detail(), null)
+        : tree;
   }
 
   @Test

@@ -3,7 +3,9 @@ package sandboxgc.internal.observe;
 import static java.util.Objects.requireNonNullElse;
 
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.HexFormat;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.SplittableRandom;
@@ -28,6 +30,7 @@ import sandboxgc.internal.model.Verdict;
 public final class TreeIdentities {
   private static final char SEPARATOR = '#';
   private static final char BEFORE_MOUNT = '+';
+  private static final String BEFORE_TMPFS = "~";
 
   private final boolean planning;
   private final Map<BytePath, String> identities = new ConcurrentHashMap<>();
@@ -53,7 +56,9 @@ public final class TreeIdentities {
   public static String identityOf(OpenTree tree, Heartbeat heartbeat) throws SystemException {
     return tree.parent().fingerprint(tree.path().name()).toString()
         + SEPARATOR
-        + digest(tree, heartbeat);
+        + digest(tree, heartbeat)
+        + BEFORE_TMPFS
+        + String.join(BEFORE_TMPFS, tmpfsDigests(tree, heartbeat));
   }
 
   /** Returns what was noted of a tree, or null. */
@@ -81,10 +86,7 @@ public final class TreeIdentities {
     }
     // Once only: before a later attempt, the removal itself may have unmounted its top.
     if (!planning && !foundUnwritten.contains(path)) {
-      String then = planned.substring(end);
-      String now = SEPARATOR + digest(tree, heartbeat);
-      // An earlier run of the plan may have taken its mounts.
-      if (!then.equals(now) && !then.startsWith(now + BEFORE_MOUNT)) {
+      if (!isUnwritten(planned.substring(end), tree, heartbeat)) {
         return Verdict.kept(Reason.YOUNG, "it was written to after the plan was made");
       }
       foundUnwritten.add(path);
@@ -92,27 +94,25 @@ public final class TreeIdentities {
     return null;
   }
 
-  /**
-   * Returns a digest of the tree's own files, and then those of the mount that covers it and of
-   * each tmpfs of its own that is not empty.
-   */
+  /** An earlier run of the plan may have taken the tree's mounts. */
+  private static boolean isUnwritten(String planned, OpenTree tree, Heartbeat heartbeat)
+      throws SystemException {
+    String[] then = planned.split(BEFORE_TMPFS, -1);
+    String now = SEPARATOR + digest(tree, heartbeat);
+    return (then[0].equals(now) || then[0].startsWith(now + BEFORE_MOUNT))
+        // A plan of 0.2.0 says nothing of any tmpfs.
+        && (then.length == 1 || List.of(then).containsAll(tmpfsDigests(tree, heartbeat)));
+  }
+
+  /** Returns a digest of the tree's own files, and then one of the mount that covers it, if any. */
   private static String digest(OpenTree tree, Heartbeat heartbeat) throws SystemException {
     FileStatus file = tree.status();
     if (file != null && file.isRegularFile()) {
       return HexFormat.of().toHexDigits(hash(file.modified()));
     }
-    StringBuilder all =
-        new StringBuilder(
-            requireNonNullElse(tree.searchOwnFiles(top -> digest(top, heartbeat)), ""));
-    tree.searchMount(top -> all.append(BEFORE_MOUNT).append(digest(top, heartbeat)), heartbeat);
-    tree.searchOwnTmpfs(
-        (top, way) -> {
-          if (!top.list(false, any -> true, heartbeat).isEmpty()) {
-            all.append(BEFORE_MOUNT).append(digest(top, heartbeat));
-          }
-          return null;
-        });
-    return all.toString();
+    String own = requireNonNullElse(tree.searchOwnFiles(top -> digest(top, heartbeat)), "");
+    String mount = tree.searchMount(top -> digest(top, heartbeat), heartbeat);
+    return mount == null ? own : own + BEFORE_MOUNT + mount;
   }
 
   /**
@@ -130,6 +130,20 @@ public final class TreeIdentities {
         },
         heartbeat);
     return HexFormat.of().toHexDigits(sum.sum());
+  }
+
+  /** Returns one for each tmpfs of the tree's own that is not empty. */
+  private static List<String> tmpfsDigests(OpenTree tree, Heartbeat heartbeat)
+      throws SystemException {
+    List<String> digests = new ArrayList<>(0);
+    tree.searchOwnTmpfs(
+        (top, way) -> {
+          if (!top.list(false, any -> true, heartbeat).isEmpty()) {
+            digests.add(digest(top, heartbeat));
+          }
+          return null;
+        });
+    return digests;
   }
 
   private static long hash(Instant time) {
