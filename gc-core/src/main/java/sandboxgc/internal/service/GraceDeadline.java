@@ -63,9 +63,10 @@ final class GraceDeadline {
     }
   }
 
+  /** Without a birth time, the identity may come to rest on the ctime, which the move changed. */
   private boolean isStoredFor(Fingerprint tree) {
     DeadlineRow row = node.ledgers().create().entries().get(aside.location());
-    return row != null && row.fingerprint().matches(tree);
+    return row != null && !tree.born().isEmpty() && row.fingerprint().matches(tree);
   }
 
   private void put(DeadlineTable deadlines, Fingerprint tree) {

@@ -4,19 +4,24 @@ import static java.time.Duration.ofHours;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import sandboxgc.BytePath;
 import sandboxgc.Deadline;
 import sandboxgc.GcScheduler;
+import sandboxgc.GcService;
 import sandboxgc.Reason;
+import sandboxgc.Root;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.it.rig.Disk;
 import sandboxgc.it.rig.Kernel;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
+import sandboxgc.linux.SandboxGc;
 import sandboxgc.linux.internal.LinuxHost;
 
 /** A deadline on FUSE or on an overlay, where a directory's handle or birth time can change. */
@@ -34,10 +39,14 @@ class LayeredIdentityTest {
 
   /** A remount evicts the filesystem's unused entries, as a shortage of memory does. */
   private void evictUntilTheHandleChanges(Fingerprint before) throws Exception {
+    evictUntilTheHandleChanges(rig.path("work/a"), before);
+  }
+
+  private void evictUntilTheHandleChanges(Path tree, Fingerprint before) throws Exception {
     Rig.until(
         () -> {
           Kernel.change(rig.path("work"), Kernel.REMOUNT);
-          return !fingerprint().handle().equals(before.handle());
+          return !fingerprint(tree).handle().equals(before.handle());
         });
   }
 
@@ -58,8 +67,12 @@ class LayeredIdentityTest {
   }
 
   private Fingerprint fingerprint() throws Exception {
-    try (Directory work = LinuxHost.create().files().open(BytePath.of(rig.path("work")))) {
-      return work.fingerprint(BytePath.of("a"));
+    return fingerprint(rig.path("work/a"));
+  }
+
+  private static Fingerprint fingerprint(Path tree) throws Exception {
+    try (Directory parent = LinuxHost.create().files().open(BytePath.of(tree.getParent()))) {
+      return parent.fingerprint(BytePath.of(tree).name());
     }
   }
 
@@ -89,6 +102,29 @@ class LayeredIdentityTest {
     assertThat(asFirstStored(before).matches(fingerprint())).isTrue();
     time.pass(ofHours(1), gc);
     assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
+  void theDeadlineOfAGraceOnFuseOutlivesTheCache() throws Exception {
+    mountFuse();
+    Root root = Root.at(rig.path("work")).olderThan(ofHours(99)).grace(ofHours(1)).build();
+    try (GcService gc =
+        SandboxGc.service()
+            .stateDirectory(rig.path("state"))
+            .partialView(true)
+            .clock(time)
+            .root(root)
+            .build()) {
+      gc.schedule(List.of(BytePath.of(rig.path("work/a/d0"))), Duration.ZERO);
+      gc.prune(Duration.ZERO);
+      Path aside = Path.of(gc.pending().get(0).path().text());
+      evictUntilTheHandleChanges(aside, fingerprint(aside));
+
+      time.move(ofHours(2));
+      gc.prune(Duration.ZERO);
+
+      assertThat(aside).doesNotExist();
+    }
   }
 
   @Test
