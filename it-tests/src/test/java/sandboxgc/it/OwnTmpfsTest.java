@@ -76,6 +76,18 @@ class OwnTmpfsTest {
   }
 
   @Test
+  void explainDoesNotCallOneThatSandboxesShareAVolume() throws Exception {
+    Path result = oldTmpfs("a", "/out");
+    rig.bind(result.getParent(), "work/b/in");
+    Path config =
+        rig.file("gc.toml", "[[root]]\npath = '" + rig.path("work") + "'\nolder-than = '0s'\n");
+
+    assertThat(rig.gc("explain", "--config", config, result).out())
+        .contains("would-remove")
+        .doesNotContain("never emptied");
+  }
+
+  @Test
   void aTmpfsThatIsMountedOnTheRootIsNoSandboxsOwn() throws Exception {
     rig.tmpfs("work", "");
     rig.age(rig.dir("work/a/cache").getParent(), ofDays(30));

@@ -325,9 +325,10 @@ public final class Explainer {
   private void noteVolume(BytePath sandbox) {
     MountTable table = node.watchdog().host().mountTable();
     Mount mount = table.visibleAt(path);
+    List<BytePath> around = roots.stream().map(checked -> checked.root().path()).toList();
     if (!path.equals(sandbox)
         && mount.target().startsWith(sandbox)
-        && !table.ownTmpfsIn(sandbox).contains(mount)) {
+        && !table.ownTmpfsIn(sandbox, around).contains(mount)) {
       facts.put(
           "volume",
           "the verdict is the sandbox's; this path is on the mount at "
