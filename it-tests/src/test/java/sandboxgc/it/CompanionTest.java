@@ -198,17 +198,20 @@ class CompanionTest {
     assertThat(rig.names("work/job@tmp")).containsExactly("new");
   }
 
-  @Test
-  void aMainDirectoryThatStaysWholeKeepsItsCompanions() throws Exception {
+  @ParameterizedTest
+  @ValueSource(strings = {"job", "job@tmp"})
+  void anImmutableDirectoryKeepsItsGroupWholeAndFailsEachTime(String name) throws Exception {
     make(MONTH, "job", "job@tmp");
-    rig.sh("chattr -R +i work/job");
+    rig.sh("chattr +i work/" + name);
 
     try (GcService service = Swept.service(rig).build()) {
       Root root = root().olderThan(Duration.ofDays(7)).trustMtime(true).build();
       assertThat(service.sweep(root).report().count(Outcome.FAILED)).isEqualTo(2);
+      assertThat(service.sweep(root).report().count(Outcome.FAILED)).isEqualTo(2);
     }
 
     assertThat(rig.names("work")).containsExactly("job", "job@tmp");
+    assertThat(rig.path("work/job/d0/f0")).exists();
     assertThat(rig.path("work/job@tmp/d0/f0")).exists();
   }
 

@@ -46,8 +46,8 @@ final class DeletionCount implements Deletion {
     }
   }
 
-  void setRenamed(boolean isRenamed) {
-    renamed = isRenamed;
+  void renamed() {
+    renamed = true;
   }
 
   /** Returns whether the tree has lost its name or an entry. */

@@ -62,7 +62,7 @@ final class TrashAndDelete {
       throw new SystemException(
           "delete", tree.path() + ", which was replaced meanwhile", Errno.EBUSY);
     }
-    deletion.setRenamed(true);
+    deletion.renamed();
     return trash;
   }
 }

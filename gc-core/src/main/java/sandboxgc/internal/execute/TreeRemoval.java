@@ -140,19 +140,6 @@ public final class TreeRemoval {
     return !currentName.equals(path.name());
   }
 
-  /** Gives a tree that has lost no entry its name back, unless that has been taken. */
-  public void takeOutOfTrash(OpenTree tree) {
-    try {
-      if (!currentName.equals(path.name())) {
-        tree.parent().rename(currentName, path.name());
-        currentName = path.name();
-        count.setRenamed(false);
-      }
-    } catch (SystemException staysTrash) {
-      // It is deleted as planned.
-    }
-  }
-
   /**
    * Deletes the tree, whether or not it has been renamed to trash.
    *
@@ -198,10 +185,6 @@ public final class TreeRemoval {
 
   public boolean hasLostMountsOrJob() {
     return unmounter.hasUnmounted() || mayHaveKilled;
-  }
-
-  public boolean hasAllEntries() {
-    return count.entries() == 0;
   }
 
   /** Returns whether the tree has lost its name or an entry. */

@@ -542,6 +542,11 @@ final class UnitRun {
      * could begin to use the next tree. For the same reason, those that keep their names go first.
      */
     private void removeAll() throws SystemException, Setback {
+      if (present.size() > 1) {
+        for (Held held : present) {
+          refuseImmutable(held);
+        }
+      }
       List<Held> inOrder = new ArrayList<>(all.size());
       int withNames = 0;
       for (Held held : all) {
@@ -551,6 +556,20 @@ final class UnitRun {
       }
       for (Held held : inOrder) {
         remove(held);
+      }
+    }
+
+    /** It would fail only when the others are trash, and a unit is to stay or go whole. */
+    private void refuseImmutable(Held held) throws SystemException, Setback {
+      Directory top = held.tree.top();
+      if (top != null
+          && !observer.optionsOf(held.part.sandbox).clearImmutable()
+          && top.isImmutable()) {
+        cause = held.member.path;
+        throw new Setback(
+            Verdict.failed(
+                Reason.IMMUTABLE, cause + " is immutable or append-only; see --clear-immutable"),
+            false);
       }
     }
 
@@ -580,9 +599,6 @@ final class UnitRun {
                 life.snapshot().mountIndex().table(),
                 heartbeat);
       }
-      if (verdict.outcome().stays() && !member.removal.hasLostFiles()) {
-        giveNamesBack();
-      }
       if (verdict.outcome().stays() && members().noneMatch(one -> one.removal.hasLostFiles())) {
         throw new Setback(verdict, false);
       }
@@ -595,12 +611,6 @@ final class UnitRun {
       }
       if (verdict.outcome() == Outcome.REMOVED || verdict.outcome() == Outcome.SET_ASIDE) {
         AllocMountPoints.removeThoseOf(member.path, observer.node().files(), heartbeat);
-      }
-    }
-
-    private void giveNamesBack() {
-      if (members().allMatch(one -> one.removal.hasAllEntries())) {
-        present.forEach(held -> held.member.removal.takeOutOfTrash(held.tree));
       }
     }
 
