@@ -113,7 +113,8 @@ public final class Planner {
             this::takeExpired,
             () -> takeOldest(Demand.COUNT),
             () -> takeOldest(Demand.SIZE),
-            () -> takeOldest(Demand.PRESSURE));
+            () -> takeOldest(Demand.PRESSURE),
+            this::blameImporters);
     for (Runnable stage : stages) {
       stage.run();
       if (!needs.isEmpty()) {
@@ -157,6 +158,11 @@ public final class Planner {
       }
       counted.add(i);
       tally.add(sandbox);
+    }
+    // Only now, since a sandbox that has gone also shrinks the one around it.
+    for (int index : counted) {
+      Sandbox sandbox = sandboxes.get(index);
+      Sandbox.Ended ended = sandbox.ended();
       if (ended != null && ended.isSpent()) {
         leave(sandbox, ended.result().verdict().outcome() != Outcome.SET_ASIDE, true);
         // What went as a part of another tree was no removal of its own.
@@ -437,6 +443,35 @@ public final class Planner {
       decisions.set(index, keep);
       leaveIfUnderWay(index);
     }
+  }
+
+  /**
+   * A sandbox that an unmet demand would take, but for a mount of its files, is kept by that mount
+   * and not by its age. {@link Units#toPlan} names the mount.
+   */
+  private void blameImporters() {
+    for (Units.Unit unit : units.all()) {
+      if (unit.isTaken() || (unit.sandboxes().size() == 1 && units.isFree(unit))) {
+        continue;
+      }
+      List<Decision> ifFree = unit.sandboxes().stream().map(this::ifNotImported).toList();
+      if (!units.isFree(unit) || !ifFree.stream().allMatch(Go.class::isInstance)) {
+        for (int i = 0; i < ifFree.size(); i++) {
+          decisions.set(unit.sandboxes().get(i), ifFree.get(i));
+        }
+      }
+    }
+  }
+
+  private Decision ifNotImported(int index) {
+    for (Demand demand : OF_THE_YOUNG) {
+      if (onlyWaitsForItsTime(index)
+          && wants(demand, index)
+          && rules.judge(sandboxes.get(index), demand, Depth.FULL) instanceof Go go) {
+        return go;
+      }
+    }
+    return decisions.get(index);
   }
 
   private void noteThatItFreesNothing(int index) {

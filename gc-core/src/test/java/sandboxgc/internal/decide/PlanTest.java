@@ -22,6 +22,7 @@ import java.util.Set;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import sandboxgc.BytePath;
+import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Root;
 import sandboxgc.internal.model.DiskUsage;
@@ -87,6 +88,19 @@ class PlanTest {
       assertThat(plan.carriers()).isEqualTo(Map.of(1, path("dir")));
       assertThat(plan.units()).extracting(Plan.Unit::sandboxes).containsExactly(List.of(2));
     }
+  }
+
+  @Test
+  void aNewPlanCreditsTheBudgetWithAllOfASandboxThatContainedAnother() {
+    Sandbox.Ended gone =
+        new Sandbox.Ended(new Decision.Keep(path("job"), Verdict.of(Outcome.REMOVED, "")), true);
+    Sandbox outer = young("job", 5, 15).endedAs(gone);
+    Sandbox inner =
+        sandbox(young("job/cache", 5, 10).first(), member("job").as(Tree.Role.ENCLOSING))
+            .endedAs(gone);
+
+    assertThat(plan(tenHours().maxSize(10L), outer, inner, young("b", 4, 10)).units()).isEmpty();
+    assertThat(plan(tenHours().maxSize(10L), inner, outer, young("b", 4, 10)).units()).isEmpty();
   }
 
   @Test
@@ -186,7 +200,14 @@ class PlanTest {
             .map(
                 one ->
                     new Sandbox(
-                        one.name(), one.kind(), one.trees(), root, DISK, Duration.ZERO, null, null))
+                        one.name(),
+                        one.kind(),
+                        one.trees(),
+                        root,
+                        DISK,
+                        Duration.ZERO,
+                        null,
+                        one.ended()))
             .toList(),
         Map.of(DISK, new Disk(usage, root.isUnderPressure(), null)));
   }

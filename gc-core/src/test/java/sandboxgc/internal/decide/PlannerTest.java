@@ -132,11 +132,11 @@ class PlannerTest {
     sweep(
         Scene.of(young(EMPTY, MOUNTS_NEXT), young(), young(PINNED, MOUNTS_PREVIOUS))
             .with(SHORT_OF_1),
-        "young, young, pinned");
+        "young, exported, pinned");
     sweep(
         Scene.of(young(HARD_LINKED), young(HARD_LINKED), young(IN_USE, MOUNTS_PREVIOUS))
             .with(SHORT_OF_1),
-        "young, young, in-use");
+        "young, exported, in-use");
   }
 
   @Test
@@ -214,6 +214,21 @@ class PlannerTest {
     sweep(
         Scene.of(young(MOUNTS_PREVIOUS), young(), young(MOUNTS_NEXT)).with(MAX_COUNT_2),
         "young, budget, young");
+  }
+
+  @Test
+  void whatABudgetWouldTakeButForAMountIsExported() {
+    sweep(Scene.of(young(), young(MOUNTS_PREVIOUS, PINNED)).with(MAX_COUNT_1), "exported, pinned");
+    sweep(
+        Scene.of(young(MOUNTS_NEXT), young(MOUNTS_NEXT), young(MOUNTS_NEXT, IN_USE))
+            .with(MAX_COUNT_1),
+        "exported, exported, in-use");
+    sweep(
+        Scene.of(young(), young(MOUNTS_PREVIOUS, PINNED), young()).with(MAX_COUNT_2),
+        "young, pinned, budget");
+    sweep(
+        Scene.of(young(EMPTY, MOUNTS_NEXT), young(EMPTY, MOUNTS_NEXT)).with(SHORT_OF_1),
+        "young, young");
   }
 
   @Test
