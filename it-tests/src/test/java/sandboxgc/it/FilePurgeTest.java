@@ -409,6 +409,23 @@ class FilePurgeTest {
   }
 
   @Test
+  void aDirectoryThatWasMadeWhileTheClockWasAheadKeepsNoFiles() throws Exception {
+    Needs.program("debugfs");
+    Disk.mount(rig, "ext4", "work");
+    rig.sh(
+        """
+        mkdir work/p; umount work
+        for d in / /p; do debugfs -w -R "set_inode_field $d crtime 20990101000000" ext4.img; done
+        mount -n -o loop ext4.img work
+        """);
+    make("p/old");
+
+    purge("work", moment(), root -> root);
+
+    assertThat(files()).isEmpty();
+  }
+
+  @Test
   void theFilesOfABtrfsSnapshotAreAsOldAsTheSnapshot() throws Exception {
     Disk.mount(rig, "btrfs", "work");
     rig.sh("cd work; btrfs subvolume create template; mkdir p");

@@ -56,7 +56,7 @@ final class MovedDirectories {
       heartbeat.inside("list", root.path());
       try (Directory top = files.open(root.path())) {
         FileStatus status = top.status();
-        arrived = latest(latest(arrived, status.born()), top.subvolumeCreated());
+        arrived = latest(latest(arrived, birthOf(status)), top.subvolumeCreated());
         if (state != null) {
           heartbeat.inside("look into", state);
           seen = new SeenDirectories(files, state, root, status);
@@ -93,7 +93,7 @@ final class MovedDirectories {
    */
   Instant arrivalOf(Directory directory, FileStatus status, Directory parent, Instant above)
       throws SystemException {
-    Instant arrived = latest(above, status.born());
+    Instant arrived = latest(above, birthOf(status));
     if (status.inode() == SUBVOLUME_TOP) {
       // Every time in a snapshot is its template's.
       arrived = latest(arrived, directory.subvolumeCreated());
@@ -114,6 +114,12 @@ final class MovedDirectories {
       }
     }
     return latest(arrived, moved);
+  }
+
+  /** A birth after the ctime comes from a wrong clock, and nobody could ever correct it. */
+  private static @Nullable Instant birthOf(FileStatus directory) {
+    Instant born = directory.born();
+    return born == null || born.isAfter(directory.changed()) ? null : born;
   }
 
   private static Instant latest(Instant one, @Nullable Instant other) {
