@@ -8,6 +8,8 @@ import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
 
@@ -106,6 +108,19 @@ class UnlikeRootsTest {
     rig.gc("sweep", "work/job", "--max-size", "1500K").exits(0);
 
     assertThat(rig.names("work/job")).containsExactly("b");
+  }
+
+  @Test
+  void aDryRunInsideASandboxHeedsTheDeadlineOfItsCompanion() throws Exception {
+    Path part = rig.guard(rig.sandbox("work/job/part"));
+    rig.sandbox("work/job@tmp");
+    table("work", "companion = '@tmp'", "older-than = '30d'");
+    rig.gc("schedule", "work/job@tmp", "--in", "1d").exits(0);
+
+    for (String how : List.of("--yes", "--dry-run")) {
+      Run run = rig.gc("sweep", "work/job", "--older-than", "0s", "--json", how).exits(0);
+      assertThat(run.verdict(part)).as(how).isEqualTo("kept/scheduled");
+    }
   }
 
   @Test
@@ -227,5 +242,21 @@ class UnlikeRootsTest {
     }
     assertThat(rig.names("work/jobs")).containsExactly("newer", "newest");
     assertThat(expired).exists();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"older-than = '1d'\ndry-run = true", "older-than = '30d'"})
+  void whatAnotherRootsOwnSweepWouldKeepIsNoGarbage(String policy) throws Exception {
+    rig.tmpfs("work", "size=3m");
+    Path job = megabyte("work/jobs/job", 5);
+    rig.guard(megabyte("work/builds/old", 100));
+    table("work/jobs", "high = '60%'", "low = '50%'");
+    table("work/builds", policy);
+
+    assertThat(rig.gc("sweep", "work/jobs", "--json", "--older-than=2d", "--dry-run").verdict(job))
+        .isEqualTo("would-remove");
+    rig.gc("sweep", "work/jobs", "--older-than=2d").exits(0);
+
+    assertThat(job).doesNotExist();
   }
 }

@@ -48,7 +48,7 @@ final class OtherRoots {
     boolean allAreDry = swept.stream().allMatch(OtherRoots::isDry);
     List<ManagedRoot> others =
         node.keep().roots().stream()
-            .filter(root -> allAreDry || !isDry(root))
+            .filter(root -> !isDry(root) || (allAreDry && !isDryByItsTable(root)))
             .filter(root -> table.shownAt(root.path()).device().equals(disk))
             .filter(root -> places.stream().noneMatch(table.shownAt(root.path())::isWithin))
             .toList();
@@ -70,6 +70,12 @@ final class OtherRoots {
   private static boolean isDry(ManagedRoot root) {
     Options own = root.given().options();
     return own != null && own.dryRun();
+  }
+
+  /** The flag {@code --dry-run} sets the option of every root, but not what the file records. */
+  private boolean isDryByItsTable(ManagedRoot root) {
+    return node.keep().configured().roots().stream()
+        .anyMatch(table -> table.path().equals(root.path()) && table.isDryRun());
   }
 
   private static boolean isGarbage(Result row) {

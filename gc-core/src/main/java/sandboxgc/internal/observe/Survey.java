@@ -82,8 +82,15 @@ public final class Survey {
   /** Takes all that lies in these roots, and the due directories that lie in none of them. */
   public static Survey ofRoots(
       Node node, KeepSources sources, Request request, List<RootScan> roots, List<BytePath> due) {
-    KeepSources snapshot =
-        sources.snapshotAround(roots.stream().map(scan -> scan.root().path()).toList());
+    List<BytePath> directories = new ArrayList<>();
+    for (RootScan scan : roots) {
+      directories.add(scan.root().path());
+      // In a sweep inside a sandbox, the deadlines of its companions count too.
+      sources.roots().wayTo(scan.root().path()).stream()
+          .filter(sources::mayHaveCompanions)
+          .forEach(sandbox -> directories.add(sandbox.parent()));
+    }
+    KeepSources snapshot = sources.snapshotAround(directories);
     List<Inventory.Found> found = new ArrayList<>();
     for (RootScan scan : roots) {
       found.addAll(

@@ -52,12 +52,16 @@ public record RecordedRoot(BytePath path, Map<String, List<String>> settings) {
             .companions(values("companion"))
             .landmarks(values("landmark"))
             .trustProcesses(settings.containsKey("trust-processes"))
-            .options(Options.builder().dryRun(settings.containsKey("dry-run")).build());
+            .options(Options.builder().dryRun(isDryRun()).build());
     values("layout")
         .forEach(name -> root.layout(Root.Layout.valueOf(name.toUpperCase(Locale.ROOT))));
     values("unit").forEach(name -> root.unit(Root.Unit.valueOf(name.toUpperCase(Locale.ROOT))));
     values("nomad-state-dir").forEach(path -> root.nomadStateDir(BytePath.of(path)));
     return root.build();
+  }
+
+  public boolean isDryRun() {
+    return settings.containsKey("dry-run");
   }
 
   private List<String> values(String key) {
