@@ -244,6 +244,23 @@ class UnlikeRootsTest {
     assertThat(expired).exists();
   }
 
+  @Test
+  void aFileThatIsADryRunAsAWholeCountsTheGarbageOfItsOtherRoots() throws Exception {
+    rig.tmpfs("work", "size=5m");
+    Path older = megabyte("work/jobs/older", 5);
+    Path newer = megabyte("work/jobs/newer", 4);
+    megabyte("work/jobs/newest", 3);
+    megabyte("work/builds/expired", 100);
+    config.append("dry-run = true\n");
+    table("work/jobs", "high = '70%'", "low = '50%'");
+    table("work/builds", "older-than = '1d'");
+
+    Run run = rig.gc("sweep", "work/jobs", "--json");
+
+    assertThat(run.verdict(older)).isEqualTo("would-remove");
+    assertThat(run.verdict(newer)).isEqualTo("kept/young");
+  }
+
   @ParameterizedTest
   @ValueSource(strings = {"older-than = '1d'\ndry-run = true", "older-than = '30d'"})
   void whatAnotherRootsOwnSweepWouldKeepIsNoGarbage(String policy) throws Exception {

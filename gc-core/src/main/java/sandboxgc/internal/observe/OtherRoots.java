@@ -18,6 +18,7 @@ import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.roots.ManagedRoot;
+import sandboxgc.internal.roots.RecordedRoot;
 
 /**
  * The configured roots that a sweep leaves out. It deletes nothing in them, but on a full disk it
@@ -48,7 +49,7 @@ final class OtherRoots {
     boolean allAreDry = swept.stream().allMatch(OtherRoots::isDry);
     List<ManagedRoot> others =
         node.keep().roots().stream()
-            .filter(root -> !isDry(root) || (allAreDry && !isDryByItsTable(root)))
+            .filter(root -> !isDry(root) || (allAreDry && (isTrial() || !isDryByItsTable(root))))
             .filter(root -> table.shownAt(root.path()).device().equals(disk))
             .filter(root -> places.stream().noneMatch(table.shownAt(root.path())::isWithin))
             .toList();
@@ -76,6 +77,12 @@ final class OtherRoots {
   private boolean isDryByItsTable(ManagedRoot root) {
     return node.keep().configured().roots().stream()
         .anyMatch(table -> table.path().equals(root.path()) && table.isDryRun());
+  }
+
+  /** A file that sets dry-run everywhere shows what the same file would do without it. */
+  private boolean isTrial() {
+    return swept.stream().allMatch(this::isDryByItsTable)
+        && node.keep().configured().roots().stream().allMatch(RecordedRoot::isDryRun);
   }
 
   private static boolean isGarbage(Result row) {
