@@ -426,6 +426,25 @@ class FilePurgeTest {
   }
 
   @Test
+  void aRecentBirthCountsThoughTheCtimeIsEarlier() throws Exception {
+    Needs.program("debugfs");
+    Disk.mount(rig, "ext4", "work");
+    make("p/old", "q/old");
+    Instant moment = moment();
+    rig.sh(
+        """
+        umount work
+        debugfs -w -R "set_inode_field /p crtime @%s" ext4.img
+        mount -n -o loop ext4.img work
+        """
+            .formatted(moment.getEpochSecond() + 3600));
+
+    purge("work", moment, root -> root);
+
+    assertThat(files()).containsExactly("p/old");
+  }
+
+  @Test
   void theFilesOfABtrfsSnapshotAreAsOldAsTheSnapshot() throws Exception {
     Disk.mount(rig, "btrfs", "work");
     rig.sh("cd work; btrfs subvolume create template; mkdir p");

@@ -116,10 +116,13 @@ final class MovedDirectories {
     return latest(arrived, moved);
   }
 
-  /** A birth after the ctime comes from a wrong clock, and nobody could ever correct it. */
-  private static @Nullable Instant birthOf(FileStatus directory) {
+  /**
+   * A birth that is yet to come, and after the ctime, is from a wrong clock, and nobody could ever
+   * correct it. In a past one, it may be the ctime that is wrong or coarse.
+   */
+  private @Nullable Instant birthOf(FileStatus directory) {
     Instant born = directory.born();
-    return born == null || born.isAfter(directory.changed()) ? null : born;
+    return born == null || born.isAfter(Times.latest(now, directory.changed())) ? null : born;
   }
 
   private static Instant latest(Instant one, @Nullable Instant other) {
