@@ -582,7 +582,7 @@ final class UnitRun {
           && held.member.removal.moveToTrash(held.tree, heartbeat);
     }
 
-    /** A tree that stays whole keeps the rest. One that is half deleted does not. */
+    /** A tree that stays keeps the rest, unless some tree has lost its name or an entry by then. */
     private void remove(Held held) throws SystemException, Setback {
       Member member = held.member;
       cause = member.path;
