@@ -142,6 +142,19 @@ class LiveCommandTest {
   }
 
   @ParameterizedTest
+  @ValueSource(strings = {"u0000", "n", "r", "t", "b", "f"})
+  void anEscapedControlCharacterInJsonEndsAName(String escape) throws Exception {
+    rig.guard(rig.sandbox("work/a"));
+    rig.guard(rig.sandbox("work/b"));
+    rig.sandbox("work/c");
+    Path list = rig.file("list", "[\"a@b@\"]".replace("@", "\\" + escape));
+
+    Swept.of(rig, root("cat " + list));
+
+    assertThat(rig.names("work")).containsExactly("a", "b");
+  }
+
+  @ParameterizedTest
   @ValueSource(
       strings = {"Name=@ State=R", "WorkDir=$PWD/@/d0", "$PWD/@:/data:rw", "@:RUNNING", "{@}"})
   void aNameThatHasSeparatorsItselfIsFoundThereToo(String form) throws Exception {

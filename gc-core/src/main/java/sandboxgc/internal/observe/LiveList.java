@@ -32,7 +32,7 @@ final class LiveList {
   private static final Pattern VALUE_END = Pattern.compile("[\\s\"'`,;|\\[\\](){}<>=:]");
   private static final Pattern COLOUR = Pattern.compile("(?:\\e|\\\\u001[bB])\\[[\\d;]*[mK]");
   private static final Pattern JSON_ESCAPE =
-      Pattern.compile("\\\\(?:([/\"\\\\])|u(?!0000)(\\p{XDigit}{4}))");
+      Pattern.compile("\\\\(?:([/\"\\\\])|[bfnrt]|u0000|u(\\p{XDigit}{4}))");
   private static final String BYTE_ORDER_MARK = "\u00ef\u00bb\u00bf";
 
   /** After {@code cat FILE && echo none}, this sticks to a last name that has no line end. */
@@ -88,7 +88,10 @@ final class LiveList {
     }
   }
 
-  /** Returns a text without colours, and with the characters that JSON's escapes stand for. */
+  /**
+   * Returns a text without colours, and with the characters that JSON's escapes stand for. One for
+   * NUL, a tab or the like ends a line.
+   */
   private static byte[] decoded(byte[] text) {
     return JSON_ESCAPE
         .matcher(COLOUR.matcher(new String(text, UTF_8)).replaceAll(""))
@@ -97,7 +100,9 @@ final class LiveList {
                 Matcher.quoteReplacement(
                     escape.group(1) != null
                         ? escape.group(1)
-                        : Character.toString(HexFormat.fromHexDigits(escape.group(2)))))
+                        : escape.group(2) == null
+                            ? "\n"
+                            : Character.toString(HexFormat.fromHexDigits(escape.group(2)))))
         .getBytes(UTF_8);
   }
 
