@@ -8,6 +8,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -163,6 +164,29 @@ class PinTest {
     assertThat(running.collect(held).results())
         .extracting(Result::reason)
         .containsExactly(Reason.PINNED);
+  }
+
+  /** SQLite takes a file of the same size and the same number of commits for unchanged. */
+  @Test
+  void aRunningServiceNoticesABackupThatHasAsManyCommitsAsItsLedger() throws Exception {
+    Path held = rig.guard(rig.sandbox("work/held"));
+    Path other = rig.sandbox("other");
+    Path ledger = rig.path("state/ledger.db");
+    rig.gc("pin", held).exits(0);
+    byte[] backup = Files.readAllBytes(ledger);
+    Files.delete(ledger);
+    rig.gc("pin", other).exits(0);
+
+    try (GcService gc =
+        SandboxGc.service().stateDirectory(rig.path("state")).partialView(true).build()) {
+      assertThat(gc.pins()).hasSize(1);
+      assertThat(Files.readAllBytes(ledger)).startsWith(Arrays.copyOf(backup, 40));
+      Files.write(ledger, backup);
+
+      assertThat(gc.collect(held).results())
+          .extracting(Result::reason)
+          .containsExactly(Reason.PINNED);
+    }
   }
 
   @Test

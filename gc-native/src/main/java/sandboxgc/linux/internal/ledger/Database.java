@@ -6,6 +6,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
@@ -18,10 +19,16 @@ import sandboxgc.BytePath;
  */
 final class Database implements AutoCloseable {
   private final @Nullable BytePath file;
+  private final Supplier<@Nullable Instant> changed;
   private volatile SqliteConnection sql;
 
-  /** How often {@link #sql} was replaced. Each connection counts others' writes anew. */
-  private long reconnections;
+  /**
+   * How often the cache was given up, or {@link #sql}, which counts others' writes, was replaced.
+   */
+  private long freshStarts;
+
+  /** The file's ctime when the cache was last known to match it. */
+  private @Nullable Instant cached;
 
   /** The value of {@link #foreignWrites} when the format was last checked. */
   private long checked = -1;
@@ -33,14 +40,17 @@ final class Database implements AutoCloseable {
   /** Makes an empty ledger in memory. */
   Database() {
     file = null;
+    changed = () -> null;
     sql = new SqliteConnection(null);
     Schema.create(sql);
     written = true;
   }
 
-  /** Opens a file, and refuses it if it is damaged. */
-  Database(BytePath file, boolean checkAllPages) {
+  /** Opens a file, and refuses it if it is damaged. {@code changed} gives its ctime. */
+  Database(BytePath file, Supplier<@Nullable Instant> changed, boolean checkAllPages) {
     this.file = file;
+    this.changed = changed;
+    cached = changed.get();
     sql = new SqliteConnection(file);
     try {
       old = Schema.isOld(sql);
@@ -72,7 +82,18 @@ final class Database implements AutoCloseable {
 
   /** Returns a number that changes when another process has written. */
   synchronized long foreignWrites() {
-    return (reconnections << 32) + sql.number("PRAGMA data_version");
+    dropCacheIfStale();
+    return (freshStarts << 32) + sql.number("PRAGMA data_version");
+  }
+
+  /** SQLite itself misses a backup that was copied over the file and has had as many commits. */
+  private void dropCacheIfStale() {
+    Instant now = changed.get();
+    if (!Objects.equals(now, cached)) {
+      sql.update("PRAGMA shrink_memory");
+      freshStarts++;
+      cached = now;
+    }
   }
 
   /**
@@ -114,14 +135,18 @@ final class Database implements AutoCloseable {
     if ((old || !written) && !closed) {
       connectForWriting();
     }
-    return sql.inTransaction(
-        true,
-        () -> {
-          if (Schema.isOld(sql)) {
-            throw sql.refusal("has just been replaced by an older one; try again");
-          }
-          return changes.get();
-        });
+    dropCacheIfStale();
+    T result =
+        sql.inTransaction(
+            true,
+            () -> {
+              if (Schema.isOld(sql)) {
+                throw sql.refusal("has just been replaced by an older one; try again");
+              }
+              return changes.get();
+            });
+    cached = changed.get();
+    return result;
   }
 
   /**
@@ -147,7 +172,7 @@ final class Database implements AutoCloseable {
     }
     sql.close();
     sql = fresh;
-    reconnections++;
+    freshStarts++;
     old = false;
     written = true;
   }

@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.ClosedChannelException;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
@@ -300,10 +301,18 @@ public final class StateDirectory implements LedgerStore {
 
   private Database open(boolean checkAllPages) {
     try {
-      return new Database(file, checkAllPages);
+      return new Database(file, this::changeTime, checkAllPages);
     } catch (RefusedException unusable) {
       damage = unusable;
       throw unusable;
+    }
+  }
+
+  private @Nullable Instant changeTime() {
+    try {
+      return files.status(file).changed();
+    } catch (SystemException noticedByTheNextCall) {
+      return null;
     }
   }
 
