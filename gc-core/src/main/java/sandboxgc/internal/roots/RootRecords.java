@@ -8,6 +8,7 @@ import java.net.URLDecoder;
 import java.net.URLEncoder;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -53,10 +54,8 @@ public record RootRecords(HostFiles files, BytePath file) {
     Set<String> ours = new HashSet<>();
     own.roots().forEach(root -> ours.add(withoutConfig(line(BytePath.ROOT, root))));
     List<RecordedRoot> roots = new ArrayList<>();
-    for (String line : lines()) {
-      if (pathIn(line, 0).equals(own.config())
-          || ours.contains(withoutConfig(line))
-          || isGone(line)) {
+    for (String line : ofOtherConfigs(lines(), own)) {
+      if (ours.contains(withoutConfig(line))) {
         continue;
       }
       Map<String, List<String>> settings = new HashMap<>();
@@ -78,11 +77,7 @@ public record RootRecords(HostFiles files, BytePath file) {
     List<String> after = new ArrayList<>();
     try {
       before = lines();
-      for (String line : before) {
-        if (!pathIn(line, 0).equals(current.config()) && !isGone(line)) {
-          after.add(line);
-        }
-      }
+      after.addAll(ofOtherConfigs(before, current));
     } catch (IllegalArgumentException damaged) {
       // Only a command with a configuration may replace a damaged file.
       if (current.config() == null) {
@@ -99,16 +94,34 @@ public record RootRecords(HostFiles files, BytePath file) {
     }
   }
 
+  private List<String> ofOtherConfigs(List<String> lines, OfConfig own) throws SystemException {
+    List<String> others = new ArrayList<>();
+    for (String line : lines) {
+      BytePath config = pathIn(line, 0);
+      if (!config.equals(own.config()) && !isGone(config, lines)) {
+        others.add(line);
+      }
+    }
+    return others;
+  }
+
   /**
-   * Returns whether a line's configuration was deleted. Where its directory is missing too, it may
-   * be that of a daemon in a container, unless it lay in the root itself, as a Nomad job's does.
+   * Returns whether a configuration was deleted. Where its directory is missing too, it may be that
+   * of a daemon in a container, unless it lay in one of its own roots, as a Nomad job's does.
    */
-  private boolean isGone(String line) throws SystemException {
-    BytePath config = pathIn(line, 0);
-    BytePath root = pathIn(line, 1);
-    return files.statusIfPresent(config) == null
-        && files.statusIfPresent(dropInDirectory(config)) == null
-        && files.statusIfPresent(config.startsWith(root) ? root : config.parent()) != null;
+  private boolean isGone(BytePath config, List<String> lines) throws SystemException {
+    if (files.statusIfPresent(config) != null
+        || files.statusIfPresent(dropInDirectory(config)) != null) {
+      return false;
+    }
+    BytePath home =
+        lines.stream()
+            .filter(line -> pathIn(line, 0).equals(config))
+            .map(line -> pathIn(line, 1))
+            .filter(config::startsWith)
+            .max(Comparator.naturalOrder())
+            .orElse(config.parent());
+    return files.statusIfPresent(home) != null;
   }
 
   private static String withoutConfig(String line) {

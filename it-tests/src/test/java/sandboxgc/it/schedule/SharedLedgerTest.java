@@ -102,6 +102,20 @@ class SharedLedgerTest {
   }
 
   @Test
+  void aConfigurationThatLayInOneOfItsRootsEndsForAllOfThem() throws Exception {
+    Path job = rig.sandbox("more/job");
+    String second =
+        "[[root]]\npath = '" + job.getParent() + "'\nolder-than = '7d'\nexclude = 'job'";
+    rig.gc("sweep", "--config", configure("work/own/secrets/gc.toml", second)).exits(0);
+    Object[] sweep = {"sweep", "--json", "more", "--older-than", "0s"};
+    assertThat(rig.gc(sweep).verdict(job)).isEqualTo("kept/excluded");
+
+    rig.gc("rm", "work/own").exits(0);
+
+    assertThat(rig.gc(sweep).verdict(job)).isEqualTo("removed");
+  }
+
+  @Test
   void aSchedulerHeedsWhatEachConfigurationFileExcludesAndNoFlag() throws Exception {
     GcScheduler gc = time.open();
     for (String name : List.of("a & b", "c", "d")) {
