@@ -213,6 +213,19 @@ class CronTest {
   }
 
   @Test
+  void theRecordsOfManyPlacesThatAreNoLongerSweptAreRemoved() throws Exception {
+    rig.gc("sweep", rig.dir("first"), "--older-than=7d").exits(0);
+    rig.sh("cd state; touch -d '100 days ago' other $(seq -f last-sweep-old%g 1000)");
+    rig.sh("touch -d '80 days ago' state/last-sweep-recent");
+
+    rig.gc("sweep", rig.dir("second"), "--older-than=7d").exits(0);
+
+    assertThat(rig.names("state"))
+        .contains("other", "last-sweep-recent")
+        .noneMatch(name -> name.startsWith("last-sweep-old"));
+  }
+
+  @Test
   void aSweepThatRemovesNothingStartsTheRecordWhichALinkToTheRootFinds() throws Exception {
     rig.sandbox("work/a");
     rig.sh("ln -s work link");

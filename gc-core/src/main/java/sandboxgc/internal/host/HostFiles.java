@@ -48,6 +48,9 @@ public interface HostFiles {
   /** Makes a directory that only its owner can enter, and its missing parents. */
   void makePrivateDirectory(BytePath path) throws SystemException;
 
+  /** Deletes a file, if it is there and may be deleted. */
+  void discard(BytePath path);
+
   /**
    * Replaces a file that anybody may read. A reader sees the old content or the new, never a part.
    */

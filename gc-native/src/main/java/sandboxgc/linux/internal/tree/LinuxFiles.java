@@ -102,6 +102,11 @@ public final class LinuxFiles implements HostFiles {
   }
 
   @Override
+  public void discard(BytePath path) {
+    Call.UNLINKAT.invoke(Flags.AT_FDCWD, CallBuffers.get().path(path), 0);
+  }
+
+  @Override
   public void replace(BytePath path, byte[] content, int mode) throws SystemException {
     CallBuffers buffers = CallBuffers.get();
     BytePath draft =
@@ -121,7 +126,7 @@ public final class LinuxFiles implements HostFiles {
           "write",
           path);
     } catch (SystemException failure) {
-      Call.UNLINKAT.invoke(Flags.AT_FDCWD, buffers.path(draft), 0);
+      discard(draft);
       throw new SystemException("write", path, failure.errno());
     }
   }
