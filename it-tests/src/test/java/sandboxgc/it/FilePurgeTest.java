@@ -568,6 +568,22 @@ class FilePurgeTest {
     assertThat(files()).containsExactly("p/locked");
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"work/p", "work/p/.gc-lock"})
+  void aLockThatIsTakenWhileThePurgeWaitsForItsRateStopsIt(String lock) throws Exception {
+    rig.sh("mkdir -p work/p/d; cd work/p/d; touch ../.gc-lock $(seq 200)");
+    Process purge =
+        rig.start(rig.command("sweep", "work", "--unit=file", "--older-than=0s", "--rate=20"));
+    Rig.until(() -> rig.names("work/p/d").size() < 200);
+
+    rig.holder("exec 3<" + lock + "; flock 3; ls work/p/d >listed");
+    rig.finish(purge).exits(0);
+
+    // One file may have been checked already.
+    assertThat(rig.names("work/p/d").size())
+        .isGreaterThanOrEqualTo(Files.readAllLines(rig.path("listed")).size() - 1);
+  }
+
   @Test
   void aFileStaysThatIsWrittenWhileThePurgeWaitsForItsRate() throws Exception {
     make("p/a", "p/b", "p/c", "p/d");

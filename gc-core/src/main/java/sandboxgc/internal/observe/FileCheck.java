@@ -37,6 +37,7 @@ import sandboxgc.internal.mount.MountTable;
  */
 final class FileCheck implements AutoCloseable {
   private static final BytePath HERE = BytePath.of(".");
+  private static final long NANOS_BETWEEN_LOCK_TESTS = 10_000_000;
 
   /** A directory on the way. It has a verdict if it keeps all that is below it. */
   private record Level(
@@ -54,6 +55,7 @@ final class FileCheck implements AutoCloseable {
   private final Deque<Level> levels = new ArrayDeque<>();
   private final boolean isOnNetwork;
   private final boolean mayMissProcesses;
+  private long nextLockTest = System.nanoTime() + NANOS_BETWEEN_LOCK_TESTS;
 
   FileCheck(
       Observer observer,
@@ -90,6 +92,7 @@ final class FileCheck implements AutoCloseable {
 
   /** Returns why the item stays, or null. */
   @Nullable Verdict keeps(FileWalk.Item item) throws SystemException, Setback {
+    leaveNewlyLockedLevels();
     BytePath path = item.path();
     boolean isDirectory = item.status().isDirectory();
     Level level = goTo(isDirectory ? path : item.parent(), item);
@@ -121,6 +124,30 @@ final class FileCheck implements AutoCloseable {
     return verdict;
   }
 
+  /**
+   * To hold the locks instead would make the "flock -n" of a job fail in a directory that stays. On
+   * a share, the tests would take longer than the deletions.
+   */
+  private void leaveNewlyLockedLevels() throws SystemException {
+    long now = System.nanoTime();
+    if (isOnNetwork || now - nextLockTest < 0) {
+      return;
+    }
+    nextLockTest = now + NANOS_BETWEEN_LOCK_TESTS;
+    // The last level is the root, whose lock has no effect.
+    for (Level level : List.copyOf(levels).subList(0, levels.size() - 1)) {
+      if (level.keeps() == null && lockOn(requireNonNull(level.directory())) != null) {
+        leaveUpTo(level.path().parent());
+      }
+    }
+  }
+
+  private void leaveUpTo(BytePath directory) {
+    while (!directory.startsWith(levels.element().path())) {
+      levels.pop().close().run();
+    }
+  }
+
   /** Takes the item that was last found to be free. */
   Directory parentOf(FileWalk.Item item) throws SystemException, Setback {
     return requireNonNull(goTo(item.parent(), item).directory());
@@ -128,9 +155,7 @@ final class FileCheck implements AutoCloseable {
 
   /** Returns the level of a directory, or of the one above it that keeps it. */
   private Level goTo(BytePath directory, FileWalk.Item item) throws SystemException, Setback {
-    while (!directory.startsWith(levels.element().path())) {
-      levels.pop().close().run();
-    }
+    leaveUpTo(directory);
     Level level = levels.element();
     while (level.keeps() == null && !level.path().equals(directory)) {
       Directory parent = requireNonNull(level.directory());
@@ -230,19 +255,25 @@ final class FileCheck implements AutoCloseable {
     BytePath path = directory.path();
     Verdict verdict = sources.pins().of(path, directory.status());
     verdict = verdict != null ? verdict : sources.markers().in(directory, heartbeat);
-    if (verdict == null && TopLock.isHeld(directory.child(HERE), heartbeat)) {
-      verdict = TopLock.heldByUnknown(path);
+    verdict = verdict != null ? verdict : lockOn(directory);
+    verdict = verdict != null ? verdict : mounted.shows(path, scan.root().path());
+    verdict = verdict != null ? verdict : sandboxes.keeps(path, heartbeat);
+    return verdict != null ? verdict : layers.keeps(machine, directory, isMatch, heartbeat);
+  }
+
+  private @Nullable Verdict lockOn(Directory directory) throws SystemException {
+    BytePath path = directory.path();
+    if (TopLock.isHeld(directory.child(HERE), heartbeat)) {
+      return TopLock.heldByUnknown(path);
     }
     // On NFS, a directory's lock holds only within one of the export's superblocks.
-    verdict = verdict == null && isOnNetwork ? machine.lockHolders(path) : verdict;
+    Verdict verdict = isOnNetwork ? machine.lockHolders(path) : null;
     FileStatus lockFile = verdict == null ? directory.status(OpenTree.LOCK_FILE) : null;
     if (lockFile != null) {
       verdict = machine.life(path.resolve(OpenTree.LOCK_FILE), lockFile, null, NOTHING, heartbeat);
       verdict = verdict != null ? verdict : LockFile.obstacle(directory, path, table);
     }
-    verdict = verdict != null ? verdict : mounted.shows(path, scan.root().path());
-    verdict = verdict != null ? verdict : sandboxes.keeps(path, heartbeat);
-    return verdict != null ? verdict : layers.keeps(machine, directory, isMatch, heartbeat);
+    return verdict;
   }
 
   @Override
