@@ -116,16 +116,15 @@ public final class Restoring implements AutoCloseable {
         position.mayHoldSandboxes()
             ? directory.list(true, any -> true, heartbeat)
             : List.<BytePath>of()) {
-      try (Directory child = directory.child(name)) {
-        if (position.down(name).isSandbox()) {
-          child.touch();
-        }
-        touchSandboxesIn(child, position.down(name));
-      } catch (SystemException failure) {
-        if (failure.errno() != Errno.EXDEV && !failure.errno().isMissing()) {
-          throw failure;
-        }
-      }
+      directory.searchChild(
+          name,
+          child -> {
+            if (position.down(name).isSandbox()) {
+              child.touch();
+            }
+            touchSandboxesIn(child, position.down(name));
+            return null;
+          });
     }
   }
 

@@ -87,22 +87,19 @@ public final class AsideDirectory {
   public static @Nullable List<BytePath> entriesOf(
       Directory parent, BytePath name, int user, Consumer<String> warn, Heartbeat heartbeat)
       throws SystemException {
-    try (Directory aside = parent.child(name)) {
-      if (isOurs(aside, user)) {
-        return aside.list(false, any -> true, heartbeat);
-      }
-      warn.accept(
-          aside.path()
-              + " does not count as set aside, since another user owns it or may enter it; if a chown or chmod did that, give it back to uid "
-              + user
-              + " with mode 700, and otherwise rm it");
-      return null;
-    } catch (SystemException failure) {
-      if (failure.errno().isMissing() || failure.errno() == Errno.EXDEV) {
-        return null;
-      }
-      throw failure;
-    }
+    return parent.searchChild(
+        name,
+        aside -> {
+          if (isOurs(aside, user)) {
+            return aside.list(false, any -> true, heartbeat);
+          }
+          warn.accept(
+              aside.path()
+                  + " does not count as set aside, since another user owns it or may enter it; if a chown or chmod did that, give it back to uid "
+                  + user
+                  + " with mode 700, and otherwise rm it");
+          return null;
+        });
   }
 
   /**

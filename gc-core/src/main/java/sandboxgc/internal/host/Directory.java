@@ -51,6 +51,19 @@ public interface Directory extends AutoCloseable {
 
   Directory child(BytePath name) throws SystemException;
 
+  /** Searches a child. Returns null if the search meets a mount, or something that is gone. */
+  default <R> @Nullable R searchChild(BytePath name, OpenTree.Search<R> search)
+      throws SystemException {
+    try (Directory child = child(name)) {
+      return search.in(child);
+    } catch (SystemException failure) {
+      if (failure.errno() == Errno.EXDEV || failure.errno().isMissing()) {
+        return null;
+      }
+      throw failure;
+    }
+  }
+
   /** Opens a child, or what is mounted on it. The open itself asks nothing of that mount. */
   Directory enter(BytePath name) throws SystemException;
 

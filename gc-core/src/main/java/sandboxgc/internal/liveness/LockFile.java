@@ -5,6 +5,7 @@ import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Verdict;
@@ -27,8 +28,14 @@ public final class LockFile {
     return obstacle(top, OpenTree.LOCK_FILE, path.resolve(OpenTree.LOCK_FILE), table);
   }
 
-  /** The same, for a tree that is itself a regular file, such as the companion "job.lock". */
-  public static @Nullable Verdict onFile(OpenTree tree, MountTable table) throws SystemException {
+  /** The same, for a tree that may itself be a regular file, such as the companion "job.lock". */
+  public static @Nullable Verdict obstacle(OpenTree tree, MountTable table, Heartbeat heartbeat)
+      throws SystemException {
+    Directory top = tree.top();
+    heartbeat.inside("test the lock in", top == null ? tree.path().parent() : tree.path());
+    if (top != null) {
+      return obstacle(top, tree.path(), table);
+    }
     FileStatus status = tree.status();
     return status != null && status.isRegularFile()
         ? obstacle(tree.parent(), tree.path().name(), tree.path(), table)

@@ -120,7 +120,9 @@ record DeletionRights(int user, boolean certain, Heartbeat heartbeat) {
         Refusal refusal =
             denied || (guards(status) && isOfAnother(directory, name))
                 ? here
-                : level < MOST_LEVELS ? inChild(directory, name, level + 1) : null;
+                : level < MOST_LEVELS
+                    ? directory.searchChild(name, child -> below(child, level + 1))
+                    : null;
         if (refusal != null) {
           return refusal;
         }
@@ -141,18 +143,6 @@ record DeletionRights(int user, boolean certain, Heartbeat heartbeat) {
     } catch (SystemException failure) {
       if (failure.errno() == Errno.EXDEV) {
         return false;
-      }
-      throw failure;
-    }
-  }
-
-  private @Nullable Refusal inChild(Directory directory, BytePath name, int level)
-      throws SystemException {
-    try (Directory child = directory.child(name)) {
-      return below(child, level);
-    } catch (SystemException failure) {
-      if (failure.errno() == Errno.EXDEV || failure.errno().isMissing()) {
-        return null;
       }
       throw failure;
     }

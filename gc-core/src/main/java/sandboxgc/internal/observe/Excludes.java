@@ -6,7 +6,6 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Directory;
-import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.OpenTree;
@@ -76,15 +75,11 @@ public final class Excludes {
       return excludes.down(matches.get(0)).matched();
     }
     for (BytePath name : directory.list(true, next -> excludes.down(next).goesOn(), heartbeat)) {
-      try (Directory child = directory.child(name)) {
-        Glob deeper = search(child, excludes.down(name), depth + 1, heartbeat);
-        if (deeper != null) {
-          return deeper;
-        }
-      } catch (SystemException failure) {
-        if (failure.errno() != Errno.EXDEV && !failure.errno().isMissing()) {
-          throw failure;
-        }
+      Glob deeper =
+          directory.searchChild(
+              name, child -> search(child, excludes.down(name), depth + 1, heartbeat));
+      if (deeper != null) {
+        return deeper;
       }
     }
     return null;

@@ -16,7 +16,6 @@ import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Unmount;
 import sandboxgc.internal.decide.Goal;
-import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
@@ -192,13 +191,9 @@ public final class LifeFacts {
       throws SystemException, Setback {
     OpenTree searched = snapshot().needsSearch() ? side.ownFiles() : side;
     Verdict use = snapshot().life(path, searched.status(), searched.top(), ignored, heartbeat);
-    Directory top = side.top();
-    if (use != null || !dying.isEmpty()) {
-      return use;
-    }
-    heartbeat.inside("test the lock in", top == null ? path.parent() : path);
-    MountTable table = snapshot().mountIndex().table();
-    return top == null ? LockFile.onFile(side, table) : LockFile.obstacle(top, path, table);
+    return use != null || !dying.isEmpty()
+        ? use
+        : LockFile.obstacle(side, snapshot().mountIndex().table(), heartbeat);
   }
 
   /** Returns the other trees of the run that have mounted its files. */
@@ -376,8 +371,8 @@ public final class LifeFacts {
 
   /** Returns the failure of an unmount that stayed busy, with whoever holds the tree. */
   public Verdict explainBusy(SystemException failure) throws SystemException, Setback {
-    MachineSnapshot.Ignored nothing = new MachineSnapshot.Ignored(false, Set.of(), other -> false);
-    Verdict holder = snapshot().life(path, tree.status(), null, nothing, heartbeat);
+    Verdict holder =
+        snapshot().life(path, tree.status(), null, MachineSnapshot.Ignored.NOTHING, heartbeat);
     return holder == null
         ? Verdict.failed(Reason.BUSY, failure.getMessage() + "; no process in sight holds it")
         : Verdict.failed(Reason.BUSY, failure.getMessage() + "; " + holder.detail(), holder.pids());

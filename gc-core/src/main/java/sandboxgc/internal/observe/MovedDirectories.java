@@ -56,7 +56,7 @@ final class MovedDirectories {
       heartbeat.inside("list", root.path());
       try (Directory top = files.open(root.path())) {
         FileStatus status = top.status();
-        arrived = latest(latest(arrived, birthOf(status)), top.subvolumeCreated());
+        arrived = Times.latest(top.subvolumeCreated(), Times.latest(birthOf(status), arrived));
         if (state != null) {
           heartbeat.inside("look into", state);
           seen = new SeenDirectories(files, state, root, status);
@@ -93,16 +93,16 @@ final class MovedDirectories {
    */
   Instant arrivalOf(Directory directory, FileStatus status, Directory parent, Instant above)
       throws SystemException {
-    Instant arrived = latest(above, birthOf(status));
+    Instant arrived = Times.latest(birthOf(status), above);
     if (status.inode() == SUBVOLUME_TOP) {
       // Every time in a snapshot is its template's.
-      arrived = latest(arrived, directory.subvolumeCreated());
+      arrived = Times.latest(directory.subvolumeCreated(), arrived);
     }
     SeenDirectories record = seen;
     boolean wasElsewhere = record != null && record.note(directory.path(), status);
     if (!wasElsewhere && status.changed().equals(status.modified())) {
       Long known = moves.isEmpty() ? null : moves.get(keyOf(status));
-      return known == null ? arrived : latest(arrived, Instant.ofEpochMilli(known));
+      return known == null ? arrived : Times.latest(arrived, Instant.ofEpochMilli(known));
     }
     // A move changes the parent too. A chmod or chown, as by each job's prolog, does not.
     Instant moved = Collections.min(List.of(status.changed(), parent.status().changed()));
@@ -113,7 +113,7 @@ final class MovedDirectories {
         forgetOldest();
       }
     }
-    return latest(arrived, moved);
+    return Times.latest(arrived, moved);
   }
 
   /**
@@ -123,10 +123,6 @@ final class MovedDirectories {
   private @Nullable Instant birthOf(FileStatus directory) {
     Instant born = directory.born();
     return born == null || born.isAfter(Times.latest(now, directory.changed())) ? null : born;
-  }
-
-  private static Instant latest(Instant one, @Nullable Instant other) {
-    return other == null ? one : Times.latest(one, other);
   }
 
   private boolean stillKeeps(Instant moved) {

@@ -12,7 +12,6 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
-import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
@@ -148,13 +147,7 @@ public final class Surroundings {
                 below.path(),
                 directory.path().resolve(name).relativeTo(tree.path())));
       } else if (Landmarks.mayHoldSandboxes(below)) {
-        try (Directory child = directory.child(name)) {
-          findSandboxes(child, below, found);
-        } catch (SystemException failure) {
-          if (failure.errno() != Errno.EXDEV && !failure.errno().isMissing()) {
-            throw failure;
-          }
-        }
+        directory.searchChild(name, child -> findSandboxes(child, below, found));
       }
     }
     return found;

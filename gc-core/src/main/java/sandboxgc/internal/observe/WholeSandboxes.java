@@ -7,7 +7,6 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
-import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
@@ -17,7 +16,6 @@ import sandboxgc.internal.liveness.SnapshotCache;
 import sandboxgc.internal.liveness.TopLock;
 import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.model.Verdict;
-import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.roots.Landmarks;
 import sandboxgc.internal.roots.ManagedRoot;
 import sandboxgc.internal.roots.RootPosition;
@@ -102,14 +100,10 @@ final class WholeSandboxes {
 
   private static @Nullable Verdict life(OpenTree tree, MachineSnapshot scan, Heartbeat heartbeat)
       throws SystemException {
-    Directory top = tree.top();
     Verdict life = TopLock.test(tree, heartbeat).obstacle(tree, scan, NOTHING, heartbeat);
-    life = life != null ? life : scan.life(tree.path(), tree.status(), top, NOTHING, heartbeat);
-    if (life != null) {
-      return life;
-    }
-    MountTable table = scan.mountIndex().table();
-    return top == null ? LockFile.onFile(tree, table) : LockFile.obstacle(top, tree.path(), table);
+    life =
+        life != null ? life : scan.life(tree.path(), tree.status(), tree.top(), NOTHING, heartbeat);
+    return life != null ? life : LockFile.obstacle(tree, scan.mountIndex().table(), heartbeat);
   }
 
   private boolean isOther(RootPosition position) {
