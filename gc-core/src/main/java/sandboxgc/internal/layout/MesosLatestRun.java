@@ -22,9 +22,7 @@ final class MesosLatestRun implements LivenessCheck {
         !run.name().equals(linkName(files, run.parent().resolve("latest")))
             || (currentAgent != null && !currentAgent.equals(position.below().components().get(1)))
             || hasEnded(files, meta.resolve(position.below()));
-    return finished
-        ? null
-        : "it is its executor's latest run and has no sentinel; see --trust-processes";
+    return finished ? null : "it is its executor's latest run and has no sentinel" + ADVICE;
   }
 
   private static boolean hasEnded(HostFiles files, BytePath record) throws SystemException {

@@ -16,7 +16,6 @@ import sandboxgc.internal.host.SystemException;
  */
 final class NomadDatabase implements LivenessCheck {
   private static final BytePath BUCKET = BytePath.of("allocations");
-  private static final String ADVICE = "; see --trust-processes";
   private static final int MOST_ATTEMPTS = 50;
 
   /** The allocations at one commit, or what is wrong with the file. */
@@ -63,7 +62,7 @@ final class NomadDatabase implements LivenessCheck {
       return "the Nomad client may list it: "
           + failure.getMessage()
           + ADVICE
-          + (failure.errno() == Errno.ENOENT ? " and --nomad-state-dir" : "");
+          + (failure.errno() == Errno.ENOENT ? "; the same goes for --nomad-state-dir" : "");
     }
   }
 
