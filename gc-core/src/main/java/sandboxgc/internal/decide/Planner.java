@@ -21,6 +21,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.Action;
 import sandboxgc.BytePath;
+import sandboxgc.Motive;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.internal.decide.Decision.Go;
@@ -111,9 +112,9 @@ public final class Planner {
             this::findCandidates,
             this::judgeWhatBearsOnOthers,
             this::takeExpired,
-            () -> takeOldest(Demand.COUNT),
-            () -> takeOldest(Demand.SIZE),
-            () -> takeOldest(Demand.PRESSURE),
+            () -> takeOldest(Demand.COUNT, units.all()),
+            () -> takeOldest(Demand.SIZE, units.all()),
+            () -> takeOldest(Demand.PRESSURE, units.all()),
             this::blameImporters);
     for (Runnable stage : stages) {
       stage.run();
@@ -231,8 +232,12 @@ public final class Planner {
     for (int index : candidates) {
       Sandbox sandbox = sandboxes.get(index);
       boolean isTied = sandbox.trees().stream().anyMatch(tree -> tree.ties().isTied());
-      if (decisions.get(index) instanceof Go
-          && (isTied || tally.follows(sandbox) || goal.shows(sandbox))) {
+      // A deadline also takes the sandboxes in a tree, which may count under another table.
+      if (decisions.get(index) instanceof Go go
+          && (isTied
+              || tally.follows(sandbox)
+              || (go.motive() == Motive.DEADLINE && tally.followsAny())
+              || goal.shows(sandbox))) {
         decisions.set(index, judge(index, Demand.EXPIRY, Depth.FULL, sizeIfNeeded(sandbox)));
         leaveIfUnderWay(index);
       }
@@ -272,11 +277,15 @@ public final class Planner {
     }
   }
 
-  /** What is set aside goes first, then what would be set aside now, and last what is young. */
-  private void takeOldest(Demand demand) {
+  /**
+   * What is set aside goes first, then what would be set aside now, and last what is young. Returns
+   * the units that have lost their last importer.
+   */
+  private List<Units.Unit> takeOldest(Demand demand, List<Units.Unit> among) {
+    List<Units.Unit> allFreed = new ArrayList<>(0);
     Queue<Ranked> queue = new PriorityQueue<>();
     Consumer<Units.Unit> enqueue = unit -> queue.add(rank(unit));
-    units.all().stream().filter(unit -> isWanted(unit, demand)).forEach(enqueue);
+    among.stream().filter(unit -> isWanted(unit, demand)).forEach(enqueue);
     Relief relief = new Relief(sandboxes, units, tally, unit -> gos(unit, demand) != null);
     int known = 0;
     while (!queue.isEmpty() && needs.size() <= Math.max(LEAST_BATCH, BATCH_GROWTH * known)) {
@@ -315,11 +324,22 @@ public final class Planner {
         unit.sandboxes().forEach(this::noteThatItFreesNothing);
       } else {
         takeEarly(unit, gos, demand);
-        List<Units.Unit> freed = new ArrayList<>();
-        unit.waiting().forEach(waiting -> takeIfExpired(waiting, freed));
+        List<Units.Unit> freed = takeWhatWaitedFor(unit, demand);
         freed.forEach(enqueue);
+        allFreed.addAll(freed);
       }
     }
+    return allFreed;
+  }
+
+  /** Age and the earlier demands had to pass over what a unit has mounted, so they come again. */
+  private List<Units.Unit> takeWhatWaitedFor(Units.Unit unit, Demand demand) {
+    List<Units.Unit> freed = new ArrayList<>(0);
+    unit.waiting().forEach(waiting -> takeIfExpired(waiting, freed));
+    for (int i = 0; !freed.isEmpty() && OF_THE_YOUNG.get(i) != demand; i++) {
+      freed.addAll(takeOldest(OF_THE_YOUNG.get(i), freed));
+    }
+    return freed;
   }
 
   private boolean isWanted(Units.Unit unit, Demand demand) {

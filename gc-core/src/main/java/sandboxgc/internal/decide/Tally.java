@@ -5,11 +5,12 @@ import static java.util.Objects.requireNonNull;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
 import java.util.Objects;
 import java.util.Set;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
@@ -29,7 +30,10 @@ final class Tally {
   }
 
   private final Map<Group, Account> accounts = new HashMap<>();
-  private final Map<SweptRoot, Set<BytePath>> removed = new HashMap<>();
+
+  /** What counts for each root's limit, and whether that has been removed already. */
+  private final Map<SweptRoot, NavigableMap<BytePath, Boolean>> removed = new HashMap<>();
+
   private final Map<String, DiskUsage> usages = new HashMap<>();
 
   /** The account of each tree whose bytes count against a budget. */
@@ -56,6 +60,10 @@ final class Tally {
     return isOnFullDisk(sandbox)
         || hasLimit(sandbox)
         || (root != null && root.policy().hasBudget());
+  }
+
+  boolean followsAny() {
+    return !accounts.isEmpty();
   }
 
   boolean isOnFullDisk(Sandbox sandbox) {
@@ -98,10 +106,21 @@ final class Tally {
     }
   }
 
-  /** Counts a sandbox for {@code max-removals}. Trash and what is set aside do not count. */
+  /**
+   * Counts a sandbox for {@code max-removals}. Trash and what is set aside do not count, and nor
+   * does what was planned inside it, and now goes as a part of it.
+   */
   void spend(Sandbox sandbox) {
-    if (sandbox.root() != null && sandbox.isPresent() && follows(sandbox)) {
-      removedWith(sandbox).add(sandbox.name());
+    if (hasLimit(sandbox) && sandbox.isPresent()) {
+      NavigableMap<BytePath, Boolean> spent = removedWith(sandbox);
+      for (Tree tree : sandbox.members()) {
+        for (BytePath inner = spent.higherKey(tree.path().resolve("\0"));
+            inner != null && inner.startsWith(tree.path());
+            inner = spent.higherKey(inner)) {
+          spent.remove(inner, false);
+        }
+      }
+      spent.merge(sandbox.name(), sandbox.ended() != null, Boolean::logicalOr);
     }
   }
 
@@ -159,7 +178,7 @@ final class Tally {
       SweptRoot root = sandbox.root();
       Long most = root == null ? null : root.policy().maxRemovals();
       if (most != null && sandbox.isPresent()) {
-        Set<BytePath> spent = removedWith(sandbox);
+        Set<BytePath> spent = removedWith(sandbox).keySet();
         long more =
             sandboxes.stream()
                 .filter(other -> Objects.equals(root, other.root()) && other.isPresent())
@@ -212,7 +231,7 @@ final class Tally {
     return accounts.computeIfAbsent(Group.of(sandbox), any -> new Account());
   }
 
-  private Set<BytePath> removedWith(Sandbox sandbox) {
-    return removed.computeIfAbsent(requireNonNull(sandbox.root()), any -> new HashSet<>());
+  private NavigableMap<BytePath, Boolean> removedWith(Sandbox sandbox) {
+    return removed.computeIfAbsent(requireNonNull(sandbox.root()), any -> new TreeMap<>());
   }
 }

@@ -99,16 +99,35 @@ final class Invariants {
     ModelRun second = new ModelRun(after, BytePath.ROOT);
     Plan plan = second.plan();
     require(
-        isLimited() || hasNewRival() || mayHaveSetAsideTooSoon() || plan.units().isEmpty(),
+        isLimited()
+            || hasNewRival()
+            || mayHaveSetAsideTooSoon()
+            || hasFreedDueCompanion()
+            || plan.units().isEmpty(),
         "a second sweep does nothing",
         words(second.fates(plan)));
   }
 
-  /** A sandbox is set aside beside the deletion that was to meet max-size, which may then fail. */
+  /** A sandbox is set aside beside the deletion that was to make room, which may then fail. */
   private boolean mayHaveSetAsideTooSoon() {
     return scene.has(Trait.COMES_ALIVE)
         && before.root.grace() != null
-        && before.policy.maxSize() != null;
+        && (before.policy.maxSize() != null
+            || scene.has(Trait.MOUNTS_NEXT)
+            || scene.has(Trait.MOUNTS_PREVIOUS));
+  }
+
+  /** A companion that is due has waited for a later deadline, which pressure has now ended. */
+  private boolean hasFreedDueCompanion() {
+    return before.dirs.stream()
+        .anyMatch(
+            dir ->
+                !dir.main.equals(dir)
+                    && isDue(dir)
+                    && result.get(dir.name) instanceof Decision.Keep keep
+                    && keep.verdict().reason() == Reason.SCHEDULED
+                    && result.get(dir.main.name) instanceof Decision.Go go
+                    && go.demand() == Demand.PRESSURE);
   }
 
   /** A directory that has lost another table's sandbox begins to count in its own table. */

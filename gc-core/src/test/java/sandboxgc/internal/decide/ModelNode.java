@@ -43,7 +43,9 @@ final class ModelNode {
   final Root.Builder rules = Known.tenHours();
   final Root root;
   final Policy policy;
+  private final Policy ofOtherRoot;
   boolean areRootsAlike = true;
+  boolean hasOtherRootBudgets = true;
   SweptRoot.Garbage elsewhere = SweptRoot.Garbage.NONE;
   DiskUsage usageAtFirst = new DiskUsage(5_000_000, 10_000_000, 500_000, 1_000_000);
   private final DiskUsage withoutSandboxes;
@@ -52,6 +54,10 @@ final class ModelNode {
     scene.settings().forEach(setting -> setting.change.accept(this));
     root = rules.build();
     policy = Policy.of(root);
+    ofOtherRoot =
+        hasOtherRootBudgets
+            ? policy
+            : Policy.of(rules.olderThan(Duration.ofHours(10)).maxCount(null).maxSize(null).build());
     for (Scene.Job job : scene.jobs()) {
       int place = jobs.size();
       jobs.add(new Dir(this, NAMES.get(place), hoursAgo((job.isOld() ? 30 : 6) - place)));
@@ -110,7 +116,7 @@ final class ModelNode {
   }
 
   Policy policyOf(Dir dir) {
-    return hasSettings(dir) ? policy : PLAIN;
+    return !hasSettings(dir) ? PLAIN : dir.root.equals(ROOT) ? policy : ofOtherRoot;
   }
 
   private boolean hasSettings(Dir dir) {

@@ -15,6 +15,7 @@ import static sandboxgc.internal.decide.Setting.MAX_REMOVALS_2;
 import static sandboxgc.internal.decide.Setting.MAX_SIZE_OF_1;
 import static sandboxgc.internal.decide.Setting.MAX_SIZE_OF_2;
 import static sandboxgc.internal.decide.Setting.NO_AGE_LIMIT;
+import static sandboxgc.internal.decide.Setting.NO_BUDGET_IN_OTHER_ROOT;
 import static sandboxgc.internal.decide.Setting.SHORT_OF_1;
 import static sandboxgc.internal.decide.Setting.SHORT_OF_2;
 import static sandboxgc.internal.decide.Setting.SHORT_OF_INODES;
@@ -137,6 +138,34 @@ class PlannerTest {
         Scene.of(young(HARD_LINKED), young(HARD_LINKED), young(IN_USE, MOUNTS_PREVIOUS))
             .with(SHORT_OF_1),
         "young, exported, in-use");
+  }
+
+  @Test
+  void aBudgetTakesWhatALaterDemandHasFreedOfItsMount() {
+    sweep(
+        Scene.of(young(IN_OTHER_ROOT, MOUNTS_NEXT), young(), young(PINNED))
+            .with(MAX_COUNT_1, SHORT_OF_1, NO_BUDGET_IN_OTHER_ROOT),
+        "pressure, budget, pinned");
+    sweep(
+        Scene.of(young(IN_OTHER_ROOT, LARGE, MOUNTS_NEXT), young(), young(PINNED))
+            .with(MAX_COUNT_1, MAX_SIZE_OF_2),
+        "budget, budget, pinned");
+  }
+
+  @Test
+  void aDueTreeThatIsHeldDoesNotMeetTheBudgetOfTheTableInIt() {
+    sweep(
+        Scene.of(young(IN_USE, IN_A_DUE_SANDBOX), young(), young())
+            .with(MAX_SIZE_OF_2, NO_BUDGET_IN_OTHER_ROOT),
+        "young, budget, young, in-use");
+  }
+
+  @Test
+  void whatGoesAsAPartOfAnotherDoesNotCountForTheLimit() {
+    sweep(
+        Scene.of(young(CONTAINS_DUE_SOON), young(CONTAINS_DUE, EMPTY))
+            .with(MAX_REMOVALS_2, MAX_COUNT_1, SHORT_OF_2),
+        "pressure, budget, pressure, budget");
   }
 
   @Test

@@ -30,6 +30,7 @@ enum Setting {
   MAX_REMOVALS_2("limit", node -> node.rules.maxRemovals(2L)),
   /** The other root, or table, has none of the scene's settings. */
   UNLIKE_ROOTS("other", node -> node.areRootsAlike = false),
+  NO_BUDGET_IN_OTHER_ROOT("other", node -> node.hasOtherRootBudgets = false),
   /** A root that this sweep leaves out has one expired sandbox. */
   GARBAGE_ELSEWHERE(
       "other", node -> node.elsewhere = new SweptRoot.Garbage(Dir.BYTES, 2, List.of())),
