@@ -98,6 +98,25 @@ class UnitTest {
   }
 
   @Test
+  void maxSizeCutsShortOnlyTheGraceOfWhatWasASandbox() throws Exception {
+    rig.file("work/repo/.git/HEAD", "x");
+    for (String name : List.of("notes", "build", "build.tmp")) {
+      rig.file("work/" + name + "/file", "x");
+    }
+    rig.age(rig.path("work"), MONTH);
+    rig.gc("schedule", "work/notes", "--in", "0s").exits(0);
+    String table = "landmark = '.git'\ncompanion = '.tmp'\nolder-than = '1d'\ngrace = '1d'\n";
+    sweep(table).exits(0);
+    assertThat(rig.names("work")).hasSize(4).allMatch(name -> name.startsWith(".gc-aside-"));
+
+    sweep(table + "max-size = '1B'").exits(0);
+
+    assertThat(rig.names("work")).hasSize(1);
+    rig.gc("restore", "work/notes", "--config", "gc.toml").exits(0);
+    assertThat(rig.names("work/notes")).containsExactly("file");
+  }
+
+  @Test
   void aSweepOfAPartTakesOnlyWhatTheSweepOfTheRootWould() throws Exception {
     for (String name : List.of("a/job-1/input", "a/job-2", "a/other/input", "b/job-1")) {
       rig.sandbox("work/" + name);

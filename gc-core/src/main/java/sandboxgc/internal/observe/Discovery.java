@@ -4,9 +4,11 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Root;
@@ -39,6 +41,7 @@ public final class Discovery {
   private final int user;
   private final int mountId;
   private final Map<BytePath, Tree.State> found = new LinkedHashMap<>();
+  private final Set<BytePath> setAsideSandboxes = new HashSet<>();
   private final List<String> warnings = new ArrayList<>();
   private final List<BytePath> emptyAsideDirectories = new ArrayList<>(0);
   private boolean sawOtherName;
@@ -102,6 +105,11 @@ public final class Discovery {
     return found;
   }
 
+  /** Returns whether a tree that was found is a sandbox of this root, or was until set aside. */
+  boolean isSandbox(BytePath tree) {
+    return found.get(tree) == Tree.State.PRESENT || setAsideSandboxes.contains(tree);
+  }
+
   /**
    * Returns whether a mount has appeared above a tree since it was found, so that the path now
    * leads into that.
@@ -129,7 +137,7 @@ public final class Discovery {
               ? AsideDirectory.entriesOf(directory, name, user, warnings::add, heartbeat)
               : null;
       if (aside != null) {
-        addSetAside(directory, name, aside);
+        addSetAside(directory, position, name, aside);
       } else if (Trash.isTrash(name)) {
         found.put(below.path(), Tree.State.TRASH);
       } else if (Landmarks.isSandbox(directory, below)) {
@@ -204,7 +212,8 @@ public final class Discovery {
     return !name.equals(LayoutCheck.LOST_AND_FOUND) && !Markers.isControlFile(name);
   }
 
-  private void addSetAside(Directory parent, BytePath aside, List<BytePath> entries)
+  private void addSetAside(
+      Directory parent, RootPosition position, BytePath aside, List<BytePath> entries)
       throws SystemException {
     BytePath directory = parent.path().resolve(aside);
     if (entries.isEmpty()) {
@@ -215,6 +224,10 @@ public final class Discovery {
       if (AsideDirectory.isLocation(path)) {
         if (!isFileOfAnotherTable(parent, path)) {
           found.put(path, Tree.State.SET_ASIDE);
+          if (root.choosesOriginOf(path)
+              && Landmarks.wasSandbox(parent, position.down(name), path)) {
+            setAsideSandboxes.add(path);
+          }
         }
       } else if (Trash.isTrash(name)) {
         found.put(path, Tree.State.TRASH);

@@ -19,7 +19,6 @@ import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.DiskUsage;
-import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.roots.ManagedRoot;
 import sandboxgc.internal.roots.RootPosition;
@@ -99,18 +98,10 @@ public record RootScan(
    */
   List<Inventory.Found> found(Map<BytePath, Instant> deadlines, Instant now) {
     Map<BytePath, Inventory.Found> found = new LinkedHashMap<>();
-    requireNonNull(discovery)
-        .found()
-        .forEach(
-            (path, state) -> {
-              boolean isMatched =
-                  state == Tree.State.PRESENT
-                      || (state == Tree.State.SET_ASIDE && root.choosesOriginOf(path));
-              found.put(
-                  path,
-                  new Inventory.Found(
-                      path, isMatched ? Sandbox.Kind.MATCHED : Sandbox.Kind.LEFT, this));
-            });
+    for (BytePath path : requireNonNull(discovery).found().keySet()) {
+      Sandbox.Kind kind = discovery.isSandbox(path) ? Sandbox.Kind.MATCHED : Sandbox.Kind.LEFT;
+      found.put(path, new Inventory.Found(path, kind, this));
+    }
     Set<BytePath> aboveFound = new HashSet<>();
     if (!deadlines.isEmpty()) {
       found.keySet().stream()

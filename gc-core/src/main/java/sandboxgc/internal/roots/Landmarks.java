@@ -1,8 +1,10 @@
 package sandboxgc.internal.roots;
 
+import java.util.List;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
@@ -21,15 +23,43 @@ public final class Landmarks {
     if (!position.needsLandmark()) {
       return position.isSandbox();
     }
-    if (position
-            .root()
-            .companions()
-            .groupOf(
-                position.path(), sibling -> has(parent, sibling.name(), Landmarks::mayBeCompanion))
-            .size()
-        > 1) {
+    return groupOf(parent, position, null).size() > 1 || hasLandmark(parent, position);
+  }
+
+  /** Returns whether a tree was a sandbox at this position, before a deadline set it aside. */
+  public static boolean wasSandbox(Directory parent, RootPosition position, BytePath location)
+      throws SystemException {
+    if (!position.needsLandmark()
+        || groupOf(parent, position, AsideDirectory.stampOf(location).name().text()).size() > 1) {
       return true;
     }
+    try (Directory aside = parent.child(location.parent().name())) {
+      return hasLandmark(aside, position);
+    } catch (SystemException failure) {
+      if (!failure.errno().isMissing()) {
+        throw failure;
+      }
+      return false;
+    }
+  }
+
+  /** With a stamp, the companions that were set aside under it count too. */
+  private static List<BytePath> groupOf(
+      Directory parent, RootPosition position, @Nullable String stamp) throws SystemException {
+    return position
+        .root()
+        .companions()
+        .groupOf(
+            position.path(),
+            sibling ->
+                has(parent, sibling.name(), Landmarks::mayBeCompanion)
+                    || (stamp != null
+                        && has(
+                            parent, AsideDirectory.nameFor(sibling.name(), stamp), any -> true)));
+  }
+
+  private static boolean hasLandmark(Directory parent, RootPosition position)
+      throws SystemException {
     try (Directory directory = parent.child(position.path().name())) {
       for (String landmark : position.root().given().landmarks()) {
         if (has(directory, BytePath.of(landmark), any -> true)) {
