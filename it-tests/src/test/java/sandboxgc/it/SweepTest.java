@@ -75,6 +75,19 @@ class SweepTest {
   }
 
   @Test
+  void aDryRunCountsTheTrashOfADeadlineOnce() throws Exception {
+    Path due = aged("a", 0);
+    rig.gc("schedule", "work/a", "--in", "0s").exits(0);
+    Path trash = Files.move(due, due.resolveSibling(".gc-trash-af63dc4c8601ec8c-5be1f0a27c93d846"));
+    rig.file("gc.toml", "[[root]]\npath = '%s'\nolder-than = '7d'".formatted(rig.path("work")));
+
+    Run run = rig.gc("sweep", "--config", "gc.toml", "--dry-run", "--json").exits(0);
+
+    assertThat(run.verdict(trash)).isEqualTo("would-remove");
+    assertThat(run.verdict(due)).isEqualTo("absent");
+  }
+
+  @Test
   void ageByDirLooksAtTheTopAlone() throws Exception {
     Path sandbox = aged("a", 30);
     rig.file("work/a/d0/f1", "a new line");

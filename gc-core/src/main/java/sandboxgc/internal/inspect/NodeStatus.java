@@ -6,6 +6,7 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Set;
 import sandboxgc.BytePath;
 import sandboxgc.Deadline;
 import sandboxgc.Options;
@@ -104,7 +105,8 @@ public final class NodeStatus {
     Options dry = plan.managed().options();
     KeepSources sources =
         node.keep().sweeping(List.of(plan.managed())).lookUp(List.of(plan.path()), dry).orRefuse();
-    return new PathSurvey(node, sources, Request.of(Goal.Kind.REMOVE, node, dry), mounted, null)
+    return new PathSurvey(
+            node, sources, Request.of(Goal.Kind.REMOVE, node, dry), mounted, Set.of(), null)
         .foresee().values().stream()
             .filter(row -> row.outcome() != Outcome.KEPT || row.reason() == Reason.PROPAGATES)
             // These are the failures of a check for running jobs, such as a live-command's.

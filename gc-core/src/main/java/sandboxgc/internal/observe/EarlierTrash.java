@@ -22,8 +22,8 @@ final class EarlierTrash {
   private final Map<BytePath, Verdict> failures = new HashMap<>();
   private final Map<BytePath, List<BytePath>> ofTree = new HashMap<>();
 
-  /** Lists each parent once, and returns the trash that is not among the trees itself. */
-  List<BytePath> find(Set<BytePath> trees, HostFiles files, Workers workers) {
+  /** Lists each parent once, and returns the trash that is neither among the trees nor taken. */
+  List<BytePath> find(Set<BytePath> trees, Set<BytePath> taken, HostFiles files, Workers workers) {
     Map<BytePath, List<BytePath>> byParent = new LinkedHashMap<>();
     for (BytePath tree : trees) {
       byParent.computeIfAbsent(tree.parent(), any -> new ArrayList<>()).add(tree);
@@ -39,7 +39,7 @@ final class EarlierTrash {
           .orElse(failure -> noteFailure(parent, failure))
           .forEach(
               (trash, original) -> {
-                if (!trees.contains(trash)) {
+                if (!trees.contains(trash) && !taken.contains(trash)) {
                   found.add(trash);
                   ofTree.computeIfAbsent(original, any -> new ArrayList<>()).add(trash);
                 }

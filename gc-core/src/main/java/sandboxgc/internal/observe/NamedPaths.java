@@ -141,7 +141,7 @@ public final class NamedPaths {
           request.goal().kind() == Goal.Kind.UNMOUNT ? "unmount" : "remove",
           given,
           asWritten -> sources.objection(inStep.next().path()));
-      results.putAll(rowsOf.apply(new PathSurvey(node, sources, request, paths, null)));
+      results.putAll(rowsOf.apply(new PathSurvey(node, sources, request, paths, Set.of(), null)));
     }
     Map<BytePath, Result> inOrder = new LinkedHashMap<>();
     for (Named one : named) {

@@ -26,12 +26,18 @@ public final class PathSurvey {
   private final EarlierTrash trash = new EarlierTrash();
   private final Survey survey;
 
-  /** {@code disk} is the directory whose filesystem they are to relieve, or null. */
+  /**
+   * Looks for their trash.
+   *
+   * @param taken the trash that the sweep of the same dry run would have deleted by now
+   * @param disk the directory whose filesystem they are to relieve, or null
+   */
   public PathSurvey(
       Node node,
       KeepSources sources,
       Request request,
       List<BytePath> paths,
+      Set<BytePath> taken,
       @Nullable RootScan disk) {
     // Deadlines are folded by the planner, since one that is held must not hold those in it.
     if (request.goal().isByHand()) {
@@ -49,7 +55,8 @@ public final class PathSurvey {
         });
     Set<BytePath> trees = new LinkedHashSet<>(treeOf.values());
     if (request.goal().kind() != Goal.Kind.UNMOUNT && disk == null) {
-      trees.addAll(trash.find(trees, node.files(), node.watchdog().workers(request.options())));
+      trees.addAll(
+          trash.find(trees, taken, node.files(), node.watchdog().workers(request.options())));
       trees.removeIf(tree -> trash.failureBeside(tree) != null);
     }
     survey = Survey.ofPaths(node, sources, request, trees, nested, disk);

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -51,6 +52,7 @@ final class DueBatch {
   private final Map<BytePath, DeadlineRow> entries = new LinkedHashMap<>();
   private final Map<BytePath, Result> settled = new HashMap<>();
   private final Map<BytePath, LeftTo> left = new HashMap<>();
+  private final Set<BytePath> foreseen = new HashSet<>();
 
   DueBatch(
       Node node,
@@ -122,7 +124,7 @@ final class DueBatch {
                     entries,
                     this::pull,
                     entry -> selection.mayKill(entry, node.clock().instant())));
-    PathSurvey named = new PathSurvey(node, sources, request, paths, selection.pressure);
+    PathSurvey named = new PathSurvey(node, sources, request, paths, foreseen, selection.pressure);
     Run.Listener progress =
         new Run.Listener() {
           @Override
@@ -228,6 +230,9 @@ final class DueBatch {
                               one.place() == Tree.Deadline.Place.OWN
                                   && one.path().equals(row.path())));
       (isOwn ? own : others).add(row);
+      if (row.outcome() == Outcome.WOULD_REMOVE && tree.state() == Tree.State.TRASH) {
+        foreseen.add(row.path());
+      }
     }
     settle(own);
     return others;
