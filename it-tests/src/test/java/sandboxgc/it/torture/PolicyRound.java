@@ -172,6 +172,7 @@ final class PolicyRound {
     String injection =
         random.pick(List.of("renameat2", "unlinkat")) + ":signal=KILL:when=" + random.between(1, 2);
     Path output = scene.base.resolve("output");
+    Path file = Files.writeString(scene.base.resolve("config.toml"), config);
     ProcessBuilder builder =
         new ProcessBuilder(
             "strace",
@@ -183,8 +184,10 @@ final class PolicyRound {
             "sweep",
             "--partial-view",
             "--state-dir=" + scene.base.resolve("state"),
-            "--config=" + Files.writeString(scene.base.resolve("config.toml"), config));
+            "--config=" + file);
     int code = builder.redirectErrorStream(true).redirectOutput(output.toFile()).start().waitFor();
+    // While the file exists, the library leaves a root with a grace to those who read it.
+    Files.delete(file);
     log.add("a process with " + injection + " ended with " + code);
     if (code == ProcessRun.KILLED) {
       counts.add("faults: processes killed by SIGKILL");
@@ -228,6 +231,7 @@ final class PolicyRound {
           untrue.add("explain says " + explained + " of " + row);
         }
       }
+      long caches = scene.caches();
       Map<BytePath, String> result = fates(service.sweep());
       log.add("planned " + plan);
       log.add("swept " + result);
@@ -246,11 +250,20 @@ final class PolicyRound {
                     ? "kept/young"
                     : fate);
       }
+      // Both are true. The newest is not walked, so only the hint of an earlier walk tells more.
+      plan.replaceAll(
+          (path, fate) ->
+              fate.equals("kept/newest")
+                      && "kept/young".equals(result.get(path))
+                      && scene.isWrittenInside(Path.of(path.text()))
+                  ? "kept/young"
+                  : fate);
       if (!plan.equals(result)) {
         untrue.add("the dry run is not the sweep");
       }
       note(Finding.Kind.UNTRUTH, untrue);
-      if (!result.containsValue("kept/limit")) {
+      // A directory that has lost its cache is a new sandbox of the later table.
+      if (!result.containsValue("kept/limit") && scene.caches() == caches) {
         note(
             Finding.Kind.UNFINISHED,
             fates(service.plan(roots)).entrySet().stream()

@@ -217,6 +217,19 @@ final class PolicyScene implements AutoCloseable {
     return Files.exists(cache) || setAside().containsKey(cache);
   }
 
+  /** Returns how many trees contain the earlier table's sandbox. */
+  long caches() throws IOException {
+    long count = 0;
+    for (Path top : jobs.keySet()) {
+      count += holdsCache(top) ? 1 : 0;
+    }
+    return count;
+  }
+
+  boolean isWrittenInside(Path tree) {
+    return jobs.getOrDefault(mainOf(tree), Set.of()).contains(Trait.WRITTEN_INSIDE);
+  }
+
   Duration ageOf(Path tree) {
     return ages.get(tree);
   }
