@@ -73,6 +73,34 @@ class SavedPlanTest {
   }
 
   @Test
+  void aSandboxWhoseEntryIsRemovedKeepsTheScheduledDirectoryAroundIt() throws Exception {
+    for (String user : List.of("alice", "bob")) {
+      old(user + "/old");
+      rig.sandbox("work/" + user + "/young");
+    }
+    rig.gc("schedule", rig.path("work/alice"), rig.path("work/bob"), "--in", "0s");
+    List<Root> roots =
+        List.of(
+            Root.at(rig.path("work"))
+                .match(List.of("*/*"))
+                .olderThan(ofDays(7))
+                .trustMtime(true)
+                .build());
+
+    try (GcService service = Swept.service(rig).build()) {
+      Plan whole = service.toPlan(service.plan(roots));
+      BytePath spared = BytePath.of(rig.path("work/alice/young"));
+      List<Plan.Tree> rest =
+          whole.trees().stream().filter(tree -> !tree.path().equals(spared)).toList();
+      assertThat(rest).hasSize(5);
+      service.apply(new Plan(whole.machine(), rest), roots);
+    }
+
+    assertThat(rig.names("work")).containsExactly("alice");
+    assertThat(rig.names("work/alice")).containsExactly("young");
+  }
+
+  @Test
   void aWriteToAnOwnTmpfsOrToASandboxThatIsAFileCountsAsAChange() throws Exception {
     for (String name : List.of("doomed", "written")) {
       rig.file("work/" + name + ".log", "old");

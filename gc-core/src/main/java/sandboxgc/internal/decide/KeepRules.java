@@ -61,6 +61,9 @@ public record KeepRules(Goal goal, Predicate<BytePath> goes) {
 
   private record Rule(Question question, Binds binds, Asks asks) {}
 
+  static final Verdict LEFT_OUT =
+      Verdict.kept(Reason.LIMIT, "it was not in the plan that was confirmed");
+
   /** In the order in which they are asked. {@link Question} says what each one means. */
   private static final List<Rule> QUICK_RULES =
       List.of(
@@ -249,16 +252,22 @@ public record KeepRules(Goal goal, Predicate<BytePath> goes) {
     return need(sandbox, index, question, Instant.MAX);
   }
 
+  /** Returns whether a tree is there, and a confirmed plan does not remove it. */
+  boolean isLeftOut(Tree tree) {
+    Map<BytePath, Result> approved = goal.approved();
+    Result row = approved == null ? null : approved.get(tree.path());
+    return approved != null
+        && !tree.isAbsent()
+        && (row == null || row.outcome() != Outcome.WOULD_REMOVE);
+  }
+
   private @Nullable Decision unapproved(Sandbox sandbox) {
     Map<BytePath, Result> approved = goal.approved();
     for (Tree member : approved == null ? List.<Tree>of() : sandbox.members()) {
-      Result row = requireNonNull(approved).get(member.path());
-      if (!member.isAbsent() && (row == null || row.outcome() != Outcome.WOULD_REMOVE)) {
+      if (isLeftOut(member)) {
+        Result row = requireNonNull(approved).get(member.path());
         return new Decision.Keep(
-            member.path(),
-            row != null && Reports.isOverdue(row)
-                ? Verdict.of(row)
-                : Verdict.kept(Reason.LIMIT, "it was not in the plan that was confirmed"));
+            member.path(), row != null && Reports.isOverdue(row) ? Verdict.of(row) : LEFT_OUT);
       }
     }
     return isOnlyToBeSetAside(sandbox) && sandbox.grace().isZero()

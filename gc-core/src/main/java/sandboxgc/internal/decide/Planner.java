@@ -27,9 +27,11 @@ import sandboxgc.Reason;
 import sandboxgc.internal.decide.Decision.Go;
 import sandboxgc.internal.decide.Decision.Keep;
 import sandboxgc.internal.decide.KeepRules.Depth;
+import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.DiskUsage;
 import sandboxgc.internal.model.Question;
 import sandboxgc.internal.model.Times;
+import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.model.Verdict;
 
 /**
@@ -43,6 +45,9 @@ import sandboxgc.internal.model.Verdict;
 public final class Planner {
   private static final List<Demand> OF_THE_YOUNG =
       List.of(Demand.COUNT, Demand.SIZE, Demand.PRESSURE);
+
+  private static final List<Question> EXCLUSIONS =
+      List.of(Question.PROTECTION, Question.EXCLUDE, Question.OTHER_TABLE);
 
   /** The oldest are read in batches, each four times what is known, so few passes are needed. */
   private static final int LEAST_BATCH = 16;
@@ -109,6 +114,7 @@ public final class Planner {
             this::judgeTops,
             this::count,
             this::spareTheNewest,
+            this::spareWhatWasLeftOut,
             this::findCandidates,
             this::judgeWhatBearsOnOthers,
             this::takeExpired,
@@ -142,9 +148,8 @@ public final class Planner {
   private void count() {
     for (int i = 0; i < sandboxes.size(); i++) {
       Sandbox sandbox = sandboxes.get(i);
-      Verdict verdict = decisions.get(i) instanceof Keep keep ? keep.verdict() : null;
-      if (verdict != null
-          && (verdict.outcome() == Outcome.ABSENT || verdict.reason() == Reason.EXCLUDED)) {
+      if (decisions.get(i) instanceof Keep keep
+          && (keep.verdict().outcome() == Outcome.ABSENT || isExcluded(i, keep.verdict()))) {
         continue;
       }
       Sandbox.Ended ended = sandbox.ended();
@@ -177,6 +182,28 @@ public final class Planner {
     }
   }
 
+  /** A pause is asked first, and must not make an excluded sandbox count against the others. */
+  private boolean isExcluded(int index, Verdict verdict) {
+    Sandbox sandbox = sandboxes.get(index);
+    SweptRoot root = sandbox.root();
+    if (verdict.reason() != Reason.PAUSED
+        || sandbox.ended() != null
+        || root == null
+        || (!root.policy().hasBudget() && root.policy().keepNewest() == 0)) {
+      return verdict.reason() == Reason.EXCLUDED;
+    }
+    for (Question question : EXCLUSIONS) {
+      judge(index, Demand.EXPIRY, Depth.QUICK, question);
+      if (sandbox.lacks(question)
+          || sandbox.members().stream()
+              .map(tree -> tree.verdict(question))
+              .anyMatch(found -> found != null && found.reason() == Reason.EXCLUDED)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
   /** A group is walked to find its newest only if one of it could go. */
   private void spareTheNewest() {
     for (List<Integer> rivals : Newest.rivals(sandboxes, counted, goal.now())) {
@@ -193,6 +220,30 @@ public final class Planner {
       Newest.among(sandboxes, rivals).stream()
           .filter(this::isCandidate)
           .forEach(index -> keep(index, newest));
+    }
+  }
+
+  /** A deadline takes the sandboxes in its tree along, so a confirmed plan must have each. */
+  private void spareWhatWasLeftOut() {
+    if (goal.approved() == null) {
+      return;
+    }
+    Map<BytePath, BytePath> leftOutBelow = new HashMap<>();
+    for (Sandbox sandbox : sandboxes) {
+      for (Tree tree : sandbox.members()) {
+        if (tree.state() != Tree.State.TRASH && rules.isLeftOut(tree)) {
+          Ancestors.andSelf(tree.path().parent())
+              .forEach(above -> leftOutBelow.putIfAbsent(above, tree.path()));
+        }
+      }
+    }
+    for (int i = 0; i < sandboxes.size(); i++) {
+      for (Tree tree : sandboxes.get(i).members()) {
+        BytePath inner = leftOutBelow.get(tree.path());
+        if (inner != null && !rules.isLeftOut(tree) && isCandidate(i)) {
+          keep(i, KeepRules.LEFT_OUT.about(inner));
+        }
+      }
     }
   }
 

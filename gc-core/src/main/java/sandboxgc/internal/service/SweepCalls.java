@@ -29,6 +29,7 @@ import sandboxgc.SweepReport;
 import sandboxgc.internal.cgroup.CgroupRoot;
 import sandboxgc.internal.decide.Goal;
 import sandboxgc.internal.inspect.RootSweep;
+import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.observe.Excludes;
@@ -159,8 +160,10 @@ record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener)
     }
     List<Plan.Tree> trees = new ArrayList<>();
     for (Result row : plan.report().results()) {
-      String identity = identities.noted(row.path());
-      if (row.outcome() == Outcome.WOULD_REMOVE && identity != null) {
+      // A young sandbox that goes with the tree around it has no identity, and so never goes alone.
+      if (row.outcome() == Outcome.WOULD_REMOVE
+          && Ancestors.andSelf(row.path()).anyMatch(at -> identities.noted(at) != null)) {
+        String identity = Objects.requireNonNullElse(identities.noted(row.path()), "");
         trees.add(new Plan.Tree(row.path(), identity, row.detail(), row.action()));
       }
     }

@@ -139,6 +139,7 @@ final class Invariants {
   }
 
   private void nothingHeldOrNeededGoes(Dir dir) {
+    require(dir.approved != null, "nothing goes that a confirmed plan leaves out", dir);
     if (dir.isMatched && isCarried(dir)) {
       require(
           isDue(requireNonNull(dir.outer)), "only a deadline takes another table's sandbox", dir);
@@ -325,7 +326,8 @@ final class Invariants {
     return isNewest(dir)
         || before.holdsOtherTable(dir)
         || (dir.isMatched && !isDue(dir) && isLive(top(dir), Question.LIFE))
-        || partOf(dir).stream().anyMatch(other -> other.approved == null);
+        || before.where(one -> one.approved == null).stream()
+            .anyMatch(one -> partOf(dir).stream().anyMatch(other -> other.contains(one)));
   }
 
   private boolean isLive(Dir dir) {

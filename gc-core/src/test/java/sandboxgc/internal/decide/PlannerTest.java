@@ -38,7 +38,9 @@ import static sandboxgc.internal.decide.Trait.IN_USE;
 import static sandboxgc.internal.decide.Trait.LARGE;
 import static sandboxgc.internal.decide.Trait.MOUNTS_NEXT;
 import static sandboxgc.internal.decide.Trait.MOUNTS_PREVIOUS;
+import static sandboxgc.internal.decide.Trait.NOT_APPROVED;
 import static sandboxgc.internal.decide.Trait.PAST_ITS_GRACE;
+import static sandboxgc.internal.decide.Trait.PAUSED;
 import static sandboxgc.internal.decide.Trait.PINNED;
 import static sandboxgc.internal.decide.Trait.SET_ASIDE;
 import static sandboxgc.internal.decide.Trait.TRASH;
@@ -295,6 +297,20 @@ class PlannerTest {
     sweep(
         Scene.of(old(), young(COMES_ALIVE), young(), young()).with(MAX_SIZE_OF_2),
         "age, in-use, budget, young");
+  }
+
+  @Test
+  void aPauseDoesNotMakeAnExcludedSandboxCount() {
+    sweep(Scene.of(young(), young(EXCLUDED, PAUSED)).with(MAX_COUNT_1), "young, paused");
+    sweep(Scene.of(young(), young(PAUSED)).with(MAX_COUNT_1), "budget, paused");
+    sweep(Scene.of(old(), young(EXCLUDED, PAUSED)).with(KEEP_NEWEST_1), "newest, paused");
+    assertThat(asked(Scene.of(old(PAUSED)), null, Question.EXCLUDE)).isEmpty();
+  }
+
+  @Test
+  void aSandboxThatAConfirmedPlanLeavesOutKeepsTheDueTreeAroundIt() {
+    sweep(Scene.of(young(IN_A_DUE_SANDBOX, NOT_APPROVED)), "young, limit");
+    sweep(Scene.of(old(NOT_APPROVED), young(IN_A_DUE_SANDBOX)), "limit, deadline, deadline");
   }
 
   @Test

@@ -57,6 +57,9 @@ enum Trait {
   NOT_APPROVED("hold", dir -> dir.approved = null),
   APPROVED_TO_BE_SET_ASIDE("hold", dir -> dir.approved = Action.SET_ASIDE),
 
+  /** It is asked first, and so hides the other reasons. */
+  PAUSED("pause", dir -> dir.hold(Question.PAUSE, Reason.PAUSED)),
+
   EMPTY("size", dir -> dir.fileBytes = 0),
   LARGE("size", dir -> dir.fileBytes += 2 * Dir.BYTES),
   /** Its file is a hard link of that of the others with this trait, or else of one outside. */
