@@ -112,6 +112,33 @@ class BeforeDeleteTest {
     rig.sh("! test -e work/pid || kill $(cat work/pid)");
   }
 
+  /** After an unmount, a tree that is in use gets a second attempt, once the others have ended. */
+  @ParameterizedTest(name = "written {0} the command")
+  @ValueSource(strings = {"during", "after"})
+  void aSecondAttemptDeletesNothingThatTheCommandHasNotSeen(String when) throws Exception {
+    rig.dir("work/a/data");
+    old("a");
+    old("b");
+    rig.bind(rig.volume("v"), "work/a/data");
+    String write = "echo new >" + rig.path("work/a/result") + ";";
+    rig.file(
+        "a.sh",
+        (when.equals("during") ? write : "") + "sleep 600 &>/dev/null & echo $! >../../pid");
+    rig.file(
+        "b.sh",
+        "until [ -s ../../pid ]; do sleep 0.05; done; sleep 1; until flock -n ../a true; do sleep 0.05; done;"
+            + (when.equals("after") ? write : "")
+            + "kill -9 $(cat ../../pid); sleep 0.1");
+    Root root = root(". ../../${SANDBOX_PATH##*/}.sh").build();
+
+    try (GcService service = Swept.service(rig).root(root).build()) {
+      service.collect(rig.path("work/a"), rig.path("work/b"));
+    }
+
+    assertThat(rig.names("work")).containsExactly("a");
+    assertThat(rig.path("work/a/result")).hasContent("new");
+  }
+
   @Test
   void aRemovalAboveTheSandboxesRunsItInEachAndTheLastDeletionDoesNot() throws Exception {
     old("u/a");

@@ -198,6 +198,33 @@ class CompanionTest {
     assertThat(rig.names("work/job@tmp")).containsExactly("new");
   }
 
+  /** Overlayfs renames no directory of a lower layer. */
+  @ParameterizedTest(name = "a job starts: {0}")
+  @ValueSource(booleans = {false, true})
+  void aCompanionThatCannotBeRenamedIsJudgedAgainAfterTheMainDirectory(boolean jobStarts)
+      throws Exception {
+    rig.age(rig.sandbox("lower/job", 300), MONTH);
+    rig.age(rig.sandbox("lower/job@tmp"), MONTH);
+    rig.tmpfs("layer", "");
+    rig.sh(
+        "mkdir -p work layer/up layer/wk; mount -t overlay none work -o lowerdir=$PWD/lower,"
+            + "upperdir=$PWD/layer/up,workdir=$PWD/layer/wk,redirect_dir=nofollow");
+    Progress startsJob =
+        (done, total, entries) -> {
+          if (jobStarts && entries > 1 && Files.exists(rig.path("work/job"))) {
+            assertThatCode(() -> rig.file("work/job@tmp/new", "")).doesNotThrowAnyException();
+          }
+        };
+    Options slowly = Options.builder().rate(300).progress(startsJob).build();
+
+    try (GcService service = Swept.service(rig).options(slowly).build()) {
+      Root root = root().olderThan(Duration.ofDays(7)).trustMtime(true).options(slowly).build();
+      assertThat(new Swept(rig, service.sweep(root)).verdict("work/job")).isEqualTo("removed");
+    }
+
+    assertThat(rig.names("work")).isEqualTo(jobStarts ? List.of("job@tmp") : List.of());
+  }
+
   @ParameterizedTest
   @ValueSource(strings = {"job", "job@tmp"})
   void anImmutableDirectoryKeepsItsGroupWholeAndFailsEachTime(String name) throws Exception {

@@ -35,10 +35,17 @@ public final class TreeChanges {
   private Instant first = Instant.MAX;
   private Instant last = Instant.MIN;
 
-  /** Notes how the tree is now. */
-  public TreeChanges(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+  /** Notes how the tree is now, unless it is to be compared with what an earlier one has noted. */
+  public TreeChanges(OpenTree tree, @Nullable TreeChanges earlier, Heartbeat heartbeat)
+      throws SystemException {
     this.tree = tree;
     this.heartbeat = heartbeat;
+    if (earlier != null) {
+      linked.addAll(earlier.linked);
+      newestBefore = earlier.newestBefore;
+      usedBefore = earlier.usedBefore;
+      return;
+    }
     inEachSide(
         top -> {
           noteBefore(top.status());

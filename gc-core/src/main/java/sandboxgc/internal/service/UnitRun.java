@@ -83,6 +83,9 @@ final class UnitRun {
     /** What it is known by in the {@link CommandRecords}, once a command has run in it. */
     private @Nullable BytePath recordKey;
 
+    /** How it was before that command, which no later attempt repeats. */
+    private @Nullable TreeChanges beforeCommand;
+
     private Member(BytePath path, TreeRemoval removal) {
       this.path = path;
       this.removal = removal;
@@ -96,6 +99,9 @@ final class UnitRun {
   private final Set<BytePath> paths = new HashSet<>(2);
   private final Set<BytePath> reaped = new HashSet<>(0);
   private int attempts;
+
+  /** Those changes are on record by now, so another attempt would take them for the command's. */
+  private boolean hasChangedInCommand;
 
   /** The tree that the last attempt was about when it ended, or else the first. */
   private volatile BytePath cause;
@@ -120,8 +126,7 @@ final class UnitRun {
   boolean attempt(Heartbeat heartbeat) {
     Setback setback;
     try (Attempt attempt = new Attempt(heartbeat)) {
-      attempt.takeSteps();
-      return true;
+      return attempt.takeSteps();
     } catch (Setback ended) {
       setback = ended;
     } catch (SystemException failure) {
@@ -131,7 +136,7 @@ final class UnitRun {
               observer.sources().withAdvice(cause, failure.verdict()),
               failure.errno().isMissing() && members().noneMatch(one -> one.removal.isTouched()));
     }
-    boolean mayRepeat = members().allMatch(one -> one.verdict == null);
+    boolean mayRepeat = !hasChangedInCommand && members().allMatch(one -> one.verdict == null);
     if (setback.isWorthRetrying() && mayRepeat && ++attempts < Setback.MOST_ATTEMPTS) {
       LOG.debug("looking again: {}", setback.verdict().detail());
       return false;
@@ -204,6 +209,7 @@ final class UnitRun {
     private final List<Held> all = new ArrayList<>(1);
     private final List<Held> present = new ArrayList<>(1);
     private boolean hasUnmounted;
+    private boolean hasRunCommands;
 
     Attempt(Heartbeat heartbeat) {
       this.heartbeat = heartbeat;
@@ -213,7 +219,8 @@ final class UnitRun {
       }
     }
 
-    void takeSteps() throws SystemException, Setback {
+    /** Returns false if some trees are left for the next attempt. */
+    boolean takeSteps() throws SystemException, Setback {
       judge();
       hold();
       judgeSealedDirectories();
@@ -225,7 +232,7 @@ final class UnitRun {
       }
       judgeAndRunCommands();
       unmountOwnTmpfs();
-      removeAll();
+      return removeAll();
     }
 
     /** Asks the keep rules, and ends the attempt unless every sandbox still goes. */
@@ -291,6 +298,9 @@ final class UnitRun {
       for (int i = 0; i < parts.size(); i++) {
         Part part = parts.get(i);
         for (int k = 0; k < part.members.size(); k++) {
+          if (part.members.get(k).verdict != null) {
+            continue;
+          }
           Held held = new Held(part, part.members.get(k), sandboxes.get(i).members().get(k));
           all.add(held);
           if (held.reader.absence() == null) {
@@ -472,10 +482,16 @@ final class UnitRun {
       Map<Held, TreeChanges> watched = new LinkedHashMap<>(0);
       for (Held held : present) {
         if (!held.reader.commandRoots().isEmpty()) {
-          held.member.recordKey = CommandRecords.keyOf(held.tree);
-          watched.put(held, new TreeChanges(held.tree, heartbeat));
+          Member member = held.member;
+          BytePath key = CommandRecords.keyOf(held.tree);
+          TreeChanges earlier =
+              !hasRunCommands && key.equals(member.recordKey) ? member.beforeCommand : null;
+          member.recordKey = key;
+          member.beforeCommand = new TreeChanges(held.tree, earlier, heartbeat);
+          watched.put(held, member.beforeCommand);
         }
       }
+      hasRunCommands = true;
       if (watched.isEmpty()) {
         return;
       }
@@ -502,6 +518,7 @@ final class UnitRun {
                       "it changed while before-delete ran; the next run deletes it if only the same files change again"));
         }
       }
+      hasChangedInCommand |= written != null;
       if (failed == null) {
         judgeAgain(Set.of(Question.PIN), true);
       }
@@ -539,9 +556,10 @@ final class UnitRun {
 
     /**
      * All trees lose their names before any is emptied. That can take minutes, in which a new job
-     * could begin to use the next tree. For the same reason, those that keep their names go first.
+     * could begin to use the next tree. For the same reason, those that keep their names go first,
+     * and one that has had to wait is judged anew. Returns false if there is such a tree.
      */
-    private void removeAll() throws SystemException, Setback {
+    private boolean removeAll() throws SystemException, Setback {
       if (present.size() > 1) {
         for (Held held : present) {
           refuseImmutable(held);
@@ -554,9 +572,18 @@ final class UnitRun {
           inOrder.add(moveToTrash(held) ? inOrder.size() : withNames++, held);
         }
       }
-      for (Held held : inOrder) {
-        remove(held);
+      long start = System.nanoTime();
+      for (int i = 0; i < inOrder.size(); i++) {
+        boolean hasWaited =
+            i > 0
+                && i < withNames
+                && System.nanoTime() - start > SnapshotCache.SHORTEST_LIFE_NANOS
+                && members().anyMatch(one -> one.removal.hasLostFiles());
+        if (!hasWaited) {
+          remove(inOrder.get(i));
+        }
       }
+      return members().allMatch(one -> one.verdict != null);
     }
 
     /** It would fail only when the others are trash, and a unit is to stay or go whole. */
