@@ -38,6 +38,47 @@ class MarkerTest {
   }
 
   @Test
+  void aMisspeltMarkerKeepsATreeAndAnotherNameDoesNot() throws Exception {
+    mark("a/.GC-Keep", "b/x/.gc_keep", "c/.gckeep", "d/gc-keep", "e/.gc-keep.txt", "f/.gc-paused");
+    mark("off/.gc-keep.off", "log/gc_pause.txt", "source/gc-pause/Main.java", "gc-keep/stdout");
+
+    Run run = rig.gc("sweep", "--json", "work", "--older-than", "7d").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("a", "b", "c", "d", "e", "f");
+    assertThat(run.verdict(rig.path("work/b"))).isEqualTo("kept/pinned");
+    assertThat(run.verdict(rig.path("work/f"))).isEqualTo("kept/paused");
+  }
+
+  @Test
+  void aMisspeltPinKeepsAgainstRmFromAbove() throws Exception {
+    mark("team/.gc_keep", "team/jobs/a/stdout");
+
+    Run run = rig.gc("rm", "--json", "work/team/jobs/a");
+
+    assertThat(run.verdict(rig.path("work/team/jobs/a"))).isEqualTo("kept/pinned");
+  }
+
+  @Test
+  void aMisspeltPauseInAStateDirectoryBehindALinkPausesTheNode() throws Exception {
+    mark("a/stdout");
+    rig.sh("mkdir -m 700 real; ln -s real link; touch real/.gc_pause");
+
+    rig.gc("sweep", "work", "--older-than", "7d", "--state-dir", rig.path("link").toString());
+
+    assertThat(rig.names("work")).containsExactly("a");
+  }
+
+  @Test
+  void aMisspeltPinKeepsItsDirectoryFromAPurgeOfFiles() throws Exception {
+    mark("a/x/y/.gc_keep", "a/x/y/kept", "a/x/old");
+
+    rig.gc("sweep", "work", "--older-than", "7d", "--unit", "file").exits(0);
+
+    assertThat(rig.names("work/a/x")).containsExactly("y");
+    assertThat(rig.names("work/a/x/y")).containsExactly(".gc_keep", "kept");
+  }
+
+  @Test
   void aPinInOneOfManyDirectoriesIsFoundByWhicheverWorkerListsIt() throws Exception {
     rig.sh("mkdir -p work/a work/b; seq 3000 | sed 's,.*,work/a/&/x work/b/&/x,' | xargs mkdir -p");
     rig.file("work/a/1500/.gc-keep", "");

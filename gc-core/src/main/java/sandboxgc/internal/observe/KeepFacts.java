@@ -168,7 +168,7 @@ final class KeepFacts {
   }
 
   private static boolean isTelling(BytePath name, boolean mayBeDirectory) {
-    return Markers.isMarker(name)
+    return MarkerSpellings.kindOf(name) != null
         || AgentDirectories.isTelling(name)
         || (mayBeDirectory && AgentDirectories.mayBeAnEntry(name));
   }

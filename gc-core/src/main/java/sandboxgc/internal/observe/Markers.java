@@ -5,6 +5,7 @@ import java.util.Collection;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
@@ -44,8 +45,8 @@ public final class Markers {
       this.effect = effect;
     }
 
-    private Verdict in(BytePath directory) {
-      return Verdict.kept(reason, directory.resolve(file) + effect);
+    private Verdict at(BytePath marker) {
+      return Verdict.kept(reason, marker + effect);
     }
   }
 
@@ -59,34 +60,38 @@ public final class Markers {
   private final HostFiles files;
   private final int user;
   private final @Nullable BytePath stateDirectory;
-  private final @Nullable Map<BytePath, Boolean> remembered;
+  private final MarkerSpellings spellings;
+  private final @Nullable Map<BytePath, Optional<Verdict>> remembered;
   private final Map<BytePath, String> ignored = new ConcurrentHashMap<>();
+  private volatile @Nullable BytePath resolvedState;
 
   public Markers(Host host, @Nullable BytePath stateDirectory) {
-    this(host, stateDirectory, null);
+    this(host, stateDirectory, new MarkerSpellings(), null);
   }
 
   private Markers(
-      Host host, @Nullable BytePath stateDirectory, @Nullable Map<BytePath, Boolean> remembered) {
+      Host host,
+      @Nullable BytePath stateDirectory,
+      MarkerSpellings spellings,
+      @Nullable Map<BytePath, Optional<Verdict>> remembered) {
     this.host = host;
     files = host.files();
     user = host.userId();
     this.stateDirectory = stateDirectory;
+    this.spellings = spellings;
     this.remembered = remembered;
   }
 
   /** Returns whether a file has the name of a marker or of the lock file, whoever owns it. */
   static boolean isControlFile(BytePath name) {
-    return isMarker(name) || name.equals(OpenTree.LOCK_FILE);
-  }
-
-  static boolean isMarker(BytePath name) {
-    return name.equals(Kind.PIN.file) || name.equals(Kind.PAUSE.file);
+    return name.equals(Kind.PIN.file)
+        || name.equals(Kind.PAUSE.file)
+        || name.equals(OpenTree.LOCK_FILE);
   }
 
   /** Returns markers that look into each directory above the trees only once. */
   Markers remembering() {
-    return new Markers(host, stateDirectory, new ConcurrentHashMap<>());
+    return new Markers(host, stateDirectory, spellings, new ConcurrentHashMap<>());
   }
 
   /** Returns a sentence on each marker in or above a directory that was met and does not count. */
@@ -115,6 +120,7 @@ public final class Markers {
    * directory in it. A marker on the way to that directory counts too.
    *
    * @param relative the way from the tree's top to that directory; empty for the tree itself
+   * @param levels with one, the quick check, no directory is listed for misspelt markers
    * @param alsoInMount whether to look into a mount that covers the top
    */
   public @Nullable Verdict within(
@@ -126,14 +132,14 @@ public final class Markers {
       Heartbeat heartbeat)
       throws SystemException {
     OpenTree.Search<Verdict> search =
-        top -> search(top, relative.components(), kinds, levels, heartbeat);
+        top -> search(top, relative.components(), kinds, levels, levels > 1, heartbeat);
     Verdict found = alsoInMount ? tree.search(search, heartbeat) : tree.searchOwnFiles(search);
     if (found == null && relative.length() == 0) {
       found =
           tree.searchOwnTmpfs(
               (top, way) ->
                   way.size() < levels
-                      ? search(top, List.of(), kinds, levels - way.size(), heartbeat)
+                      ? search(top, List.of(), kinds, levels - way.size(), levels > 1, heartbeat)
                       : null);
     }
     // A marker that is itself a mount does not show among the tree's own files.
@@ -143,22 +149,37 @@ public final class Markers {
 
   /** Returns the verdict if there is a marker in this very directory. */
   @Nullable Verdict in(Directory directory, Heartbeat heartbeat) throws SystemException {
-    return search(directory, List.of(), List.of(Kind.values()), 1, heartbeat);
+    try {
+      return among(directory, List.of(Kind.values()), spellings.in(directory, heartbeat));
+    } catch (SystemException failure) {
+      return noneIfUnreachable(failure);
+    }
   }
 
   private @Nullable Verdict search(
-      Directory directory, List<BytePath> way, List<Kind> kinds, int levels, Heartbeat heartbeat)
+      Directory directory,
+      List<BytePath> way,
+      List<Kind> kinds,
+      int levels,
+      boolean lists,
+      Heartbeat heartbeat)
       throws SystemException {
     try {
-      for (Kind kind : kinds) {
-        if (has(directory, kind.file)) {
-          return kind.in(directory.path());
-        }
+      List<BytePath> misspelt = List.of();
+      if (lists) {
+        misspelt =
+            way.isEmpty()
+                ? MarkerSpellings.list(directory, heartbeat)
+                : spellings.in(directory, heartbeat);
+      }
+      Verdict found = among(directory, kinds, misspelt);
+      if (found != null) {
+        return found;
       }
       if (!way.isEmpty()) {
         heartbeat.inside("look into", directory.path().resolve(way.get(0)));
         try (Directory next = directory.enter(way.get(0))) {
-          return search(next, way.subList(1, way.size()), kinds, levels, heartbeat);
+          return search(next, way.subList(1, way.size()), kinds, levels, lists, heartbeat);
         } catch (SystemException failure) {
           return OpenTree.isDead(failure) ? null : noneIfUnreachable(failure);
         }
@@ -177,7 +198,7 @@ public final class Markers {
     while (found == null && names.hasNext()) {
       heartbeat.beat();
       try (Directory child = directory.child(names.next())) {
-        found = search(child, List.of(), kinds, levels, heartbeat);
+        found = search(child, List.of(), kinds, levels, true, heartbeat);
       } catch (SystemException failure) {
         found = noneIfUnreachable(failure);
       }
@@ -203,15 +224,11 @@ public final class Markers {
    */
   public @Nullable Verdict pause(Collection<BytePath> directories, Heartbeat heartbeat)
       throws SystemException {
-    if (stateDirectory != null && isMarked(stateDirectory, Kind.PAUSE, heartbeat)) {
-      return Kind.PAUSE.in(stateDirectory);
-    }
+    Verdict found = stateDirectory == null ? null : at(stateDirectory, Kind.PAUSE, heartbeat);
     for (BytePath directory : directories) {
-      if (isMarked(directory, Kind.PAUSE, heartbeat)) {
-        return Kind.PAUSE.in(directory);
-      }
+      found = found != null ? found : at(directory, Kind.PAUSE, heartbeat);
     }
-    return null;
+    return found;
   }
 
   /** Returns the verdict if one of these resolved directories has a pin. */
@@ -219,8 +236,9 @@ public final class Markers {
       throws SystemException {
     for (BytePath directory : directories) {
       try {
-        if (isMarked(directory, Kind.PIN, heartbeat)) {
-          return Kind.PIN.in(directory);
+        Verdict found = at(directory, Kind.PIN, heartbeat);
+        if (found != null) {
+          return found;
         }
       } catch (SystemException failure) {
         // Another user may have bound the filesystem where we cannot look.
@@ -232,48 +250,77 @@ public final class Markers {
     return null;
   }
 
-  private boolean isMarked(BytePath directory, Kind kind, Heartbeat heartbeat)
+  private @Nullable Verdict at(BytePath directory, Kind kind, Heartbeat heartbeat)
       throws SystemException {
     BytePath marker = directory.resolve(kind.file);
-    Boolean marked = remembered == null ? null : remembered.get(marker);
-    if (marked == null) {
+    Optional<Verdict> found = remembered == null ? null : remembered.get(marker);
+    if (found == null) {
       heartbeat.inside("look into", directory);
-      marked =
-          !files.isSurelyMissing(marker)
-              && (directory.equals(stateDirectory)
-                  ? hasInState(directory, kind)
-                  : has(directory, kind));
+      found = Optional.ofNullable(lookUp(directory, kind, heartbeat));
       if (remembered != null) {
-        remembered.put(marker, marked);
+        remembered.put(marker, found);
       }
     }
-    return marked;
+    return found.orElse(null);
   }
 
-  /** The path of the state directory has not been resolved. */
-  private boolean hasInState(BytePath directory, Kind kind) throws SystemException {
-    FileStatus marker = files.statusIfPresent(directory.resolve(kind.file));
-    return marker != null
-        && (isOurs(marker)
-            || has(new Resolver(files).resolve(directory, Heartbeat.UNWATCHED), kind));
-  }
-
-  private boolean has(BytePath directory, Kind kind) throws SystemException {
-    try (Directory open = files.open(directory)) {
-      return has(open, kind.file);
+  private @Nullable Verdict lookUp(BytePath path, Kind kind, Heartbeat heartbeat)
+      throws SystemException {
+    BytePath resolved = path.equals(stateDirectory) ? resolvedState(path, heartbeat) : path;
+    List<BytePath> misspelt = spellings.at(resolved, files, heartbeat);
+    BytePath marker = path.resolve(kind.file);
+    if (misspelt.isEmpty() && files.isSurelyMissing(marker)) {
+      return null;
+    }
+    // A path through /proc/PID/root stays unresolved, and cannot be opened.
+    FileStatus inState = path.equals(stateDirectory) ? files.statusIfPresent(marker) : null;
+    if (inState != null && isOurs(inState)) {
+      return kind.at(marker);
+    }
+    try (Directory directory = files.open(resolved)) {
+      return among(directory, List.of(kind), misspelt);
     } catch (SystemException failure) {
       if (failure.errno().isMissing() || failure.errno() == Errno.ELOOP) {
-        return false;
+        return null;
       }
       throw failure;
     }
   }
 
+  private BytePath resolvedState(BytePath path, Heartbeat heartbeat) throws SystemException {
+    BytePath resolved = resolvedState;
+    if (resolved == null) {
+      resolved = new Resolver(files).resolve(path, heartbeat);
+      resolvedState = resolved;
+    }
+    return resolved;
+  }
+
+  /** The right name is always looked up anew, whatever a listing showed. */
+  private @Nullable Verdict among(Directory directory, List<Kind> kinds, List<BytePath> misspelt)
+      throws SystemException {
+    for (Kind kind : kinds) {
+      if (has(directory, kind.file)) {
+        return kind.at(directory.path().resolve(kind.file));
+      }
+      for (BytePath name : misspelt) {
+        if (MarkerSpellings.kindOf(name) == kind && has(directory, name)) {
+          return kind.at(directory.path().resolve(name));
+        }
+      }
+    }
+    return null;
+  }
+
   private boolean has(Directory directory, BytePath marker) throws SystemException {
     try {
       FileStatus status = directory.status(marker);
-      if (status == null || isOurs(status)) {
-        return status != null;
+      // A sandbox may be called "gc-pause".
+      if (status == null || (status.isDirectory() && !isControlFile(marker))) {
+        return false;
+      }
+      if (isOurs(status)) {
+        return true;
       }
       String objection = objection(status.owner(), directory);
       if (objection != null) {
