@@ -52,6 +52,15 @@ class UnitTest {
   }
 
   @Test
+  void entriesThatAreLinksOfOneFileGoInOneSweep() throws Exception {
+    rig.sh("mkdir work; cd work; echo x >a; ln a b; ln a c; sleep 0.1");
+
+    sweep("unit = 'entry'\nolder-than = '0s'\nthreads = 1").exits(0);
+
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
   void aFileIsSetAsideAndRestoredAndThenDeleted() throws Exception {
     Path file = rig.age(rig.file("work/archive", "content"), MONTH);
     String table = "unit = 'entry'\nolder-than = '1d'\ngrace = ";

@@ -28,7 +28,7 @@ public final class SharedFiles {
         .merge(file.inode() >>> 6, 1L << file.inode(), (known, bit) -> known | bit);
   }
 
-  /** Returns whether a file with one link has lost its others, and was not written, in this run. */
+  /** Returns whether a file has lost other links, and was not written, in this run. */
   boolean lostItsOtherLinks(FileStatus file) {
     if (!isDuringRun(file.changed()) || isDuringRun(file.modified())) {
       return false;

@@ -34,9 +34,16 @@ public final class TimeTally {
     this.shared = shared;
   }
 
-  /** Returns the times of a tree's top. {@code mv} sets nothing but its ctime. */
-  public static TreeTimes ofTop(FileStatus top, Instant lastUse, boolean countsCtime) {
-    return times(top, lastUse, countsCtime, countsCtime);
+  /**
+   * Returns the times of a tree's top. {@code mv} sets nothing but its ctime. If the top is a file,
+   * so does this run when it removes another link.
+   */
+  public static TreeTimes ofTop(
+      FileStatus top, Instant lastUse, boolean countsCtime, SharedFiles shared) {
+    if (!top.isDirectory() && top.links() > 1 && !shared.isDuringRun(top.changed())) {
+      shared.add(top);
+    }
+    return times(top, lastUse, countsCtime, countsCtime && !shared.lostItsOtherLinks(top));
   }
 
   public TreeTimes newest() {

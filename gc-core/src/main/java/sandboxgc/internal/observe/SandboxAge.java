@@ -65,7 +65,7 @@ record SandboxAge(
 
   private TreeTimes ofTop(FileStatus found) {
     FileStatus top = byCommand == null ? found : byCommand.undo(found);
-    return TimeTally.ofTop(top, policy.lastUse(top, clock.instant()), !policy.trustMtime());
+    return TimeTally.ofTop(top, policy.lastUse(top, clock.instant()), !policy.trustMtime(), shared);
   }
 
   /**
