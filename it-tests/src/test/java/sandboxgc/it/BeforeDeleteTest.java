@@ -59,6 +59,20 @@ class BeforeDeleteTest {
   }
 
   @Test
+  void whatAJobWritesBetweenTwoRunsOfTheCommandMakesItsSandboxYoung() throws Exception {
+    Path tree = old("a");
+    Root failing = root("sleep 0.05; date +%N >log; false").build();
+
+    try (GcService service = Swept.service(rig).root(failing).build()) {
+      service.collect(tree);
+      rig.sh("sleep 0.05; echo new >work/a/result");
+      service.collect(tree);
+    }
+
+    assertThat(Swept.of(rig, root("true")).verdict("work/a")).isEqualTo("kept/young");
+  }
+
+  @Test
   void aFailureInAPipelineKeepsEveryFileAndIsReportedWithTheEndOfTheOutput() throws Exception {
     rig.guard(old("a"));
 

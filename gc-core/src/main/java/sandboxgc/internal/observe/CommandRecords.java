@@ -129,9 +129,12 @@ public final class CommandRecords {
   public synchronized boolean add(BytePath tree, Changes now, Heartbeat heartbeat) {
     load(heartbeat);
     Changes before = changes.get(tree);
+    // One span over both runs would also hide what a job has written between them.
     changes.put(
         tree,
-        before == null ? now : new Changes(before.earlier(), before.from(), now.to(), now.names()));
+        before == null || now.earlier().isAfter(before.to())
+            ? now
+            : new Changes(before.earlier(), before.from(), now.to(), now.names()));
     save(heartbeat);
     return before != null && before.names().containsAll(now.names());
   }
