@@ -23,6 +23,7 @@ import sandboxgc.Root;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
+import sandboxgc.it.rig.Swept;
 import sandboxgc.linux.SandboxGc;
 
 /** A pin keeps one file, whatever becomes of its name or of the ledger. */
@@ -54,6 +55,23 @@ class PinTest {
     assertThat(rig.gc("pin", "--list", "--json").rows("pins"))
         .extracting("reason")
         .containsExactly("", "INC-1\nremoved /etc");
+  }
+
+  @Test
+  void aPurgeThatIsUnderWayDeletesNothingOnceThePinIsReported() throws Exception {
+    rig.sh("mkdir -p work/project; cd work/project; seq 3000 | xargs touch");
+    Process purge =
+        rig.start(
+            rig.command("sweep", "work", "--unit", "file", "--older-than", "0s", "--rate", "200"));
+    Rig.until(() -> rig.names("work/project").size() < 3000);
+
+    try (GcService gc = Swept.service(rig).build()) {
+      gc.pin(BytePath.of(rig.path("work/project")), null, "");
+      List<String> pinned = rig.names("work/project");
+      rig.finish(purge);
+
+      assertThat(rig.names("work/project")).isNotEmpty().hasSameSizeAs(pinned);
+    }
   }
 
   @Test

@@ -19,6 +19,7 @@ import sandboxgc.internal.ledger.Caller;
 import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.ledger.PinTable;
+import sandboxgc.internal.liveness.SnapshotCache;
 import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.observe.Node;
@@ -70,9 +71,16 @@ public record PinWriter(Node node, Options options) {
     return pin;
   }
 
-  /** A removal that was judged before the pin was stored continues, so this waits for its end. */
+  /**
+   * A removal that was judged before the pin was stored continues, so this waits for its end. A
+   * purge of files, or a removal below the path, holds none of these locks, but soon reads the pins
+   * again.
+   */
   private void awaitRemovals(Ledger ledger, BytePath path) {
     long began = System.nanoTime();
+    while (System.nanoTime() - began < 2 * SnapshotCache.SHORTEST_LIFE_NANOS) {
+      LockSupport.parkNanos(LOCK_POLL.toNanos());
+    }
     while (true) {
       try (Ledger.ExclusiveLocks locks = ledger.exclusiveLocks()) {
         if (locks.tryTake(Ancestors.andSelf(path).toList())) {
