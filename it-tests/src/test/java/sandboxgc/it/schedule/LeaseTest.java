@@ -115,6 +115,16 @@ class LeaseTest {
   }
 
   @Test
+  void aReleaseReplacesADeadlineThatWasSetMeanwhile() throws Exception {
+    Lease lease = gc.lease(terms);
+    gc.schedule(List.of(lease.path()), ofDays(7));
+
+    gc.release(lease, ZERO);
+
+    assertNothingIsLeft();
+  }
+
+  @Test
   void onlyTheSameKeyGetsTheSameName() throws Exception {
     Lease lease = gc.lease(terms);
     Path other = rig.guard(rig.sandbox("work/other"));
