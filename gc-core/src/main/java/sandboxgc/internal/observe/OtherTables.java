@@ -5,7 +5,6 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
-import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
@@ -36,17 +35,12 @@ record OtherTables(int user, Heartbeat heartbeat) {
       if (below.isChosen() || holdsSetAside(directory, name)) {
         return below.path();
       }
-      if (below.mayHoldSandboxes()) {
-        try (Directory child = directory.child(name)) {
-          BytePath deeper = search(child, below);
-          if (deeper != null) {
-            return deeper;
-          }
-        } catch (SystemException failure) {
-          if (failure.errno() != Errno.EXDEV && !failure.errno().isMissing()) {
-            throw failure;
-          }
-        }
+      BytePath deeper =
+          below.mayHoldSandboxes()
+              ? directory.searchChild(name, child -> search(child, below))
+              : null;
+      if (deeper != null) {
+        return deeper;
       }
     }
     return null;
