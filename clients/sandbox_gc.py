@@ -253,6 +253,7 @@ class Client:
         def took_it(event: Event) -> bool:
             return event["outcome"] in _GONE and f"{real}/".startswith(event["path"] + "/")
 
+        first = _identity(real)
         while True:
             after = self.last_event_id()
             # A tree leaves its name before it is deleted. Its deadline ends when its event is written.
@@ -260,7 +261,8 @@ class Client:
                 return next((event for event in reversed(self.history(real)) if took_it(event)), None)
             try:
                 for event in self._stream(after, None, end):
-                    if took_it(event):
+                    # After a purge of files, "removed" means only that some files in a directory went.
+                    if took_it(event) and (event["cause"] != "sweep" or first is None or _identity(real) != first):
                         return event
             except socket.timeout:
                 raise TimeoutError(f"{real} is still there") from None
@@ -351,6 +353,14 @@ class _Connection(http.client.HTTPConnection):
         if response.status != 200:
             raise Error(response.status, _parse(response.read())["error"])
         return response
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def _time_left(end: float | None) -> float | None:

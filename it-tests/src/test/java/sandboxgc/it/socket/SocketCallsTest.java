@@ -491,6 +491,33 @@ class SocketCallsTest {
   }
 
   @Test
+  void thePythonClientDoesNotTakeAPurgeAroundAPathForItsRemoval() throws Exception {
+    String script =
+        """
+        import os, subprocess, sys
+        from sandbox_gc import Client
+
+        class Busy(Client):
+            def _stream(self, *arguments):
+                subprocess.run(sys.argv[3:], check=True, stdout=subprocess.DEVNULL)
+                for event in super()._stream(*arguments):
+                    yield event
+                    self.remove([sys.argv[2]])
+
+        print(Busy(sys.argv[1]).wait(sys.argv[2])["path"])
+        """;
+    rig.trustMtime();
+    rig.age(rig.file("work/alice/old", ""), Duration.ofDays(9));
+    Path job = rig.sandbox("work/alice/job");
+    List<Object> arguments = new ArrayList<>(List.of(job));
+    arguments.addAll(
+        rig.command(
+            "sweep", "work", "--unit=file", "--older-than=7d", "--state-dir", HOME.path("state")));
+
+    assertThat(python(script, arguments.toArray()).out()).isEqualTo(job + "\n");
+  }
+
+  @Test
   void thePythonClientMakesEveryCallWithNamesThatAreNotUtf8() throws Exception {
     String script =
         """
