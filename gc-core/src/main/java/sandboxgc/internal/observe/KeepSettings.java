@@ -31,6 +31,7 @@ import sandboxgc.internal.mount.BindAliases;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.roots.ManagedRoot;
 import sandboxgc.internal.roots.ProtectedPaths;
+import sandboxgc.internal.roots.RecordedRoot;
 import sandboxgc.internal.roots.RootRecords;
 import sandboxgc.internal.roots.Roots;
 import sandboxgc.internal.watchdog.StepResult;
@@ -65,6 +66,21 @@ public record KeepSettings(
     roots.stream().filter(other -> !given.contains(other.given())).forEach(all::add);
     return new KeepSettings(
         watchdog, ledgers, clock, orphans, all, unsweptRoots, protectedPaths, veto, configured);
+  }
+
+  /**
+   * Returns whether a root is in a dry run by its own setting. The flag {@code --dry-run} sets the
+   * option of every root, but not what the file records.
+   */
+  public boolean isOnTrial(ManagedRoot root) {
+    Options own = root.given().options();
+    return own != null
+        && own.dryRun()
+        && configured.roots().stream()
+            .filter(table -> table.path().equals(root.given().path()))
+            .skip(root.earlierTables().count())
+            .limit(1)
+            .allMatch(RecordedRoot::isDryRun);
   }
 
   public Markers markers() {
@@ -190,7 +206,7 @@ public record KeepSettings(
     }
     heartbeat.inside("look into", state);
     return OtherCollectors.withRecords(
-        ledgers, RootRecords.in(state, watchdog.host().files()), configured, options);
+        ledgers, RootRecords.in(state, watchdog.host()), configured, options);
   }
 
   private List<Place> givenPlaces(List<ManagedRoot> allRoots, Options options) {

@@ -5,6 +5,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Reason;
 import sandboxgc.Root;
@@ -56,11 +57,11 @@ public record OtherCollectors(
                   + "); the next sweep or prune with a configuration writes them again"));
     }
     OtherCollectors others = new OtherCollectors(ledgers, new ArrayList<>(), new HashMap<>(), null);
-    recorded.forEach(root -> others.add(root, options));
+    recorded.forEach(root -> others.add(root, records.file(), options));
     return others;
   }
 
-  private void add(RecordedRoot recorded, Options options) {
+  private void add(RecordedRoot recorded, BytePath records, Options options) {
     String key = recorded.keyForTheDaemon();
     ManagedRoot root;
     try {
@@ -79,7 +80,8 @@ public record OtherCollectors(
                   + recorded.path()
                   + " has "
                   + key
-                  + ", so it is left to the daemon and the commands that read its configuration"));
+                  + ", so it is left to the daemon and the commands that read its configuration, which is named in "
+                  + records));
     }
   }
 

@@ -2,7 +2,6 @@ package sandboxgc.internal.roots;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
 
 import java.net.URLDecoder;
 import java.net.URLEncoder;
@@ -17,14 +16,20 @@ import java.util.Set;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.Location;
 
 /**
  * The file of {@link RecordedRoot}s in the state directory. It has a line for each root of each
- * configuration file, written like a URL's query, and then the line "end".
+ * configuration file, written like a URL's query, and then the line "end". A "#" parts the file's
+ * path from the place of its directory, which is the same in every namespace.
  */
-public record RootRecords(HostFiles files, BytePath file) {
+public record RootRecords(Host host, BytePath file) {
   private static final int MOST_BYTES = 16 << 20;
   private static final String END = "end";
 
@@ -40,8 +45,8 @@ public record RootRecords(HostFiles files, BytePath file) {
                 (new String(config.name().bytes(), ISO_8859_1) + ".d").getBytes(ISO_8859_1)));
   }
 
-  public static RootRecords in(BytePath stateDirectory, HostFiles files) {
-    return new RootRecords(files, stateDirectory.resolve("roots"));
+  public static RootRecords in(BytePath stateDirectory, Host host) {
+    return new RootRecords(host, stateDirectory.resolve("roots"));
   }
 
   /**
@@ -52,7 +57,7 @@ public record RootRecords(HostFiles files, BytePath file) {
    */
   public List<RecordedRoot> readAllBut(OfConfig own) throws SystemException {
     Set<String> ours = new HashSet<>();
-    own.roots().forEach(root -> ours.add(withoutConfig(line(BytePath.ROOT, root))));
+    own.roots().forEach(root -> ours.add(withoutConfig(line("", root))));
     List<RecordedRoot> roots = new ArrayList<>();
     for (String line : ofOtherConfigs(lines(), own)) {
       if (ours.contains(withoutConfig(line))) {
@@ -72,7 +77,7 @@ public record RootRecords(HostFiles files, BytePath file) {
   }
 
   /** Replaces a configuration's lines, and drops those of files that are gone. */
-  public void write(OfConfig current) throws SystemException {
+  public void write(OfConfig current, Heartbeat heartbeat) throws SystemException {
     List<String> before = null;
     List<String> after = new ArrayList<>();
     try {
@@ -85,12 +90,17 @@ public record RootRecords(HostFiles files, BytePath file) {
       }
       before = null;
     }
-    current.roots().forEach(root -> after.add(line(requireNonNull(current.config()), root)));
+    BytePath config = current.config();
+    if (config != null) {
+      BytePath directory = new Resolver(files()).resolve(config.parent(), heartbeat);
+      String named = encode(config) + placeOf(directory);
+      current.roots().forEach(root -> after.add(line(named, root)));
+    }
     Collections.sort(after);
     if (!after.equals(before)) {
       after.add(END + "\n");
-      files.makePrivateDirectory(file.parent());
-      files.replace(file, String.join("\n", after).getBytes(UTF_8));
+      files().makePrivateDirectory(file.parent());
+      files().replace(file, String.join("\n", after).getBytes(UTF_8));
     }
   }
 
@@ -98,20 +108,35 @@ public record RootRecords(HostFiles files, BytePath file) {
     List<String> others = new ArrayList<>();
     for (String line : lines) {
       BytePath config = pathIn(line, 0);
-      if (!config.equals(own.config()) && !isGone(config, lines)) {
+      if (!isOwn(config, own.config()) && !isGone(line, lines)) {
         others.add(line);
       }
     }
     return others;
   }
 
+  /** What our own files said earlier, under another of their paths, is out of date. */
+  private boolean isOwn(BytePath config, @Nullable BytePath own) throws SystemException {
+    return own != null
+        && (config.equals(own)
+            || (isSame(config, own) && isSame(dropInDirectory(config), dropInDirectory(own))));
+  }
+
+  private boolean isSame(BytePath one, BytePath other) throws SystemException {
+    FileStatus first = files().statusIfPresent(one);
+    FileStatus second = files().statusIfPresent(other);
+    return first == null ? second == null : first.isSameFile(second);
+  }
+
   /**
    * Returns whether a configuration was deleted. Where its directory is missing too, it may be that
-   * of a daemon in a container, unless it lay in one of its own roots, as a Nomad job's does.
+   * of a daemon in a container, unless its path leads to the recorded place here too, or it lay in
+   * one of its own roots, as a Nomad job's does.
    */
-  private boolean isGone(BytePath config, List<String> lines) throws SystemException {
-    if (files.statusIfPresent(config) != null
-        || files.statusIfPresent(dropInDirectory(config)) != null) {
+  private boolean isGone(String record, List<String> lines) throws SystemException {
+    BytePath config = pathIn(record, 0);
+    if (files().statusIfPresent(config) != null
+        || files().statusIfPresent(dropInDirectory(config)) != null) {
       return false;
     }
     BytePath home =
@@ -121,7 +146,17 @@ public record RootRecords(HostFiles files, BytePath file) {
             .filter(config::startsWith)
             .max(Comparator.naturalOrder())
             .orElse(config.parent());
-    return files.statusIfPresent(home) != null;
+    return files().statusIfPresent(home) != null
+        || record.contains(placeOf(config.parent()) + "&root=");
+  }
+
+  private String placeOf(BytePath directory) {
+    Location place = host.mountTable().shownAt(directory);
+    return "#" + URLEncoder.encode(place.device(), UTF_8) + encode(place.path());
+  }
+
+  private HostFiles files() {
+    return host.files();
   }
 
   private static String withoutConfig(String line) {
@@ -129,10 +164,10 @@ public record RootRecords(HostFiles files, BytePath file) {
   }
 
   private List<String> lines() throws SystemException {
-    if (files.statusIfPresent(file) == null) {
+    if (files().statusIfPresent(file) == null) {
       return List.of();
     }
-    List<String> lines = new String(files.read(file, MOST_BYTES), UTF_8).lines().toList();
+    List<String> lines = new String(files().read(file, MOST_BYTES), UTF_8).lines().toList();
     int last = lines.size() - 1;
     if (last < 0
         || !lines.get(last).equals(END)
@@ -143,9 +178,8 @@ public record RootRecords(HostFiles files, BytePath file) {
     return lines.subList(0, last);
   }
 
-  private static String line(BytePath config, RecordedRoot root) {
-    StringBuilder line =
-        new StringBuilder("config=" + encode(config) + "&root=" + encode(root.path()));
+  private static String line(String config, RecordedRoot root) {
+    StringBuilder line = new StringBuilder("config=" + config + "&root=" + encode(root.path()));
     new TreeMap<>(root.settings())
         .forEach(
             (key, values) -> {
@@ -168,7 +202,7 @@ public record RootRecords(HostFiles files, BytePath file) {
   }
 
   private static BytePath pathIn(String line, int position) {
-    String field = line.split("&", -1)[position];
+    String field = line.split("&", -1)[position].split("#", -1)[0];
     BytePath path =
         BytePath.of(
             URLDecoder.decode(field.substring(field.indexOf('=') + 1), ISO_8859_1)

@@ -32,7 +32,7 @@ final class ConfigRecorder {
             .call(
                 heartbeat -> {
                   heartbeat.inside("write to", state);
-                  RootRecords.in(state, node.files()).write(configured);
+                  RootRecords.in(state, node.watchdog().host()).write(configured, heartbeat);
                   return true;
                 })
             .orElse(

@@ -116,6 +116,35 @@ class SharedLedgerTest {
   }
 
   @Test
+  void aConfigurationEndsWithItsDirectoryUnlessThatIsOnlyOutOfSight() throws Exception {
+    Path job = rig.sandbox("work/job");
+    rig.tmpfs("mounted", "size=1m");
+    rig.gc("sweep", "--config", configure("mounted/etc/gc.toml", "exclude = 'job'")).exits(0);
+    rig.gc("sweep", "--config", configure("checkout/etc/gc.toml", "grace = '1d'")).exits(0);
+
+    rig.sh("rm -r checkout; umount mounted");
+
+    Path other = rig.sandbox("work/other");
+    Run run = rig.gc("sweep", "--json", "work", "--older-than", "0s");
+    assertThat(run.verdict(other)).isEqualTo("removed");
+    assertThat(run.verdict(job)).isEqualTo("kept/excluded");
+  }
+
+  @Test
+  void whatAFileOnceSaidUnderAnotherOfItsPathsDoesNotOutliveAnEdit() throws Exception {
+    Path job = rig.sandbox("work/job");
+    configure("etc/gc.toml", "grace = '1d'");
+    rig.sh("ln -s etc link");
+    rig.gc("sweep", "--config", "link/gc.toml").exits(0);
+    rig.gc("sweep", "--config", "./etc/../etc/gc.toml").exits(0);
+
+    Path edited = configure("etc/gc.toml", "");
+
+    assertThat(rig.gc("sweep", "--json", "--config", edited, "--older-than", "0s").verdict(job))
+        .isEqualTo("removed");
+  }
+
+  @Test
   void aSchedulerHeedsWhatEachConfigurationFileExcludesAndNoFlag() throws Exception {
     GcScheduler gc = time.open();
     for (String name : List.of("a & b", "c", "d")) {
