@@ -71,6 +71,46 @@ class UnlikeRootsTest {
     assertThat(dry.verdict(rig.path("work/cache/p"))).isEqualTo("kept/young");
   }
 
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void noPlanCountsOnWhatARootOnTrialWouldFree(boolean byDeadline) throws Exception {
+    rig.tmpfs("work", "size=3m");
+    Path job = megabyte("work/jobs/job", 5);
+    Path spared = rig.guard(megabyte("work/builds/old", byDeadline ? 6 : 100));
+    table("work/jobs", "high = '60%'", "low = '50%'");
+    table("work/builds", "older-than = '1d'", "dry-run = true");
+    if (byDeadline) {
+      rig.gc("schedule", spared, "--in", "0s").exits(0);
+    }
+
+    for (String command : List.of("sweep --dry-run", "sweep --save-plan plan.json", "du")) {
+      Run shown = rig.gc((Object[]) (command + " --json").split(" ", 0));
+      assertThat(shown.verdict(job)).as(command).isEqualTo("would-remove");
+      assertThat(shown.verdict(spared)).as(command).isEqualTo("would-remove");
+    }
+    assertThat(rig.gc("explain", "--json", job).json("outcome")).isEqualTo("would-remove");
+    Path idle = rig.file("idle.toml", "");
+    assertThat(rig.gc("diff", idle).out()).contains("jobs/job");
+    assertThat(rig.gc("sweep", "--json").verdict(job)).isEqualTo("removed");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"work/team", "work/team/job", "work/team/job/out"})
+  void explainAndDuKnowOfADeadlineThatComesBeforeTheAgeLimit(String scheduled) throws Exception {
+    Path file = rig.file("work/team/job/out/result", "");
+    rig.sandbox("work/team/job@tmp");
+    table("work", "match = '*/*'", "older-than = '30d'", "companion = '@tmp'");
+    Object due =
+        rig.gc("schedule", "--json", scheduled, "--in", "1h").rows("pending").get(0).get("due");
+
+    assertThat(rig.gc("explain", "--json", file).json("goes_at")).isEqualTo(due);
+    assertThat(rig.gc("du", "--json", "--due-within", "1d").out().contains("team/job\""))
+        .isEqualTo(!scheduled.endsWith("out"));
+
+    rig.gc("prune", "--within", "1h").exits(0);
+    assertThat(file).doesNotExist();
+  }
+
   @Test
   void explainCountsTheExpiredFilesOfOtherRoots() throws Exception {
     Path job = fill();

@@ -235,6 +235,7 @@ public final class Explainer {
             node,
             roots.stream()
                 .filter(each -> each.equals(own) || each.problem() == null)
+                .filter(each -> own == null || isOnTrial(each) == isOnTrial(own))
                 .map(RootCheck.Checked::dryRun)
                 .toList(),
             Request.toShow(node, dry).showing(subject),
@@ -275,6 +276,10 @@ public final class Explainer {
     noteHolder(tried);
     Scheduled scheduled = firstDeadline();
     return scheduled == null ? null : ofDeadline(scheduled, row, tried);
+  }
+
+  private boolean isOnTrial(RootCheck.Checked checked) {
+    return node.keep().isOnTrial(checked.root());
   }
 
   /** A removal that was cut short leaves only trash, which a sweep finds under that name. */
@@ -359,12 +364,25 @@ public final class Explainer {
       }
     }
     Instant goesAt = changed == null ? null : ages.expiry();
-    Optional.ofNullable(sandbox.setAsideAt() != null ? goesAt : sandbox.ownDeadline())
-        .ifPresent(due -> facts.put("deadline", Times.both(due, now)));
+    Instant deadline = sandbox.setAsideAt() != null ? goesAt : sandbox.ownDeadline();
+    // A deadline above the sandbox, in it, or on only one of its members takes the path at any age.
+    Scheduled first = sandbox.isPresent() ? firstDeadline() : null;
+    Instant taken = first == null ? now : first.latest().due();
+    boolean goesByDeadline = taken.isAfter(now) && (goesAt == null || !taken.isAfter(goesAt));
+    if (goesByDeadline) {
+      goesAt = taken;
+      deadline = taken;
+    }
+    if (deadline != null) {
+      facts.put("deadline", Times.both(deadline, now));
+    }
     if (scan.usage().isKnown()) {
       facts.put("disk", Shares.format(scan.usage().fullest()) + " full");
     }
-    boolean waits = row.reason() == Reason.YOUNG || row.reason() == Reason.SCHEDULED;
+    boolean waits =
+        row.reason() == Reason.YOUNG
+            || row.reason() == Reason.SCHEDULED
+            || (row.reason() == Reason.NEWEST && goesByDeadline);
     if (row.reason() != tried.reason() && row.outcome().stays()) {
       noteHolder(tried);
     }
@@ -376,7 +394,7 @@ public final class Explainer {
                 ? "after "
                     + Times.both(goesAt, now)
                     + (sooner.isEmpty() ? "" : ", or sooner " + sooner)
-                    + (scan.root().policy().keepNewest() > 0
+                    + (scan.root().policy().keepNewest() > 0 && !goesByDeadline
                         ? ", unless it is then among the newest"
                         : "")
                 : sooner.isEmpty() ? "never: no limit is set" : sooner;

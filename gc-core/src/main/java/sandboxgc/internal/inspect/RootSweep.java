@@ -6,10 +6,13 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BiFunction;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -28,6 +31,7 @@ import sandboxgc.internal.decide.SweptRoot;
 import sandboxgc.internal.model.DiskUsage;
 import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Sizes;
+import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.observe.FileSurvey;
 import sandboxgc.internal.observe.Node;
@@ -59,6 +63,33 @@ public record RootSweep(
 
   /** Returns what a sweep of these roots, and of these due paths, would do now. */
   public static List<RootSweep> foresee(
+      Node node, List<RootCheck.Checked> roots, Request request, List<BytePath> due) {
+    return withTrialsApart(
+        node,
+        roots,
+        (some, takesDue) -> foreseeTogether(node, some, request, takesDue ? due : List.of()));
+  }
+
+  /**
+   * Gives the roots that are on trial a plan of their own, since what they would free does not come
+   * free. {@code plan} gets some of the roots, and whether the deadlines go with them.
+   */
+  public static List<RootSweep> withTrialsApart(
+      Node node,
+      List<RootCheck.Checked> roots,
+      BiFunction<List<RootCheck.Checked>, Boolean, List<RootSweep>> plan) {
+    Predicate<RootCheck.Checked> isOnTrial = root -> node.keep().isOnTrial(root.root());
+    List<RootCheck.Checked> trials = roots.stream().filter(isOnTrial).toList();
+    if (trials.isEmpty() || trials.size() == roots.size()) {
+      return plan.apply(roots, true);
+    }
+    Iterator<RootSweep> others =
+        plan.apply(roots.stream().filter(isOnTrial.negate()).toList(), true).iterator();
+    Iterator<RootSweep> tried = plan.apply(trials, false).iterator();
+    return roots.stream().map(root -> (isOnTrial.test(root) ? tried : others).next()).toList();
+  }
+
+  private static List<RootSweep> foreseeTogether(
       Node node, List<RootCheck.Checked> roots, Request request, List<BytePath> due) {
     RootSurvey all =
         new RootSurvey(node, roots.stream().map(RootCheck.Checked::dryRun).toList(), request, due);
@@ -199,12 +230,33 @@ public record RootSweep(
         took);
   }
 
-  /** Returns when its deadline, its age or its grace makes a tree due; null if that is unknown. */
+  /** Returns when a deadline, its age or its grace makes a tree due; null if that is unknown. */
   @Nullable Instant expiryOf(BytePath tree) {
     Sandbox sandbox = sandboxes.get(tree);
-    return sandbox == null || sandbox.changed() == null
-        ? null
-        : new AgeRules(requireNonNull(goal), sandbox, Demand.EXPIRY).expiry();
+    if (sandbox == null || sandbox.changed() == null) {
+      return null;
+    }
+    Instant due = new AgeRules(requireNonNull(goal), sandbox, Demand.EXPIRY).expiry();
+    for (Tree member : sandbox.members()) {
+      Instant deadline =
+          member.path().equals(tree) && sandbox.isPresent() ? deadlineOf(member) : null;
+      due = deadline != null && (due == null || deadline.isBefore(due)) ? deadline : due;
+    }
+    return due;
+  }
+
+  /** The nearest deadline on or above a tree takes it at any age, after those inside it. */
+  private static @Nullable Instant deadlineOf(Tree tree) {
+    Tree.Deadline nearest = null;
+    Instant inner = null;
+    for (Tree.Deadline each : tree.deadlines()) {
+      if (each.place() == Tree.Deadline.Place.INSIDE) {
+        inner = Times.latest(inner, each.due());
+      } else if (nearest == null || each.path().startsWith(nearest.path())) {
+        nearest = each;
+      }
+    }
+    return nearest == null ? null : Times.latest(inner, nearest.due());
   }
 
   @Override

@@ -44,7 +44,23 @@ public final class RootSurvey {
 
   /** Throws {@link RefusedException} if the ledger cannot be read: its deadlines are unknown. */
   public RootSurvey(Node node, List<RootCheck.Checked> roots, Request request, List<BytePath> due) {
-    this(node, roots, request, due, new OtherRoots(node, roots, request)::withTheirGarbage);
+    this(
+        node,
+        roots,
+        request,
+        outsideOtherTrials(node, roots, due),
+        new OtherRoots(node, roots, request)::withTheirGarbage);
+  }
+
+  /** A deadline in a root that is on trial frees nothing, so other roots must not count on it. */
+  private static List<BytePath> outsideOtherTrials(
+      Node node, List<RootCheck.Checked> roots, List<BytePath> due) {
+    if (due.isEmpty() || roots.stream().allMatch(root -> node.keep().isOnTrial(root.root()))) {
+      return due;
+    }
+    List<BytePath> trials =
+        node.keep().roots().stream().filter(node.keep()::isOnTrial).map(ManagedRoot::path).toList();
+    return due.stream().filter(path -> trials.stream().noneMatch(path::startsWith)).toList();
   }
 
   RootSurvey(

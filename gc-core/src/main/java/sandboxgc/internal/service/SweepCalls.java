@@ -176,9 +176,7 @@ record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener)
     List<RootCheck.Checked> roots = checkAll().stream().map(RootCheck.Checked::dryRun).toList();
     List<RootSweep> plans = new ArrayList<>();
     Report deadlines =
-        due.collectAfter(
-            batch -> plans.addAll(new RootRun(node, batch).sweep(roots, request)),
-            request.options());
+        due.collectAfter(batch -> plans.addAll(run(roots, request, batch)), request.options());
     List<String> problems =
         new ArrayList<>(plans.stream().map(RootSweep::problem).filter(Objects::nonNull).toList());
     Report cgroups = ofCgroups(settings.cgroupRoots(), problems, request.options());
@@ -294,9 +292,7 @@ record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener)
         Options options = settings.options().toBuilder().dryRun(dryRun).build();
         done.put(
             dryRun,
-            new RootRun(node, batch)
-                .sweep(alike, adjust.apply(Request.of(Goal.Kind.SWEEP, node, options)))
-                .iterator());
+            run(alike, adjust.apply(Request.of(Goal.Kind.SWEEP, node, options)), batch).iterator());
       }
     }
     List<RootSweep> sweeps =
@@ -307,6 +303,14 @@ record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener)
     sweeps.forEach(sweep -> byPath.merge(sweep.path(), sweep, RootSweep::and));
     byPath.values().forEach(this::announce);
     return sweeps;
+  }
+
+  private List<RootSweep> run(
+      List<RootCheck.Checked> roots, Request request, @Nullable DueBatch due) {
+    return RootSweep.withTrialsApart(
+        node,
+        roots,
+        (some, takesDue) -> new RootRun(node, takesDue ? due : null).sweep(some, request));
   }
 
   /** Sweeps roots for the daemon, which leaves a before-delete alone that has failed lately. */
