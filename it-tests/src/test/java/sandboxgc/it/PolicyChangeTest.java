@@ -46,6 +46,24 @@ class PolicyChangeTest {
   }
 
   @Test
+  void aLinkWhoseTargetIsAwayDoesNotEndItsKeepRules() throws Exception {
+    Path job = rig.guard(rig.sandbox("work/job"));
+    Path main = rig.file("main.toml", "[[root]]\npath = '" + job.getParent() + "'\nmax-count = 9");
+    rig.file("share/gc.toml", Files.readString(main) + "\nexclude = 'job'");
+    rig.file("share/d/keep.toml", "exclude = 'job'");
+    rig.sh("ln -s share/d main.toml.d; ln -s share/gc.toml linked.toml");
+    rig.gc("sweep", "--config", "linked.toml").exits(0);
+
+    rig.sh("mv share away");
+
+    assertThat(rig.gc("sweep", "--json", "work", "--older-than=0s").verdict(job))
+        .isEqualTo("kept/excluded");
+    rig.sh("rm linked.toml");
+    assertThat(rig.gc("sweep", "--config", main, "--older-than=0s").exits(2).err())
+        .contains("main.toml.d is a link to nothing");
+  }
+
+  @Test
   void aDaemonReadsDropInsAgainAndKeepsItsPolicyIfOneIsBad() throws Exception {
     old("work/a", 10);
     Path config = rig.file("gc.toml", "interval = \"1s\"\n");

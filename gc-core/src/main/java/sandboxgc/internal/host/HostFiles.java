@@ -33,6 +33,18 @@ public interface HostFiles {
   /** Opens a regular file, to read parts of it. Anything else is {@link Errno#EINVAL}. */
   ReadableFile openFile(BytePath path) throws SystemException;
 
+  /** Returns whether the last name of a path is a symbolic link that leads nowhere. */
+  default boolean isBrokenLink(BytePath path) throws SystemException {
+    try {
+      return readLink(path) != null && statusIfPresent(path) == null;
+    } catch (SystemException failure) {
+      if (failure.errno().isMissing()) {
+        return false;
+      }
+      throw failure;
+    }
+  }
+
   /** Like {@link #status}, or null if there is no such file. */
   default @Nullable FileStatus statusIfPresent(BytePath path) throws SystemException {
     try {

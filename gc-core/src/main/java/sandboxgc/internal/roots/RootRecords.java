@@ -136,6 +136,7 @@ public record RootRecords(Host host, BytePath file) {
   private boolean isGone(String record, List<String> lines) throws SystemException {
     BytePath config = pathIn(record, 0);
     if (files().statusIfPresent(config) != null
+        || files().isBrokenLink(config)
         || files().statusIfPresent(dropInDirectory(config)) != null) {
       return false;
     }

@@ -37,6 +37,7 @@ final class ConfigFiles {
   /** A file that is named must exist. The default one need not, even if it has drop-ins. */
   ConfigFiles read(@Nullable BytePath named) {
     BytePath main = requireNonNullElse(named, DEFAULT_FILE);
+    refuseBrokenLinks(List.of(main.parent(), main, RootRecords.dropInDirectory(main)));
     if (named != null || hasDefaultFile()) {
       add(main);
     }
@@ -54,6 +55,23 @@ final class ConfigFiles {
         watchdog.warnings().warn(paths.get(i) + " is empty: it sets nothing");
       }
     }
+  }
+
+  /** Such a link is no sign that there are no keep rules: its target may only be unmounted. */
+  private void refuseBrokenLinks(List<BytePath> optional) {
+    watchdog
+        .workers(options)
+        .call(
+            heartbeat -> {
+              for (BytePath path : optional) {
+                heartbeat.at("read", path);
+                if (watchdog.host().files().isBrokenLink(path)) {
+                  throw new RefusedException(path + " is a link to nothing; mend or delete it");
+                }
+              }
+              return optional;
+            })
+        .orRefuse();
   }
 
   private boolean hasDefaultFile() {
