@@ -57,6 +57,21 @@ class PinTest {
         .containsExactly("", "INC-1\nremoved /etc");
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"entry", "file"})
+  void aLinkIsPinnedAndUnpinnedWithItsTarget(String unit) throws Exception {
+    rig.sh("mkdir work; cd work; touch data; ln -s data latest; ln -s data other");
+    rig.gc("pin", "work/latest").exits(0);
+
+    rig.gc("sweep", "work", "--unit", unit, "--older-than", "0s").exits(0);
+    rig.gc("rm", "--force", "work/latest").exits(1);
+    assertThat(rig.names("work")).containsExactly("data", "latest");
+
+    rig.gc("unpin", "work/latest").exits(0);
+    rig.gc("sweep", "work", "--unit", unit, "--older-than", "0s").exits(0);
+    assertThat(rig.names("work")).isEmpty();
+  }
+
   @Test
   void aPurgeThatIsUnderWayDeletesNothingOnceThePinIsReported() throws Exception {
     rig.sh("mkdir -p work/project; cd work/project; seq 3000 | xargs touch");

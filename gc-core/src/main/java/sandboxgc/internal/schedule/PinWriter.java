@@ -3,6 +3,7 @@ package sandboxgc.internal.schedule;
 import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Predicate;
@@ -12,6 +13,7 @@ import sandboxgc.Options;
 import sandboxgc.Pin;
 import sandboxgc.RefusedException;
 import sandboxgc.internal.host.Fingerprint;
+import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SteadyClock;
 import sandboxgc.internal.host.SystemException;
@@ -45,30 +47,35 @@ public record PinWriter(Node node, Options options) {
     if (reason.length() > LONGEST_REASON) {
       throw new RefusedException("a reason may have " + LONGEST_REASON + " characters at most");
     }
-    Target target = find(path);
-    Fingerprint file = target.file();
-    if (file == null) {
-      throw new RefusedException("cannot pin '" + target.path() + "': it does not exist");
-    }
+    List<Target> targets = find(path);
     Instant now = SteadyClock.startOfDelay(node.clock());
-    Pin pin =
-        new Pin(
-            target.path(),
-            now,
-            length == null ? null : Times.later(now, length),
-            reason,
-            Caller.current(node.watchdog().host()).actor());
-    PinTable.Row row = new PinTable.Row(pin, file);
-    Ledger ledger = node.ledgers().createForDeadlines();
-    replace(ledger, target::isPinnedBy, List.of(row));
-    node.recorder().recordPin(Cause.PIN, pin.path(), Pins.describe(pin));
-    awaitRemovals(ledger, target.path());
-    if (!find(target.path()).isPinnedBy(row)) {
-      replace(ledger, target::isPinnedBy, List.of());
-      node.recorder().recordPin(Cause.UNPIN, pin.path(), "the pin came too late");
-      throw new RefusedException("cannot pin '" + target.path() + "': it has just been removed");
+    Instant until = length == null ? null : Times.later(now, length);
+    String actor = Caller.current(node.watchdog().host()).actor();
+    List<PinTable.Row> rows = new ArrayList<>();
+    for (Target target : targets) {
+      Fingerprint file = target.file();
+      if (file == null) {
+        throw new RefusedException("cannot pin '" + target.path() + "': it does not exist");
+      }
+      rows.add(new PinTable.Row(new Pin(target.path(), now, until, reason, actor), file));
     }
-    return pin;
+    Predicate<PinTable.Row> isOnThem = row -> targets.stream().anyMatch(one -> one.isPinnedBy(row));
+    Ledger ledger = node.ledgers().createForDeadlines();
+    replace(ledger, isOnThem, rows);
+    for (PinTable.Row row : rows) {
+      node.recorder().recordPin(Cause.PIN, row.pin().path(), Pins.describe(row.pin()));
+    }
+    for (PinTable.Row row : rows) {
+      BytePath pinned = row.pin().path();
+      awaitRemovals(ledger, pinned);
+      if (find(pinned).stream().noneMatch(target -> target.isPinnedBy(row))) {
+        for (Pin late : replace(ledger, isOnThem, List.of())) {
+          node.recorder().recordPin(Cause.UNPIN, late.path(), "the pin came too late");
+        }
+        throw new RefusedException("cannot pin '" + pinned + "': it has just been removed");
+      }
+    }
+    return rows.get(0).pin();
   }
 
   /**
@@ -99,20 +106,21 @@ public record PinWriter(Node node, Options options) {
 
   /** Ends the pins that were set on the path, or on the file that is there now. */
   public List<Pin> unpin(BytePath path) {
-    Target target = find(path);
+    List<Target> targets = find(path);
     Ledger ledger = node.ledgers().existingAndSound();
     if (ledger == null) {
       return List.of();
     }
-    List<Pin> ended =
-        replace(
-            ledger,
-            row -> row.pin().path().equals(target.path()) || target.isPinnedBy(row),
-            List.of());
-    for (Pin pin : ended) {
-      node.recorder().recordPin(Cause.UNPIN, target.path(), "was " + Pins.describe(pin));
+    List<Pin> all = new ArrayList<>();
+    for (Target target : targets) {
+      Predicate<PinTable.Row> isOnIt =
+          row -> row.pin().path().equals(target.path()) || target.isPinnedBy(row);
+      for (Pin pin : replace(ledger, isOnIt, List.of())) {
+        node.recorder().recordPin(Cause.UNPIN, target.path(), "was " + Pins.describe(pin));
+        all.add(pin);
+      }
     }
-    return ended;
+    return all;
   }
 
   public List<Pin> list() {
@@ -148,27 +156,34 @@ public record PinWriter(Node node, Options options) {
     return removed;
   }
 
-  /** Follows a link too: whoever pins "latest" means what it points to. */
-  private Target find(BytePath given) {
+  /**
+   * Returns what a path leads to, and then the path itself if that is a link: whoever pins "latest"
+   * needs both.
+   */
+  private List<Target> find(BytePath given) {
     Resolver resolver = new Resolver(node.files());
     BytePath named = new PathResolver(node, options).resolve(given);
-    Target target =
+    List<Target> targets =
         node.watchdog()
             .workers(options)
             .call(
                 heartbeat -> {
                   BytePath path = resolver.resolve(named, heartbeat);
-                  return new Target(
-                      path,
-                      path.equals(BytePath.ROOT)
-                          ? null
-                          : Pins.identify(node.files(), path, heartbeat));
+                  Target target = targetAt(path, heartbeat);
+                  return path.equals(named)
+                      ? List.of(target)
+                      : List.of(target, targetAt(named, heartbeat));
                 })
             .orRefuse();
-    if (target.path().equals(BytePath.ROOT)) {
+    if (targets.get(0).path().equals(BytePath.ROOT)) {
       throw new RefusedException(
           "/ cannot be pinned; to stop all sweeps, put a .gc-pause file in the state directory");
     }
-    return target;
+    return targets;
+  }
+
+  private Target targetAt(BytePath path, Heartbeat heartbeat) throws SystemException {
+    return new Target(
+        path, path.equals(BytePath.ROOT) ? null : Pins.identify(node.files(), path, heartbeat));
   }
 }
