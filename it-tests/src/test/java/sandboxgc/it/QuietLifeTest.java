@@ -84,6 +84,47 @@ class QuietLifeTest {
   }
 
   @Test
+  void aWatchOnItsOwnTmpfsKeepsOnlyATreeWithoutFiles() throws Exception {
+    try (WatchService watcher = FileSystems.getDefault().newWatchService()) {
+      for (String point : List.of("work/top", "work/deep/in", "work/logs/in", "work/beside/in")) {
+        rig.tmpfs(point, "").register(watcher, StandardWatchEventKinds.ENTRY_CREATE);
+      }
+      rig.tmpfs("work/unwatched", "");
+      rig.file("work/logs/in/log", "x");
+      rig.file("work/beside/log", "x");
+
+      rig.gc("sweep", "work", "--older-than", "0s").exits(0);
+
+      assertThat(rig.names("work")).containsExactly("deep", "top");
+      rm.with("--force").removes("work/top");
+    }
+  }
+
+  @Test
+  void aContainerThatHasBoundItsOwnTmpfsKeepsATree() throws Exception {
+    for (String point : List.of("work/top", "work/inner/tmp", "work/twice/tmp", "work/copied")) {
+      rig.tmpfs(point, "");
+    }
+    rig.bind(rig.dir("work/twice/tmp/out"), "work/twice/out");
+    rig.file(
+        "container",
+        """
+        mkdir a b c
+        mount -n --bind work/top a; mount -n --bind work/inner/tmp b; mount -n --bind work/twice/out c
+        exec sleep 600
+        """);
+    Process container = rig.holder("exec unshare -m sh -e container");
+
+    Run run = rig.gc("sweep", "--json", "work", "--older-than", "0s").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("inner", "top", "twice");
+    assertThat(run.verdict(rig.path("work/top"))).isEqualTo("kept/exported");
+    container.destroyForcibly().waitFor();
+    rig.gc("sweep", "work", "--older-than", "0s").exits(0);
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
   void aFileThatOnlyARingHoldsKeepsItsTree() throws Exception {
     rig.file("work/a job/data", "x");
     rig.file(

@@ -63,7 +63,8 @@ public record OwnTmpfs(HostFiles files, BytePath tree, List<Mount> mounts) {
         != null;
   }
 
-  private <R> @Nullable R look(Mount mount, OpenTree.Search<R> search) throws SystemException {
+  /** Searches one of these mounts. Finds nothing if another mount hides it. */
+  public <R> @Nullable R look(Mount mount, OpenTree.Search<R> search) throws SystemException {
     // The way may lead through a mount that hangs, so it is taken one name at a time.
     try (Directory parent = files.open(tree.parent())) {
       return look(parent, mount.target().relativeTo(tree.parent()).components(), mount, search);

@@ -4,8 +4,11 @@ import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
@@ -23,6 +26,7 @@ import sandboxgc.internal.mount.MountTable;
 final class Exports {
   private final Host host;
   private final MountIndex mountIndex;
+  private final SoleOwners owners;
   private final Signs signs;
   private final WrittenPaths paths;
 
@@ -31,9 +35,10 @@ final class Exports {
 
   private final List<MountInView> mayBeOnImages = new ArrayList<>();
 
-  Exports(Host host, MountIndex mountIndex, WrittenPaths paths, Signs signs) {
+  Exports(Host host, MountIndex mountIndex, SoleOwners owners, WrittenPaths paths, Signs signs) {
     this.host = host;
     this.mountIndex = mountIndex;
+    this.owners = owners;
     this.paths = paths;
     this.signs = signs;
   }
@@ -44,6 +49,7 @@ final class Exports {
     for (Namespace namespace : processes.namespaces()) {
       examine(namespace.table(), namespace, heartbeat);
     }
+    addBindsOfOwnTmpfs(processes.namespaces());
     for (List<MountInView> mounts : overlays.values()) {
       heartbeat.beat();
       new Overlay(host, mountIndex, paths, mounts).addSigns(signs);
@@ -77,6 +83,33 @@ final class Exports {
         mayBeOnImages.add(new MountInView(mount, namespace));
       }
     }
+  }
+
+  /**
+   * Without the tree's mount, what a container writes to such a bind would be lost at its exit. A
+   * tmpfs that pid 1 has mounted elsewhere is the host's, although the collector may not see that.
+   */
+  private void addBindsOfOwnTmpfs(List<Namespace> namespaces) {
+    Map<MountInView, BytePath> binds = new LinkedHashMap<>();
+    Set<String> ofHost = new HashSet<>();
+    for (Namespace namespace : namespaces) {
+      for (Mount mount :
+          namespace.whole() ? namespace.table().root().subtree() : List.<Mount>of()) {
+        BytePath owner = owners.of(mount.row().device());
+        if (owner != null
+            && !mount.row().type().equals("overlay")
+            && !mountIndex.treesOver(mount).contains(owner)) {
+          binds.put(new MountInView(mount, namespace), owner);
+          if (namespace.pids().contains(1)) {
+            ofHost.add(mount.row().device());
+          }
+        }
+      }
+    }
+    binds.keySet().removeIf(bind -> ofHost.contains(bind.mount().row().device()));
+    binds.forEach(
+        (bind, owner) ->
+            signs.add(owner, bind.sign("is a bind of its tmpfs", mountIndex, host.processes())));
   }
 
   /**

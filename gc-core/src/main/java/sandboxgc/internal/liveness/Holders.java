@@ -28,9 +28,6 @@ import sandboxgc.internal.mount.MountTable;
 
 /** Works out in which trees lie the files that processes hold, whatever paths they know them by. */
 final class Holders {
-  /** Filesystems that belong to whoever mounted them, unlike a volume that outlives its users. */
-  private static final Set<String> THROWAWAY_TYPES = Set.of("tmpfs", "ramfs", "overlay");
-
   private static final String DELETED = " (deleted)";
   private static final int S_IFSOCK = 0xc000;
 
@@ -41,17 +38,19 @@ final class Holders {
   private final Signs signs;
   private final Map<String, MountTable> tables = new HashMap<>();
   private final Set<Integer> seenFromChroot = new HashSet<>();
-  private final Map<String, BytePath> soleOwnerOfDevice = new HashMap<>();
+  private final SoleOwners owners;
 
   Holders(
       Host host,
       MountIndex mountIndex,
       List<ProcessSnapshot.Namespace> namespaces,
       FuseServers servers,
+      SoleOwners owners,
       WrittenPaths paths,
       Signs signs) {
     this.paths = paths;
     this.servers = servers;
+    this.owners = owners;
     this.host = host;
     this.mountIndex = mountIndex;
     this.signs = signs;
@@ -62,29 +61,6 @@ final class Holders {
         namespace.table().rows().forEach(row -> seenFromChroot.add(row.id()));
       }
     }
-    findSoleOwners();
-  }
-
-  /**
-   * A container that has pivoted into a tree's own tmpfs or overlay no longer shows where that was
-   * mounted.
-   */
-  private void findSoleOwners() {
-    Set<String> alsoElsewhere = new HashSet<>();
-    for (Mount mount : mountIndex.table().root().subtree()) {
-      if (THROWAWAY_TYPES.contains(mount.row().type())) {
-        String device = mount.row().source().device();
-        List<BytePath> trees = mountIndex.treesOver(mount);
-        if (trees.isEmpty()
-            || !mount.row().source().path().equals(BytePath.ROOT)
-            || !soleOwnerOfDevice
-                .computeIfAbsent(device, any -> trees.get(0))
-                .equals(trees.get(0))) {
-          alsoElsewhere.add(device);
-        }
-      }
-    }
-    soleOwnerOfDevice.keySet().removeAll(alsoElsewhere);
   }
 
   void place(Reference reference, Heartbeat heartbeat) throws SystemException {
@@ -129,7 +105,7 @@ final class Holders {
     if (mountIndex.namesATree(location.path())) {
       placeInLayers(reference, mount, location);
     }
-    BytePath owner = soleOwnerOfDevice.get(location.device());
+    BytePath owner = owners.of(location.device());
     if (owner != null && !trees.contains(owner)) {
       signs.add(owner, sign(reference, false, () -> onHost(path, owner, location)));
     }

@@ -17,6 +17,7 @@ import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.ProcessSnapshot;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Verdict;
@@ -67,7 +68,9 @@ public final class MachineSnapshot {
     mountIndex = heartbeat.excused(() -> new MountIndex(own, foreign, index));
     servers = new FuseServers(host.files(), mountIndex, snapshot, heartbeat);
     WrittenPaths paths = new WrittenPaths(host.files(), mountIndex, heartbeat);
-    Holders holders = new Holders(host, mountIndex, snapshot.namespaces(), servers, paths, signs);
+    SoleOwners owners = new SoleOwners(mountIndex);
+    Holders holders =
+        new Holders(host, mountIndex, snapshot.namespaces(), servers, owners, paths, signs);
     for (ProcessSnapshot.Reference reference : snapshot.references()) {
       heartbeat.beat();
       if (!tables.liesElsewhere(reference.mountId(), reference.path())) {
@@ -80,7 +83,7 @@ public final class MachineSnapshot {
     }
     NamespacePins.addSigns(host.processes(), mountIndex, pins, heartbeat);
     watches = new Watches(host.processes(), snapshot.watchers());
-    idleDevices = new Exports(host, mountIndex, paths, signs).find(snapshot, heartbeat);
+    idleDevices = new Exports(host, mountIndex, owners, paths, signs).find(snapshot, heartbeat);
   }
 
   public MountIndex mountIndex() {
@@ -150,6 +153,15 @@ public final class MachineSnapshot {
       found.removeIf(ignored::covers);
     }
     return summarize(found);
+  }
+
+  /** Returns the processes that are waiting for files to arrive in a tree's own tmpfs, or null. */
+  public @Nullable Verdict watchersOfTmpfs(OpenTree tree, Ignored ignored, Heartbeat heartbeat)
+      throws SystemException {
+    return summarize(
+        watches.findInTmpfs(tree, heartbeat).stream()
+            .filter(sign -> !ignored.covers(sign))
+            .toList());
   }
 
   /** Like {@link #life}, but only the mounts and devices that are built on a directory count. */

@@ -12,10 +12,13 @@ import sandboxgc.BytePath;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.OwnTmpfs;
 import sandboxgc.internal.host.ProcessSnapshot.Watcher;
 import sandboxgc.internal.host.Processes;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
+import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountRow;
 
 /**
@@ -43,18 +46,43 @@ final class Watches {
       return List.of();
     }
     heartbeat.inside("search", tree);
-    long[] inodes = inodesUnlessAnyIsAFile(top, directory, heartbeat);
-    if (inodes.length == 0) {
+    LongStream.Builder keys = LongStream.builder();
+    return addKeysUntilAFile(holder.device(), top, directory, keys, heartbeat) != null
+        ? List.of()
+        : signsOn(tree, keys.build().toArray(), heartbeat);
+  }
+
+  /** Returns the signs in a tree's own tmpfs mounts, if no file is in them or beside them. */
+  List<SignOfLife> findInTmpfs(OpenTree tree, Heartbeat heartbeat) throws SystemException {
+    OwnTmpfs tmpfs = tree.ownTmpfs();
+    if (watchers.isEmpty() || tmpfs == null || tree.isTrash()) {
       return List.of();
     }
+    heartbeat.inside("search", tree.path());
+    LongStream.Builder keys = LongStream.builder();
+    for (Mount mount : tmpfs.mounts()) {
+      String device = mount.row().device();
+      if (tmpfs.look(mount, top -> addKeysUntilAFile(device, top.status(), top, keys, heartbeat))
+          != null) {
+        return List.of();
+      }
+    }
+    List<SignOfLife> signs = signsOn(tree.path(), keys.build().toArray(), heartbeat);
+    return signs.isEmpty()
+            || tree.searchOwnFiles(top -> top.walk(file -> !file.isRegularFile(), heartbeat))
+                != null
+        ? List.of()
+        : signs;
+  }
+
+  private List<SignOfLife> signsOn(BytePath tree, long[] entries, Heartbeat heartbeat)
+      throws SystemException {
     List<SignOfLife> signs = new ArrayList<>();
     watched(heartbeat)
         .forEach(
             (keys, pids) -> {
-              if (Arrays.stream(inodes)
-                  .anyMatch(
-                      inode ->
-                          Arrays.binarySearch(keys.array(), key(holder.device(), inode)) >= 0)) {
+              if (Arrays.stream(entries)
+                  .anyMatch(key -> Arrays.binarySearch(keys.array(), key) >= 0)) {
                 signs.add(
                     SignOfLife.inUse(
                         () -> processes.describe(pids.get(0)) + " is watching for files in " + tree,
@@ -64,18 +92,21 @@ final class Watches {
     return signs;
   }
 
-  private static long[] inodesUnlessAnyIsAFile(
-      FileStatus top, Directory directory, Heartbeat heartbeat) throws SystemException {
-    LongStream.Builder inodes = LongStream.builder().add(top.inode());
-    boolean[] hasFile = {false};
-    directory.walk(
+  /** Returns the regular file that has ended the walk, or null if there is none. */
+  private static @Nullable BytePath addKeysUntilAFile(
+      String device,
+      FileStatus top,
+      Directory directory,
+      LongStream.Builder keys,
+      Heartbeat heartbeat)
+      throws SystemException {
+    keys.add(key(device, top.inode()));
+    return directory.walk(
         entry -> {
-          inodes.add(entry.inode());
-          hasFile[0] |= entry.isRegularFile();
-          return !hasFile[0];
+          keys.add(key(device, entry.inode()));
+          return !entry.isRegularFile();
         },
         heartbeat);
-    return hasFile[0] ? new long[0] : inodes.build().toArray();
   }
 
   /** A process can have a million watches, so they are read only once a tree needs them. */

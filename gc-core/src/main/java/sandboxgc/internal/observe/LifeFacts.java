@@ -191,6 +191,7 @@ public final class LifeFacts {
       throws SystemException, Setback {
     OpenTree searched = snapshot().needsSearch() ? side.ownFiles() : side;
     Verdict use = snapshot().life(path, searched.status(), searched.top(), ignored, heartbeat);
+    use = use != null ? use : snapshot().watchersOfTmpfs(side, ignored, heartbeat);
     return use != null || !dying.isEmpty()
         ? use
         : LockFile.obstacle(side, snapshot().mountIndex().table(), heartbeat);
