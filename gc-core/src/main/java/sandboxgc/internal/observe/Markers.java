@@ -1,11 +1,12 @@
 package sandboxgc.internal.observe;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
@@ -50,6 +51,9 @@ public final class Markers {
     }
   }
 
+  /** The latest look for a marker in a directory above the trees. */
+  private record Look(long beganNanos, BytePath marker, @Nullable Verdict found) {}
+
   /** A marker counts in a tree's top, and in the directories directly in that. */
   public static final int LEVELS = 2;
 
@@ -61,25 +65,24 @@ public final class Markers {
   private final int user;
   private final @Nullable BytePath stateDirectory;
   private final MarkerSpellings spellings;
-  private final @Nullable Map<BytePath, Optional<Verdict>> remembered;
+  private final boolean remembers;
+  private final Map<Kind, Map<BytePath, Look>> looks =
+      Map.of(Kind.PAUSE, new ConcurrentHashMap<>(), Kind.PIN, new ConcurrentHashMap<>());
   private final Map<BytePath, String> ignored = new ConcurrentHashMap<>();
   private volatile @Nullable BytePath resolvedState;
 
   public Markers(Host host, @Nullable BytePath stateDirectory) {
-    this(host, stateDirectory, new MarkerSpellings(), null);
+    this(host, stateDirectory, new MarkerSpellings(), false);
   }
 
   private Markers(
-      Host host,
-      @Nullable BytePath stateDirectory,
-      MarkerSpellings spellings,
-      @Nullable Map<BytePath, Optional<Verdict>> remembered) {
+      Host host, @Nullable BytePath stateDirectory, MarkerSpellings spellings, boolean remembers) {
     this.host = host;
     files = host.files();
     user = host.userId();
     this.stateDirectory = stateDirectory;
     this.spellings = spellings;
-    this.remembered = remembered;
+    this.remembers = remembers;
   }
 
   /** Returns whether a file has the name of a marker or of the lock file, whoever owns it. */
@@ -91,7 +94,7 @@ public final class Markers {
 
   /** Returns markers that look into each directory above the trees only once. */
   Markers remembering() {
-    return new Markers(host, stateDirectory, spellings, new ConcurrentHashMap<>());
+    return new Markers(host, stateDirectory, spellings, true);
   }
 
   /** Returns a sentence on each marker in or above a directory that was met and does not count. */
@@ -224,9 +227,11 @@ public final class Markers {
    */
   public @Nullable Verdict pause(Collection<BytePath> directories, Heartbeat heartbeat)
       throws SystemException {
-    Verdict found = stateDirectory == null ? null : at(stateDirectory, Kind.PAUSE, heartbeat);
+    long asked = System.nanoTime();
+    Verdict found =
+        stateDirectory == null ? null : at(stateDirectory, Kind.PAUSE, asked, heartbeat);
     for (BytePath directory : directories) {
-      found = found != null ? found : at(directory, Kind.PAUSE, heartbeat);
+      found = found != null ? found : at(directory, Kind.PAUSE, asked, heartbeat);
     }
     return found;
   }
@@ -234,9 +239,10 @@ public final class Markers {
   /** Returns the verdict if one of these resolved directories has a pin. */
   public @Nullable Verdict pin(Collection<BytePath> directories, Heartbeat heartbeat)
       throws SystemException {
+    long asked = System.nanoTime();
     for (BytePath directory : directories) {
       try {
-        Verdict found = at(directory, Kind.PIN, heartbeat);
+        Verdict found = at(directory, Kind.PIN, asked, heartbeat);
         if (found != null) {
           return found;
         }
@@ -250,25 +256,25 @@ public final class Markers {
     return null;
   }
 
-  private @Nullable Verdict at(BytePath directory, Kind kind, Heartbeat heartbeat)
+  /** Another worker's look will do if it began after the question, as many do on a share. */
+  private @Nullable Verdict at(BytePath directory, Kind kind, long askedNanos, Heartbeat heartbeat)
       throws SystemException {
-    BytePath marker = directory.resolve(kind.file);
-    Optional<Verdict> found = remembered == null ? null : remembered.get(marker);
-    if (found == null) {
+    Map<BytePath, Look> latest = requireNonNull(looks.get(kind));
+    Look look = latest.get(directory);
+    if (look == null || (!remembers && look.beganNanos() - askedNanos <= 0)) {
       heartbeat.inside("look into", directory);
-      found = Optional.ofNullable(lookUp(directory, kind, heartbeat));
-      if (remembered != null) {
-        remembered.put(marker, found);
-      }
+      long began = System.nanoTime();
+      BytePath marker = look == null ? directory.resolve(kind.file) : look.marker();
+      look = new Look(began, marker, lookUp(directory, marker, kind, heartbeat));
+      latest.put(directory, look);
     }
-    return found.orElse(null);
+    return look.found();
   }
 
-  private @Nullable Verdict lookUp(BytePath path, Kind kind, Heartbeat heartbeat)
+  private @Nullable Verdict lookUp(BytePath path, BytePath marker, Kind kind, Heartbeat heartbeat)
       throws SystemException {
     BytePath resolved = path.equals(stateDirectory) ? resolvedState(path, heartbeat) : path;
     List<BytePath> misspelt = spellings.at(resolved, files, heartbeat);
-    BytePath marker = path.resolve(kind.file);
     if (misspelt.isEmpty() && files.isSurelyMissing(marker)) {
       return null;
     }

@@ -1,5 +1,7 @@
 package sandboxgc.internal.roots;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -7,6 +9,9 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -26,6 +31,8 @@ public final class Roots {
   /** A directory of a root at which a filesystem is entered. */
   private record Entrance(Location place, RootPosition position) {}
 
+  private static final long PATIENCE_MILLIS = 200;
+
   private final MountTable table;
   private final boolean haveGrace;
   private final List<RootPosition> tops = new ArrayList<>();
@@ -37,6 +44,7 @@ public final class Roots {
   private final Map<BytePath, List<Integer>> entrancesAt = new HashMap<>();
   private final Map<BytePath, List<RootPosition>> ofDirectory = new ConcurrentHashMap<>();
   private final Set<BytePath> outsideAgents = ConcurrentHashMap.newKeySet();
+  private final Map<BytePath, Lock> turns = new ConcurrentHashMap<>();
 
   /** The agents' directories that were found, and that no configuration names. */
   private volatile @Nullable Roots recognised;
@@ -85,6 +93,34 @@ public final class Roots {
     if (hasAgent(positionsOf(path))) {
       return;
     }
+    Lock turn =
+        outsideAgents.contains(path.parent())
+            ? null
+            : turns.computeIfAbsent(path.parent(), any -> new ReentrantLock());
+    boolean hasTurn = turn != null && awaitTurn(turn);
+    try {
+      if (!hasTurn || !hasAgent(positionsOf(path))) {
+        search(path, agents, views);
+      }
+    } finally {
+      if (hasTurn) {
+        requireNonNull(turn).unlock();
+      }
+    }
+  }
+
+  /** On a share, siblings that all searched at once would queue there. But the first may hang. */
+  private static boolean awaitTurn(Lock turn) {
+    try {
+      return turn.tryLock(PATIENCE_MILLIS, TimeUnit.MILLISECONDS);
+    } catch (InterruptedException stopped) {
+      Thread.currentThread().interrupt();
+      return false;
+    }
+  }
+
+  private void search(BytePath path, AgentDirectories agents, BindAliases views)
+      throws SystemException {
     boolean isOutside = outsideAgents.contains(path.parent());
     AgentDirectories.Found found = isOutside ? null : agents.around(path.parent(), views);
     if (found == null && (!isOutside || AgentDirectories.mayBeAnEntry(path.name()))) {
