@@ -118,7 +118,7 @@ exec_java() {
     -XX:+DisplayVMOutputToStderr $fitting \
     -XX:CICompilerCount=1 -XX:Tier3BackEdgeThreshold=5000 \
     -XX:-UseContainerSupport -XX:-UseDynamicNumberOfCompilerThreads \
-    -Xms40m -Xmn16m -XX:MaxRAMPercentage=50 --enable-native-access=ALL-UNNAMED \
+    -Xms48m -Xmn16m -XX:MaxRAMPercentage=50 --enable-native-access=ALL-UNNAMED \
     -Djna.nounpack=true -Djna.platform.library.path=/usr/lib \
     -Djna.boot.library.path="$jna/linux-x86-64:$jna/linux-aarch64" \
     -Dsandboxgc.sqlite.natives="$lib/native/org/sqlite/native/Linux" \
