@@ -26,6 +26,10 @@ final class TrashAndDelete {
       throws SystemException {
     heartbeat.inside("delete", tree.path());
     Directory top = tree.top();
+    Directory beneath = tree.hasShownBeneath() ? tree.ownFiles().top() : null;
+    if (top != null && beneath != null) {
+      top.learnFrom(beneath);
+    }
     return top == null
         ? tree.parent().unlink(name, deletion, heartbeat)
         : tree.parent().remove(name, top, deletion, heartbeat);

@@ -99,6 +99,9 @@ public interface Directory extends AutoCloseable {
   boolean mayHaveName(BiPredicate<BytePath, Boolean> filter, int levels, Heartbeat heartbeat)
       throws SystemException;
 
+  /** Lets its deletion begin with the names that {@link #mayHaveName} has read in a copy of it. */
+  default void learnFrom(Directory sameFiles) {}
+
   /**
    * Shows the visitor everything below, skipping mounts, until it returns false. Spare workers
    * help, so it is called on several threads, but on one at a time, and never after this has

@@ -144,7 +144,7 @@ public final class MountTable {
    */
   public Mount visibleAt(BytePath path) {
     Reached parent = reach(path.parent());
-    return path.name().length() == 0 || !parent.mount().mayHaveChildBelow(parent.path())
+    return !parent.mount().mayHaveChildBelow(parent.path()) || path.name().length() == 0
         ? parent.mount()
         : topmostAt(parent.path().resolve(path.name()), parent.mount());
   }

@@ -22,6 +22,8 @@ import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Result;
 import sandboxgc.Root;
+import sandboxgc.internal.host.Deletion;
+import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
@@ -118,6 +120,44 @@ class ChangeDuringRemovalTest {
 
       assertThat(tree.isCurrent()).isFalse();
     }
+  }
+
+  @Test
+  void aDeletionGoesByWhatIsThereAndNotByWhatItsProbeHasListed() throws Exception {
+    rig.sh("mkdir -p work/a/moved work/a/linked work/a/stays; cd work/a; touch moved/f file gone");
+    rig.guard(rig.sandbox("volume"));
+    BytePath name = BytePath.of("a");
+    try (Directory parent = LinuxHost.create().files().open(BytePath.of(rig.path("work")));
+        Directory top = parent.child(name)) {
+      assertThat(top.mayHaveName((any, isDirectory) -> false, 3, Heartbeat.UNWATCHED)).isFalse();
+      rig.sh(
+          """
+          cd work/a; mv moved ../saved; rm gone file; mkdir -p file/x new/x; touch stays/new
+          rmdir linked; ln -s ../../volume linked
+          """);
+
+      assertThat(parent.remove(name, top, new Uncounted(), Heartbeat.UNWATCHED)).isNull();
+    }
+    assertThat(rig.names("work")).containsExactly("saved");
+    assertThat(rig.names("work/saved")).containsExactly("f");
+  }
+
+  private static final class Uncounted implements Deletion {
+    @Override
+    public boolean clearsImmutable() {
+      return false;
+    }
+
+    @Override
+    public boolean countsBytes() {
+      return false;
+    }
+
+    @Override
+    public void pace(Heartbeat heartbeat) {}
+
+    @Override
+    public void removed(long bytes) {}
   }
 
   @Test

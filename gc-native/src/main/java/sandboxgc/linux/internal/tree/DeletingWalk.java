@@ -17,8 +17,6 @@ import sandboxgc.linux.internal.sys.Lookup;
 final class DeletingWalk extends Walk {
   private static final int READ_DIRECTORY = Flags.O_RDONLY | Flags.O_DIRECTORY;
 
-  private static final int SHORT_READ_BYTES = 2048;
-
   private final TreeDeletion removal;
   private final Unlinker unlinker;
 
@@ -143,8 +141,19 @@ final class DeletingWalk extends Walk {
    * on.
    */
   @Override
-  boolean isLastRead(int bytes) {
-    return bytes < SHORT_READ_BYTES && removal.isFirstPass();
+  int readRecords(Level level) {
+    if (!removal.isFirstPass()) {
+      return super.readRecords(level);
+    }
+    Level parent = level.parent;
+    level.listing =
+        parent == null
+            ? removal.listing()
+            : parent.listing == null ? null : parent.listing.of(level.name);
+    int end =
+        level.listing == null ? super.readRecords(level) : dirents.load(level.listing.records());
+    level.exhausted = end < Listing.SHORT_READ_BYTES;
+    return end;
   }
 
   @Override

@@ -25,6 +25,9 @@ final class Level {
   /** The subdirectories that have been read and not yet entered, or null. */
   @Nullable List<BytePath> pending;
 
+  /** What a probe has read of it, or null. */
+  @Nullable Listing listing;
+
   /** Where reading goes on after the descriptor was given up. */
   long position;
 

@@ -1,6 +1,8 @@
 package sandboxgc.linux.internal.tree;
 
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiPredicate;
+import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
@@ -13,12 +15,16 @@ import sandboxgc.linux.internal.sys.Lookup;
  * if that takes long. What cannot be listed may have the name.
  */
 final class NameProbe {
+  private static final int MOST_KEPT_BYTES = 64 << 10;
+
   private final Lookup lookup;
   private final BiPredicate<BytePath, Boolean> wanted;
   private final Descriptor top;
   private final int levels;
   private final SharedWork shared = new SharedWork(this::walk);
   private final long startNanos = System.nanoTime();
+  private final AtomicInteger keptBytes = new AtomicInteger();
+  private volatile @Nullable Listing listing;
 
   NameProbe(Lookup lookup, BiPredicate<BytePath, Boolean> wanted, Descriptor top, int levels) {
     this.lookup = lookup;
@@ -44,22 +50,45 @@ final class NameProbe {
     }
   }
 
+  /** Returns what it has read, or null if the top is no small directory. */
+  @Nullable Listing listing() {
+    return listing;
+  }
+
   private void walk(WorkShare work, Heartbeat heartbeat) {
     int above = work.level().path().relativeTo(top.path()).components().size();
     try {
-      new Listing(levels - above, heartbeat).walk(work);
+      new Search(levels - above, heartbeat).walk(work);
     } catch (SystemException cannotTell) {
       shared.stop();
     }
   }
 
   /** One worker's part. It stops all the work when it finds the name. */
-  private final class Listing extends Walk {
+  private final class Search extends Walk {
     private final int levelsLeft;
 
-    Listing(int levelsLeft, Heartbeat heartbeat) {
+    Search(int levelsLeft, Heartbeat heartbeat) {
       super(NameProbe.this.lookup, shared, heartbeat);
       this.levelsLeft = levelsLeft;
+    }
+
+    @Override
+    int readRecords(Level level) {
+      int end = super.readRecords(level);
+      Level parent = level.parent;
+      if (level.position == 0
+          && end > 0
+          && end < Listing.SHORT_READ_BYTES
+          && keptBytes.addAndGet(end) <= MOST_KEPT_BYTES) {
+        level.listing = new Listing(dirents.copy(0, end));
+        if (parent == null) {
+          listing = level.listing;
+        } else if (parent.listing != null) {
+          parent.listing.add(level.name, level.listing);
+        }
+      }
+      return end;
     }
 
     @Override

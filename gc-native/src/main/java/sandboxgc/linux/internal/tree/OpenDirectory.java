@@ -45,6 +45,7 @@ public final class OpenDirectory implements Directory {
   private final Descriptor pinned;
   private @Nullable Descriptor locked;
   private @Nullable Descriptor listing;
+  private @Nullable Listing probed;
   private @Nullable Boolean isLocal;
   private boolean isSharedCopy;
 
@@ -189,7 +190,15 @@ public final class OpenDirectory implements Directory {
   @Override
   public boolean mayHaveName(
       BiPredicate<BytePath, Boolean> filter, int levels, Heartbeat heartbeat) {
-    return new NameProbe(lookup, filter, pinned, levels).mayFind(heartbeat);
+    NameProbe probe = new NameProbe(lookup, filter, pinned, levels);
+    boolean mayFind = probe.mayFind(heartbeat);
+    probed = probe.listing();
+    return mayFind;
+  }
+
+  @Override
+  public void learnFrom(Directory sameFiles) {
+    probed = sameFiles instanceof OpenDirectory copy ? copy.probed : null;
   }
 
   @Override
@@ -402,7 +411,9 @@ public final class OpenDirectory implements Directory {
           ? null
           : left;
     }
-    return new TreeDeletion(lookup, deletion, pinned, name, descriptorOf(top)).run(heartbeat);
+    OpenDirectory open = (OpenDirectory) top;
+    return new TreeDeletion(lookup, deletion, pinned, name, open.pinned.number(), open.probed)
+        .run(heartbeat);
   }
 
   @Override

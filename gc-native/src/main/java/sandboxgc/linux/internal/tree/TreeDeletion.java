@@ -35,6 +35,7 @@ final class TreeDeletion {
   private final BytePath name;
   private final BytePath path;
   private final int top;
+  private final @Nullable Listing listing;
   private final SharedWork shared = new SharedWork(this::help);
   private final HardLinks links = new HardLinks();
   private boolean linksCounted;
@@ -44,7 +45,14 @@ final class TreeDeletion {
 
   private volatile @Nullable Verdict obstacle;
 
-  TreeDeletion(Lookup lookup, Deletion deletion, Descriptor parent, BytePath name, int top) {
+  TreeDeletion(
+      Lookup lookup,
+      Deletion deletion,
+      Descriptor parent,
+      BytePath name,
+      int top,
+      @Nullable Listing listing) {
+    this.listing = listing;
     this.lookup = lookup;
     this.deletion = deletion;
     this.parent = parent;
@@ -99,6 +107,11 @@ final class TreeDeletion {
       // Too low a count clears nothing, and the obstacle that was met first is the one to report.
     }
     return !links.isEmpty();
+  }
+
+  /** Returns what a probe has read of the top, or null. */
+  @Nullable Listing listing() {
+    return listing;
   }
 
   HardLinks links() {

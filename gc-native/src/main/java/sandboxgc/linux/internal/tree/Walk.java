@@ -59,9 +59,9 @@ abstract class Walk {
   /** Returns whether work may be handed to a spare worker now. */
   abstract boolean mayShare();
 
-  /** Returns whether no read need follow one of so many bytes. */
-  boolean isLastRead(int bytes) {
-    return false;
+  /** Reads the next records into {@link #dirents}. Returns what {@link Dirents#read} does. */
+  int readRecords(Level level) {
+    return dirents.read(level.descriptor);
   }
 
   /** Returns whether a large directory is worth reading ahead and sorting. */
@@ -123,8 +123,8 @@ abstract class Walk {
 
   /** Reads the next records. Returns where they end, which is 0 if there are none. */
   private int fill(Level level) throws SystemException {
-    int end = dirents.read(level.descriptor);
-    level.exhausted = end <= 0 || isLastRead(end);
+    int end = readRecords(level);
+    level.exhausted |= end <= 0;
     if (end > 0) {
       int last = 0;
       for (int record = 0; record < end; record = dirents.next(record)) {
@@ -248,6 +248,7 @@ abstract class Walk {
     }
     Level share = new Level(null, level.path(), (int) duplicate);
     share.pending = subdirectories;
+    share.listing = level.listing;
     share.exhausted = true;
     shared.offer(new WorkShare(share, records), heartbeat);
     return true;
