@@ -76,6 +76,21 @@ class OwnTmpfsTest {
   }
 
   @Test
+  void aNewFileOnOneThatSandboxesOfTwoRootsShareIsNotLost() throws Exception {
+    rig.age(rig.dir("other/b/in").getParent(), ofDays(30));
+    rig.bind(oldTmpfs("a", "/out").getParent(), "other/b/in");
+    rig.file("other/b/in/result", "fresh");
+    String roots = "[[root]]\npath = '%s'\n[[root]]\npath = '%s'\n";
+    rig.file(
+        "gc.toml", "older-than = '7d'\n" + roots.formatted(rig.path("work"), rig.path("other")));
+
+    rig.gc("sweep", "--config", "gc.toml").exits(0);
+
+    assertThat(rig.names("other")).isEmpty();
+    assertThat(rig.path("work/a/out/result")).hasContent("fresh");
+  }
+
+  @Test
   void explainDoesNotCallOneThatSandboxesShareAVolume() throws Exception {
     Path result = oldTmpfs("a", "/out");
     rig.bind(result.getParent(), "work/b/in");

@@ -106,6 +106,7 @@ class QuietLifeTest {
       rig.tmpfs(point, "");
     }
     rig.bind(rig.dir("work/twice/tmp/out"), "work/twice/out");
+    rig.bind(rig.path("work/inner/tmp"), "work/sharing/tmp");
     rig.file(
         "container",
         """
@@ -117,7 +118,7 @@ class QuietLifeTest {
 
     Run run = rig.gc("sweep", "--json", "work", "--older-than", "0s").exits(0);
 
-    assertThat(rig.names("work")).containsExactly("inner", "top", "twice");
+    assertThat(rig.names("work")).containsExactly("inner", "sharing", "top", "twice");
     assertThat(run.verdict(rig.path("work/top"))).isEqualTo("kept/exported");
     container.destroyForcibly().waitFor();
     rig.gc("sweep", "work", "--older-than", "0s").exits(0);

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -90,26 +89,26 @@ final class Exports {
    * tmpfs that pid 1 has mounted elsewhere is the host's, although the collector may not see that.
    */
   private void addBindsOfOwnTmpfs(List<Namespace> namespaces) {
-    Map<MountInView, BytePath> binds = new LinkedHashMap<>();
+    List<MountInView> binds = new ArrayList<>();
     Set<String> ofHost = new HashSet<>();
-    for (Namespace namespace : namespaces) {
-      for (Mount mount :
-          namespace.whole() ? namespace.table().root().subtree() : List.<Mount>of()) {
-        BytePath owner = owners.of(mount.row().device());
-        if (owner != null
+    for (Namespace namespace : namespaces.stream().filter(Namespace::whole).toList()) {
+      for (Mount mount : namespace.table().root().subtree()) {
+        Set<BytePath> trees = owners.allOf(mount.row().device());
+        if (!trees.isEmpty()
             && !mount.row().type().equals("overlay")
-            && !mountIndex.treesOver(mount).contains(owner)) {
-          binds.put(new MountInView(mount, namespace), owner);
+            && mountIndex.treesOver(mount).stream().noneMatch(trees::contains)) {
+          binds.add(new MountInView(mount, namespace));
           if (namespace.pids().contains(1)) {
             ofHost.add(mount.row().device());
           }
         }
       }
     }
-    binds.keySet().removeIf(bind -> ofHost.contains(bind.mount().row().device()));
-    binds.forEach(
-        (bind, owner) ->
-            signs.add(owner, bind.sign("is a bind of its tmpfs", mountIndex, host.processes())));
+    binds.removeIf(bind -> ofHost.contains(bind.mount().row().device()));
+    for (MountInView bind : binds) {
+      SignOfLife sign = bind.sign("is a bind of its tmpfs", mountIndex, host.processes());
+      owners.allOf(bind.mount().row().device()).forEach(tree -> signs.add(tree, sign));
+    }
   }
 
   /**

@@ -11,14 +11,14 @@ import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountIndex;
 
 /**
- * The tmpfs and overlay filesystems that the collector's namespace has mounted in only one tree. A
- * container that has bound one, or pivoted into it, does not show where it was mounted.
+ * The tmpfs and overlay filesystems that the collector's namespace has mounted only in trees to
+ * remove. A container that has bound one, or pivoted into it, does not show where it was mounted.
  */
 final class SoleOwners {
   /** Filesystems that belong to whoever mounted them, unlike a volume that outlives its users. */
   private static final Set<String> THROWAWAY_TYPES = Set.of("tmpfs", "ramfs", "overlay");
 
-  private final Map<String, BytePath> byDevice = new HashMap<>();
+  private final Map<String, Set<BytePath>> byDevice = new HashMap<>();
 
   SoleOwners(MountIndex mountIndex) {
     Set<String> mountedWhole = new HashSet<>();
@@ -27,10 +27,12 @@ final class SoleOwners {
       if (THROWAWAY_TYPES.contains(mount.row().type())) {
         String device = mount.row().source().device();
         List<BytePath> trees = mountIndex.treesOver(mount);
-        if (trees.isEmpty()
-            || !byDevice.computeIfAbsent(device, any -> trees.get(0)).equals(trees.get(0))) {
+        if (trees.isEmpty()) {
           alsoElsewhere.add(device);
-        } else if (mount.row().source().path().equals(BytePath.ROOT)) {
+        } else {
+          byDevice.computeIfAbsent(device, any -> new HashSet<>(2)).add(trees.get(0));
+        }
+        if (mount.row().source().path().equals(BytePath.ROOT)) {
           mountedWhole.add(device);
         }
       }
@@ -39,8 +41,14 @@ final class SoleOwners {
     byDevice.keySet().removeAll(alsoElsewhere);
   }
 
-  /** Returns the tree that a filesystem belongs to, or null. */
+  /** Returns the trees that share a filesystem; none if it is mounted elsewhere too. */
+  Set<BytePath> allOf(String device) {
+    return byDevice.getOrDefault(device, Set.of());
+  }
+
+  /** Returns the one tree that a filesystem belongs to, or null. */
   @Nullable BytePath of(String device) {
-    return byDevice.get(device);
+    Set<BytePath> trees = allOf(device);
+    return trees.size() == 1 ? trees.iterator().next() : null;
   }
 }

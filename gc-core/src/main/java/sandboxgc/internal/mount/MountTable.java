@@ -205,9 +205,8 @@ public final class MountTable {
   }
 
   /**
-   * Also returns those that were mounted in the tree first, and otherwise only in one of these
-   * roots. Sandboxes that share a tmpfs may all go at once, so one of them must answer for its
-   * files.
+   * Also returns those that were mounted in the tree first, and otherwise only in these roots.
+   * Sandboxes that share a tmpfs may all go at once, so one of them must answer for its files.
    */
   public List<Mount> ownTmpfsIn(BytePath tree, List<BytePath> roots) {
     List<Mount> own = new ArrayList<>(0);
@@ -215,7 +214,7 @@ public final class MountTable {
       for (Mount mount : tmpfsByTarget.getOrDefault(point, List.of())) {
         List<Mount> all = tmpfsByDevice.getOrDefault(mount.row().device(), List.of());
         if (sitsIn(all.get(0), tree)
-            && (allSitIn(all, tree) || roots.stream().anyMatch(around -> allSitIn(all, around)))) {
+            && all.stream().allMatch(one -> sitsIn(one, tree) || sitsInAny(one, roots))) {
           own.add(mount);
         }
       }
@@ -223,8 +222,8 @@ public final class MountTable {
     return own;
   }
 
-  private boolean allSitIn(List<Mount> mounts, BytePath tree) {
-    return mounts.stream().allMatch(mount -> sitsIn(mount, tree));
+  private boolean sitsInAny(Mount mount, List<BytePath> trees) {
+    return trees.stream().anyMatch(tree -> sitsIn(mount, tree));
   }
 
   private boolean sitsIn(Mount mount, BytePath tree) {

@@ -109,11 +109,9 @@ public record KeepSources(
 
   /** Tells a tree which of its mounts are its own tmpfs. An agent's secrets are not. */
   public void findOwnTmpfs(OpenTree tree, MountTable by) {
-    List<BytePath> around =
-        roots.positionsOf(tree.path()).stream().map(position -> position.root().path()).toList();
     tree.setOwnTmpfs(
         host.files(),
-        by.ownTmpfsIn(tree.path(), around).stream()
+        by.ownTmpfsIn(tree.path(), roots.paths()).stream()
             .filter(mount -> !isSecret(mount.target()))
             .toList());
   }

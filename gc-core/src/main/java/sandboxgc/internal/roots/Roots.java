@@ -206,6 +206,14 @@ public final class Roots {
     return found;
   }
 
+  /** Returns the paths of the roots, and of the agents' directories that were recognised. */
+  public List<BytePath> paths() {
+    Roots agents = recognised;
+    return Stream.concat(tops.stream(), agents == null ? Stream.of() : agents.tops.stream())
+        .map(RootPosition::path)
+        .toList();
+  }
+
   /** Returns whether any of them sets trees aside. */
   public boolean haveGrace() {
     return haveGrace;
