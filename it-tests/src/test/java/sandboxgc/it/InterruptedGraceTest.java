@@ -70,6 +70,18 @@ class InterruptedGraceTest {
   }
 
   @Test
+  void aKillBetweenTheRenamesOfACheckoutAndItsCompanionLeavesNeither() throws Exception {
+    rig.file("work/job/.git/HEAD", "x");
+    rig.sandbox("work/job@tmp");
+    configure("older-than = \"0s\"\ncompanion = [\"@tmp\"]\nlandmark = \".git\"\n");
+    withFault("renameat2:when=2:signal=KILL", "work", "sweep").exits(137);
+
+    rig.gc("sweep").exits(0);
+
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
   void theCompanionOfALaterJobDoesNotComeBack() throws Exception {
     rig.sandbox("work/job");
     configure("older-than = \"0s\"\ncompanion = [\"@tmp\"]\ngrace = \"1d\"\n");

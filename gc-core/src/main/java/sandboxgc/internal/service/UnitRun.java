@@ -567,9 +567,13 @@ final class UnitRun {
       }
       List<Held> inOrder = new ArrayList<>(all.size());
       int withNames = 0;
-      for (Held held : all) {
+      // Companions first: after a kill, a main tree still has its landmark, and so is found again.
+      for (int i = all.size() - 1; i >= 0; i--) {
+        Held held = all.get(i);
         if (held.member.verdict == null) {
-          inOrder.add(moveToTrash(held) ? inOrder.size() : withNames++, held);
+          boolean isRenamed = moveToTrash(held);
+          inOrder.add(isRenamed ? withNames : 0, held);
+          withNames += isRenamed ? 0 : 1;
         }
       }
       long start = System.nanoTime();
