@@ -126,6 +126,19 @@ class UnitTest {
   }
 
   @Test
+  void whatADeadlineHasSetAsideStaysWithTheTableThatRuledIt() throws Exception {
+    rig.file("work/group/notes/file", "x");
+    rig.gc("schedule", "work/group/notes", "--in", "0s").exits(0);
+    String caches = "match = '*/cache'\nolder-than = '1d'\n";
+    String checkouts = "landmark = '.git'\nolder-than = '1d'\ngrace = '1d'";
+    sweep(caches, checkouts).exits(0);
+
+    sweep(caches + "min-free = '1PiB'\ntarget-free = '1PiB'\nmin-age = '0s'", checkouts);
+
+    assertThat(rig.names("work/group")).singleElement().asString().startsWith(".gc-aside-");
+  }
+
+  @Test
   void aSweepOfAPartTakesOnlyWhatTheSweepOfTheRootWould() throws Exception {
     for (String name : List.of("a/job-1/input", "a/job-2", "a/other/input", "b/job-1")) {
       rig.sandbox("work/" + name);

@@ -28,6 +28,7 @@ import sandboxgc.internal.decide.KeepRules;
 import sandboxgc.internal.decide.Plan;
 import sandboxgc.internal.decide.Planner;
 import sandboxgc.internal.decide.Sandbox;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.model.Durations;
 import sandboxgc.internal.model.Question;
@@ -97,12 +98,10 @@ public final class Survey {
           scan.found(snapshot.deadlines().dueBelow(scan.root().path()), request.goal().now()));
     }
     if (roots.stream().anyMatch(scan -> !scan.root().tables().isEmpty())) {
-      // Each table of a path finds its trash and its deadlines.
+      // Each table of a path finds its trash, its deadlines and what is set aside.
       Set<BytePath> taken = new HashSet<>();
-      found.stream()
-          .filter(one -> one.kind() == Sandbox.Kind.MATCHED)
-          .forEach(one -> taken.add(one.path()));
-      found.removeIf(one -> one.kind() != Sandbox.Kind.MATCHED && !taken.add(one.path()));
+      found.stream().filter(Survey::isRuledByFinder).forEach(one -> taken.add(one.path()));
+      found.removeIf(one -> !isRuledByFinder(one) && !taken.add(one.path()));
     }
     Set<Location> places = new HashSet<>();
     if (!due.isEmpty()) {
@@ -118,6 +117,12 @@ public final class Survey {
         new Survey(new Observer(node, sources, snapshot, approved, roots, Map.of()), found);
     survey.splitByDeadlines();
     return survey;
+  }
+
+  private static boolean isRuledByFinder(Inventory.Found found) {
+    return found.kind() == Sandbox.Kind.MATCHED
+        || (AsideDirectory.isLocation(found.path())
+            && requireNonNull(found.root()).root().choosesOriginOf(found.path()));
   }
 
   /** An earlier run of the same plan may have been cut short. */
