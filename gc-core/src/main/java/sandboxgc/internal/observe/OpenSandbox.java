@@ -64,6 +64,11 @@ public final class OpenSandbox implements AutoCloseable {
 
   private long afterWalkNanos = beforeWalkNanos;
 
+  /** How long the latest walks took, and when they ended. */
+  private long walkNanos;
+
+  private long walkedNanos = beforeWalkNanos;
+
   private OpenSandbox(
       Observer observer, TreeReader.Setting setting, Sandbox sandbox, Predicate<BytePath> goes) {
     this.observer = observer;
@@ -228,9 +233,12 @@ public final class OpenSandbox implements AutoCloseable {
 
   private void read(int index, Question question, Instant youngAfter)
       throws SystemException, Setback {
+    long start = question == Question.AGE ? System.nanoTime() : 0;
     Tree tree = readers.get(index).read(sandbox.trees().get(index), question, youngAfter);
     if (question == Question.AGE) {
       afterWalkNanos = System.nanoTime();
+      walkedNanos = afterWalkNanos;
+      walkNanos += walkedNanos - start;
     }
     sandbox = sandbox.with(index, tree);
   }
@@ -250,10 +258,16 @@ public final class OpenSandbox implements AutoCloseable {
     afterWalkNanos = beforeWalkNanos;
   }
 
-  /** Has the rules read again whose answers are stale. Returns whether there were any. */
+  /**
+   * Has the rules read again whose answers are stale. A walk is stale once it is older than it
+   * took, as after a slow live-command. Returns whether there were any.
+   */
   public boolean forgetStaleRules() {
     long now = System.nanoTime();
     if (now - afterWalkNanos > SnapshotCache.SHORTEST_LIFE_NANOS) {
+      if (now - walkedNanos > walkNanos) {
+        forgetWalks();
+      }
       forgetRules();
       return true;
     }
@@ -265,8 +279,9 @@ public final class OpenSandbox implements AutoCloseable {
     return false;
   }
 
-  /** Has the trees walked again for their age, since more of them can be seen now. */
+  /** Has the trees walked again for their age. */
   public void forgetWalks() {
+    walkNanos = 0;
     markWalks(false);
   }
 

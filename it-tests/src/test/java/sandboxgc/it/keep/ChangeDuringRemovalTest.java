@@ -30,6 +30,7 @@ import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Run;
 import sandboxgc.it.rig.Swept;
 import sandboxgc.linux.SandboxGc;
 import sandboxgc.linux.internal.LinuxHost;
@@ -104,6 +105,16 @@ class ChangeDuringRemovalTest {
           .containsExactly(Reason.IN_USE);
     }
     assertThat(asked).hasValue(3);
+  }
+
+  @Test
+  void aWriteWhileASlowLiveCommandRunsKeepsTheSandbox() throws Exception {
+    rig.age(rig.sandbox("work/a"), Duration.ofDays(8));
+    String write = "sleep 0.4; echo result >>" + rig.path("work/a/d0/f1") + "; echo other";
+
+    Run run = rig.gc("sweep", "work", "--json", "--older-than", "7d", "--live-command", write);
+
+    assertThat(run.verdict(rig.path("work/a"))).isEqualTo("kept/young");
   }
 
   @Test
