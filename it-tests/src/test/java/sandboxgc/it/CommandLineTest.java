@@ -166,7 +166,7 @@ class CommandLineTest {
   @Test
   void theHelpCommandPrintsTheSameAsTheHelpFlag() throws Exception {
     rig.guard(rig.sandbox("work/a"));
-    assertThat(rig.gc("help", "rm", "work/a").exits(0).out())
+    assertThat(rig.gc("help", "rm", "--", "work/a").exits(0).out())
         .isEqualTo(rig.gc("rm", "--help").out());
     assertThat(rig.gc("help").exits(0).out()).contains("unschedule");
   }

@@ -78,11 +78,13 @@ public final class Commands {
     };
   }
 
-  /** "help rm" is "rm --help". */
+  /** "help rm" is "rm --help". After "--", the flag would be taken for a path. */
   private static String[] withHelpAsFlag(String[] args) {
-    return args.length > 0 && args[0].equals("help")
-        ? Stream.concat(Arrays.stream(args).skip(1), Stream.of("--help")).toArray(String[]::new)
-        : args;
+    if (args.length == 0 || !args[0].equals("help")) {
+      return args;
+    }
+    Stream<String> before = Arrays.stream(args).skip(1).takeWhile(word -> !word.equals("--"));
+    return Stream.concat(before, Stream.of("--help")).toArray(String[]::new);
   }
 
   /** Runs the command that the arguments name, and returns its exit code. */
