@@ -47,6 +47,7 @@ public record Lease(
    * @param cgroupParent with null, the cgroup of the process, so that its limits bind the job
    * @param pid the agent's process, which holds the lease unless there is a ttl
    * @param ttl how long the lease stands unless it is renewed, or null
+   * @param keep how long the files stay if the lease ends without a release, as after a crash
    */
   public record Terms(
       BytePath root,
@@ -54,36 +55,42 @@ public record Lease(
       String key,
       @Nullable BytePath cgroupParent,
       long pid,
-      @Nullable Duration ttl) {
+      @Nullable Duration ttl,
+      Duration keep) {
     /** Returns the terms of a lease that this process holds, with a new key. */
     public static Terms in(BytePath root) {
       String key = HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextLong());
-      return new Terms(root, null, key, null, ProcessHandle.current().pid(), null);
+      return new Terms(root, null, key, null, ProcessHandle.current().pid(), null, Duration.ZERO);
     }
 
     /** Returns a copy with this name. */
     public Terms withName(@Nullable BytePath name) {
-      return new Terms(root, name, key, cgroupParent, pid, ttl);
+      return new Terms(root, name, key, cgroupParent, pid, ttl, keep);
     }
 
     /** Returns a copy with this key. */
     public Terms withKey(String key) {
-      return new Terms(root, name, key, cgroupParent, pid, ttl);
+      return new Terms(root, name, key, cgroupParent, pid, ttl, keep);
     }
 
     /** Returns a copy with this parent for the cgroup. */
     public Terms withCgroupParent(@Nullable BytePath cgroupParent) {
-      return new Terms(root, name, key, cgroupParent, pid, ttl);
+      return new Terms(root, name, key, cgroupParent, pid, ttl, keep);
     }
 
     /** Returns a copy with this process. */
     public Terms withPid(long pid) {
-      return new Terms(root, name, key, cgroupParent, pid, ttl);
+      return new Terms(root, name, key, cgroupParent, pid, ttl, keep);
     }
 
     /** Returns a copy with this time to live. */
     public Terms withTtl(@Nullable Duration ttl) {
-      return new Terms(root, name, key, cgroupParent, pid, ttl);
+      return new Terms(root, name, key, cgroupParent, pid, ttl, keep);
+    }
+
+    /** Returns a copy with this time to keep the files if nobody releases the lease. */
+    public Terms withKeep(Duration keep) {
+      return new Terms(root, name, key, cgroupParent, pid, ttl, keep);
     }
   }
 

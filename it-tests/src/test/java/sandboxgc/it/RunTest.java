@@ -119,6 +119,32 @@ class RunTest {
     assertNothingIsLeft();
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"kill -9 $PPID", "echo oops >$BASE/gc.toml"})
+  void filesAreKeptAsAskedAlsoIfRunCannotCleanUp(String mishap) throws Exception {
+    Path config = rig.file("gc.toml", "");
+    run(
+        "--config",
+        config,
+        "--keep-on-failure",
+        "1d",
+        "sh",
+        "-c",
+        "touch core; " + mishap + "; false");
+    Path job = rig.path("work/job");
+
+    assertThat(rig.gc("rm", "--json", "-n", job).verdict(job)).isEqualTo("would-remove");
+    for (String flag : List.of("--dry-run", "--yes")) {
+      assertThat(rig.gc("sweep", "--json", flag, "work", "--older-than", "0s").verdict(job))
+          .isEqualTo("kept/scheduled");
+    }
+    rig.gc("prune", "--within", "23h").exits(0);
+    assertThat(job.resolve("core")).exists();
+
+    rig.gc("prune", "--within", "1d").exits(0);
+    assertNothingIsLeft();
+  }
+
   @Test
   void itsOwnFailureIs125AndLeavesNothing() throws Exception {
     rig.sh("ln -s work link");

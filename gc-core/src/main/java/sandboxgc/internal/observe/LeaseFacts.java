@@ -12,6 +12,7 @@ import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.DeadlineRow;
 import sandboxgc.internal.ledger.LeaseHold;
+import sandboxgc.internal.model.Durations;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Verdict;
 
@@ -22,6 +23,24 @@ public record LeaseFacts(Node node) {
    * outlived its holder keeps the lease, unless somebody has scheduled its kill.
    */
   public @Nullable Verdict standing(DeadlineRow entry) {
+    Verdict held = held(entry);
+    LeaseHold lease = entry.lease();
+    return held == null && lease != null && lease.keepsFiles()
+        ? Verdict.kept(
+            Reason.SCHEDULED,
+            "its lease was never released; the next sweep or prune schedules it for "
+                + Durations.format(lease.keep())
+                + " later")
+        : held;
+  }
+
+  /** Returns whether a lease stands only until its files have been given a deadline. */
+  public boolean isAbandoned(DeadlineRow entry) {
+    LeaseHold lease = entry.lease();
+    return lease != null && lease.keepsFiles() && held(entry) == null;
+  }
+
+  private @Nullable Verdict held(DeadlineRow entry) {
     LeaseHold lease = entry.lease();
     if (lease == null) {
       return null;
@@ -68,7 +87,7 @@ public record LeaseFacts(Node node) {
           entry.lease() != null
               && (chosen == null || chosen.id() != entry.id())
               && (request.goal().kind() == Goal.Kind.SWEEP || !related.above().contains(entry));
-      Verdict verdict = bears ? standing(entry) : null;
+      Verdict verdict = !bears ? null : request.goal().isByHand() ? held(entry) : standing(entry);
       if (verdict != null) {
         return related.own().contains(entry) ? verdict : verdict.about(entry.path());
       }

@@ -139,7 +139,7 @@ public record DeadlineWriter(
       throw new RefusedException(one.path() + " is leased with the cgroup " + leased.path());
     }
     DeadlineRow row = entries.put(one.path(), one.tree(), now, due, one.cgroup(), one.origin());
-    return lease == null ? row : entries.hold(row, lease);
+    return lease == null ? row : entries.hold(row, lease.withoutKeep());
   }
 
   /** A deadline that is about to be stored, without its times. */

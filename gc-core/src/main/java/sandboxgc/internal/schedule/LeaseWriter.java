@@ -77,7 +77,8 @@ public record LeaseWriter(Node node, Options options, DeadlineWriter deadlines) 
         new LeaseHold(
             terms.key(),
             ttl != null ? null : call(any -> ProcessIdentity.of(host(), terms.pid())).toString(),
-            ttl == null ? null : expiry(ttl));
+            ttl == null ? null : expiry(ttl),
+            terms.keep());
     DeadlineRow granted = locked(path, heartbeat -> make(path, terms, hold, heartbeat));
     if (ttl != null) {
       deadlines.whenAdded().accept(ttl);
@@ -173,7 +174,7 @@ public record LeaseWriter(Node node, Options options, DeadlineWriter deadlines) 
                   Times.latest(row.due(), until),
                   row.cgroup(),
                   row.origin(),
-                  new LeaseHold(hold.key(), hold.holder(), until));
+                  new LeaseHold(hold.key(), hold.holder(), until, hold.keep()));
             }));
   }
 
@@ -182,21 +183,23 @@ public record LeaseWriter(Node node, Options options, DeadlineWriter deadlines) 
    * keep is over. Otherwise the kill of its job could let a collector delete it at once.
    */
   public DeadlineRow beginRelease(BytePath path, @Nullable String key, Duration keep) {
-    if (keep.isZero()) {
-      return require(path, key);
+    DeadlineRow lease = require(path, key);
+    if (keep.isZero() && !requireNonNull(lease.lease()).keepsFiles()) {
+      return lease;
     }
     return locked(
         path,
         heartbeat -> {
           DeadlineRow row = require(path, key);
-          Instant due = Times.later(SteadyClock.startOfDelay(node.clock()), keep);
+          Instant due =
+              keep.isZero() ? row.due() : Times.later(SteadyClock.startOfDelay(node.clock()), keep);
           return put(
               path,
               row.fingerprint(),
               due,
               row.cgroup(),
               row.origin(),
-              requireNonNull(row.lease()));
+              requireNonNull(row.lease()).withoutKeep());
         });
   }
 
@@ -238,6 +241,31 @@ public record LeaseWriter(Node node, Options options, DeadlineWriter deadlines) 
               changes.accept(ledger);
             });
     deadlines.whenAdded().accept(keep);
+  }
+
+  /**
+   * Leaves a plain deadline in place of each lease that has ended without a release, and whose
+   * files are to be kept. Nobody knows when its job ended, so that time starts now.
+   */
+  public void scheduleAbandoned() {
+    try {
+      Ledger ledger = options.dryRun() ? null : node.ledgers().existing();
+      if (ledger != null) {
+        ledger.entries().leases().stream()
+            .filter(new LeaseFacts(node)::isAbandoned)
+            .forEach(row -> ledger.evenOnAFullDisk(() -> schedule(row, ledger.entries())));
+      }
+    } catch (RefusedException | UncheckedIOException unusable) {
+      // The leases go on keeping their sandboxes, and the next run tries again.
+    }
+  }
+
+  private DeadlineRow schedule(DeadlineRow lease, DeadlineTable entries) {
+    Instant now = SteadyClock.startOfDelay(node.clock());
+    Instant due = Times.later(now, requireNonNull(lease.lease()).keep());
+    return entries.contains(lease)
+        ? entries.put(lease.path(), lease.fingerprint(), now, due, lease.cgroup(), lease.origin())
+        : lease;
   }
 
   /** Returns the leases that stand, by path. */

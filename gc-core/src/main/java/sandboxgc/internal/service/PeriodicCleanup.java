@@ -7,6 +7,7 @@ import java.util.concurrent.locks.ReentrantLock;
 import sandboxgc.Report;
 import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.observe.Node;
+import sandboxgc.internal.schedule.LeaseWriter;
 
 /** The work of each interval that belongs to no root: cgroups, trash and the watched disks. */
 final class PeriodicCleanup {
@@ -18,10 +19,12 @@ final class PeriodicCleanup {
   private final ConfigRecorder config;
   private final SweepCalls sweeps;
   private final DueRuns due;
+  private final LeaseWriter leases;
   private final ReentrantLock running = new ReentrantLock();
   private boolean hasSearchedForTrash;
 
-  PeriodicCleanup(ConfigRecorder config, SweepCalls sweeps, DueRuns due) {
+  PeriodicCleanup(ConfigRecorder config, SweepCalls sweeps, DueRuns due, LeaseWriter leases) {
+    this.leases = leases;
     this.config = config;
     this.sweeps = sweeps;
     this.due = due;
@@ -45,6 +48,7 @@ final class PeriodicCleanup {
 
   private Done runAlone(boolean mayWait) {
     config.recordAgainUnlessDry();
+    leases.scheduleAbandoned();
     sweeps.listener().upkeep();
     List<String> problems = new ArrayList<>();
     Report cgroups = sweeps.ofCgroups(settings.cgroupRoots(), problems);

@@ -121,7 +121,7 @@ public final class Service implements GcService {
     leases = new LeaseWriter(node, options, schedule);
     due = new DueRuns(node, settings, listener);
     sweeps = new SweepCalls(node, settings, listener);
-    upkeep = new PeriodicCleanup(config, sweeps, due);
+    upkeep = new PeriodicCleanup(config, sweeps, due, leases);
     feed = new HistoryFeed(ledgers);
   }
 
@@ -236,13 +236,19 @@ public final class Service implements GcService {
   @Override
   public SweepReport sweep(Root root) {
     config.recordUnlessDry();
-    return sweeps.ofRoot(root);
+    return schedulingAbandonedLeases(sweeps.ofRoot(root));
   }
 
   @Override
   public SweepReport sweep() {
     config.recordUnlessDry();
-    return sweeps.ofNode(due);
+    return schedulingAbandonedLeases(sweeps.ofNode(due));
+  }
+
+  /** This follows a run, which so takes no more than its dry run has shown. */
+  private <T> T schedulingAbandonedLeases(T report) {
+    leases.scheduleAbandoned();
+    return report;
   }
 
   @Override
@@ -268,6 +274,7 @@ public final class Service implements GcService {
   public Unscheduled unschedule(BytePath path) {
     return Uninterrupted.begin(
         () -> {
+          leases.scheduleAbandoned();
           BytePath resolved = targets.resolve(path);
           return BackgroundTasks.await(
                   cancellations().submit(resolved, schedule.ofPathAndAncestors(resolved)))
@@ -370,7 +377,7 @@ public final class Service implements GcService {
   @Override
   public Report prune(Duration window) {
     config.recordUnlessDry();
-    Report report = due.collectWithin(window, Cause.PRUNE);
+    Report report = schedulingAbandonedLeases(due.collectWithin(window, Cause.PRUNE));
     listener.finished(node);
     return report;
   }

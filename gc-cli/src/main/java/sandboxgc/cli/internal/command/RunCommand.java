@@ -2,6 +2,7 @@ package sandboxgc.cli.internal.command;
 
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -123,7 +124,9 @@ final class RunCommand implements Action {
             Lease.Terms.in(paths.absolute(root))
                 .withName(name)
                 .withCgroupParent(cgroupParent == null ? null : paths.absolute(cgroupParent))
-                .withPid(shell));
+                .withPid(shell)
+                .withKeep(
+                    keepOnFailure == null ? keep : Collections.max(List.of(keep, keepOnFailure))));
     try {
       script.prepare(lease, session);
     } catch (RefusedException failure) {

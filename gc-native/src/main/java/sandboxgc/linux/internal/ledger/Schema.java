@@ -20,7 +20,8 @@ final class Schema {
             cgroup BLOB, cgroup_identity TEXT, cgroup_kill INTEGER,
             attempts INTEGER NOT NULL DEFAULT 0, retry INTEGER, reason TEXT, detail TEXT,
             mount BLOB, filesystem TEXT NOT NULL DEFAULT '', agent INTEGER NOT NULL DEFAULT 0,
-            twins INTEGER, lease_key TEXT, lease_holder TEXT, lease_until INTEGER)
+            twins INTEGER, lease_key TEXT, lease_holder TEXT, lease_until INTEGER,
+            lease_keep TEXT)
           """,
           "CREATE INDEX $.entries_by_due ON entries (due)",
           "CREATE INDEX $.entries_by_retry ON entries (retry) WHERE retry IS NOT NULL",

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -62,10 +63,11 @@ record SqliteDeadlines(Database database) implements DeadlineTable {
   @Override
   public DeadlineRow hold(DeadlineRow entry, LeaseHold lease) {
     database.update(
-        "UPDATE entries SET lease_key = ?, lease_holder = ?, lease_until = ? WHERE id = ?",
+        "UPDATE entries SET lease_key = ?, lease_holder = ?, lease_until = ?, lease_keep = ? WHERE id = ?",
         lease.key(),
         lease.holder(),
         lease.until(),
+        lease.keep().toString(),
         entry.id());
     return requireNonNull(get(entry.path()));
   }
@@ -262,6 +264,7 @@ record SqliteDeadlines(Database database) implements DeadlineTable {
             : new LeaseHold(
                 key,
                 row.getString("lease_holder"),
-                row.getObject("lease_until") == null ? null : Database.time(row, "lease_until")));
+                row.getObject("lease_until") == null ? null : Database.time(row, "lease_until"),
+                Duration.parse(row.getString("lease_keep"))));
   }
 }
