@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -109,6 +110,28 @@ class UnlikeRootsTest {
 
     rig.gc("prune", "--within", "1h").exits(0);
     assertThat(file).doesNotExist();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"older-than = '30d'", "max-count = 9"})
+  void aParentsDeadlineIsShownToWaitForASandboxThatWasMadeLater(String limit) throws Exception {
+    Path old = rig.sandbox("work/team/old");
+    table("work", "match = '*/*'", limit);
+    rig.gc("schedule", "work/team", "--in", "1h").exits(0);
+    Path later = rig.sandbox("work/team/later");
+
+    for (Path path : List.of(old, later, old.getParent())) {
+      Object goesAt = rig.gc("explain", "--json", path).exits(0).json("goes_at");
+      if (limit.startsWith("older-than")) {
+        assertThat(Instant.parse((String) goesAt)).isAfter(Instant.now().plus(Duration.ofDays(29)));
+      } else {
+        assertThat(goesAt).isNull();
+      }
+    }
+    assertThat(rig.gc("du", "--json", "--due-within", "1d").rows("sandboxes")).isEmpty();
+
+    rig.gc("prune", "--within", "1h").exits(0);
+    assertThat(rig.names("work/team")).containsExactly("later", "old");
   }
 
   @Test

@@ -65,8 +65,12 @@ import sandboxgc.internal.roots.RootPosition;
 public final class Explainer {
   private static final int MOUNTS_NAMED = 5;
 
-  /** A deadline, and the latest one in its tree, for which it waits. That may be itself. */
-  private record Scheduled(DeadlineRow entry, DeadlineRow latest) {}
+  /**
+   * A deadline, and the latest one in its tree, for which it waits. That may be itself.
+   *
+   * @param due when it can be carried out, since it also waits for {@link LaterSandboxes}
+   */
+  private record Scheduled(DeadlineRow entry, DeadlineRow latest, Instant due) {}
 
   private final Node node;
   private final List<RootCheck.Checked> roots;
@@ -78,6 +82,7 @@ public final class Explainer {
   private final Map<String, String> facts = new LinkedHashMap<>();
   private @Nullable Root root;
   private boolean rootIsDry;
+  private Map<BytePath, Instant> parentsWait = Map.of();
 
   /** Takes the roots that are swept together, of which any may contain the path. */
   public Explainer(Node node, List<RootCheck.Checked> roots, BytePath path, Options options) {
@@ -184,9 +189,22 @@ public final class Explainer {
     DeadlineTable table = ledger.entries();
     return Stream.concat(Stream.ofNullable(table.get(path)), table.above(path).stream())
         .filter(this::hasItsTree)
-        .map(entry -> new Scheduled(entry, latestIn(entry, table)))
-        .min(Comparator.comparing(each -> each.latest().due()))
+        .map(entry -> scheduled(entry, latestIn(entry, table)))
+        .min(Comparator.comparing(Scheduled::due))
         .orElse(null);
+  }
+
+  private Scheduled scheduled(DeadlineRow entry, DeadlineRow latest) {
+    return new Scheduled(entry, latest, Times.latest(parentsWait.get(entry.path()), latest.due()));
+  }
+
+  /** The survey is planned by now, so what else it reads changes no verdict. */
+  private void noteLaterSandboxes(Survey survey) {
+    if (firstDeadline() != null) {
+      LaterSandboxes later = LaterSandboxes.among(survey.sandboxes(), node, dry);
+      survey.read(later::contains, Question.SIZE);
+      parentsWait = later.waits(survey.sandboxes(), survey.goal());
+    }
   }
 
   private DeadlineRow latestIn(DeadlineRow entry, DeadlineTable table) {
@@ -255,6 +273,7 @@ public final class Explainer {
       all.takeExpiredFiles(root -> FileSurvey.Taker.NOTHING);
     }
     Map<BytePath, Result> rows = survey.foresee(survey.plan());
+    noteLaterSandboxes(survey);
     List<Result> around =
         Ancestors.andSelf(subject)
             .map(rows::get)
@@ -367,7 +386,7 @@ public final class Explainer {
     Instant deadline = sandbox.setAsideAt() != null ? goesAt : sandbox.ownDeadline();
     // A deadline above the sandbox, in it, or on only one of its members takes the path at any age.
     Scheduled first = sandbox.isPresent() ? firstDeadline() : null;
-    Instant taken = first == null ? now : first.latest().due();
+    Instant taken = first == null || first.due().equals(Instant.MAX) ? now : first.due();
     boolean goesByDeadline = taken.isAfter(now) && (goesAt == null || !taken.isAfter(goesAt));
     if (goesByDeadline) {
       goesAt = taken;
@@ -418,12 +437,22 @@ public final class Explainer {
     }
     facts.put("deadline", Times.both(entry.due(), now));
     String rule = "the deadline of " + entry.path() + ", set at " + Times.exact(entry.scheduled());
-    Instant due = scheduled.latest().due();
+    Instant due = scheduled.due();
+    if (due.equals(Instant.MAX)) {
+      String why = "it contains a sandbox that was made after the deadline was set";
+      return explanation(
+          Verdict.kept(Reason.YOUNG, why).on(entry.path()),
+          rule,
+          null,
+          "once that sandbox is gone");
+    }
     if (due.isAfter(now) && tried.reason() != Reason.PINNED) {
       String why =
-          scheduled.latest().equals(entry)
-              ? "its deadline has not come"
-              : "it waits for the deadline of " + scheduled.latest().path();
+          due.isAfter(scheduled.latest().due())
+              ? "it waits for a sandbox that was made after the deadline was set"
+              : scheduled.latest().equals(entry)
+                  ? "its deadline has not come"
+                  : "it waits for the deadline of " + scheduled.latest().path();
       return explanation(
           Verdict.kept(Reason.SCHEDULED, why).on(entry.path()),
           rule,

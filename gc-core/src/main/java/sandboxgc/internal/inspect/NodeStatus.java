@@ -6,6 +6,7 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import sandboxgc.BytePath;
 import sandboxgc.Deadline;
@@ -72,7 +73,7 @@ public final class NodeStatus {
                   tree.path(),
                   location,
                   tree.at(),
-                  requireNonNullElse(plan.expiryOf(location), tree.until()));
+                  requireNonNullElse(plan.expiryOf(location, Map.of()), tree.until()));
             })
         .sorted(Comparator.comparing(SetAside::until))
         .toList();

@@ -230,8 +230,12 @@ public record RootSweep(
         took);
   }
 
-  /** Returns when a deadline, its age or its grace makes a tree due; null if that is unknown. */
-  @Nullable Instant expiryOf(BytePath tree) {
+  /**
+   * Returns when a deadline, its age or its grace makes a tree due; null if that is unknown.
+   *
+   * @param waits see {@link LaterSandboxes#waits}
+   */
+  @Nullable Instant expiryOf(BytePath tree, Map<BytePath, Instant> waits) {
     Sandbox sandbox = sandboxes.get(tree);
     if (sandbox == null || sandbox.changed() == null) {
       return null;
@@ -239,14 +243,14 @@ public record RootSweep(
     Instant due = new AgeRules(requireNonNull(goal), sandbox, Demand.EXPIRY).expiry();
     for (Tree member : sandbox.members()) {
       Instant deadline =
-          member.path().equals(tree) && sandbox.isPresent() ? deadlineOf(member) : null;
+          member.path().equals(tree) && sandbox.isPresent() ? deadlineOf(member, waits) : null;
       due = deadline != null && (due == null || deadline.isBefore(due)) ? deadline : due;
     }
     return due;
   }
 
   /** The nearest deadline on or above a tree takes it at any age, after those inside it. */
-  private static @Nullable Instant deadlineOf(Tree tree) {
+  private static @Nullable Instant deadlineOf(Tree tree, Map<BytePath, Instant> waits) {
     Tree.Deadline nearest = null;
     Instant inner = null;
     for (Tree.Deadline each : tree.deadlines()) {
@@ -256,7 +260,11 @@ public record RootSweep(
         nearest = each;
       }
     }
-    return nearest == null ? null : Times.latest(inner, nearest.due());
+    Instant due =
+        nearest == null
+            ? Instant.MAX
+            : Times.latest(waits.get(nearest.path()), Times.latest(inner, nearest.due()));
+    return due.equals(Instant.MAX) ? null : due;
   }
 
   @Override

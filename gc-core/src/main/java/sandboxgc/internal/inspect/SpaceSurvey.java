@@ -7,6 +7,7 @@ import static java.util.stream.Collectors.toUnmodifiableList;
 
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -77,6 +78,9 @@ public final class SpaceSurvey {
 
   /** What a purge of files would delete in each of its matches. */
   private final Map<BytePath, Result> purged = new HashMap<>();
+
+  /** Until when the deadlines of parents wait for newer sandboxes. */
+  private final Map<BytePath, Instant> waits = new HashMap<>();
 
   private final List<String> problems = new ArrayList<>();
 
@@ -178,6 +182,12 @@ public final class SpaceSurvey {
       return;
     }
     disks.put(sweep.path(), requireNonNull(sweep.disk()));
+    Collection<Sandbox> sandboxes = sweep.sandboxes().values();
+    if (!sandboxes.isEmpty() && !isOutOfTime.getAsBoolean()) {
+      waits.putAll(
+          LaterSandboxes.among(sandboxes, node, options)
+              .waits(sandboxes, requireNonNull(sweep.goal())));
+    }
     sweep.report().results().stream()
         .filter(row -> row.outcome() == Outcome.WOULD_REMOVE)
         .filter(row -> !sweep.sandboxes().containsKey(row.path()))
@@ -262,7 +272,7 @@ public final class SpaceSurvey {
   }
 
   private @Nullable Instant due(Result row, RootSweep sweep) {
-    Instant due = sweep.expiryOf(row.path());
+    Instant due = sweep.expiryOf(row.path(), waits);
     if (row.outcome() == Outcome.WOULD_REMOVE) {
       // Pressure and budgets take a sandbox early.
       return due != null && due.isBefore(now) ? due : now;
