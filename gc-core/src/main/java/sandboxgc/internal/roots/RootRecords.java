@@ -119,7 +119,14 @@ public record RootRecords(Host host, BytePath file) {
   private boolean isOwn(BytePath config, @Nullable BytePath own) throws SystemException {
     return own != null
         && (config.equals(own)
-            || (isSame(config, own) && isSame(dropInDirectory(config), dropInDirectory(own))));
+            || (exists(own)
+                && isSame(config, own)
+                && isSame(dropInDirectory(config), dropInDirectory(own))));
+  }
+
+  private boolean exists(BytePath config) throws SystemException {
+    return files().statusIfPresent(config) != null
+        || files().statusIfPresent(dropInDirectory(config)) != null;
   }
 
   private boolean isSame(BytePath one, BytePath other) throws SystemException {
@@ -135,9 +142,7 @@ public record RootRecords(Host host, BytePath file) {
    */
   private boolean isGone(String record, List<String> lines) throws SystemException {
     BytePath config = pathIn(record, 0);
-    if (files().statusIfPresent(config) != null
-        || files().isBrokenLink(config)
-        || files().statusIfPresent(dropInDirectory(config)) != null) {
+    if (exists(config) || files().isBrokenLink(config)) {
       return false;
     }
     BytePath home =

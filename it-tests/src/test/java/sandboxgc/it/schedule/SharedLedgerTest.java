@@ -131,6 +131,28 @@ class SharedLedgerTest {
   }
 
   @Test
+  void aDaemonWhoseFileWasDeletedStillHeedsOneThatIsOutOfSight() throws Exception {
+    Path job = rig.guard(rig.sandbox("work/job"));
+    rig.tmpfs("mounted", "size=1m");
+    rig.gc("sweep", "--config", configure("mounted/etc/gc.toml", "exclude = 'job'")).exits(0);
+    rig.sh("umount mounted");
+    Path own = rig.file("gc.toml", "[[root]]\npath = '" + job.getParent() + "'\nolder-than = '0s'");
+    Process daemon = rig.start(rig.command("daemon", "--interval", "1s", "--config", own));
+    Path first = rig.dir("work/first");
+    Rig.until(() -> !Files.exists(first));
+
+    Files.delete(own);
+
+    for (String name : List.of("work/second", "work/third")) {
+      Path next = rig.dir(name);
+      Rig.until(() -> !Files.exists(next));
+    }
+    daemon.destroy();
+    rig.finish(daemon).exits(0);
+    assertThat(job).exists();
+  }
+
+  @Test
   void whatAFileOnceSaidUnderAnotherOfItsPathsDoesNotOutliveAnEdit() throws Exception {
     Path job = rig.sandbox("work/job");
     configure("etc/gc.toml", "grace = '1d'");
