@@ -15,7 +15,7 @@ kubelet:
   older-than: 1h
 
 # Further roots. Each must be a directory on every node.
-#   - {path: /scratch, older-than: 7d, exclude: ["*.ckpt"]}
+#   - {path: /scratch, older-than: 7d, exclude: ["**/*.ckpt"]}
 roots: []
 
 # Settings for the top of the configuration, such as interval or partial-view.
