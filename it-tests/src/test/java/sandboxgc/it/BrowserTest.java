@@ -131,6 +131,20 @@ class BrowserTest {
   }
 
   @Test
+  void aDeletionHeedsTheCommandsThatFlagsGive() throws Exception {
+    rig.guard(rig.path("work/busy/out"));
+    du("-i work --live-command 'echo busy' --before-delete 'cp out " + rig.path("saved") + "'");
+
+    press("", "1 of 33");
+    assertThat(press("d", "Nothing can be deleted")).contains("kept (live)");
+    press("y Down d", "[y/N]");
+    press("y", "of 32");
+    press("q", ENDED + 0);
+
+    assertThat(rig.path("saved")).hasSize(4 << 20);
+  }
+
+  @Test
   void aPinnedOrReplacedTreeStays() throws Exception {
     du("-i work");
     press("", "1 of 33");

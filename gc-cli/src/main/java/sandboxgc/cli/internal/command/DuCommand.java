@@ -107,7 +107,9 @@ final class DuCommand implements Action {
           "-i cannot be combined with --json, --owner, --due-within or --inodes");
     }
     Config config =
-        session.config(ConfigLoader.Purpose.MEASURE, root == null ? BytePath.of(".") : root);
+        session
+            .config(ConfigLoader.Purpose.MEASURE, root == null ? BytePath.of(".") : root)
+            .withRulesOfFlags();
     AtomicInteger exit = new AtomicInteger(Exit.DONE);
     Browser.browse(
         session,

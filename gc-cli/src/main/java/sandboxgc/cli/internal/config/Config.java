@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import java.util.zip.CRC32;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -142,6 +143,32 @@ public record Config(
     own.put(Keys.LAYOUT, proposal.layout(), "scan");
     own.put(Keys.OLDER_THAN, requireNonNull(proposal.olderThan()), "scan");
     return Policies.root(proposal.path(), own.over(configured.apply(proposal.path())));
+  }
+
+  /**
+   * Returns this configuration for removals by hand in the chosen directory. If flags give that
+   * directory rules that bind such removals, it becomes a root, since only a root has rules.
+   */
+  public Config withRulesOfFlags() {
+    if (Keys.BINDING_RM.stream().noneMatch(flags::has)) {
+      return this;
+    }
+    return new Config(
+        file,
+        files,
+        settings,
+        stateDirectory,
+        options,
+        Stream.concat(chosen.stream(), roots.stream()).distinct().toList(),
+        tables,
+        chosen,
+        acceptsPartialView,
+        hasOwnPolicy,
+        cgroupRoots,
+        recordedRoots,
+        flags,
+        configured,
+        withOwnSandboxes);
   }
 
   /** For a command that only reads: its dry runs do not belong in an audit log. */

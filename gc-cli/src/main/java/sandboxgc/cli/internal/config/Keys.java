@@ -240,6 +240,9 @@ public final class Keys {
           BEFORE_DELETE_TIMEOUT,
           PARTIAL_VIEW);
 
+  /** A root's keys that also keep a tree from {@code rm}, or run before it deletes one. */
+  static final List<Key<?>> BINDING_RM = List.of(LAYOUT, COMPANION, LIVE_COMMAND, BEFORE_DELETE);
+
   public static final List<Key<?>> OF_INSPECTION =
       join(POLICY, List.of(AS_OWNER, TIMEOUT, THREADS));
   public static final List<Key<?>> OF_SWEEP = join(POLICY, REMOVAL, List.of(METRICS_FILE));
