@@ -9,6 +9,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
@@ -88,6 +89,80 @@ class OwnTmpfsTest {
 
     assertThat(rig.names("other")).isEmpty();
     assertThat(rig.path("work/a/out/result")).hasContent("fresh");
+  }
+
+  @Test
+  void eachSandboxAnswersForThePartOfOneThatOnlyItShows() throws Exception {
+    rig.sh("mkdir -p work/a/in work/b/in made");
+    rig.age(rig.path("work"), ofDays(30));
+    rig.sh(
+        """
+        mount -t tmpfs none made
+        for job in a b; do mkdir made/$job; mount --bind made/$job work/$job/in; done
+        umount made
+        """);
+    rig.file("work/b/in/result", "fresh");
+
+    sweep().exits(0);
+
+    assertThat(rig.names("work")).containsExactly("b");
+    assertThat(rig.path("work/b/in/result")).hasContent("fresh");
+  }
+
+  @Test
+  void aPinFollowsARenameOnASandboxThatIsARamfs() throws Exception {
+    rig.sh("mkdir -p work/a; mount -t ramfs none work/a; echo kept > work/a/old");
+    rig.gc("pin", "work/a/old").exits(0);
+    rig.sh("mv work/a/old work/a/new");
+
+    rig.gc("rm", "work/a");
+
+    assertThat(rig.path("work/a/new")).hasContent("kept");
+  }
+
+  private Path configure(String keys) throws Exception {
+    return rig.file(
+        "gc.toml", "[[root]]\npath = '" + rig.path("work") + "'\nolder-than = '7d'\n" + keys);
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "match = '*/*', work/team",
+    "landmark = '.git', work/team",
+    "landmark = '.git', work/team/job"
+  })
+  void aListedSandboxOnOneKeepsTheDirectoryAroundIt(String key, String point) throws Exception {
+    rig.tmpfs(point, "");
+    Path canary = rig.file("work/team/job/.git", "live");
+    Path config = configure(key + "\nlive-command = 'echo team/job'\n");
+
+    Run run = rig.gc("rm", "--json", "--config", config, "work/team");
+
+    assertThat(run.verdict(rig.path("work/team"))).isEqualTo("kept/live");
+    assertThat(canary).hasContent("live");
+  }
+
+  @Test
+  void aListedVolumeInARootWithLandmarksStaysMounted() throws Exception {
+    rig.bind(rig.file("volume/.git", "live").getParent(), "work/job");
+    Path config = configure("landmark = '.git'\nlive-command = 'echo job'\n");
+
+    rig.gc("rm", "--config", config, "work/job");
+
+    assertThat(rig.path("work/job/.git")).hasContent("live");
+  }
+
+  @Test
+  void beforeDeleteRunsOnceInEachSandboxOfAParentThatIsOne() throws Exception {
+    rig.tmpfs("work/team/job", "");
+    rig.file("work/team/job/result", "");
+    Path log = rig.path("log");
+    Path config = configure("match = '*/*'\nbefore-delete = 'echo has $(ls) >> " + log + "'\n");
+
+    rig.gc("rm", "--config", config, "work/team").exits(0);
+
+    assertThat(rig.names("work")).isEmpty();
+    assertThat(log).hasContent("has result");
   }
 
   @Test

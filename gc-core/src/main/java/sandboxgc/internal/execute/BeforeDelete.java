@@ -16,10 +16,12 @@ import sandboxgc.Reason;
 import sandboxgc.Root;
 import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.OwnTmpfs;
 import sandboxgc.internal.host.Shell;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.liveness.TopLock;
@@ -43,7 +45,8 @@ final class BeforeDelete {
 
   private final Set<Done> done = new HashSet<>();
   private volatile String output = "";
-  private boolean ranInTmpfs;
+  private final Set<BytePath> tmpfsTops = new HashSet<>(0);
+  private @Nullable OwnTmpfs ownTmpfs;
   private boolean sawSandbox;
 
   /**
@@ -67,19 +70,33 @@ final class BeforeDelete {
   @Nullable Verdict run(OpenTree tree, List<RootPosition> positions, Heartbeat heartbeat)
       throws SystemException {
     withOwner = tree.isWithOwner();
+    ownTmpfs = tree.ownTmpfs();
     if (tree.isMountPoint()) {
-      ranInTmpfs = true;
-      try (Directory top = tree.parent().enter(tree.path().name())) {
-        return top.tryLock()
-            ? run(tree.parent(), top, positions, heartbeat)
-            : TopLock.heldByUnknown(tree.path());
-      }
+      return inTmpfs(
+          tree.parent(), tree.path().name(), top -> run(tree.parent(), top, positions, heartbeat));
     }
-    // An archive of the empty mount point could replace that of the tmpfs.
     Directory top = requireNonNull(tree.top());
-    return ranInTmpfs && top.list(false, any -> true, heartbeat).isEmpty()
-        ? null
-        : run(tree.parent(), top, positions, heartbeat);
+    return isEmptyMountPoint(top, heartbeat) ? null : run(tree.parent(), top, positions, heartbeat);
+  }
+
+  private boolean isOwnTmpfs(BytePath path) {
+    return ownTmpfs != null
+        && ownTmpfs.mounts().stream().anyMatch(mount -> mount.target().equals(path));
+  }
+
+  private @Nullable Verdict inTmpfs(Directory parent, BytePath name, OpenTree.Search<Verdict> work)
+      throws SystemException {
+    try (Directory top = parent.enter(name)) {
+      tmpfsTops.add(top.path());
+      return top.tryLock() ? work.in(top) : TopLock.heldByUnknown(top.path());
+    }
+  }
+
+  /** An archive of the empty mount point could replace that of the tmpfs. */
+  private boolean isEmptyMountPoint(Directory directory, Heartbeat heartbeat)
+      throws SystemException {
+    return tmpfsTops.contains(directory.path())
+        && directory.list(false, any -> true, heartbeat).isEmpty();
   }
 
   private @Nullable Verdict run(
@@ -88,7 +105,7 @@ final class BeforeDelete {
     for (RootPosition position : positions) {
       sawSandbox = false;
       Verdict failure =
-          position.mayHoldSandboxes() || isAboveLandmarks(position)
+          position.mayHoldSandboxes() || isAboveLandmarks(top, position)
               ? runBelow(top, position, heartbeat)
               : null;
       // A directory without a landmark may have been a sandbox by a companion that is gone.
@@ -102,9 +119,9 @@ final class BeforeDelete {
     return null;
   }
 
-  private boolean isAboveLandmarks(RootPosition position) throws SystemException {
+  private boolean isAboveLandmarks(Directory top, RootPosition position) throws SystemException {
     return position.needsLandmark()
-        && !ranInTmpfs
+        && !tmpfsTops.contains(top.path())
         && Landmarks.sandboxAround(position, host.files()) == null;
   }
 
@@ -126,26 +143,46 @@ final class BeforeDelete {
     for (BytePath name : directory.list(true, any -> true, heartbeat)) {
       RootPosition below = position.down(name);
       boolean isSandbox = Landmarks.isSandbox(directory, below);
-      FileStatus status =
-          (isSandbox || Landmarks.mayHoldSandboxes(below))
-                  && below.inEarlierTables().stream().noneMatch(RootPosition::isChosen)
-              ? directory.status(name)
-              : null;
-      if (status != null && status.isDirectory()) {
-        try (Directory child = directory.child(name)) {
-          Verdict failure =
-              AsideDirectory.isOurs(child, host.userId())
-                  ? null
-                  : isSandbox
+      if ((isSandbox || Landmarks.mayHoldSandboxes(below))
+          && below.inEarlierTables().stream().noneMatch(RootPosition::isChosen)) {
+        Verdict failure =
+            inChild(
+                directory,
+                name,
+                child -> {
+                  if (AsideDirectory.isOurs(child, host.userId())
+                      || isEmptyMountPoint(child, heartbeat)) {
+                    return null;
+                  }
+                  return isSandbox || (below.needsLandmark() && Landmarks.isIn(child, below))
                       ? runAt(directory, child, below, heartbeat)
                       : runBelow(child, below, heartbeat);
-          if (failure != null) {
-            return failure.about(name);
-          }
+                });
+        if (failure != null) {
+          return failure.about(name);
         }
       }
     }
     return null;
+  }
+
+  private @Nullable Verdict inChild(Directory parent, BytePath name, OpenTree.Search<Verdict> work)
+      throws SystemException {
+    FileStatus status;
+    try {
+      status = parent.status(name);
+    } catch (SystemException failure) {
+      if (failure.errno() != Errno.EXDEV || !isOwnTmpfs(parent.path().resolve(name))) {
+        throw failure;
+      }
+      return inTmpfs(parent, name, work);
+    }
+    if (status == null || !status.isDirectory()) {
+      return null;
+    }
+    try (Directory child = parent.child(name)) {
+      return work.in(child);
+    }
   }
 
   /**

@@ -217,6 +217,12 @@ public final class OpenTree implements AutoCloseable {
     return ownTmpfs == null ? null : ownTmpfs.search(search);
   }
 
+  /** Searches all that a removal destroys: its own files, and then each own tmpfs. */
+  public <R> @Nullable R searchAllOwn(OwnTmpfs.Search<R> search) throws SystemException {
+    R found = searchOwnFiles(top -> search.in(top, List.of()));
+    return found != null || ownTmpfs == null ? found : ownTmpfs.search(search, true);
+  }
+
   /** Returns whether {@link #ownFiles} has shown what lies beneath the mounts. */
   public boolean hasShownBeneath() {
     return beneath != null;

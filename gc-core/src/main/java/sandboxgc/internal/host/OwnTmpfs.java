@@ -22,10 +22,14 @@ public record OwnTmpfs(HostFiles files, BytePath tree, List<Mount> mounts) {
    * tmpfs that another mount hides is left out.
    */
   public <R> @Nullable R search(Search<R> search) throws SystemException {
+    return search(search, false);
+  }
+
+  <R> @Nullable R search(Search<R> search, boolean alsoAtTop) throws SystemException {
     R found = null;
     for (Mount mount : mounts) {
       List<BytePath> way = mount.target().relativeTo(tree).components();
-      if (found == null && !way.isEmpty()) {
+      if (found == null && (alsoAtTop || !way.isEmpty())) {
         found = look(mount, top -> search.in(top, way));
       }
     }

@@ -213,13 +213,19 @@ public final class MountTable {
     for (BytePath point : within(tree, tmpfsByTarget.navigableKeySet())) {
       for (Mount mount : tmpfsByTarget.getOrDefault(point, List.of())) {
         List<Mount> all = tmpfsByDevice.getOrDefault(mount.row().device(), List.of());
-        if (sitsIn(all.get(0), tree)
+        if (sitsIn(firstThatShows(mount, all), tree)
             && all.stream().allMatch(one -> sitsIn(one, tree) || sitsInAny(one, roots))) {
           own.add(mount);
         }
       }
     }
     return own;
+  }
+
+  /** A bind of one directory of a tmpfs cannot answer for the files of another. */
+  private static Mount firstThatShows(Mount mount, List<Mount> all) {
+    Location files = mount.row().source();
+    return all.stream().filter(one -> files.isWithin(one.row().source())).findFirst().orElse(mount);
   }
 
   private boolean sitsInAny(Mount mount, List<BytePath> trees) {

@@ -216,9 +216,7 @@ public final class Pins {
           return found.isEmpty() ? null : found.get(0);
         };
     if ((status == null || visitor.test(status)) && mayWalk) {
-      // The files of a tmpfs die with its unmount.
-      tree.searchOwnFiles(walk);
-      tree.searchOwnTmpfs((top, way) -> walk.in(top));
+      tree.searchAllOwn((top, way) -> walk.in(top));
       if (table.visibleAt(tree.path()).row().type().equals("tmpfs")) {
         tree.searchMount(walk, heartbeat);
       }

@@ -7,7 +7,6 @@ import java.util.Collection;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.AsideDirectory;
@@ -89,7 +88,7 @@ public final class Surroundings {
           found.add(
               new Sandbox(position.root(), sandbox, sandbox.equals(position.path()) ? HERE : null));
         } else if (Landmarks.mayHoldSandboxes(position)) {
-          tree.searchOwnFiles(top -> findSandboxes(top, position, found));
+          findSandboxes(position, found);
         }
       }
       sandboxes = found;
@@ -100,9 +99,10 @@ public final class Surroundings {
   /** Returns the sandboxes that a list may name. A job can outlive its directory. */
   public List<Sandbox> listable() throws SystemException {
     if (!tree.isAbsent()) {
-      return AsideDirectory.isLocation(tree.path())
-          ? Stream.concat(sandboxes().stream(), formerSandboxes().stream()).toList()
-          : sandboxes();
+      List<Sandbox> all = new ArrayList<>(sandboxes());
+      all.addAll(
+          AsideDirectory.isLocation(tree.path()) ? formerSandboxes() : mountsThatMayBeSandboxes());
+      return all;
     }
     return positions.stream()
         .filter(position -> position.sandbox() != null)
@@ -124,7 +124,7 @@ public final class Surroundings {
       if (origin != null
           && Landmarks.mayHoldSandboxes(origin)
           && !Landmarks.isSandbox(tree.parent(), origin)) {
-        tree.searchOwnFiles(top -> findSandboxes(top, origin, former));
+        findSandboxes(origin, former);
       }
     }
     List<Sandbox> vacant = new ArrayList<>(1);
@@ -134,6 +134,43 @@ public final class Surroundings {
       }
     }
     return vacant;
+  }
+
+  /** In a root with landmarks, any mount may be a sandbox, and none is entered to find out. */
+  private List<Sandbox> mountsThatMayBeSandboxes() throws SystemException {
+    List<Sandbox> mounts = new ArrayList<>(0);
+    for (BytePath point : tree.mountPoints()) {
+      BytePath relative = point.relativeTo(tree.path());
+      for (RootPosition position : positions) {
+        RootPosition at = position.along(relative);
+        if (at.needsLandmark() && isInNone(at, sandboxes())) {
+          mounts.add(new Sandbox(at.root(), at.path(), relative));
+        }
+      }
+    }
+    return mounts;
+  }
+
+  private static boolean isInNone(RootPosition at, List<Sandbox> sandboxes) {
+    return sandboxes.stream()
+        .noneMatch(one -> one.root().equals(at.root()) && at.path().startsWith(one.path()));
+  }
+
+  /** Takes the tree's position. The sandboxes on its own tmpfs count too. */
+  private void findSandboxes(RootPosition position, List<Sandbox> found) throws SystemException {
+    tree.searchAllOwn(
+        (top, way) -> {
+          BytePath relative = way.stream().reduce(HERE, BytePath::resolve);
+          RootPosition at = position.along(relative);
+          if (isInNone(at, found)) {
+            if (at.needsLandmark() && Landmarks.isIn(top, at)) {
+              found.add(new Sandbox(at.root(), at.path(), relative));
+            } else if (Landmarks.mayHoldSandboxes(at)) {
+              findSandboxes(top, at, found);
+            }
+          }
+          return null;
+        });
   }
 
   private List<Sandbox> findSandboxes(

@@ -61,15 +61,21 @@ public final class Landmarks {
   private static boolean hasLandmark(Directory parent, RootPosition position)
       throws SystemException {
     try (Directory directory = parent.child(position.path().name())) {
-      for (String landmark : position.root().given().landmarks()) {
-        if (has(directory, BytePath.of(landmark), any -> true)) {
-          return true;
-        }
-      }
+      return isIn(directory, position);
     } catch (SystemException failure) {
       Errno errno = failure.errno();
       if (errno != Errno.EXDEV && !errno.isMissing() && !errno.isDenied()) {
         throw failure;
+      }
+    }
+    return false;
+  }
+
+  /** Returns whether the directory at this position contains one of its root's landmarks. */
+  public static boolean isIn(Directory directory, RootPosition position) throws SystemException {
+    for (String landmark : position.root().given().landmarks()) {
+      if (has(directory, BytePath.of(landmark), any -> true)) {
+        return true;
       }
     }
     return false;
