@@ -64,6 +64,21 @@ class PolicyChangeTest {
   }
 
   @Test
+  void aStateDirectoryWhoseTargetIsAwayDoesNotEndItsPins() throws Exception {
+    Path job = rig.guard(rig.sandbox("work/job"));
+    rig.sh("mkdir -p -m 700 disk/gc; ln -s disk/gc linked; ln -s disk above");
+    rig.gc("pin", job, "--state-dir", "linked").exits(0);
+
+    rig.sh("mv disk away");
+
+    for (String state : List.of("linked", "above/gc")) {
+      assertThat(rig.gc("sweep", "work", "--older-than=0s", "--state-dir", state).exits(2).err())
+          .contains("is a link to nothing");
+      rig.gc("rm", job, "--state-dir", state).exits(1);
+    }
+  }
+
+  @Test
   void aDaemonReadsDropInsAgainAndKeepsItsPolicyIfOneIsBad() throws Exception {
     old("work/a", 10);
     Path config = rig.file("gc.toml", "interval = \"1s\"\n");

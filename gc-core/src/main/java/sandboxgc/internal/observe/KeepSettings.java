@@ -16,10 +16,12 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
+import sandboxgc.RefusedException;
 import sandboxgc.Root;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.layout.KubeletMounts;
@@ -205,8 +207,26 @@ public record KeepSettings(
       return OtherCollectors.withoutRecords(ledgers);
     }
     heartbeat.inside("look into", state);
+    refuseBrokenLink(state);
     return OtherCollectors.withRecords(
         ledgers, RootRecords.in(state, watchdog.host()), configured, options);
+  }
+
+  /** Such a link is no sign that there are no pins: its target may only be unmounted. */
+  private void refuseBrokenLink(BytePath state) {
+    HostFiles files = watchdog.host().files();
+    try {
+      for (BytePath at = state; files.statusIfPresent(at) == null; at = at.parent()) {
+        if (files.isBrokenLink(at)) {
+          throw new RefusedException(
+              "cannot read the pins and deadlines: "
+                  + at
+                  + " is a link to nothing; mend or delete it");
+        }
+      }
+    } catch (SystemException unreadable) {
+      // Those who read the directory's files decide what that means.
+    }
   }
 
   private List<Place> givenPlaces(List<ManagedRoot> allRoots, Options options) {
