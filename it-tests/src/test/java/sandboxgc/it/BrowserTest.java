@@ -8,6 +8,8 @@ import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 
@@ -142,6 +144,29 @@ class BrowserTest {
     press("q", ENDED + 0);
 
     assertThat(rig.path("saved")).hasSize(4 << 20);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"SANDBOX_GC_LIVE_COMMAND='echo busy'", "SANDBOX_GC_CONFIG=gc.toml"})
+  void aDeletionHeedsTheCommandThatAVerdictCameFrom(String variable) throws Exception {
+    rig.file("gc.toml", "live-command = 'echo busy'");
+    du("env " + variable, "-i work --older-than 7d");
+
+    press("", "1 of 33");
+    assertThat(press("d", "Nothing can be deleted")).contains("kept (live)");
+  }
+
+  @Test
+  void aRootsDryRunDoesNotStandInForPartialView() throws Exception {
+    rig.guard(rig.path("work/busy/out"));
+    rig.file("gc.toml", "[[root]]\npath = '" + rig.path("work") + "'\ndry-run = true");
+    du(
+        "env -u SANDBOX_GC_PARTIAL_VIEW unshare --pid --fork --mount-proc",
+        "-i work --config gc.toml");
+
+    press("", "1 of 33");
+    press("d", "[y/N]");
+    press("y", "--partial-view");
   }
 
   @Test

@@ -146,11 +146,13 @@ public record Config(
   }
 
   /**
-   * Returns this configuration for removals by hand in the chosen directory. If flags give that
-   * directory rules that bind such removals, it becomes a root, since only a root has rules.
+   * Returns this configuration for removals by hand in the chosen directory. If flags or variables
+   * give that directory rules that bind such removals, it becomes a root, since only a root has
+   * rules. The file's defaults count once it has a policy of its own.
    */
   public Config withRulesOfFlags() {
-    if (Keys.BINDING_RM.stream().noneMatch(flags::has)) {
+    if (Keys.BINDING_RM.stream()
+        .noneMatch(key -> settings.has(key) && (hasOwnPolicy || !settings.isFromFile(key)))) {
       return this;
     }
     return new Config(

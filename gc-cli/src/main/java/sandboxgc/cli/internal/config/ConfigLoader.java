@@ -173,7 +173,7 @@ public final class ConfigLoader {
         drafts.stream().map(toRoot).toList(),
         drafts.stream().map(Draft::settings).toList(),
         concerned.stream().map(toRoot).toList(),
-        acceptsPartialView(concerned, target == null ? node : null),
+        acceptsPartialView(concerned, target == null || purpose == Purpose.MEASURE ? node : null),
         Policies.hasLimit(flags.over(variables)),
         cgroupRoots,
         recorded,
@@ -237,8 +237,8 @@ public final class ConfigLoader {
   }
 
   /**
-   * A sweep of the whole {@code node} also collects deadlines and cgroups. One root's partial-view
-   * allows those too, but its dry-run does not stop them.
+   * A sweep of the whole {@code node} also collects deadlines and cgroups, and du's browser deletes
+   * by hand. One root's partial-view allows those too, but its dry-run does not stop them.
    */
   private static boolean acceptsPartialView(List<Draft> roots, @Nullable Settings node) {
     return roots.stream().map(Draft::settings).allMatch(ConfigLoader::acceptsPartialView)
