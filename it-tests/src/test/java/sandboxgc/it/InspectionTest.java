@@ -183,6 +183,17 @@ class InspectionTest {
   }
 
   @Test
+  void aSweepAsksAlsoIfItsFirstTableIsOnTrial() throws Exception {
+    String table = "[[root]]\npath = '" + rig.path("work") + "'\nolder-than = '7d'\n";
+    rig.file("tables.toml", table + "match = 'young'\ndry-run = true\n" + table);
+
+    Process declined = sweepOnTerminal("--config tables.toml");
+    rig.sh("echo >keys");
+    rig.finish(declined).exits(0);
+    assertThat(rig.names("work")).contains("old");
+  }
+
+  @Test
   void theSweepThatDuAdvisesFreesWhatIsSetAside() throws Exception {
     rig.gc("sweep", "work", "--grace", "1d").exits(0);
 

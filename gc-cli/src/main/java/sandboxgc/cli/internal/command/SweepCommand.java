@@ -74,7 +74,7 @@ final class SweepCommand implements Action {
     // Nobody is asked about a sweep that changes nothing, or will be refused.
     if (chosen != null
         && !yes
-        && !requireNonNull(chosen.options()).dryRun()
+        && !config.chosen().stream().allMatch(table -> requireNonNull(table.options()).dryRun())
         && Confirmation.isPossible()
         && !session.refusesPartialView(config)) {
       return confirmAndSweep(display, service, chosen);
