@@ -134,6 +134,9 @@ class RunTest {
     Path job = rig.path("work/job");
 
     assertThat(rig.gc("rm", "--json", "-n", job).verdict(job)).isEqualTo("would-remove");
+    assertThat(rig.gc("explain", "--json", job, "--older-than", "0s").out())
+        .contains("\"goes_at\":null");
+    assertThat(rig.gc("du", "--json", "work", "--due-within", "1h").rows("sandboxes")).isEmpty();
     for (String flag : List.of("--dry-run", "--yes")) {
       assertThat(rig.gc("sweep", "--json", flag, "work", "--older-than", "0s").verdict(job))
           .isEqualTo("kept/scheduled");

@@ -383,6 +383,9 @@ public final class Explainer {
       }
     }
     Instant goesAt = changed == null ? null : ages.expiry();
+    // A lease that was never released keeps its sandbox beyond its deadline.
+    boolean lacksDeadline =
+        row.reason() == Reason.SCHEDULED && goesAt != null && goesAt.isBefore(now);
     Instant deadline = sandbox.setAsideAt() != null ? goesAt : sandbox.ownDeadline();
     // A deadline above the sandbox, in it, or on only one of its members takes the path at any age.
     Scheduled first = sandbox.isPresent() ? firstDeadline() : null;
@@ -400,7 +403,7 @@ public final class Explainer {
     }
     boolean waits =
         row.reason() == Reason.YOUNG
-            || row.reason() == Reason.SCHEDULED
+            || (row.reason() == Reason.SCHEDULED && !lacksDeadline)
             || (row.reason() == Reason.NEWEST && goesByDeadline);
     if (row.reason() != tried.reason() && row.outcome().stays()) {
       noteHolder(tried);

@@ -277,7 +277,11 @@ public final class SpaceSurvey {
       // Pressure and budgets take a sandbox early.
       return due != null && due.isBefore(now) ? due : now;
     }
-    return row.reason() == Reason.PINNED || row.reason() == Reason.EXCLUDED ? null : due;
+    // A lease that was never released keeps its sandbox beyond its deadline.
+    boolean lacksDeadline = row.reason() == Reason.SCHEDULED && due != null && due.isBefore(now);
+    return lacksDeadline || row.reason() == Reason.PINNED || row.reason() == Reason.EXCLUDED
+        ? null
+        : due;
   }
 
   SpaceReport report() {

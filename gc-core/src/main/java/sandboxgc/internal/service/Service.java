@@ -209,7 +209,7 @@ public final class Service implements GcService {
   @Override
   public SweepReport apply(SweepReport plan) {
     config.recordUnlessDry();
-    return sweeps.apply(plan);
+    return schedulingAbandonedLeases(sweeps.apply(plan));
   }
 
   @Override
