@@ -59,6 +59,15 @@ class MisreadInputTest {
   }
 
   @Test
+  void aFlagThatCouldKeepATreeIsNotIgnored() throws Exception {
+    Path job = rig.guard(rig.sandbox("elsewhere/job"));
+    rig.gc("schedule", job, "--in", "0s").exits(0);
+
+    assertThat(rig.gc("sweep", "--grace", "1d").exits(2).err()).contains("--grace", "ROOT");
+    assertThat(rig.gc("rm", job, "--cgroup", "a", "--cgroup", "b").exits(2).err()).contains("once");
+  }
+
+  @Test
   void aDryRunWarnsOfEachExcludeThatMatchesNothing() throws Exception {
     Path config = configure("exclude = ['jbo', 'j*', 'job', '**/d0']");
 

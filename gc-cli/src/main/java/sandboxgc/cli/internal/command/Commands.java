@@ -119,7 +119,7 @@ public final class Commands {
 
   /** For other flags the last value wins. For these, that could drop a rule that keeps trees. */
   private static void refuseRepeated(List<CommandLine> chain) {
-    for (String flag : List.of("--config", "--live-command", "--before-delete")) {
+    for (String flag : List.of("--config", "--live-command", "--before-delete", "--cgroup")) {
       int given = 0;
       for (CommandLine command : chain) {
         for (OptionSpec option : command.getParseResult().matchedOptions()) {
@@ -127,7 +127,7 @@ public final class Commands {
         }
       }
       if (given > 1) {
-        throw new RefusedException(flag + " is given more than once; join them into one");
+        throw new RefusedException(flag + " is given more than once; give only one");
       }
     }
   }

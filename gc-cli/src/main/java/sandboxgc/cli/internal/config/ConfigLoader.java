@@ -133,6 +133,16 @@ public final class ConfigLoader {
       }
     }
     checkOverlaps(drafts);
+    if (purpose == Purpose.SWEEP && target == null && file.roots().isEmpty()) {
+      // Otherwise the deadlines would be carried out, without the grace or command that was given.
+      Keys.POLICY.stream()
+          .filter(key -> flags.has(key) && !key.equals(Keys.PARTIAL_VIEW))
+          .forEach(
+              key ->
+                  gaps.add(
+                      flags.origin(key)
+                          + ": it applies only to a root; give a ROOT, or configure one"));
+    }
     List<Draft> concerned =
         drafts.stream().filter(draft -> target == null || draft.path().equals(target)).toList();
     if (target != null && concerned.isEmpty()) {
