@@ -75,6 +75,7 @@ class PolicyChangeTest {
       assertThat(rig.gc("sweep", "work", "--older-than=0s", "--state-dir", state).exits(2).err())
           .contains("is a link to nothing");
       rig.gc("rm", job, "--state-dir", state).exits(1);
+      assertThat(rig.gc("doctor", "--state-dir", state).exits(1).out()).contains("link to nothing");
     }
   }
 

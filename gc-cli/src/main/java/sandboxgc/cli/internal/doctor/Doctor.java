@@ -218,6 +218,10 @@ public final class Doctor {
       }
       BytePath existing = directory;
       while (host.files().statusIfPresent(existing) == null) {
+        if (host.files().isBrokenLink(existing)) {
+          fail("state", existing + " is a link to nothing", "mend or delete it");
+          return;
+        }
         existing = existing.parent();
       }
       check(
