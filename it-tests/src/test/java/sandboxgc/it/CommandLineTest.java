@@ -168,6 +168,7 @@ class CommandLineTest {
     rig.guard(rig.sandbox("work/a"));
     assertThat(rig.gc("help", "rm", "--", "work/a").exits(0).out())
         .isEqualTo(rig.gc("rm", "--help").out());
+    assertThat(rig.gc("help", "run", "true").exits(0).out()).contains("--keep-on-failure");
     assertThat(rig.gc("help").exits(0).out()).contains("unschedule");
   }
 

@@ -78,13 +78,17 @@ public final class Commands {
     };
   }
 
-  /** "help rm" is "rm --help". After "--", the flag would be taken for a path. */
+  /** "help rm" is "rm --help". After "--" or a job's command, the flag would be an argument. */
   private static String[] withHelpAsFlag(String[] args) {
     if (args.length == 0 || !args[0].equals("help")) {
       return args;
     }
-    Stream<String> before = Arrays.stream(args).skip(1).takeWhile(word -> !word.equals("--"));
-    return Stream.concat(before, Stream.of("--help")).toArray(String[]::new);
+    Stream<String> command =
+        Arrays.stream(args)
+            .skip(1)
+            .takeWhile(word -> !word.startsWith("-"))
+            .limit(args.length > 1 && args[1].equals("run") ? 1 : 2);
+    return Stream.concat(command, Stream.of("--help")).toArray(String[]::new);
   }
 
   /** Runs the command that the arguments name, and returns its exit code. */
