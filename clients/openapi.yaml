@@ -290,6 +290,7 @@ paths:
                 cgroup_parent_base64: {$ref: "#/components/schemas/Base64"}
                 pid: {type: integer, description: The lease stands while this process lives.}
                 ttl: {type: string, description: In place of pid. The lease stands for so long., examples: [5m]}
+                keep: {type: string, description: For how long the files stay if nobody releases it., default: 0s}
       responses:
         "200":
           description: The lease.

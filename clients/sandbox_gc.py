@@ -162,18 +162,19 @@ class Client:
         self, root: AnyPath, name: str | None = None, *, key: str | None = None, cgroup_parent: AnyPath | None = None,
         ttl: Duration | None = None, keep: Duration = "0s", keep_on_failure: Duration | None = None
     ) -> Iterator[Lease]:
-        """Gives a new sandbox to a with block, and releases it afterwards. An exception is a failure.
+        """Gives a new sandbox to a with block, and releases it afterwards. An exception or a crash is a failure.
 
         The lease stands while this process lives or, with a ttl, while it is renewed in time.
         """
         holder: dict[str, Any] = {"pid": os.getpid()} if ttl is None else {"ttl": _duration(ttl)}
         places = {**_path("root", root), **_path("cgroup_parent", cgroup_parent)}
-        fields = {**places, **holder, "name": name, "key": key or os.urandom(16).hex()}
+        if_failed = keep if keep_on_failure is None else keep_on_failure
+        fields = {**places, **holder, "name": name, "key": key or os.urandom(16).hex(), "keep": _duration(if_failed)}
         lease = _lease(self._call("POST", "leases/create", fields))
         try:
             yield lease
         except BaseException:
-            self.release(lease, keep if keep_on_failure is None else keep_on_failure)
+            self.release(lease, if_failed)
             raise
         self.release(lease, keep)
 

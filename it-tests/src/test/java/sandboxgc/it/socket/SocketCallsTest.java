@@ -469,6 +469,31 @@ class SocketCallsTest {
   }
 
   @Test
+  void thePythonClientKeepsAFailureAlsoIfTheAgentCrashes() throws Exception {
+    String script =
+        """
+        import os, sys
+        from sandbox_gc import Client, Error
+
+        gc, root, cgroup = Client(sys.argv[1]), sys.argv[2], sys.argv[3]
+        try:
+            with gc.lease(root, "typo", cgroup_parent=cgroup, keep_on_failure="1 dy"):
+                print("ran")
+        except Error as refusal:
+            print(refusal.status)
+        if os.fork() == 0:
+            with gc.lease(root, "job", cgroup_parent=cgroup, keep_on_failure="1d"):
+                os._exit(1)
+        os.wait()
+        gc.prune("0s")
+        print(os.listdir(root))
+        gc.remove([root + "/job"])
+        """;
+    assertThat(python(script, rig.dir("work"), cgroups.top(CgroupRig.Kind.V2)).out())
+        .isEqualTo("400\n['job']\n");
+  }
+
+  @Test
   void thePythonClientWaitsForOnePath() throws Exception {
     String script =
         """

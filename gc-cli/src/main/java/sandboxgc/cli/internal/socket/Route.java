@@ -21,7 +21,7 @@ enum Route {
   EXPLAIN("GET", "path"),
   EVENTS("GET", "after", "path"),
   LEASES("GET"),
-  LEASES_CREATE("POST", "root", "name", "key", "cgroup_parent", "pid", "ttl"),
+  LEASES_CREATE("POST", "root", "name", "key", "cgroup_parent", "pid", "ttl", "keep"),
   LEASES_RENEW("POST", "path", "key", "ttl"),
   LEASES_RELEASE("POST", "path", "key", "keep"),
   CGROUPS_CREATE("POST", "parent", "name"),

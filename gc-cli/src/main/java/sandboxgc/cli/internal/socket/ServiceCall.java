@@ -196,7 +196,8 @@ final class ServiceCall {
                 .withKey(fields.text("key").orElse(terms.key()))
                 .withCgroupParent(directory("cgroup_parent"))
                 .withPid(pid.orElse((long) peer.credentials().pid()))
-                .withTtl(pid.isPresent() ? null : fields.duration("ttl", Values::duration)));
+                .withTtl(pid.isPresent() ? null : fields.duration("ttl", Values::duration))
+                .withKeep(keep()));
     return json -> ReportJson.lease(json, lease);
   }
 
@@ -207,11 +208,15 @@ final class ServiceCall {
   }
 
   private Json.Fields releaseLease() {
-    Duration keep = fields.has("keep") ? fields.duration("keep", Values::duration) : Duration.ZERO;
+    Duration keep = keep();
     backend.process().applyToThisThread();
     Result result = service.release(requiredPath("path"), fields.text("key").orElse(null), keep);
     tellReloaded(keep);
     return json -> ReportJson.released(json, result);
+  }
+
+  private Duration keep() {
+    return fields.has("keep") ? fields.duration("keep", Values::duration) : Duration.ZERO;
   }
 
   private Json.Fields createCgroup() {
