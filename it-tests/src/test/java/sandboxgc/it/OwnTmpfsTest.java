@@ -188,6 +188,24 @@ class OwnTmpfsTest {
     assertThat(rig.names("work")).containsExactly(".cache");
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"", "/out"})
+  void itsFilesCountAlsoBeneathItsOwnMounts(String inside) throws Exception {
+    List<String> names = List.of(".gc-keep", "fresh", "model.ckpt");
+    for (int i = 0; i < names.size(); i++) {
+      Path covered = oldTmpfs("job" + i, inside).resolveSibling("cover");
+      rig.sh("mkdir " + covered + "; touch " + covered.resolve(names.get(i)));
+      rig.age(rig.path("work/job" + i), ofDays(30));
+      rig.sh("cd " + covered + "; touch -c fresh; mount -t tmpfs none " + covered);
+      rig.age(covered, ofDays(30));
+    }
+
+    sweep("--exclude", "**/*.ckpt").exits(0);
+
+    assertThat(rig.names("work")).contains("job1", "job2");
+    assertThat(rig.names("work").contains("job0")).isEqualTo(inside.isEmpty());
+  }
+
   @Test
   void aHiddenTmpfsIsJudgedOnceItIsUncovered() throws Exception {
     oldTmpfs("a", "/out");

@@ -236,15 +236,17 @@ public final class OpenTree implements AutoCloseable {
 
   /**
    * Searches the mount that covers it, if there is one, and closes it again so that the mount is
-   * not busy. Nothing is found in a mounted file, or where the server is dead.
+   * not busy. Nothing is found in a mounted file, or where the server is dead. Its own tmpfs is searched beneath its mounts too.
    */
   public <R> @Nullable R searchMount(Search<R> search, Heartbeat heartbeat) throws SystemException {
     if (!mountPoint) {
       return null;
     }
     heartbeat.inside("look into", path);
-    try (Directory mounted = parent().enter(path.name())) {
-      return search.in(mounted);
+    try (Directory mounted = parent().enter(path.name());
+        Directory bare =
+            ownTmpfs != null && ownTmpfs.has(mounted.mountId()) ? mounted.withoutMounts() : null) {
+      return search.in(bare == null ? mounted : bare);
     } catch (SystemException failure) {
       if (failure.errno().isMissing() || (isDead(failure) && !mountAnswers())) {
         return null;

@@ -57,6 +57,10 @@ public record OwnTmpfs(HostFiles files, BytePath tree, List<Mount> mounts) {
     return false;
   }
 
+  boolean has(int mountId) {
+    return mounts.stream().anyMatch(mount -> mount.id() == mountId);
+  }
+
   /** Returns whether a mount is one of these, and no path leads to it now. */
   public boolean isHidden(Mount mount) throws SystemException {
     return mounts.contains(mount) && look(mount, top -> top.path()) == null;
