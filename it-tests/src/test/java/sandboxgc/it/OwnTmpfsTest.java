@@ -12,6 +12,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Rm;
 import sandboxgc.it.rig.Run;
 
 /** The files of a tmpfs that is mounted nowhere else die with the unmount, so they are judged. */
@@ -204,6 +205,25 @@ class OwnTmpfsTest {
 
     assertThat(rig.names("work")).contains("job1", "job2");
     assertThat(rig.names("work").contains("job0")).isEqualTo(inside.isEmpty());
+  }
+
+  @Test
+  void theDepthOfAMountCostsNoDescriptors() throws Exception {
+    Path result = oldTmpfs("a", "/d".repeat(400));
+
+    new Rm(rig).under("prlimit", "--nofile=256").removes("work/a");
+
+    assertThat(result).doesNotExist();
+  }
+
+  @Test
+  void itCountsInAChrootWhoseRootIsNoMount() throws Exception {
+    Run run =
+        new Rm(rig)
+            .inChroot("mkdir -p jobs/a/out; mount -t tmpfs none jobs/a/out; >jobs/a/out/.gc-keep")
+            .run("/jobs/a");
+
+    assertThat(run.verdict(Path.of("/jobs/a"))).isEqualTo("kept/pinned");
   }
 
   @Test

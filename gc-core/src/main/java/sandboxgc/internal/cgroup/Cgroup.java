@@ -111,25 +111,17 @@ record Cgroup(ControlFiles files, Hierarchy hierarchy, Directory directory)
 
   /** Does the work on a descendant, unless that has vanished. */
   void visit(BytePath relative, Visit work) throws SystemException {
-    Directory at = directory;
-    boolean own = true;
     try {
-      for (BytePath name : relative.components()) {
-        Directory parent = at;
-        at = parent.child(name);
-        if (!own) {
-          parent.close();
-        }
-        own = false;
-      }
-      work.at(at);
+      directory.searchAt(
+          relative.components(),
+          Directory::child,
+          cgroup -> {
+            work.at(cgroup);
+            return null;
+          });
     } catch (SystemException failure) {
       if (!hasVanished(failure)) {
         throw failure;
-      }
-    } finally {
-      if (!own) {
-        at.close();
       }
     }
   }

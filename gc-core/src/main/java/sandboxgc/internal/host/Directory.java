@@ -64,6 +64,35 @@ public interface Directory extends AutoCloseable {
     }
   }
 
+  /** Opens the next directory on a way, or returns null to give the way up. */
+  @FunctionalInterface
+  interface Step {
+    @Nullable Directory open(Directory parent, BytePath name) throws SystemException;
+  }
+
+  /** Searches the end of a way. Its length costs neither descriptors nor stack. */
+  default <R> @Nullable R searchAt(List<BytePath> way, Step step, OpenTree.Search<R> search)
+      throws SystemException {
+    Directory opened = null;
+    try {
+      for (BytePath name : way) {
+        Directory parent = opened;
+        opened = step.open(parent == null ? this : parent, name);
+        if (parent != null) {
+          parent.close();
+        }
+        if (opened == null) {
+          return null;
+        }
+      }
+      return search.in(opened == null ? this : opened);
+    } finally {
+      if (opened != null) {
+        opened.close();
+      }
+    }
+  }
+
   /** Opens a child, or what is mounted on it. The open itself asks nothing of that mount. */
   Directory enter(BytePath name) throws SystemException;
 

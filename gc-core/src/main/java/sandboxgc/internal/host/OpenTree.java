@@ -236,7 +236,8 @@ public final class OpenTree implements AutoCloseable {
 
   /**
    * Searches the mount that covers it, if there is one, and closes it again so that the mount is
-   * not busy. Nothing is found in a mounted file, or where the server is dead. Its own tmpfs is searched beneath its mounts too.
+   * not busy. Nothing is found in a mounted file, or where the server is dead. Its own tmpfs is
+   * searched beneath its mounts too.
    */
   public <R> @Nullable R searchMount(Search<R> search, Heartbeat heartbeat) throws SystemException {
     if (!mountPoint) {

@@ -75,26 +75,19 @@ public record OwnTmpfs(HostFiles files, BytePath tree, List<Mount> mounts) {
   public <R> @Nullable R look(Mount mount, OpenTree.Search<R> search) throws SystemException {
     // The way may lead through a mount that hangs, so it is taken one name at a time.
     try (Directory parent = files.open(tree.parent())) {
-      return look(parent, mount.target().relativeTo(tree.parent()).components(), mount, search);
-    }
-  }
-
-  private <R> @Nullable R look(
-      Directory parent, List<BytePath> way, Mount mount, OpenTree.Search<R> search)
-      throws SystemException {
-    try (Directory next = parent.enter(way.get(0))) {
-      int id = next.mountId();
-      if (way.size() > 1) {
-        return isLocalAncestor(id, mount)
-            ? look(next, way.subList(1, way.size()), mount, search)
-            : null;
-      }
-      if (id != mount.id()) {
-        return null;
-      }
-      try (Directory bare = next.withoutMounts()) {
-        return search.in(bare == null ? next : bare);
-      }
+      int holder = parent.mountId();
+      return parent.searchAt(
+          mount.target().relativeTo(tree.parent()).components(),
+          (above, name) ->
+              isLocalAncestor(above.mountId(), holder, mount) ? above.enter(name) : null,
+          top -> {
+            if (top.mountId() != mount.id()) {
+              return null;
+            }
+            try (Directory bare = top.withoutMounts()) {
+              return search.in(bare == null ? top : bare);
+            }
+          });
     } catch (SystemException failure) {
       if (failure.errno().isMissing() || OpenTree.isDead(failure)) {
         return null;
@@ -104,12 +97,12 @@ public record OwnTmpfs(HostFiles files, BytePath tree, List<Mount> mounts) {
   }
 
   /** The mount that holds the tree counts as local: the tree's own files are on it. */
-  private boolean isLocalAncestor(int id, Mount mount) {
-    for (Mount above = mount.parent(); above != null; above = above.parent()) {
+  private static boolean isLocalAncestor(int id, int holder, Mount mount) {
+    for (Mount above = mount.parent(); id != holder && above != null; above = above.parent()) {
       if (above.id() == id) {
-        return !above.row().mayHang() || !above.target().startsWith(tree);
+        return !above.row().mayHang();
       }
     }
-    return false;
+    return id == holder;
   }
 }

@@ -162,12 +162,9 @@ record SandboxAge(
 
   private static @Nullable FileStatus statusBelow(Directory directory, List<BytePath> names) {
     try {
-      if (names.size() == 1) {
-        return directory.status(names.get(0));
-      }
-      try (Directory child = directory.child(names.get(0))) {
-        return statusBelow(child, names.subList(1, names.size()));
-      }
+      int last = names.size() - 1;
+      return directory.searchAt(
+          names.subList(0, last), Directory::child, parent -> parent.status(names.get(last)));
     } catch (SystemException leftToTheWalk) {
       return null;
     }
@@ -194,15 +191,12 @@ record SandboxAge(
   private static @Nullable FileStatus statusIfEmpty(
       Directory directory, List<BytePath> names, Heartbeat heartbeat) {
     try {
-      FileStatus entry = directory.status(names.get(0));
+      FileStatus entry = statusBelow(directory, names);
       if (entry == null || !entry.isDirectory()) {
-        return entry != null && names.size() == 1 && entry.allocated() == 0 ? entry : null;
+        return entry != null && entry.allocated() == 0 ? entry : null;
       }
-      try (Directory child = directory.child(names.get(0))) {
-        return names.size() > 1
-            ? statusIfEmpty(child, names.subList(1, names.size()), heartbeat)
-            : isEmpty(child, heartbeat) ? entry : null;
-      }
+      return directory.searchAt(
+          names, Directory::child, point -> isEmpty(point, heartbeat) ? entry : null);
     } catch (SystemException coveredOrGone) {
       return null;
     }

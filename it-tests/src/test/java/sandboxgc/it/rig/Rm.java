@@ -44,6 +44,20 @@ public final class Rm {
     return under("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups");
   }
 
+  /** Runs in a chroot on a plain directory, after a script has run there. */
+  public Rm inChroot(String script) throws IOException {
+    Needs.program("chroot");
+    String enter =
+        """
+        cd jail
+        for top in /*/; do mkdir ".$top"; mount --rbind "$top" ".$top"; done
+        %s
+        PATH=$PATH:/usr/sbin exec chroot . "$@"
+        """;
+    rig.dir("jail");
+    return under("unshare", "-m", "sh", "-ec", enter.formatted(script), "sh");
+  }
+
   /** Records these system calls for {@link #calls}. */
   public Rm tracing(String calls) {
     Needs.program("strace");
