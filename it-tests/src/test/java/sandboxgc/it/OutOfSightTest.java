@@ -13,15 +13,18 @@ import sandboxgc.GcScheduler;
 import sandboxgc.RefusedException;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Rm;
 import sandboxgc.it.rig.Run;
 import sandboxgc.linux.SandboxGc;
 
 /** Jobs that the collector cannot see. The tests themselves run in a pid namespace. */
 class OutOfSightTest {
-  /** Hides that namespace, as on a kernel that has none, and becomes nobody. */
+  /** Hides that namespace, as on a kernel that has none. */
+  private static final String ON_THE_HOST =
+      "strace -f -qq -o /dev/null -P /proc/self/ns/pid -e trace=/readlink -e inject=/readlink:error=ENOENT";
+
   private static final String AS_NOBODY_ON_THE_HOST =
-      "strace -f -qq -o /dev/null -P /proc/self/ns/pid -e trace=/readlink -e inject=/readlink:error=ENOENT"
-          + " setpriv --reuid 65534 --regid 65534 --clear-groups";
+      ON_THE_HOST + " setpriv --reuid 65534 --regid 65534 --clear-groups";
 
   @RegisterExtension final Rig rig = Rig.warm();
 
@@ -83,6 +86,19 @@ class OutOfSightTest {
     assertThat(asNobody("rm", "work/dead", "work/bound").exits(1).out()).contains("exported");
 
     assertThat(rig.names("work")).containsExactly("bound");
+  }
+
+  @Test
+  void aChrootOnAPlainDirectoryHidesBindMountsAndSoNeedsPartialView() throws Exception {
+    Needs.program("strace");
+    rig.environment.remove("SANDBOX_GC_PARTIAL_VIEW");
+    Path job = rig.sandbox("jail/jobs/a");
+    Rm onTheHost = new Rm(rig).under(ON_THE_HOST.split(" ", -1));
+
+    Run run = onTheHost.inChroot("mkdir out; mount --bind jobs/a out").run("/jobs/a");
+
+    assertThat(run.exits(2).err()).contains("chroot", "--partial-view");
+    onTheHost.removes(job.toString());
   }
 
   private Run asNobody(Object... arguments) throws Exception {

@@ -10,7 +10,7 @@ public enum ProcessView {
   /** Those of one user. That is enough for the trees that this user names, but not for a sweep. */
   ONE_USER("as another user than the machine's root"),
   /** Those of a container, or only some of root's. That is enough for no removal. */
-  PARTIAL("from inside a pid namespace or without CAP_SYS_PTRACE");
+  PARTIAL("from inside a pid namespace or a chroot, or without CAP_SYS_PTRACE");
 
   private final @Nullable String circumstance;
 

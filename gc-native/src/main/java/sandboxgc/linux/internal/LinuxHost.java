@@ -27,9 +27,12 @@ import sandboxgc.linux.internal.proc.LinuxLoopDevice;
 import sandboxgc.linux.internal.proc.LinuxProcesses;
 import sandboxgc.linux.internal.proc.MountTables;
 import sandboxgc.linux.internal.sys.Abi;
+import sandboxgc.linux.internal.sys.CallBuffers;
+import sandboxgc.linux.internal.sys.Flags;
 import sandboxgc.linux.internal.sys.Invocation;
 import sandboxgc.linux.internal.sys.Lookup;
 import sandboxgc.linux.internal.sys.Self;
+import sandboxgc.linux.internal.sys.Stat;
 import sandboxgc.linux.internal.tree.LinuxFiles;
 
 /** The machine that this process runs on. */
@@ -96,12 +99,23 @@ public final class LinuxHost implements Host {
   @Override
   public ProcessView processView() {
     if (!isInNamespace("pid", FIRST_PID_NAMESPACE)
-        || (userId() == 0 && !Self.mayReadAllProcesses())) {
+        || (userId() == 0 && !Self.mayReadAllProcesses())
+        || !isRootListed()) {
       return ProcessView.PARTIAL;
     }
     return userId() == 0 && isInNamespace("user", FIRST_USER_NAMESPACE)
         ? ProcessView.WHOLE
         : ProcessView.ONE_USER;
+  }
+
+  /** In a chroot on a plain directory it is not, so no mount can be traced to a file there. */
+  private boolean isRootListed() {
+    CallBuffers buffers = CallBuffers.get();
+    Stat stat = buffers.stat();
+    return stat.load(Flags.AT_FDCWD, buffers.path("/"), Flags.AT_STATX_DONT_SYNC) == 0
+            && stat.knowsMount()
+        ? stat.isMountRoot()
+        : mountTable().root().id() != MountTable.UNLISTED;
   }
 
   private boolean isInNamespace(String kind, BytePath name) {
