@@ -227,6 +227,17 @@ class OwnTmpfsTest {
   }
 
   @Test
+  void onAnOldKernelWhatAnInnerTmpfsHidIsJudgedOnceItIsUncovered() throws Exception {
+    oldTmpfs("a", "");
+    Path marker = rig.file("work/a/cover/.gc-keep", "");
+    oldTmpfs("a", "/cover");
+
+    new Rm(rig).injecting("open_tree", "error=ENOSYS").leaves("work/a", "failed/pinned");
+
+    assertThat(marker).exists();
+  }
+
+  @Test
   void aHiddenTmpfsIsJudgedOnceItIsUncovered() throws Exception {
     oldTmpfs("a", "/out");
     rig.file("work/a/out/result", "fresh");

@@ -61,9 +61,12 @@ public record OwnTmpfs(HostFiles files, BytePath tree, List<Mount> mounts) {
     return mounts.stream().anyMatch(mount -> mount.id() == mountId);
   }
 
-  /** Returns whether a mount is one of these, and no path leads to it now. */
+  /** Returns whether a mount is one of these, and other mounts hide it or some of its files. */
   public boolean isHidden(Mount mount) throws SystemException {
-    return mounts.contains(mount) && look(mount, top -> top.path()) == null;
+    // A copy that shows what lies beneath the mounts has an id of its own.
+    OpenTree.Search<BytePath> whole =
+        top -> mount.children().isEmpty() || top.mountId() != mount.id() ? top.path() : null;
+    return mounts.contains(mount) && look(mount, whole) == null;
   }
 
   private boolean isEmpty(Mount mount, Heartbeat heartbeat) throws SystemException {
