@@ -72,6 +72,20 @@ class PinTest {
     assertThat(rig.names("work")).isEmpty();
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"entry", "file"})
+  void aPinPassesToANewLinkButNotToANewDirectory(String unit) throws Exception {
+    rig.sh("mkdir -p work/job; cd work; touch data; ln -s data latest");
+    rig.gc("pin", "work/latest").exits(0);
+    rig.gc("pin", "work/job").exits(0);
+    rig.sh("cd work; ln -sf ./data latest; rmdir job; mkdir job; touch job/out");
+
+    rig.gc("sweep", "work", "--unit", unit, "--older-than", "0s").exits(0);
+
+    assertThat(rig.names("work")).contains("data", "latest");
+    assertThat(rig.path("work/job/out")).doesNotExist();
+  }
+
   @Test
   void aPurgeThatIsUnderWayDeletesNothingOnceThePinIsReported() throws Exception {
     rig.sh("mkdir -p work/project; cd work/project; seq 3000 | xargs touch");

@@ -97,7 +97,7 @@ final class FileCheck implements AutoCloseable {
     boolean isDirectory = item.status().isDirectory();
     Level level = goTo(isDirectory ? path : item.parent(), item);
     Verdict verdict =
-        level.keeps() != null ? level.keeps() : sources.pins().of(path, item.status());
+        level.keeps() != null ? level.keeps() : sources.pins().of(path, item.status(), heartbeat);
     if (verdict == null && path.equals(item.match())) {
       Level match = openMatch(item, requireNonNull(level.directory()));
       match.close().run();
@@ -253,7 +253,7 @@ final class FileCheck implements AutoCloseable {
       return Verdict.ABSENT;
     }
     BytePath path = directory.path();
-    Verdict verdict = sources.pins().of(path, directory.status());
+    Verdict verdict = sources.pins().of(path, directory.status(), heartbeat);
     verdict = verdict != null ? verdict : sources.markers().in(directory, heartbeat);
     verdict = verdict != null ? verdict : lockOn(directory);
     verdict = verdict != null ? verdict : mounted.shows(path, scan.root().path());

@@ -34,7 +34,7 @@ import sandboxgc.internal.mount.MountTable;
 
 /**
  * Finds the pin of the ledger that keeps a tree. A pin follows its file: one that is no longer at
- * its path is searched for by its identity. It also keeps a regular file that has taken the path,
+ * its path is searched for by its identity. It also keeps a file or link that has taken the path,
  * since that is how editors and many programs save one. Thread-safe.
  */
 public final class Pins {
@@ -112,7 +112,7 @@ public final class Pins {
                                       view.path().startsWith(path) && path.startsWith(view.top())));
       if (isNear || !isOnOtherShare(pinned, tree)) {
         boolean isInPlace = isInPlace(row, heartbeat);
-        if (isNear && (isInPlace || isRegularFile(pinned, heartbeat))) {
+        if (isNear && (isInPlace || isNoDirectory(pinned, heartbeat))) {
           return verdict(row.pin(), pinned.equals(tree.path()) ? "" : pinned + " is ");
         }
         if (!isInPlace) {
@@ -130,7 +130,7 @@ public final class Pins {
     for (BytePath directory :
         (snapshot != null ? snapshot : read()).isEmpty() ? List.<BytePath>of() : directories) {
       heartbeat.inside("look into", directory);
-      Verdict verdict = of(directory, files.cachedStatus(directory));
+      Verdict verdict = of(directory, files.cachedStatus(directory), heartbeat);
       if (verdict != null) {
         return verdict;
       }
@@ -139,12 +139,13 @@ public final class Pins {
   }
 
   /** Returns the verdict if this very file or directory is pinned, wherever it has been moved. */
-  @Nullable Verdict of(BytePath path, FileStatus file) {
+  @Nullable Verdict of(BytePath path, FileStatus file, Heartbeat heartbeat) throws SystemException {
     for (PinTable.Row row : snapshot != null ? snapshot : read()) {
       BytePath pinned = row.pin().path();
       if (row.file().describes(file)
           || (pinned.name().equals(path.name())
-              && table.locate(pinned).equals(table.locate(path)))) {
+              && table.locate(pinned).equals(table.locate(path))
+              && (!file.isDirectory() || isInPlace(row, heartbeat)))) {
         return verdict(row.pin(), path + " is ");
       }
     }
@@ -169,10 +170,10 @@ public final class Pins {
     return known;
   }
 
-  private boolean isRegularFile(BytePath path, Heartbeat heartbeat) throws SystemException {
+  private boolean isNoDirectory(BytePath path, Heartbeat heartbeat) throws SystemException {
     try (OpenTree file = OpenTree.open(files, path, null, heartbeat)) {
       FileStatus status = file.status();
-      return status != null && status.isRegularFile();
+      return status != null && !status.isDirectory();
     }
   }
 
