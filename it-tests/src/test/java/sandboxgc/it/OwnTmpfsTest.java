@@ -167,6 +167,18 @@ class OwnTmpfsTest {
   }
 
   @Test
+  void aMarkerOnOneThatSandboxesShareCountsWithoutARoot() throws Exception {
+    Path result = oldTmpfs("a", "/out");
+    rig.bind(result.getParent(), "work/b/in");
+    rig.file("work/a/out/.gc-keep", "");
+
+    rig.gc("rm", "work/a", "work/b").exits(1);
+
+    assertThat(rig.names("work")).containsExactly("a");
+    assertThat(result).hasContent("a");
+  }
+
+  @Test
   void explainDoesNotCallOneThatSandboxesShareAVolume() throws Exception {
     Path result = oldTmpfs("a", "/out");
     rig.bind(result.getParent(), "work/b/in");

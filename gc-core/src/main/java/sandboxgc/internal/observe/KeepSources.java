@@ -2,6 +2,7 @@ package sandboxgc.internal.observe;
 
 import static java.util.Objects.requireNonNull;
 
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -107,11 +108,16 @@ public record KeepSources(
     }
   }
 
-  /** Tells a tree which of its mounts are its own tmpfs. An agent's secrets are not. */
+  /**
+   * Tells a tree which of its mounts are its own tmpfs. An agent's secrets are not. Its siblings
+   * may be sandboxes, also where no root is configured.
+   */
   public void findOwnTmpfs(OpenTree tree, MountTable by) {
+    List<BytePath> around = new ArrayList<>(roots.paths());
+    around.add(tree.path().parent());
     tree.setOwnTmpfs(
         host.files(),
-        by.ownTmpfsIn(tree.path(), roots.paths()).stream()
+        by.ownTmpfsIn(tree.path(), around).stream()
             .filter(mount -> !isSecret(mount.target()))
             .toList());
   }
