@@ -87,6 +87,18 @@ class PinTest {
   }
 
   @Test
+  void aPinnedVolumeIsNotPurgedThroughABindMount() throws Exception {
+    rig.tmpfs("volume", "");
+    rig.file("volume/job/out", "x");
+    rig.bind(rig.path("volume"), "alias");
+    rig.gc("pin", "volume").exits(0);
+
+    rig.gc("sweep", "alias", "--unit", "file", "--older-than", "0s").exits(0);
+
+    assertThat(rig.path("volume/job/out")).exists();
+  }
+
+  @Test
   void aPurgeThatIsUnderWayDeletesNothingOnceThePinIsReported() throws Exception {
     rig.sh("mkdir -p work/project; cd work/project; seq 3000 | xargs touch");
     Process purge =

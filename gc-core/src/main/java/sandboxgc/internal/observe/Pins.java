@@ -142,10 +142,12 @@ public final class Pins {
   @Nullable Verdict of(BytePath path, FileStatus file, Heartbeat heartbeat) throws SystemException {
     for (PinTable.Row row : snapshot != null ? snapshot : read()) {
       BytePath pinned = row.pin().path();
-      if (row.file().describes(file)
-          || (pinned.name().equals(path.name())
-              && table.locate(pinned).equals(table.locate(path))
-              && (!file.isDirectory() || isInPlace(row, heartbeat)))) {
+      boolean isAtItsPath =
+          file.isDirectory()
+              ? table.shownAt(pinned).equals(table.shownAt(path)) && isInPlace(row, heartbeat)
+              : pinned.name().equals(path.name())
+                  && table.locate(pinned).equals(table.locate(path));
+      if (isAtItsPath || row.file().describes(file)) {
         return verdict(row.pin(), path + " is ");
       }
     }
