@@ -59,6 +59,20 @@ class FilePurgeTest {
   }
 
   @Test
+  void aLockedSandboxIsNotPurgedThroughABindMountOfIt() throws Exception {
+    rig.file("work/job/out/result", "x");
+    rig.bind(rig.path("work/job/out"), "alias");
+    rig.file("gc.toml", "[[root]]\npath = '" + rig.path("work") + "'\nolder-than = '0s'\n");
+    List<String> command = new ArrayList<>(List.of("flock", "-o", rig.path("work/job").toString()));
+    command.addAll(
+        rig.command("sweep", "alias", "--config", "gc.toml", "--unit=file", "--older-than=0s"));
+
+    rig.run(command).exits(0);
+
+    assertThat(rig.path("alias/result")).exists();
+  }
+
+  @Test
   void whatIsHeldStaysAndTheDryRunSaysWhatGoes() throws Exception {
     make(
         "loose",

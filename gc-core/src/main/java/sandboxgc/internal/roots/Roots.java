@@ -169,8 +169,9 @@ public final class Roots {
   /** Returns a resolved directory and those above it, as far as they lie below a root. */
   public List<BytePath> wayTo(BytePath directory) {
     List<BytePath> way = new ArrayList<>(0);
-    for (RootPosition position : positionsOf(directory)) {
-      for (BytePath at = position.path(); !at.equals(position.root().path()); at = at.parent()) {
+    // The positions of a mount point itself say nothing of the directory that is mounted there.
+    for (RootPosition entry : positionsOf(directory.resolve("*"))) {
+      for (BytePath at = entry.path().parent(); !at.equals(entry.root().path()); at = at.parent()) {
         way.add(at);
       }
     }
