@@ -32,8 +32,8 @@ public interface Directory extends AutoCloseable {
   @Nullable FileStatus status(BytePath name) throws SystemException;
 
   /**
-   * Like {@link #status(BytePath)}, and quicker, for an entry that was just seen to be no
-   * directory.
+   * Like {@link #status(BytePath)}, and quicker on a local disk. A directory that is mounted on the
+   * name may be asked, so the entry must just have been seen to be none.
    */
   @Nullable FileStatus fileStatus(BytePath name) throws SystemException;
 
@@ -120,13 +120,17 @@ public interface Directory extends AutoCloseable {
   List<BytePath> list(BiPredicate<BytePath, Boolean> filter, Heartbeat heartbeat)
       throws SystemException;
 
+  /** Tests a name where it lies in a listing, so that none need be copied. Thread-safe. */
+  @FunctionalInterface
+  interface NameTest {
+    boolean accepts(byte[] bytes, int from, int to, boolean mayBeDirectory);
+  }
+
   /**
    * Returns false only if the filter accepts no name in so many levels, outside mounts. Its own
-   * entries are the first level. The filter is told whether each is or may be a directory, and is
-   * called on several threads.
+   * entries are the first level.
    */
-  boolean mayHaveName(BiPredicate<BytePath, Boolean> filter, int levels, Heartbeat heartbeat)
-      throws SystemException;
+  boolean mayHaveName(NameTest filter, int levels, Heartbeat heartbeat) throws SystemException;
 
   /** Lets its deletion begin with the names that {@link #mayHaveName} has read in a copy of it. */
   default void learnFrom(Directory sameFiles) {}

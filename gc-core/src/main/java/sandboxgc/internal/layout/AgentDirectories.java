@@ -30,8 +30,10 @@ public final class AgentDirectories {
               .map(agent -> agent.entryName().pattern())
               .distinct()
               .collect(Collectors.joining("|")));
-  private static final Set<BytePath> TELLING_NAMES =
-      Layout.TELLING_NAMES.stream().map(BytePath::of).collect(Collectors.toSet());
+
+  /** The children by which an agent's directory may be known. */
+  public static final Set<BytePath> TELLING_NAMES =
+      Layout.TELLING_NAMES.stream().map(BytePath::of).collect(Collectors.toUnmodifiableSet());
 
   private final Entries entries;
   private final Heartbeat heartbeat;
@@ -98,6 +100,15 @@ public final class AgentDirectories {
   /** Returns whether some agent would give this name to a sandbox. */
   public static boolean mayBeAnEntry(BytePath name) {
     return ENTRY_NAMES.matcher(name.text()).matches();
+  }
+
+  /** The same for a name in a listing. Each such name has a hyphen, or begins with "S". */
+  public static boolean mayBeAnEntry(byte[] bytes, int from, int to) {
+    int at = from;
+    while (at < to && bytes[at] != '-') {
+      at++;
+    }
+    return (at < to || bytes[from] == 'S') && mayBeAnEntry(BytePath.of(bytes, from, to));
   }
 
   /**

@@ -78,6 +78,7 @@ public final class Layout {
       AGENTS.stream()
           .flatMap(agent -> Stream.concat(Stream.of(agent.landmark()), agent.marks().stream()))
           .map(path -> path.split("/", -1)[0])
+          .filter(name -> !name.isEmpty())
           .collect(Collectors.toUnmodifiableSet());
 
   private final String name;

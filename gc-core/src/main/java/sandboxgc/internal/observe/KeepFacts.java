@@ -35,6 +35,7 @@ final class KeepFacts {
   private final Heartbeat heartbeat;
   private Surroundings around;
   private @Nullable Boolean hasTellingName;
+  private boolean mayHavePins = true;
 
   KeepFacts(OpenTree tree, Tree.State state, KeepSources sources, Heartbeat heartbeat) {
     this.tree = tree;
@@ -110,8 +111,11 @@ final class KeepFacts {
     MountRow cover = sources.table().visibleAt(tree.path()).row();
     boolean alsoInMount = !byHand || !hasServer(cover);
     Markers markers = sources.markers();
-    Verdict verdict = sources.pins().on(tree, around, levels > 1, heartbeat);
-    if (verdict == null && (levels == 1 || mayHaveMarkerOrAgent())) {
+    mayHavePins = mayHavePins && sources.pins().mayBeAny();
+    Verdict verdict = mayHavePins ? sources.pins().on(tree, around, levels > 1, heartbeat) : null;
+    // A removal by hand will list the tree anyway, and on a local disk that shows any marker.
+    boolean lists = levels > 1 || (byHand && !hasServer(cover));
+    if (verdict == null && (!lists || mayHaveMarkerOrAgent())) {
       verdict = markers.within(tree, BytePath.of(""), kinds, levels, alsoInMount, heartbeat);
     }
     verdict = verdict != null ? verdict : markerInMountAtAlias(kinds, levels);
@@ -162,15 +166,9 @@ final class KeepFacts {
           top == null
               || tree.isMountPoint()
               || tree.ownTmpfs() != null
-              || top.mayHaveName(KeepFacts::isTelling, AgentDirectories.LEVELS + 1, heartbeat);
+              || top.mayHaveName(TellingNames.ALL, AgentDirectories.LEVELS + 1, heartbeat);
     }
     return hasTellingName;
-  }
-
-  private static boolean isTelling(BytePath name, boolean mayBeDirectory) {
-    return MarkerSpellings.kindOf(name) != null
-        || AgentDirectories.isTelling(name)
-        || (mayBeDirectory && AgentDirectories.mayBeAnEntry(name));
   }
 
   /** Where files go one by one, a pin in the tree keeps only what lies below that pin. */
@@ -288,9 +286,9 @@ final class KeepFacts {
   private @Nullable Verdict holdsAgent() throws SystemException {
     if (sources.force()
         || tree.isTrash()
+        || !mayHaveMarkerOrAgent()
         || Roots.hasAgent(
-            around.positions().stream().filter(RootPosition::mayHoldSandboxes).toList())
-        || !mayHaveMarkerOrAgent()) {
+            around.positions().stream().filter(RootPosition::mayHoldSandboxes).toList())) {
       return null;
     }
     String held =

@@ -21,13 +21,15 @@ final class MarkerSpellings {
   // ".gc-keep.off" was switched off, and "gc_pause.txt" is more likely a job's log.
   private static final Pattern NAMES =
       Pattern.compile("(?i)(?=\\.|[^.]*$)\\.?gc[-_. ]?(?:(keep)|paused?)(?:\\.txt)?\\s*");
+  static final String FIRST_CHARACTERS = ".gG";
+  static final int LONGEST = ".gc-paused.txt\r".length();
   private static final int MOST_REMEMBERED = 4096;
 
   private final Map<BytePath, List<BytePath>> remembered = new ConcurrentHashMap<>();
 
   /** Returns the marker that a name stands for, or null. Every name of a listing is tested. */
   static Markers.@Nullable Kind kindOf(BytePath name) {
-    if (name.length() < "gckeep".length() || name.length() > ".gc-paused.txt\r".length()) {
+    if (name.length() < "gckeep".length() || name.length() > LONGEST) {
       return null;
     }
     byte[] bytes = name.bytes();

@@ -69,6 +69,10 @@ public final class Pins {
     return new Pins(ledgers, clock, files, table, views, read());
   }
 
+  boolean mayBeAny() {
+    return snapshot != null ? !snapshot.isEmpty() : ledgers.mayHavePins();
+  }
+
   private List<PinTable.Row> read() {
     Ledger ledger = ledgers.mayHavePins() ? ledgers.existingAndSound() : null;
     if (ledger == null) {

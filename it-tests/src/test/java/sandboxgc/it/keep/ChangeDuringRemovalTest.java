@@ -140,7 +140,8 @@ class ChangeDuringRemovalTest {
     BytePath name = BytePath.of("a");
     try (Directory parent = LinuxHost.create().files().open(BytePath.of(rig.path("work")));
         Directory top = parent.child(name)) {
-      assertThat(top.mayHaveName((any, isDirectory) -> false, 3, Heartbeat.UNWATCHED)).isFalse();
+      assertThat(top.mayHaveName((any, from, to, isDirectory) -> false, 3, Heartbeat.UNWATCHED))
+          .isFalse();
       rig.sh(
           """
           cd work/a; mv moved ../saved; rm gone file; mkdir -p file/x new/x; touch stays/new

@@ -5,6 +5,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.function.BiPredicate;
 import sandboxgc.BytePath;
+import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.SystemException;
 
 /** A reusable buffer of {@code getdents64} records, which are addressed by their offset in it. */
@@ -88,11 +89,19 @@ public final class Dirents {
   }
 
   public BytePath name(int record) {
+    return BytePath.of(records, record + NAME, endOfName(record));
+  }
+
+  public boolean passes(int record, Directory.NameTest test) {
+    return test.accepts(records, record + NAME, endOfName(record), mayBeDirectory(record));
+  }
+
+  private int endOfName(int record) {
     int end = record + NAME;
     while (records[end] != 0) {
       end++;
     }
-    return BytePath.of(records, record + NAME, end);
+    return end;
   }
 
   /** Returns all the names in an open directory that the filter accepts. */

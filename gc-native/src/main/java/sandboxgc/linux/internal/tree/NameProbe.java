@@ -1,9 +1,9 @@
 package sandboxgc.linux.internal.tree;
 
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.BiPredicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.linux.internal.sys.Descriptor;
@@ -18,7 +18,7 @@ final class NameProbe {
   private static final int MOST_KEPT_BYTES = 64 << 10;
 
   private final Lookup lookup;
-  private final BiPredicate<BytePath, Boolean> wanted;
+  private final Directory.NameTest wanted;
   private final Descriptor top;
   private final int levels;
   private final SharedWork shared = new SharedWork(this::walk);
@@ -26,7 +26,7 @@ final class NameProbe {
   private final AtomicInteger keptBytes = new AtomicInteger();
   private volatile @Nullable Listing listing;
 
-  NameProbe(Lookup lookup, BiPredicate<BytePath, Boolean> wanted, Descriptor top, int levels) {
+  NameProbe(Lookup lookup, Directory.NameTest wanted, Descriptor top, int levels) {
     this.lookup = lookup;
     this.wanted = wanted;
     this.top = top;
@@ -95,12 +95,10 @@ final class NameProbe {
     void visit(Level level, int end) {
       for (int record = 0; record < end; record = dirents.next(record)) {
         if (!dirents.isDots(record)) {
-          BytePath name = dirents.name(record);
-          boolean mayBeDirectory = dirents.mayBeDirectory(record);
-          if (wanted.test(name, mayBeDirectory)) {
+          if (dirents.passes(record, wanted)) {
             shared.stop();
-          } else if (mayBeDirectory && level.depth + 1 < levelsLeft) {
-            level.postpone(name);
+          } else if (dirents.mayBeDirectory(record) && level.depth + 1 < levelsLeft) {
+            level.postpone(dirents.name(record));
           }
         }
       }

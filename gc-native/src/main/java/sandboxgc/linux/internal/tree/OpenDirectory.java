@@ -188,8 +188,7 @@ public final class OpenDirectory implements Directory {
   }
 
   @Override
-  public boolean mayHaveName(
-      BiPredicate<BytePath, Boolean> filter, int levels, Heartbeat heartbeat) {
+  public boolean mayHaveName(NameTest filter, int levels, Heartbeat heartbeat) {
     NameProbe probe = new NameProbe(lookup, filter, pinned, levels);
     boolean mayFind = probe.mayFind(heartbeat);
     probed = probe.listing();

@@ -91,7 +91,7 @@ record OwnersDirectory(OpenDirectory open, OwnerThread thread) implements Direct
   }
 
   @Override
-  public boolean mayHaveName(BiPredicate<BytePath, Boolean> filter, int levels, Heartbeat heartbeat)
+  public boolean mayHaveName(NameTest filter, int levels, Heartbeat heartbeat)
       throws SystemException {
     return thread.call(() -> open.mayHaveName(filter, levels, alone(heartbeat)));
   }
