@@ -59,7 +59,7 @@ final class TrashAndDelete {
       return name;
     }
     // A fresh status, because overlayfs copies a directory up when it is renamed.
-    if (!requireNonNull(tree.top()).status().isSameFile(tree.parent().status(trash))) {
+    if (!requireNonNull(tree.top()).status().isSameFile(tree.statusInParent(trash))) {
       // Something else took the name just before the rename. As trash, the next run would delete
       // it.
       tree.parent().rename(trash, name);

@@ -290,13 +290,21 @@ public final class OpenTree implements AutoCloseable {
       return false;
     }
     try {
-      return status == null || status.isSameFile(parent().status(path.name()));
+      return status == null || status.isSameFile(statusInParent(path.name()));
     } catch (SystemException failure) {
       if (failure.errno() == Errno.EXDEV) {
         return false;
       }
       throw failure;
     }
+  }
+
+  /** Looks at its name, or the one that it has just been given. */
+  public @Nullable FileStatus statusInParent(BytePath name) throws SystemException {
+    // Learning that a share is no local disk would itself take a round trip.
+    return table == null || table.holding(path).row().mayHang()
+        ? parent().status(name)
+        : parent().fileStatus(name);
   }
 
   /** Has something released together with the tree. */

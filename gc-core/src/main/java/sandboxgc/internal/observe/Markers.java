@@ -57,6 +57,9 @@ public final class Markers {
   /** A marker counts in a tree's top, and in the directories directly in that. */
   public static final int LEVELS = 2;
 
+  /** About what passes between a look and the rename anyway. */
+  private static final long SAME_MOMENT_NANOS = 1_000_000;
+
   private static final int WRITABLE_BY_ALL = 02;
   private static final int MOST_IGNORED_SHOWN = 20;
 
@@ -256,12 +259,14 @@ public final class Markers {
     return null;
   }
 
-  /** Another worker's look will do if it began after the question, as many do on a share. */
+  /**
+   * Another worker's look will do if it began with the question or later, as many do on a share.
+   */
   private @Nullable Verdict at(BytePath directory, Kind kind, long askedNanos, Heartbeat heartbeat)
       throws SystemException {
     Map<BytePath, Look> latest = requireNonNull(looks.get(kind));
     Look look = latest.get(directory);
-    if (look == null || (!remembers && look.beganNanos() - askedNanos <= 0)) {
+    if (look == null || (!remembers && askedNanos - look.beganNanos() > SAME_MOMENT_NANOS)) {
       heartbeat.inside("look into", directory);
       long began = System.nanoTime();
       BytePath marker = look == null ? directory.resolve(kind.file) : look.marker();

@@ -105,9 +105,7 @@ public enum Call {
     long result = INTERRUPTED;
     for (int restarts = 0; result == INTERRUPTED && restarts <= MOST_RESTARTS; restarts++) {
       result =
-          opensFile(b)
-              ? OwnDescriptors.open(number, a, b, c, d, e)
-              : Libc.call(number, a, b, c, d, e);
+          opensFile(b) ? OwnDescriptors.open(number, a, b, c, d) : Libc.call(number, a, b, c, d, e);
     }
     return result;
   }

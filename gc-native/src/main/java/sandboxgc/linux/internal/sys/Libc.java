@@ -19,9 +19,21 @@ final class Libc {
   // JNA converts arguments one by one, so the most frequent calls have a shorter form.
   private static native long syscall(long number, long a, long b, long c);
 
+  private static native long syscall(long number, long a);
+
+  private static native long syscall(long number, long a, long b, long c, long d);
+
   /** Returns the result, or the error number negated. */
   static long call(long number, long a, long b, long c, long d, long e) {
     return orError(syscall(number, a, b, c, d, e));
+  }
+
+  static long call(long number, long a, long b, long c, long d) {
+    return orError(syscall(number, a, b, c, d));
+  }
+
+  static long call(long number, long a) {
+    return orError(syscall(number, a));
   }
 
   static long call(long number, long a, long b, long c) {

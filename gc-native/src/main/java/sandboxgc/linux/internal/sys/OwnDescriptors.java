@@ -7,6 +7,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Stream;
 import sandboxgc.internal.host.Heartbeat;
 
 /**
@@ -38,13 +39,17 @@ public final class OwnDescriptors {
   /** For each descriptor, {@link #OPEN} or the period in which its last close began. */
   private static final Map<Integer, AtomicLong> OURS_UNTIL = new ConcurrentHashMap<>();
 
+  /** The same for the low numbers, which nearly every call has. */
+  private static final AtomicLong[] LOW =
+      Stream.generate(AtomicLong::new).limit(512).toArray(AtomicLong[]::new);
+
   private static volatile Period current = new Period(1);
 
   private OwnDescriptors() {}
 
-  static long open(int call, long a, long b, long c, long d, long e) {
+  static long open(int call, long a, long b, long c, long d) {
     Period period = beginCall();
-    long opened = Libc.call(call, a, b, c, d, e);
+    long opened = Libc.call(call, a, b, c, d);
     if (opened >= 0) {
       oursUntil((int) opened).set(OPEN);
     }
@@ -55,7 +60,7 @@ public final class OwnDescriptors {
   static long close(int call, long descriptor) {
     Period period = beginCall();
     oursUntil((int) descriptor).set(period.number);
-    long result = Libc.call(call, descriptor, 0, 0);
+    long result = Libc.call(call, descriptor);
     period.calls.decrementAndGet();
     return result;
   }
@@ -73,8 +78,9 @@ public final class OwnDescriptors {
   }
 
   private static AtomicLong oursUntil(int descriptor) {
-    AtomicLong until = OURS_UNTIL.get(descriptor);
-    return until != null ? until : OURS_UNTIL.computeIfAbsent(descriptor, any -> new AtomicLong());
+    return descriptor >= 0 && descriptor < LOW.length
+        ? LOW[descriptor]
+        : OURS_UNTIL.computeIfAbsent(descriptor, any -> new AtomicLong());
   }
 
   /** Waits for the calls that are under way. Returns the moment for {@link #wasOursSince}. */
@@ -100,7 +106,6 @@ public final class OwnDescriptors {
 
   /** Returns false for every descriptor that somebody else has had open since that moment. */
   public static boolean wasOursSince(int descriptor, long moment) {
-    AtomicLong until = OURS_UNTIL.get(descriptor);
-    return until != null && until.get() > moment;
+    return oursUntil(descriptor).get() > moment;
   }
 }

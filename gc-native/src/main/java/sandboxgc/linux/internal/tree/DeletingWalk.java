@@ -1,5 +1,6 @@
 package sandboxgc.linux.internal.tree;
 
+import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Deletion;
 import sandboxgc.internal.host.Errno;
@@ -78,7 +79,16 @@ final class DeletingWalk extends Walk {
   @Override
   long enter(Level parent, BytePath name) {
 
-    long opened = lookup.within(parent.descriptor, buffers.path(name), READ_DIRECTORY);
+    Listing listing = listingOf(parent, name);
+    if (listing != null
+        && listing.isEmpty()
+        && Unlinker.isGone(unlink(parent, buffers.secondPath(name), Flags.AT_REMOVEDIR))) {
+      return -Errno.ENOENT.number();
+    }
+    // A directory that need not be read is only pinned, which is quicker.
+    boolean isListed = listing != null && !removal.expectsSnapshots();
+    int flags = isListed ? Flags.O_PATH | Flags.O_DIRECTORY : READ_DIRECTORY;
+    long opened = lookup.within(parent.descriptor, buffers.path(name), flags);
     if (Call.is(opened, Errno.EACCES)) {
       opened = grantAccessAndOpen(parent, name);
     }
@@ -146,14 +156,15 @@ final class DeletingWalk extends Walk {
       return super.readRecords(level);
     }
     Level parent = level.parent;
-    level.listing =
-        parent == null
-            ? removal.listing()
-            : parent.listing == null ? null : parent.listing.of(level.name);
+    level.listing = parent == null ? removal.listing() : listingOf(parent, level.name);
     int end =
         level.listing == null ? super.readRecords(level) : dirents.load(level.listing.records());
     level.exhausted = end < Listing.SHORT_READ_BYTES;
     return end;
+  }
+
+  private static @Nullable Listing listingOf(Level parent, BytePath name) {
+    return parent.listing == null ? null : parent.listing.of(name);
   }
 
   @Override

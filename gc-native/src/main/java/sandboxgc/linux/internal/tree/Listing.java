@@ -14,6 +14,8 @@ final class Listing {
   /** A read of less than this is nearly always a directory's last. */
   static final int SHORT_READ_BYTES = 2048;
 
+  private static final int SHORTEST_RECORD_BYTES = 24;
+
   private final byte[] records;
   private volatile @Nullable Map<BytePath, Listing> below;
 
@@ -23,6 +25,11 @@ final class Listing {
 
   byte[] records() {
     return records;
+  }
+
+  /** Returns whether there is no room for more than "." and "..". */
+  boolean isEmpty() {
+    return records.length <= 2 * SHORTEST_RECORD_BYTES;
   }
 
   @Nullable Listing of(BytePath subdirectory) {

@@ -14,7 +14,12 @@ import sandboxgc.linux.internal.sys.Stat;
  */
 final class SharedCopies {
   /** A copy keeps its filesystem, so no other can get the same device number meanwhile. */
-  private record Original(int mountId, long device, long inode) {}
+  private record Original(int mountId, long device, long inode) {
+    // A record's own equals goes through method handles, which are slow to start.
+    boolean is(Original other) {
+      return mountId == other.mountId && device == other.device && inode == other.inode;
+    }
+  }
 
   private record Copy(Original of, int descriptor) {}
 
@@ -42,7 +47,7 @@ final class SharedCopies {
   private static long duplicate(Original original) {
     synchronized (OPEN) {
       for (Copy copy : OPEN) {
-        if (copy.of().equals(original)) {
+        if (copy.of().is(original)) {
           return Descriptor.duplicate(copy.descriptor());
         }
       }
