@@ -90,6 +90,9 @@ public final class SnapshotCache {
                   return new MachineSnapshot(host, this::index, heartbeat);
                 });
     long start = lastStart.get();
+    if (look instanceof StepResult.Done<MachineSnapshot> done) {
+      workers.share(done.value().mountIndex().table(), start);
+    }
     long end = System.nanoTime();
     taken = end;
     begun = start;

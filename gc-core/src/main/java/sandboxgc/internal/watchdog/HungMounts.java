@@ -38,6 +38,10 @@ public final class HungMounts {
     tables = new RecentMountTable(host);
   }
 
+  void share(MountTable table, long readAt) {
+    tables.adopt(table, readAt);
+  }
+
   /** Returns the nearest network or FUSE mount that a path into this mount leads through. */
   static @Nullable Mount servedOnTheWayTo(@Nullable Mount mount) {
     while (mount != null && !hasServer(mount)) {

@@ -7,11 +7,11 @@ import sandboxgc.internal.mount.MountTable;
 
 /**
  * The mount table, for questions that are asked at every step. However large the table is, reading
- * it takes a twentieth of the time at most. Thread-safe.
+ * it takes a fortieth of the time at most. Thread-safe.
  */
 final class RecentMountTable {
   private static final long USUAL_AGE_NANOS = 1_000_000_000;
-  private static final int REST_PER_READ = 20;
+  private static final int REST_PER_READ = 40;
 
   private record Reading(@Nullable MountTable table, long at, long took) {}
 
@@ -30,6 +30,14 @@ final class RecentMountTable {
   /** Like {@link #recent}, for an answer that fails a step. */
   @Nullable MountTable newest() {
     return noOlderThan(0);
+  }
+
+  /** Takes a table that somebody else has read, unless its own is newer. */
+  synchronized void adopt(MountTable table, long at) {
+    Reading before = last;
+    if (before != null && at - before.at() > 0) {
+      last = new Reading(table, at, before.took());
+    }
   }
 
   private @Nullable MountTable noOlderThan(long nanos) {

@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.function.Function;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.MountTable;
 
 /**
  * Runs steps on worker threads while the calling thread watches. A system call cannot be cancelled,
@@ -46,6 +47,11 @@ public final class Workers {
   /** Returns workers that start with the most threads, for steps that may each hang. */
   public Workers allAtOnce() {
     return new Workers(hungMounts, most, most, timeout);
+  }
+
+  /** Passes on a mount table and the {@link System#nanoTime} of its reading, for the watch. */
+  public void share(MountTable table, long readAt) {
+    hungMounts.share(table, readAt);
   }
 
   public <R> StepResult<R> call(Call<R> call) {
