@@ -57,7 +57,7 @@ fit_memory() {
   room=$(((($1 >> 20) - $3) / 2))
   [ "${heap:-$room}" -lt "$room" ] || heap=$room
   # Left alone, the JVM reserves 1 GiB for classes, and malloc 64 MiB for each thread.
-  fitting="-XX:ErgoHeapSizeLimit=${heap}m -XX:CompressedClassSpaceSize=32m -XX:ErrorFile=/dev/null"
+  fitting="-Xms48m -XX:ErgoHeapSizeLimit=${heap}m -XX:CompressedClassSpaceSize=32m -XX:ErrorFile=/dev/null"
   export MALLOC_ARENA_MAX=1
 }
 
@@ -109,16 +109,17 @@ exec_java() {
   # -XX:-UsePerfData, jna.nounpack: nothing is written to /tmp, which may be full.
   # jna.platform.library.path: JNA would otherwise run ldconfig.
   # C1 and the serial collector start fastest and smallest; the time goes to the kernel anyway.
-  # One compiler thread leaves the other core to the work; loops over many sandboxes compile early.
+  # One compiler thread leaves the other core to the work; what runs for each sandbox compiles early.
   # To learn its cgroup's limits, the JVM would parse the whole mount table, and then poll them.
   # So the heap's limit is half of the machine's memory, whatever the cgroup allows.
   set -f
   # shellcheck disable=SC2086 # The variables hold several options.
   exec "$java" -Xlog:disable -XX:-UsePerfData -XX:+UseSerialGC -XX:TieredStopAtLevel=1 \
-    -XX:+DisplayVMOutputToStderr $fitting \
+    -XX:+DisplayVMOutputToStderr -Xms64m $fitting \
     -XX:CICompilerCount=1 -XX:Tier3BackEdgeThreshold=5000 \
+    -XX:Tier3InvocationThreshold=100 -XX:Tier0InvokeNotifyFreqLog=5 \
     -XX:-UseContainerSupport -XX:-UseDynamicNumberOfCompilerThreads \
-    -Xms48m -Xmn16m -XX:MaxRAMPercentage=50 --enable-native-access=ALL-UNNAMED \
+    -Xmn16m -XX:MaxRAMPercentage=50 --enable-native-access=ALL-UNNAMED \
     -Djna.nounpack=true -Djna.platform.library.path=/usr/lib \
     -Djna.boot.library.path="$jna/linux-x86-64:$jna/linux-aarch64" \
     -Dsandboxgc.sqlite.natives="$lib/native/org/sqlite/native/Linux" \

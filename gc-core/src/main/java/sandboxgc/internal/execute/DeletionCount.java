@@ -9,11 +9,14 @@ import sandboxgc.internal.host.Heartbeat;
 
 /** What has been deleted of one tree. */
 final class DeletionCount implements Deletion {
+  private static final int REPORTED_AT_ONCE = 256;
+
   private final Options options;
   private final Throttle throttle;
   private final LongAdder ofRun;
   private final AtomicLong entries = new AtomicLong();
   private final AtomicLong bytes = new AtomicLong();
+  private long reported;
   private volatile boolean renamed;
 
   DeletionCount(Options options, Throttle throttle, LongAdder ofRun) {
@@ -39,11 +42,19 @@ final class DeletionCount implements Deletion {
 
   @Override
   public void removed(long freed) {
-    entries.incrementAndGet();
-    ofRun.increment();
+    if (entries.incrementAndGet() % REPORTED_AT_ONCE == 0) {
+      report();
+    }
     if (freed != 0) {
       bytes.addAndGet(freed);
     }
+  }
+
+  /** Adds to the run's count what it lacks. */
+  synchronized void report() {
+    long now = entries.get();
+    ofRun.add(now - reported);
+    reported = now;
   }
 
   void renamed() {

@@ -44,9 +44,9 @@ public final class TreeRemoval {
   private final Options options;
   private final DeletionCount count;
   private final Unmounter unmounter;
-  private final BeforeDelete command;
   private final Map<BytePath, CgroupUsage> usages = new ConcurrentHashMap<>(0);
   private @Nullable LoopDetacher detacher;
+  private volatile @Nullable BeforeDelete command;
   private volatile BytePath currentName;
   private volatile boolean isTouched;
   private volatile boolean mayHaveKilled;
@@ -63,7 +63,6 @@ public final class TreeRemoval {
     currentName = path.name();
     count = new DeletionCount(options, throttle, entries);
     unmounter = new Unmounter(host.mounts(), options);
-    command = new BeforeDelete(host);
   }
 
   /** Reaps a cgroup, and notes its final usage for the row of a path. */
@@ -121,7 +120,9 @@ public final class TreeRemoval {
   public @Nullable Verdict runCommand(OpenTree tree, List<RootPosition> roots, Heartbeat heartbeat)
       throws SystemException {
     isTouched = true;
-    return command.run(tree, roots, heartbeat);
+    BeforeDelete runner = command != null ? command : new BeforeDelete(host);
+    command = runner;
+    return runner.run(tree, roots, heartbeat);
   }
 
   /** Moves the tree into a new directory of this name beside it. If that fails, it stays. */
@@ -163,6 +164,7 @@ public final class TreeRemoval {
           new DetachingDeletion(host, tree, tangle, unmounter)
               .delete(table, useTrash, count, () -> isTouched = true, heartbeat);
     }
+    count.report();
     if (failure != null) {
       return failure;
     }
@@ -212,7 +214,8 @@ public final class TreeRemoval {
 
   /** Returns the tree's row. "Kept" promises that no file was deleted or moved. */
   public Result result(Verdict verdict) {
-    Verdict last = verdict.and(command.output());
+    BeforeDelete ran = command;
+    Verdict last = ran == null ? verdict : verdict.and(ran.output());
     if (last.outcome() == Outcome.KEPT && isTouched) {
       last = keptMidway(last);
     }

@@ -92,25 +92,34 @@ public final class Tree {
     public static final Ties NONE = new Ties(null, false);
   }
 
-  private static final Object NOTHING = new Object();
   private static final @Nullable Object[] NO_FACTS = new Object[Question.values().length];
 
   private final BytePath path;
   private final State state;
   private final Role role;
   private final @Nullable Object[] facts;
+
+  /** A bit for each question whose answer is "nothing", as most are. */
+  private final long cleared;
+
   private final @Nullable Verdict failure;
 
   public Tree(BytePath path, State state, Role role) {
-    this(path, state, role, NO_FACTS, null);
+    this(path, state, role, NO_FACTS, 0, null);
   }
 
   private Tree(
-      BytePath path, State state, Role role, @Nullable Object[] facts, @Nullable Verdict failure) {
+      BytePath path,
+      State state,
+      Role role,
+      @Nullable Object[] facts,
+      long cleared,
+      @Nullable Verdict failure) {
     this.path = path;
     this.state = state;
     this.role = role;
     this.facts = facts;
+    this.cleared = cleared;
     this.failure = failure;
   }
 
@@ -131,34 +140,41 @@ public final class Tree {
   }
 
   public Tree as(Role other) {
-    return new Tree(path, state, other, facts, failure);
+    return new Tree(path, state, other, facts, cleared, failure);
   }
 
   /** Returns it with the answer to a question. Null says that there is no such reason to keep. */
   public Tree with(Question question, @Nullable Object answer) {
-    @Nullable Object[] more = copyOfFacts();
-    more[question.ordinal()] = answer == null ? NOTHING : answer;
-    return new Tree(path, state, role, more, failure);
+    long bit = 1L << question.ordinal();
+    long nowCleared = answer == null ? cleared | bit : cleared & ~bit;
+    return new Tree(path, state, role, changing(facts, question, answer), nowCleared, failure);
   }
 
   public Tree forgetting(Set<Question> questions) {
-    @Nullable Object[] fewer = copyOfFacts();
+    @Nullable Object[] fewer = facts;
+    long stillCleared = cleared;
     for (Question question : questions) {
-      fewer[question.ordinal()] = null;
+      fewer = changing(fewer, question, null);
+      stillCleared &= ~(1L << question.ordinal());
     }
-    return new Tree(path, state, role, fewer, failure);
+    return new Tree(path, state, role, fewer, stillCleared, failure);
   }
 
   /** Without the JVM's optimising compiler, {@code clone()} takes several times as long. */
-  private @Nullable Object[] copyOfFacts() {
+  private static @Nullable Object[] changing(
+      @Nullable Object[] facts, Question question, @Nullable Object answer) {
+    if (answer == null && facts[question.ordinal()] == null) {
+      return facts;
+    }
     @Nullable Object[] copy = new Object[facts.length];
     System.arraycopy(facts, 0, copy, 0, facts.length);
+    copy[question.ordinal()] = answer;
     return copy;
   }
 
   /** Returns it with the answer to every question that is still open. */
   public Tree failed(Verdict why) {
-    return new Tree(path, state, role, facts, why);
+    return new Tree(path, state, role, facts, cleared, why);
   }
 
   /** Returns why nothing more can be read about it, or null. */
@@ -167,12 +183,12 @@ public final class Tree {
   }
 
   public boolean knows(Question question) {
-    return facts[question.ordinal()] != null;
+    return facts[question.ordinal()] != null || isCleared(question);
   }
 
   /** Returns whether a question has been answered, and found no reason to keep. */
   public boolean isCleared(Question question) {
-    return facts[question.ordinal()] == NOTHING;
+    return (cleared & 1L << question.ordinal()) != 0;
   }
 
   /** Returns whether a question has neither been answered nor failed. */

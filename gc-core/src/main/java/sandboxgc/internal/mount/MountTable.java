@@ -31,6 +31,9 @@ public final class MountTable {
 
   private static final int RECENT_DIRECTORIES = 64;
 
+  /** No name sorts before it. */
+  private static final BytePath FIRST_NAME = BytePath.of("\0");
+
   private final List<MountRow> rows;
   private final Mount root;
   private final NavigableSet<BytePath> targets = new TreeSet<>();
@@ -222,6 +225,10 @@ public final class MountTable {
     return own;
   }
 
+  public boolean hasTmpfsIn(BytePath tree) {
+    return !within(tree, tmpfsByTarget.navigableKeySet()).isEmpty();
+  }
+
   /** A bind of one directory of a tmpfs cannot answer for the files of another. */
   private static Mount firstThatShows(Mount mount, List<Mount> all) {
     Location files = mount.row().source();
@@ -253,8 +260,7 @@ public final class MountTable {
 
   private static List<BytePath> within(BytePath path, NavigableSet<BytePath> targets) {
     List<BytePath> found = new ArrayList<>(targets.contains(path) ? List.of(path) : List.of());
-    // No name sorts before NUL.
-    for (BytePath target : targets.tailSet(path.resolve("\0"))) {
+    for (BytePath target : targets.tailSet(path.resolve(FIRST_NAME))) {
       if (!target.startsWith(path)) {
         break;
       }

@@ -113,6 +113,10 @@ public record KeepSources(
    * may be sandboxes, also where no root is configured.
    */
   public void findOwnTmpfs(OpenTree tree, MountTable by) {
+    if (!by.hasTmpfsIn(tree.path())) {
+      tree.setOwnTmpfs(host.files(), List.of());
+      return;
+    }
     List<BytePath> around = new ArrayList<>(roots.paths());
     around.add(tree.path().parent());
     tree.setOwnTmpfs(

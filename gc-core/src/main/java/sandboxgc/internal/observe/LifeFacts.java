@@ -201,7 +201,8 @@ public final class LifeFacts {
   Map<BytePath, Verdict> importers() throws SystemException, Setback {
     Predicate<BytePath> counts =
         other -> !observer.isGone(other) && (isMember || !sandbox.has(other));
-    if (snapshot().importers(path).stream().noneMatch(counts)) {
+    List<BytePath> all = snapshot().importers(path);
+    if (all.isEmpty() || all.stream().noneMatch(counts)) {
       return Map.of();
     }
     OpenTree searched = snapshot().needsSearch() ? tree.ownFiles() : tree;

@@ -423,11 +423,13 @@ public final class TreeReader {
   public List<RootPosition> commandRoots() throws SystemException {
     Directory top = open().top();
     boolean isDirectory = top != null || open().isMountPoint();
-    return state != Tree.State.PRESENT
+    List<RootPosition> positions = sources.roots().positionsOf(path);
+    return positions.isEmpty()
+            || state != Tree.State.PRESENT
             || !isDirectory
             || (top != null && AsideDirectory.isOurs(top, sources.host().userId()))
         ? List.of()
-        : sources.roots().positionsOf(path).stream()
+        : positions.stream()
             .filter(position -> position.root().given().beforeDelete() != null)
             .filter(position -> position.mayHoldOwnSandboxes() || !position.isRuledByAnotherTable())
             .toList();

@@ -349,7 +349,9 @@ final class UnitRun {
     private void reap() throws SystemException, Setback {
       boolean isPending = false;
       for (Held held : all) {
-        isPending |= held.reader.cgroups().stream().anyMatch(TreeCgroups.Bound::isReaped);
+        for (TreeCgroups.Bound bound : held.reader.cgroups()) {
+          isPending |= bound.isReaped();
+        }
       }
       if (!isPending) {
         return;
@@ -577,6 +579,7 @@ final class UnitRun {
         }
       }
       long start = System.nanoTime();
+      boolean skipped = false;
       for (int i = 0; i < inOrder.size(); i++) {
         boolean hasWaited =
             i > 0
@@ -586,8 +589,9 @@ final class UnitRun {
         if (!hasWaited) {
           remove(inOrder.get(i));
         }
+        skipped |= hasWaited;
       }
-      return members().allMatch(one -> one.verdict != null);
+      return !skipped;
     }
 
     /** It would fail only when the others are trash, and a unit is to stay or go whole. */
