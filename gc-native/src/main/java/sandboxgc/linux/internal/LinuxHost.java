@@ -112,8 +112,8 @@ public final class LinuxHost implements Host {
   private boolean isRootListed() {
     CallBuffers buffers = CallBuffers.get();
     Stat stat = buffers.stat();
-    return stat.load(Flags.AT_FDCWD, buffers.path("/"), Flags.AT_STATX_DONT_SYNC) == 0
-            && stat.knowsMount()
+    long result = stat.load(Flags.AT_FDCWD, buffers.path("/"), Flags.AT_STATX_DONT_SYNC);
+    return (result == 0 && stat.knowsMount())
         ? stat.isMountRoot()
         : mountTable().root().id() != MountTable.UNLISTED;
   }
