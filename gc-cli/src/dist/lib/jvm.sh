@@ -49,6 +49,10 @@ fit_limits() {
   check_cgroup_processes
 }
 
+# The JVM does not start if this is above an -Xmx among the user's options.
+first_heap=64m
+[ -z "${SANDBOX_GC_JAVA_OPTS:-}" ] || first_heap=48m
+
 # Takes a limit in bytes, the least that will do and what the JVM needs beside its heap in MiB, and a name.
 fit_memory() {
   # The shell's arithmetic would overflow.
@@ -56,8 +60,9 @@ fit_memory() {
   [ $(($1 >> 20)) -ge "$2" ] || refuse "the limit on $4 is $(($1 >> 20)) MiB; it needs $2"
   room=$(((($1 >> 20) - $3) / 2))
   [ "${heap:-$room}" -lt "$room" ] || heap=$room
+  first_heap=48m
   # Left alone, the JVM reserves 1 GiB for classes, and malloc 64 MiB for each thread.
-  fitting="-Xms48m -XX:ErgoHeapSizeLimit=${heap}m -XX:CompressedClassSpaceSize=32m -XX:ErrorFile=/dev/null"
+  fitting="-XX:ErgoHeapSizeLimit=${heap}m -XX:CompressedClassSpaceSize=32m -XX:ErrorFile=/dev/null"
   export MALLOC_ARENA_MAX=1
 }
 
@@ -115,7 +120,7 @@ exec_java() {
   set -f
   # shellcheck disable=SC2086 # The variables hold several options.
   exec "$java" -Xlog:disable -XX:-UsePerfData -XX:+UseSerialGC -XX:TieredStopAtLevel=1 \
-    -XX:+DisplayVMOutputToStderr -Xms64m $fitting \
+    -XX:+DisplayVMOutputToStderr -Xms"$first_heap" $fitting \
     -XX:CICompilerCount=1 -XX:Tier3BackEdgeThreshold=5000 \
     -XX:Tier3InvocationThreshold=100 -XX:Tier0InvokeNotifyFreqLog=5 \
     -XX:-UseContainerSupport -XX:-UseDynamicNumberOfCompilerThreads \
