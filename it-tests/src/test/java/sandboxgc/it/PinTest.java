@@ -99,6 +99,21 @@ class PinTest {
   }
 
   @Test
+  void aPinnedVolumeStaysPinnedWhenADirectoryAboveItIsRenamed() throws Exception {
+    rig.tmpfs("before/volume", "");
+    rig.file("before/volume/job/out", "x");
+    rig.gc("pin", "before/volume").exits(0);
+    rig.sh("mv before after");
+    rig.bind(rig.path("after/volume"), "alias");
+
+    for (String way : List.of("after/volume", "alias")) {
+      assertThat(rig.gc("rm", way + "/job").out()).contains("pinned");
+      rig.gc("sweep", way, "--unit", "file", "--older-than", "0s").exits(0);
+      assertThat(rig.path("after/volume/job/out")).exists();
+    }
+  }
+
+  @Test
   void aPurgeThatIsUnderWayDeletesNothingOnceThePinIsReported() throws Exception {
     rig.sh("mkdir -p work/project; cd work/project; seq 3000 | xargs touch");
     Process purge =

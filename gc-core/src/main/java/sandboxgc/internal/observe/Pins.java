@@ -151,11 +151,28 @@ public final class Pins {
               ? table.shownAt(pinned).equals(table.shownAt(path)) && isInPlace(row, heartbeat)
               : pinned.name().equals(path.name())
                   && table.locate(pinned).equals(table.locate(path));
-      if (isAtItsPath || row.file().describes(file)) {
+      if (isAtItsPath || isOn(row, path, file, heartbeat)) {
         return verdict(row.pin(), path + " is ");
       }
     }
     return null;
+  }
+
+  /**
+   * A pin on a mount point identifies the directory beneath. That moves only with a directory above
+   * it, and so keeps its name.
+   */
+  private boolean isOn(PinTable.Row row, BytePath path, FileStatus shown, Heartbeat heartbeat)
+      throws SystemException {
+    if (row.file().describes(shown)) {
+      return true;
+    }
+    boolean mayCoverIt =
+        !path.equals(BytePath.ROOT)
+            && row.pin().path().name().equals(path.name())
+            && table.visibleAt(path).target().equals(path);
+    Fingerprint beneath = mayCoverIt ? identify(files, path, heartbeat) : null;
+    return beneath != null && row.file().matches(beneath);
   }
 
   /** A hung share with a pin on it must not hold up the trees of other filesystems. */
@@ -206,7 +223,12 @@ public final class Pins {
         };
     for (BytePath directory : above) {
       try {
-        var unused = visitor.test(files.cachedStatus(directory));
+        FileStatus shown = files.cachedStatus(directory);
+        for (PinTable.Row row : moved) {
+          if (isOn(row, directory, shown, heartbeat)) {
+            return row;
+          }
+        }
       } catch (SystemException failure) {
         if (!failure.errno().isDenied() && !failure.errno().isMissing()) {
           throw failure;
