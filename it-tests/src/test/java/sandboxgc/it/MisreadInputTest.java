@@ -69,7 +69,9 @@ class MisreadInputTest {
 
   @Test
   void aDryRunWarnsOfEachExcludeThatMatchesNothing() throws Exception {
-    Path config = configure("exclude = ['jbo', 'j*', 'job', '**/d0']");
+    Path config = configure("exclude = ['jbo', 'j*', 'job', '**/d0', '**/*.ckpt']");
+    rig.tmpfs("work/other/shm", "");
+    rig.file("work/other/shm/model.ckpt", "x");
 
     assertThat(rig.gc("sweep", "--dry-run", "--config", config).exits(0).err().lines())
         .singleElement()

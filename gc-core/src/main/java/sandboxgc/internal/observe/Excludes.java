@@ -7,8 +7,9 @@ import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
-import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.OwnTmpfs;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.Glob;
@@ -30,18 +31,20 @@ public final class Excludes {
     if (pattern == null && position.excludes().goesOn()) {
       pattern = tree.search(top -> search(top, position.excludes(), 0, heartbeat), heartbeat);
       if (pattern == null) {
-        pattern =
-            tree.searchOwnTmpfs(
-                (top, way) -> {
-                  Glob.Cursor excludes = position.excludes();
-                  for (BytePath name : way) {
-                    excludes = excludes.down(name);
-                  }
-                  return search(top, excludes, 0, heartbeat);
-                });
+        pattern = tree.searchOwnTmpfs(inTmpfs(position.excludes(), heartbeat));
       }
     }
     return pattern == null ? null : verdict(pattern);
+  }
+
+  private static OwnTmpfs.Search<Glob> inTmpfs(Glob.Cursor atTree, Heartbeat heartbeat) {
+    return (top, way) -> {
+      Glob.Cursor excludes = atTree;
+      for (BytePath name : way) {
+        excludes = excludes.down(name);
+      }
+      return search(top, excludes, 0, heartbeat);
+    };
   }
 
   static Verdict verdict(Glob pattern) {
@@ -49,13 +52,17 @@ public final class Excludes {
   }
 
   /** Returns a warning for each exclude that matches nothing, and so may be misspelt. */
-  public static List<String> unmatched(ManagedRoot root, HostFiles files, Heartbeat heartbeat)
+  public static List<String> unmatched(ManagedRoot root, Host host, Heartbeat heartbeat)
       throws SystemException {
     List<String> warnings = new ArrayList<>();
     for (String text : root.given().exclude()) {
       Glob pattern = Glob.sparing(text);
-      try (Directory top = files.open(root.path())) {
-        if (search(top, Glob.start(List.of(pattern)), 0, heartbeat) == null) {
+      Glob.Cursor start = Glob.start(List.of(pattern));
+      try (Directory top = host.files().open(root.path())) {
+        if (search(top, start, 0, heartbeat) == null
+            && new OwnTmpfs(host.files(), root.path(), host.mountTable().ownTmpfsIn(root.path()))
+                    .search(inTmpfs(start, heartbeat))
+                == null) {
           warnings.add("the exclude '" + pattern + "' matches nothing in " + root.path());
         }
       }

@@ -335,7 +335,7 @@ record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener)
     if (sweep.report().dryRun()) {
       node.watchdog()
           .workers(sweep.managed().options())
-          .call(heartbeat -> Excludes.unmatched(sweep.managed(), node.files(), heartbeat))
+          .call(heartbeat -> Excludes.unmatched(sweep.managed(), node.watchdog().host(), heartbeat))
           .orElse(reportedByTheSweep -> List.of())
           .forEach(node.watchdog().warnings()::warn);
     } else {
