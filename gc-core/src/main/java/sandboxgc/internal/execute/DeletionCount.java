@@ -42,7 +42,7 @@ final class DeletionCount implements Deletion {
 
   @Override
   public void removed(long freed) {
-    if (entries.incrementAndGet() % REPORTED_AT_ONCE == 0) {
+    if (entries.incrementAndGet() % REPORTED_AT_ONCE == 0 || throttle.hasLimit()) {
       report();
     }
     if (freed != 0) {

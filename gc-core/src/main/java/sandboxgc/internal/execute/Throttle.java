@@ -15,6 +15,10 @@ public final class Throttle {
     intervalNanos = perSecond == 0 ? 0 : 1_000_000_000 / perSecond;
   }
 
+  boolean hasLimit() {
+    return intervalNanos > 0;
+  }
+
   void pace(Heartbeat heartbeat) {
     heartbeat.beat();
     if (intervalNanos > 0) {
