@@ -4,8 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Locale;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import sandboxgc.it.rig.Rig;
 
 /** Input that may mean something else than it says removes nothing. */
@@ -65,6 +68,35 @@ class MisreadInputTest {
 
     assertThat(rig.gc("sweep", "--grace", "1d").exits(2).err()).contains("--grace", "ROOT");
     assertThat(rig.gc("rm", job, "--cgroup", "a", "--cgroup", "b").exits(2).err()).contains("once");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "live-command, echo job, 1",
+    "before-delete, false, 1",
+    "companion, .lock, 1",
+    "grace, 1d, 0",
+    "exclude, job, 0"
+  })
+  void aRuleThatOnlyARootCanFollowKeepsWhatIsOutside(String key, String value, int exitOfRm)
+      throws Exception {
+    Path config =
+        rig.file("gc.toml", "[[root]]\npath = '%s'\nmax-count = 9".formatted(rig.path("work")));
+    rig.sandbox("work/other");
+    Path job = rig.sandbox("elsewhere/job");
+    String variable = "SANDBOX_GC_" + key.toUpperCase(Locale.ROOT).replace('-', '_');
+    rig.gc("schedule", job, "--in", "0s").exits(0);
+
+    assertThat(rig.gc("sweep", "--config", config, "--" + key, value).out()).contains("--" + key);
+    rig.environment.put(variable, value);
+    assertThat(rig.gc("sweep", "--config", config).out()).contains(variable);
+    assertThat(rig.gc("prune", "--within", "0s").out()).contains(variable);
+    assertThat(job).exists();
+    rig.gc("rm", job).exits(exitOfRm);
+
+    rig.environment.remove(variable);
+    rig.gc("sweep", "--config", config, "--grace", "0s").exits(0);
+    assertThat(job).doesNotExist();
   }
 
   @Test

@@ -13,6 +13,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
@@ -83,6 +84,12 @@ public record KeepSettings(
             .skip(root.earlierTables().count())
             .limit(1)
             .allMatch(RecordedRoot::isDryRun);
+  }
+
+  /** Returns whether a root is one of ours, and not just recorded or recognised. */
+  boolean has(ManagedRoot root) {
+    return Stream.concat(roots.stream(), unsweptRoots.stream())
+        .anyMatch(own -> own.given().equals(root.given()));
   }
 
   public Markers markers() {

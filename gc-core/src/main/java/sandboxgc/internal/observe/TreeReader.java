@@ -32,6 +32,7 @@ import sandboxgc.internal.model.TreeSize;
 import sandboxgc.internal.model.TreeTimes;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.Policy;
+import sandboxgc.internal.roots.GivenRule;
 import sandboxgc.internal.roots.RootPosition;
 
 /** Answers each {@link Question} about one tree, which it opens when it is first asked. */
@@ -118,7 +119,7 @@ public final class TreeReader {
         String note = kept == null ? keep().leftToOperator() : "";
         yield (note.isEmpty() ? tree : tree.with(Question.NOTE, note)).with(question, kept);
       }
-      case OTHER_CONFIGURATION -> tree.with(question, keep().otherConfiguration());
+      case OTHER_CONFIGURATION -> tree.with(question, unfollowedRule());
       case NEW_COMPANION -> tree.with(question, newCompanion());
       case CHANGE_SINCE_PLAN -> {
         TreeIdentities identities = request.identities();
@@ -182,6 +183,19 @@ public final class TreeReader {
       }
       throw damaged;
     }
+  }
+
+  private @Nullable Verdict unfollowedRule() throws SystemException {
+    KeepSettings own = observer.node().keep();
+    GivenRule given = own.configured().given();
+    return given != null
+            && (given.bindsByHand() || !request.goal().isByHand())
+            && state == Tree.State.PRESENT
+            && absence == null
+            && sandbox.sandbox().kind() != Sandbox.Kind.MATCHED
+            && sources.roots().positionsOf(path).stream().noneMatch(at -> own.has(at.root()))
+        ? given.outsideRoots()
+        : keep().otherConfiguration();
   }
 
   /** A real run judges the files beneath the mounts after the unmounts. A dry run cannot. */

@@ -33,8 +33,17 @@ public record RootRecords(Host host, BytePath file) {
   private static final int MOST_BYTES = 16 << 20;
   private static final String END = "end";
 
-  /** The roots of one configuration file, which is null if a command has none. */
-  public record OfConfig(@Nullable BytePath config, List<RecordedRoot> roots) {}
+  /**
+   * The roots of one configuration file, which is null if a command has none.
+   *
+   * @param given what this command adds to its roots, and is not recorded
+   */
+  public record OfConfig(
+      @Nullable BytePath config, List<RecordedRoot> roots, @Nullable GivenRule given) {
+    public OfConfig(@Nullable BytePath config, List<RecordedRoot> roots) {
+      this(config, roots, null);
+    }
+  }
 
   /** Returns the directory whose files belong to a configuration too. */
   public static BytePath dropInDirectory(BytePath config) {

@@ -21,6 +21,7 @@ import sandboxgc.Root;
 import sandboxgc.internal.cgroup.CgroupRoot;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.roots.GivenRule;
 import sandboxgc.internal.roots.RecordedRoot;
 import sandboxgc.internal.watchdog.Watchdog;
 
@@ -171,6 +172,19 @@ public record Config(
         flags,
         configured,
         withOwnSandboxes);
+  }
+
+  /**
+   * Returns the strictest flag or variable that protects the sandboxes of roots, or null. A key at
+   * the top of the file is only a default for the file's roots.
+   */
+  public @Nullable GivenRule givenRule() {
+    for (Key<?> key : Keys.PROTECTING) {
+      if (!List.of(Duration.ZERO).containsAll(settings.all(key)) && !settings.isFromFile(key)) {
+        return new GivenRule(settings.origin(key), Keys.BINDING_RM.contains(key));
+      }
+    }
+    return null;
   }
 
   /** For a command that only reads: its dry runs do not belong in an audit log. */

@@ -243,6 +243,12 @@ public final class Keys {
   /** A root's keys that also keep a tree from {@code rm}, or run before it deletes one. */
   static final List<Key<?>> BINDING_RM = List.of(LAYOUT, COMPANION, LIVE_COMMAND, BEFORE_DELETE);
 
+  /**
+   * A root's keys that can save a tree from its deadline. Those that bind {@code rm} come first.
+   */
+  static final List<Key<?>> PROTECTING =
+      List.of(LIVE_COMMAND, BEFORE_DELETE, COMPANION, GRACE, EXCLUDE);
+
   public static final List<Key<?>> OF_INSPECTION =
       join(POLICY, List.of(AS_OWNER, TIMEOUT, THREADS));
   public static final List<Key<?>> OF_SWEEP = join(POLICY, REMOVAL, List.of(METRICS_FILE));

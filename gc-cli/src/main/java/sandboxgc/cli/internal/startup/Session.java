@@ -164,7 +164,7 @@ public final class Session implements AutoCloseable {
             config.acceptsPartialView(),
             config.cgroupRoots(),
             List.of(),
-            new RootRecords.OfConfig(recordedAs, config.recordedRoots()));
+            new RootRecords.OfConfig(recordedAs, config.recordedRoots(), config.givenRule()));
     return new Service(watchdog, storeOf(config), settings, listener);
   }
 
