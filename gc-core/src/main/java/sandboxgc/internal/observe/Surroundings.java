@@ -102,11 +102,20 @@ public final class Surroundings {
       List<Sandbox> all = new ArrayList<>(sandboxes());
       all.addAll(
           AsideDirectory.isLocation(tree.path()) ? formerSandboxes() : mountsThatMayBeSandboxes());
-      return all;
+      return all.isEmpty() && !tree.isTrash() ? outsideThePatterns() : all;
     }
     return positions.stream()
         .filter(position -> position.sandbox() != null)
         .map(position -> new Sandbox(position.root(), requireNonNull(position.sandbox()), null))
+        .toList();
+  }
+
+  /** What somebody names in a root may be a job's, though no sweep would choose it. */
+  private List<Sandbox> outsideThePatterns() {
+    return positions.stream()
+        .filter(position -> !position.mayHoldSandboxes())
+        .filter(position -> !AsideDirectory.isLocation(position.path()))
+        .map(position -> new Sandbox(position.root(), position.path(), HERE))
         .toList();
   }
 
