@@ -3,6 +3,7 @@ package sandboxgc.it;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
@@ -154,6 +155,22 @@ class BrowserTest {
 
     press("", "1 of 33");
     assertThat(press("d", "Nothing can be deleted")).contains("kept (live)");
+  }
+
+  @Test
+  void inPartOfARootTheCommandRunsAsTheGivenUser() throws Exception {
+    Path job = rig.sandbox("jobs/team/job");
+    rig.file(
+        "gc.toml",
+        "[[root]]\npath = '%s'\nmatch = '*/*'\nbefore-delete = 'test $(id -u) != 0'"
+            .formatted(rig.path("jobs")));
+    du("-i jobs/team --config gc.toml --before-delete-user nobody");
+
+    press("", "1 of 1");
+    press("d", "[y/N]");
+    press("y", "1 removed");
+
+    assertThat(job).doesNotExist();
   }
 
   @Test

@@ -100,6 +100,27 @@ class MisreadInputTest {
   }
 
   @Test
+  void theLiveCommandAlsoKeepsWhatMatchLeavesOut() throws Exception {
+    Path config = configure("match = 'run-*'\nlive-command = 'echo job'");
+    Path job = rig.path("work/job");
+    rig.gc("schedule", job, "--in", "0s").exits(0);
+
+    assertThat(rig.gc("sweep", "--config", config).exits(0).out()).contains("lists it");
+    assertThat(rig.gc("rm", "--config", config, job).exits(1).out()).contains("lists it");
+    rig.gc("rm", "--config", config, rig.sandbox("work/ended")).exits(0);
+  }
+
+  @Test
+  void inPartOfARootTheCommandRunsOnlyAsTheGivenUser() throws Exception {
+    Path config = configure("match = 'team/*'\nbefore-delete = 'test $(id -u) != 0'");
+    Path job = rig.sandbox("work/team/job");
+
+    rig.gc("sweep", job.getParent(), "--config", config, "--before-delete-user=nobody").exits(0);
+
+    assertThat(job).doesNotExist();
+  }
+
+  @Test
   void aDryRunWarnsOfEachExcludeThatMatchesNothing() throws Exception {
     Path config = configure("exclude = ['jbo', 'j*', 'job', '**/d0', '**/*.ckpt']");
     rig.tmpfs("work/other/shm", "");

@@ -38,8 +38,7 @@ final class BeforeDelete {
   private static final Logger LOG = LoggerFactory.getLogger(BeforeDelete.class);
 
   /** A command that has succeeded in a directory. */
-  private record Done(
-      String command, @Nullable String user, long device, long inode, @Nullable Instant born) {}
+  private record Done(String command, long device, long inode, @Nullable Instant born) {}
 
   private final Host host;
 
@@ -199,7 +198,8 @@ final class BeforeDelete {
       throws SystemException {
     FileStatus top = directory.status();
     String command = requireNonNull(root.beforeDelete());
-    Done run = new Done(command, root.beforeDeleteUser(), top.device(), top.inode(), top.born());
+    // A swept part of a root comes before that root, so the user that it was given counts.
+    Done run = new Done(command, top.device(), top.inode(), top.born());
     if (done.contains(run)) {
       return null;
     }
@@ -208,8 +208,8 @@ final class BeforeDelete {
         host.shell()
             .runIn(
                 directory,
-                withOwner && run.user() == null,
-                requireNonNullElse(run.user(), Integer.toUnsignedString(top.owner())),
+                withOwner && root.beforeDeleteUser() == null,
+                requireNonNullElse(root.beforeDeleteUser(), Integer.toUnsignedString(top.owner())),
                 command,
                 root.beforeDeleteTimeout(),
                 heartbeat);

@@ -241,7 +241,14 @@ public final class Keys {
           PARTIAL_VIEW);
 
   /** A root's keys that also keep a tree from {@code rm}, or run before it deletes one. */
-  static final List<Key<?>> BINDING_RM = List.of(LAYOUT, COMPANION, LIVE_COMMAND, BEFORE_DELETE);
+  static final List<Key<?>> BINDING_RM =
+      List.of(
+          LAYOUT,
+          COMPANION,
+          LIVE_COMMAND,
+          BEFORE_DELETE,
+          BEFORE_DELETE_USER,
+          BEFORE_DELETE_TIMEOUT);
 
   /**
    * A root's keys that can save a tree from its deadline. Those that bind {@code rm} come first.
