@@ -51,7 +51,7 @@ fit_limits() {
 
 # The JVM does not start if this is above an -Xmx among the user's options.
 first_heap=64m
-[ -z "${SANDBOX_GC_JAVA_OPTS:-}" ] || first_heap=48m
+[ -z "${SANDBOX_GC_JAVA_OPTS:-}" ] || first_heap=40m
 
 # Takes a limit in bytes, the least that will do and what the JVM needs beside its heap in MiB, and a name.
 fit_memory() {
