@@ -86,6 +86,7 @@ class RemovalFaultTest {
     when(parent.status(
             argThat(name -> TREE.name().equals(name) || (name != null && Trash.isTrash(name)))))
         .thenReturn(status);
+    when(parent.fileStatus(any())).thenAnswer(call -> parent.status(call.getArgument(0)));
     when(top.status()).thenReturn(status);
     when(top.path()).thenReturn(TREE);
     when(top.tryLock()).thenReturn(true);
