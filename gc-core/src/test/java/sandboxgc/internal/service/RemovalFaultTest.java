@@ -83,10 +83,9 @@ class RemovalFaultTest {
     when(parent.path()).thenReturn(TREE.parent());
     when(parent.mountId()).thenReturn(1);
     when(parent.child(TREE.name())).thenReturn(top);
-    when(parent.status(
+    when(parent.fileStatus(
             argThat(name -> TREE.name().equals(name) || (name != null && Trash.isTrash(name)))))
         .thenReturn(status);
-    when(parent.fileStatus(any())).thenAnswer(call -> parent.status(call.getArgument(0)));
     when(top.status()).thenReturn(status);
     when(top.path()).thenReturn(TREE);
     when(top.tryLock()).thenReturn(true);
@@ -189,7 +188,7 @@ class RemovalFaultTest {
 
   @Test
   void aStrangerThatTookTheNameJustBeforeTheRenameGetsItBack() throws Exception {
-    when(parent.status(argThat(Trash::isTrash)))
+    when(parent.fileStatus(argThat(Trash::isTrash)))
         .thenReturn(
             new FileStatus(
                 1, 3, 040755, 2, 0, 0, Instant.EPOCH, Instant.EPOCH, Instant.EPOCH, null));
@@ -208,7 +207,7 @@ class RemovalFaultTest {
   @Test
   void aTreeThatAnotherCollectorTakesWhileItIsJudgedIsAbsent() throws Exception {
     when(parent.child(TREE.name())).thenReturn(top).thenThrow(error(Errno.ENOENT));
-    when(parent.status(any())).thenReturn(null);
+    when(parent.fileStatus(any())).thenReturn(null);
     when(top.tryLock()).thenThrow(error(Errno.ENOENT));
 
     assertThat(collect().outcome()).isEqualTo(Outcome.ABSENT);
@@ -247,7 +246,7 @@ class RemovalFaultTest {
     when(mounts.unmount(any(), anyBoolean(), any()))
         .thenAnswer(
             call -> {
-              when(parent.status(TREE.name()))
+              when(parent.fileStatus(TREE.name()))
                   .thenReturn(
                       new FileStatus(
                           1,
