@@ -16,8 +16,8 @@ enum Mutant {
   MOUNT_CHECK(
       "gc-native/src/main/java/sandboxgc/linux/internal/tree/DeletingWalk.java",
       Map.of(
-          "lookup.within(parent.descriptor, buffers.path(name), READ_DIRECTORY)",
-          "Call.OPENAT.invoke(parent.descriptor, buffers.path(name), READ_DIRECTORY | Flags.O_NOFOLLOW)")),
+          "lookup.within(parent.descriptor, buffers.path(name), flags)",
+          "Call.OPENAT.invoke(parent.descriptor, buffers.path(name), flags | Flags.O_NOFOLLOW)")),
   PROPAGATION_GUARD(
       "gc-core/src/main/java/sandboxgc/internal/mount/UnmountPlanner.java",
       Map.of(
