@@ -112,8 +112,8 @@ class ParallelWalkTest {
     List<String> command =
         new ArrayList<>(
             List.of("strace", "-f", "--seccomp-bpf", "-otrace", "-etrace=statx,fstatfs"));
-    // Each walk begins with this call, and so outlasts the second for which an earlier one holds.
-    command.add("-einject=fstatfs:delay_exit=1050000");
+    // A worker's walk begins with this call, and so outlasts the second for which a plan's holds.
+    command.add("-einject=fstatfs:delay_exit=1050000:when=1");
     command.addAll(rig.command("sweep", "--json", "work", "--older-than", "7d"));
 
     Run run = rig.finish(rig.start(command)).exits(0);
