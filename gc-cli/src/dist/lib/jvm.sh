@@ -49,9 +49,7 @@ fit_limits() {
   check_cgroup_processes
 }
 
-# The JVM does not start if this is above an -Xmx among the user's options.
 first_heap=64m
-[ -z "${SANDBOX_GC_JAVA_OPTS:-}" ] || first_heap=40m
 
 # Takes a limit in bytes, the least that will do and what the JVM needs beside its heap in MiB, and a name.
 fit_memory() {
@@ -107,6 +105,8 @@ exec_java() {
   [ -r /proc/self/mountinfo ] || refuse "this needs Linux, with /proc mounted"
   find_java
   fit_limits
+  # The JVM does not start if this is above an -Xmx among the user's options.
+  [ -z "${SANDBOX_GC_JAVA_OPTS:-}" ] || first_heap=40m
   # Without a locale, the JVM cannot open its own files if their path is not ASCII.
   export LC_ALL=C.UTF-8
   jna=$lib/native/com/sun/jna

@@ -46,6 +46,13 @@ class LauncherTest {
   }
 
   @Test
+  void aSmallHeapSuitsTheDaemonAndALimitOnMemoryToo() throws Exception {
+    rig.environment.put("SANDBOX_GC_JAVA_OPTS", "-Xmx40m");
+    rig.gc("daemon", "--help").exits(0);
+    rm.under("prlimit", "--data=4294967296").removes(rig.sandbox("work/a").toString());
+  }
+
+  @Test
   void aClosedInputIsAnEmptyList() throws Exception {
     Rm deaf = rm.under("sh", "-c", "exec \"$@\" <&-", "sh");
     assertThat(deaf.with("--dry-run", "-0", "--from", "-").run().exits(0).rows("sandboxes"))
