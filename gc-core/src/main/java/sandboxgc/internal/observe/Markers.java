@@ -259,9 +259,7 @@ public final class Markers {
     return null;
   }
 
-  /**
-   * Another worker's look will do if it began with the question or later, as many do on a share.
-   */
+  /** Another worker's look will do unless it began over a millisecond before the question. */
   private @Nullable Verdict at(BytePath directory, Kind kind, long askedNanos, Heartbeat heartbeat)
       throws SystemException {
     Map<BytePath, Look> latest = requireNonNull(looks.get(kind));
