@@ -221,6 +221,8 @@ class KubeApiTest {
                 reply(200, "{'kind': 'PodList', 'items': [{'metadata': {'uid': '" + OWN + "'}}")))
         .contains("cut short");
     assertThat(failure(reply(200, "{'kind': 'Status'}"))).contains("not a list of pods");
+    assertThat(failure(page("a", OWN), reply(200, "{'kind': 'PodList', 'items': {}}")))
+        .contains("not a list of pods");
     assertThat(failure(page("", OWN, ""))).contains("no uid");
     assertThat(ask(Duration.ofMillis(300), exchange -> {}).failure().reason())
         .isEqualTo(Reason.TIMEOUT);

@@ -181,12 +181,13 @@ public final class ApiServer {
 
   /** Returns the token of the next page, or "". */
   private static String addPage(Map<?, ?> page, List<Object> pods) throws IOException {
-    if (!JsonValues.text(page, "kind").matches("PodList|PartialObjectMetadataList")) {
+    // The server writes null for an empty page.
+    Object found = page.get("items");
+    if (!JsonValues.text(page, "kind").matches("PodList|PartialObjectMetadataList")
+        || !((found == null ? List.of() : found) instanceof List<?> items)) {
       throw new IOException("its answer is not a list of pods");
     }
-    if (page.get("items") instanceof List<?> items) {
-      pods.addAll(items);
-    }
+    pods.addAll(items);
     return JsonValues.text(page, "metadata", "continue");
   }
 
