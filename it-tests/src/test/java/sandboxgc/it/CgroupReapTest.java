@@ -133,6 +133,12 @@ class CgroupReapTest {
   }
 
   @Test
+  void aCgroupWithoutFiguresGetsNoLineForThem() throws Exception {
+    Run run = rig.gc("cgroup", "reap", cgroups.make(FREEZER, "job").toString()).exits(0);
+    assertThat(run.out().lines()).isNotEmpty().noneMatch(String::isBlank);
+  }
+
+  @Test
   void ofTwoCollectorsOnlyOneReportsTheFinalUsage() throws Exception {
     List<BytePath> jobs = new ArrayList<>();
     for (int i = 0; i < 200; i++) {

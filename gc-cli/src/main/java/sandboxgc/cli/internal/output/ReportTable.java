@@ -144,8 +144,9 @@ public final class ReportTable {
           complete ? detail : Prefix.fitWords(detail, console, indent.length()));
     }
     CgroupUsage usage = row.usage();
-    if (usage != null) {
-      console.hanging(indent, indent.length(), UsageText.summary(usage));
+    String figures = usage == null ? "" : UsageText.summary(usage);
+    if (!figures.isEmpty()) {
+      console.hanging(indent, indent.length(), figures);
     }
     List<Unmount> unmounts = row.unmounts();
     int listed = complete ? unmounts.size() : Math.min(unmounts.size(), MOUNTS_PER_ROW);
