@@ -86,7 +86,6 @@ job "sandbox-gc" {
           older-than = "${var.older_than}"
           high = "90%"
           low = "80%"
-          # Keep this above the longest restart delay: a task that waits for one has no process.
           min-age = "1h"
         END
       }
