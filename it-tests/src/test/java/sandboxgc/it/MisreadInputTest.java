@@ -72,6 +72,7 @@ class MisreadInputTest {
 
   @ParameterizedTest
   @CsvSource({
+    "layout, htcondor, 1",
     "live-command, echo job, 1",
     "before-delete, false, 1",
     "companion, .lock, 1",
@@ -95,7 +96,7 @@ class MisreadInputTest {
     rig.gc("rm", job).exits(exitOfRm);
 
     rig.environment.remove(variable);
-    rig.gc("sweep", "--config", config, "--grace", "0s").exits(0);
+    rig.gc("sweep", "--config", config, "--grace", "0s", "--layout", "plain").exits(0);
     assertThat(job).doesNotExist();
   }
 

@@ -179,8 +179,9 @@ public record Config(
    * the top of the file is only a default for the file's roots.
    */
   public @Nullable GivenRule givenRule() {
+    List<Object> protectNothing = List.of(Duration.ZERO, Root.Layout.PLAIN);
     for (Key<?> key : Keys.PROTECTING) {
-      if (!List.of(Duration.ZERO).containsAll(settings.all(key)) && !settings.isFromFile(key)) {
+      if (!protectNothing.containsAll(settings.all(key)) && !settings.isFromFile(key)) {
         return new GivenRule(settings.origin(key), Keys.BINDING_RM.contains(key));
       }
     }

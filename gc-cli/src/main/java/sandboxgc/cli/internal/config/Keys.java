@@ -254,7 +254,7 @@ public final class Keys {
    * A root's keys that can save a tree from its deadline. Those that bind {@code rm} come first.
    */
   static final List<Key<?>> PROTECTING =
-      List.of(LIVE_COMMAND, BEFORE_DELETE, COMPANION, GRACE, EXCLUDE);
+      List.of(LAYOUT, LIVE_COMMAND, BEFORE_DELETE, COMPANION, GRACE, EXCLUDE);
 
   public static final List<Key<?>> OF_INSPECTION =
       join(POLICY, List.of(AS_OWNER, TIMEOUT, THREADS));
