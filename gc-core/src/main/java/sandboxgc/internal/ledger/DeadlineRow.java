@@ -5,6 +5,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Deadline;
 import sandboxgc.internal.host.Fingerprint;
+import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Verdict;
 
 /**
@@ -29,6 +30,14 @@ public record DeadlineRow(
     Origin origin,
     boolean hasTwins,
     @Nullable LeaseHold lease) {
+  /**
+   * Returns whether a lease has been given a deadline that is still ahead. Without one, it is due
+   * when it expires, or if it has no time to live, from its start.
+   */
+  public boolean isScheduledBeyond(Instant now) {
+    return lease != null && !due.equals(lease.until()) && due.isAfter(Times.latest(scheduled, now));
+  }
+
   public Deadline toDeadline() {
     return new Deadline(
         path,

@@ -99,8 +99,7 @@ public record LeaseWriter(Node node, Options options, DeadlineWriter deadlines) 
           : exists || earlier != null) {
         throw new Lease.NameTakenException(path + " is taken: " + whyTaken(earlier));
       }
-      Instant due = requireNonNullElse(hold.until(), node.clock().instant());
-      due = earlier == null ? due : Times.latest(earlier.due(), due);
+      Instant due = deadlineOr(earlier, requireNonNullElse(hold.until(), node.clock().instant()));
       Origin origin = new Reachability(node, host().mountTable()).originOf(path);
       CgroupBinding cgroup = earlier == null ? null : earlier.cgroup();
       if (cgroup == null && !exists) {
@@ -171,7 +170,7 @@ public record LeaseWriter(Node node, Options options, DeadlineWriter deadlines) 
               return put(
                   path,
                   row.fingerprint(),
-                  Times.latest(row.due(), until),
+                  deadlineOr(row, until),
                   row.cgroup(),
                   row.origin(),
                   new LeaseHold(hold.key(), hold.holder(), until, hold.keep()));
@@ -192,7 +191,9 @@ public record LeaseWriter(Node node, Options options, DeadlineWriter deadlines) 
         heartbeat -> {
           DeadlineRow row = require(path, key);
           Instant due =
-              keep.isZero() ? row.due() : Times.later(SteadyClock.startOfDelay(node.clock()), keep);
+              keep.isZero()
+                  ? row.due()
+                  : keptUntil(row, SteadyClock.startOfDelay(node.clock()), keep);
           return put(
               path,
               row.fingerprint(),
@@ -233,7 +234,7 @@ public record LeaseWriter(Node node, Options options, DeadlineWriter deadlines) 
             ledger -> {
               DeadlineRow row = ledger.entries().get(lease.path());
               if (row != null && hasKey(row, requireNonNull(lease.lease()).key())) {
-                Instant due = Times.later(now, keep);
+                Instant due = keptUntil(row, now, keep);
                 ledger
                     .entries()
                     .put(row.path(), row.fingerprint(), now, due, row.cgroup(), row.origin());
@@ -262,7 +263,7 @@ public record LeaseWriter(Node node, Options options, DeadlineWriter deadlines) 
 
   private DeadlineRow schedule(DeadlineRow lease, DeadlineTable entries) {
     Instant now = SteadyClock.startOfDelay(node.clock());
-    Instant due = Times.later(now, requireNonNull(lease.lease()).keep());
+    Instant due = keptUntil(lease, now, requireNonNull(lease.lease()).keep());
     return entries.contains(lease)
         ? entries.put(lease.path(), lease.fingerprint(), now, due, lease.cgroup(), lease.origin())
         : lease;
@@ -287,6 +288,17 @@ public record LeaseWriter(Node node, Options options, DeadlineWriter deadlines) 
         hold.key(),
         hold.holder() == null ? null : Long.valueOf(ProcessIdentity.parse(hold.holder()).pid()),
         hold.until());
+  }
+
+  private Instant keptUntil(DeadlineRow lease, Instant start, Duration keep) {
+    return Times.latest(deadlineOr(lease, start), Times.later(start, keep));
+  }
+
+  /** Returns the deadline that a lease has been given, if that is still ahead. */
+  private Instant deadlineOr(@Nullable DeadlineRow lease, Instant otherwise) {
+    return lease != null && lease.isScheduledBeyond(node.clock().instant())
+        ? lease.due()
+        : otherwise;
   }
 
   private Instant expiry(Duration ttl) {

@@ -39,7 +39,7 @@ record LeaseRelease(
     Result reaped = reap(options);
     CgroupUsage usage = reaped == null ? null : reaped.usage();
     Verdict obstacle = obstacle(reaped);
-    if (obstacle == null && keep.isZero()) {
+    if (obstacle == null && keep.isZero() && !lease.isScheduledBeyond(node.clock().instant())) {
       Report collected =
           due.collector()
               .collect(DueSelection.releasing(node, lease, usage), options, true, batch -> {});

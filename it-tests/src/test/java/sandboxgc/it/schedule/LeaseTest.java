@@ -19,6 +19,7 @@ import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
@@ -114,10 +115,26 @@ class LeaseTest {
     assertThat(service(true).leases()).containsExactly(lease);
   }
 
-  @Test
-  void aReleaseReplacesADeadlineThatWasSetMeanwhile() throws Exception {
+  @ParameterizedTest
+  @CsvSource({"7, 0, false", "7, 1, false", "1, 7, false", "7, 0, true"})
+  void theLaterOfADeadlineAndTheTimeToKeepHolds(int deadline, int keep, boolean isRenewed)
+      throws Exception {
     Lease lease = gc.lease(terms);
-    gc.schedule(List.of(lease.path()), ofDays(7));
+    rig.bind(rig.volume("data"), "work/job/data");
+    gc.schedule(List.of(lease.path()), ofDays(deadline));
+    if (isRenewed) {
+      gc.renew(lease, ofDays(30));
+    }
+
+    assertThat(gc.release(lease, ofDays(keep)).outcome()).isEqualTo(Outcome.UNMOUNTED);
+
+    assertThat(gc.pending()).extracting(Deadline::due).containsExactly(now.plus(ofDays(7)));
+  }
+
+  @Test
+  void aTimeToLiveIsNoDeadline() throws Exception {
+    Lease lease = gc.lease(terms.withTtl(ofDays(7)));
+    gc.renew(lease, ofDays(1));
 
     gc.release(lease, ZERO);
 
