@@ -22,6 +22,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.CgroupRig;
+import sandboxgc.it.rig.Installation;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
@@ -146,6 +147,26 @@ class RunTest {
 
     rig.gc("prune", "--within", "1d").exits(0);
     assertNothingIsLeft();
+  }
+
+  @Test
+  void aRunningJobsSandboxHasNoDate() throws Exception {
+    String du = "exec \"$0\" du --json $BASE/work --older-than 0s --due-within 1h";
+
+    assertThat(run("--keep", "7d", "sh", "-c", du, Installation.launcher()).rows("sandboxes"))
+        .isEmpty();
+  }
+
+  @Test
+  void applyGivesAnAbandonedSandboxItsDeadline() throws Exception {
+    run("--keep", "1d", "sh", "-c", "kill -9 $PPID");
+    rig.gc("sweep", "work", "--older-than", "0s", "--save-plan", "plan.json").exits(0);
+    assertThat(rig.gc("pending", "--json").rows("pending")).isEmpty();
+
+    rig.gc("apply", "plan.json").exits(0);
+
+    assertThat(rig.gc("pending", "--json").rows("pending")).hasSize(1);
+    assertThat(rig.names("work")).containsExactly("job");
   }
 
   @Test

@@ -383,9 +383,6 @@ public final class Explainer {
       }
     }
     Instant goesAt = changed == null ? null : ages.expiry();
-    // A lease that was never released keeps its sandbox beyond its deadline.
-    boolean lacksDeadline =
-        row.reason() == Reason.SCHEDULED && goesAt != null && goesAt.isBefore(now);
     Instant deadline = sandbox.setAsideAt() != null ? goesAt : sandbox.ownDeadline();
     // A deadline above the sandbox, in it, or on only one of its members takes the path at any age.
     Scheduled first = sandbox.isPresent() ? firstDeadline() : null;
@@ -403,7 +400,7 @@ public final class Explainer {
     }
     boolean waits =
         row.reason() == Reason.YOUNG
-            || (row.reason() == Reason.SCHEDULED && !lacksDeadline)
+            || (row.reason() == Reason.SCHEDULED && !RootSweep.isLeased(sandbox))
             || (row.reason() == Reason.NEWEST && goesByDeadline);
     if (row.reason() != tried.reason() && row.outcome().stays()) {
       noteHolder(tried);

@@ -29,6 +29,7 @@ import sandboxgc.internal.decide.Plan;
 import sandboxgc.internal.decide.Sandbox;
 import sandboxgc.internal.decide.SweptRoot;
 import sandboxgc.internal.model.DiskUsage;
+import sandboxgc.internal.model.Question;
 import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Sizes;
 import sandboxgc.internal.model.Times;
@@ -237,7 +238,7 @@ public record RootSweep(
    */
   @Nullable Instant expiryOf(BytePath tree, Map<BytePath, Instant> waits) {
     Sandbox sandbox = sandboxes.get(tree);
-    if (sandbox == null || sandbox.changed() == null) {
+    if (sandbox == null || sandbox.changed() == null || isLeased(sandbox)) {
       return null;
     }
     Instant due = new AgeRules(requireNonNull(goal), sandbox, Demand.EXPIRY).expiry();
@@ -247,6 +248,11 @@ public record RootSweep(
       due = deadline != null && (due == null || deadline.isBefore(due)) ? deadline : due;
     }
     return due;
+  }
+
+  /** A sandbox has no date until its lease has been released, or has been given one by a sweep. */
+  static boolean isLeased(Sandbox sandbox) {
+    return sandbox.trees().stream().anyMatch(tree -> tree.verdict(Question.LEASE) != null);
   }
 
   /** The nearest deadline on or above a tree takes it at any age, after those inside it. */

@@ -277,11 +277,7 @@ public final class SpaceSurvey {
       // Pressure and budgets take a sandbox early.
       return due != null && due.isBefore(now) ? due : now;
     }
-    // A lease that was never released keeps its sandbox beyond its deadline.
-    boolean lacksDeadline = row.reason() == Reason.SCHEDULED && due != null && due.isBefore(now);
-    return lacksDeadline || row.reason() == Reason.PINNED || row.reason() == Reason.EXCLUDED
-        ? null
-        : due;
+    return row.reason() == Reason.PINNED || row.reason() == Reason.EXCLUDED ? null : due;
   }
 
   SpaceReport report() {
