@@ -45,6 +45,13 @@ public interface HostFiles {
     }
   }
 
+  /** Returns the path or the nearest one above it that exists, if only as a broken link. */
+  default BytePath nearestExisting(BytePath path) throws SystemException {
+    return statusIfPresent(path) != null || isBrokenLink(path)
+        ? path
+        : nearestExisting(path.parent());
+  }
+
   /** Like {@link #status}, or null if there is no such file. */
   default @Nullable FileStatus statusIfPresent(BytePath path) throws SystemException {
     try {

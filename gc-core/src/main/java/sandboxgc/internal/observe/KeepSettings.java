@@ -223,13 +223,12 @@ public record KeepSettings(
   private void refuseBrokenLink(BytePath state) {
     HostFiles files = watchdog.host().files();
     try {
-      for (BytePath at = state; files.statusIfPresent(at) == null; at = at.parent()) {
-        if (files.isBrokenLink(at)) {
-          throw new RefusedException(
-              "cannot read the pins and deadlines: "
-                  + at
-                  + " is a link to nothing; mend or delete it");
-        }
+      BytePath at = files.nearestExisting(state);
+      if (files.isBrokenLink(at)) {
+        throw new RefusedException(
+            "cannot read the pins and deadlines: "
+                + at
+                + " is a link to nothing; mend or delete it");
       }
     } catch (SystemException unreadable) {
       // Those who read the directory's files decide what that means.

@@ -216,13 +216,10 @@ public final class Doctor {
             stuck + " in quarantine",
             "see status for the stuck processes, then run cgroup reap --quarantined");
       }
-      BytePath existing = directory;
-      while (host.files().statusIfPresent(existing) == null) {
-        if (host.files().isBrokenLink(existing)) {
-          fail("state", existing + " is a link to nothing", "mend or delete it");
-          return;
-        }
-        existing = existing.parent();
+      BytePath existing = host.files().nearestExisting(directory);
+      if (host.files().isBrokenLink(existing)) {
+        fail("state", existing + " is a link to nothing", "mend or delete it");
+        return;
       }
       check(
           "state",
