@@ -123,7 +123,11 @@ class MisreadInputTest {
 
   @Test
   void aDryRunWarnsOfEachExcludeThatMatchesNothing() throws Exception {
-    Path config = configure("exclude = ['jbo', 'j*', 'job', '**/d0', '**/*.ckpt']");
+    Path config =
+        configure("exclude = ['jbo', 'j*', 'job', '**/d0', '**/*.ckpt', '**/hidden', '*/db']");
+    rig.file("work/covered/data/hidden", "x");
+    rig.bind(rig.volume("a"), "work/covered/data");
+    rig.bind(rig.volume("b"), "work/mounted");
     rig.tmpfs("work/other/shm", "");
     rig.file("work/other/shm/model.ckpt", "x");
 

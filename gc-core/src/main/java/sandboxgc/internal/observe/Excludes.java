@@ -12,6 +12,7 @@ import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.OwnTmpfs;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.policy.Glob;
 import sandboxgc.internal.roots.ManagedRoot;
 import sandboxgc.internal.roots.RootPosition;
@@ -31,15 +32,15 @@ public final class Excludes {
     if (pattern == null && position.excludes().goesOn()) {
       pattern = tree.search(top -> search(top, position.excludes(), 0, heartbeat), heartbeat);
       if (pattern == null) {
-        pattern = tree.searchOwnTmpfs(inTmpfs(position.excludes(), heartbeat));
+        pattern = tree.searchOwnTmpfs(along(position.excludes(), heartbeat));
       }
     }
     return pattern == null ? null : verdict(pattern);
   }
 
-  private static OwnTmpfs.Search<Glob> inTmpfs(Glob.Cursor atTree, Heartbeat heartbeat) {
+  private static OwnTmpfs.Search<Glob> along(Glob.Cursor start, Heartbeat heartbeat) {
     return (top, way) -> {
-      Glob.Cursor excludes = atTree;
+      Glob.Cursor excludes = start;
       for (BytePath name : way) {
         excludes = excludes.down(name);
       }
@@ -51,8 +52,14 @@ public final class Excludes {
     return Verdict.kept(Reason.EXCLUDED, "it matches the exclude pattern '" + pattern + "'");
   }
 
-  /** Returns a warning for each exclude that matches nothing, and so may be misspelt. */
-  public static List<String> unmatched(ManagedRoot root, Host host, Heartbeat heartbeat)
+  /**
+   * Returns a warning for each exclude that matches nothing, and so may be misspelt.
+   *
+   * @param excluded the trees that were kept so. Their match may lie beneath a mount, or in the
+   *     mount that covers them.
+   */
+  public static List<String> unmatched(
+      ManagedRoot root, List<BytePath> excluded, Host host, Heartbeat heartbeat)
       throws SystemException {
     List<String> warnings = new ArrayList<>();
     for (String text : root.given().exclude()) {
@@ -61,13 +68,31 @@ public final class Excludes {
       try (Directory top = host.files().open(root.path())) {
         if (search(top, start, 0, heartbeat) == null
             && new OwnTmpfs(host.files(), root.path(), host.mountTable().ownTmpfsIn(root.path()))
-                    .search(inTmpfs(start, heartbeat))
-                == null) {
+                    .search(along(start, heartbeat))
+                == null
+            && !isInAny(excluded, root.path(), start, host, heartbeat)) {
           warnings.add("the exclude '" + pattern + "' matches nothing in " + root.path());
         }
       }
     }
     return warnings;
+  }
+
+  private static boolean isInAny(
+      List<BytePath> trees, BytePath root, Glob.Cursor start, Host host, Heartbeat heartbeat)
+      throws SystemException {
+    MountTable table = host.mountTable();
+    for (BytePath path : trees) {
+      if (path.startsWith(root) && !table.mountPointsIn(path).isEmpty()) {
+        List<BytePath> way = path.relativeTo(root).components();
+        try (OpenTree tree = OpenTree.open(host.files(), path, table, heartbeat)) {
+          if (tree.search(top -> along(start, heartbeat).in(top, way), heartbeat) != null) {
+            return true;
+          }
+        }
+      }
+    }
+    return false;
   }
 
   private static @Nullable Glob search(

@@ -333,9 +333,16 @@ record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener)
     listener.swept(sweep);
     sweep.warnings().forEach(node.watchdog().warnings()::warn);
     if (sweep.report().dryRun()) {
+      List<BytePath> excluded =
+          sweep.report().results().stream()
+              .filter(row -> row.reason() == Reason.EXCLUDED)
+              .map(Result::path)
+              .toList();
       node.watchdog()
           .workers(sweep.managed().options())
-          .call(heartbeat -> Excludes.unmatched(sweep.managed(), node.watchdog().host(), heartbeat))
+          .call(
+              heartbeat ->
+                  Excludes.unmatched(sweep.managed(), excluded, node.watchdog().host(), heartbeat))
           .orElse(reportedByTheSweep -> List.of())
           .forEach(node.watchdog().warnings()::warn);
     } else {
