@@ -157,13 +157,16 @@ class RunTest {
         .isEmpty();
   }
 
-  @Test
-  void applyGivesAnAbandonedSandboxItsDeadline() throws Exception {
+  @ParameterizedTest
+  @ValueSource(strings = {"apply plan.json", "sweep work --older-than 0s"})
+  void aConfirmedPlanGivesAnAbandonedSandboxItsDeadline(String arguments) throws Exception {
+    Needs.program("script");
     run("--keep", "1d", "sh", "-c", "kill -9 $PPID");
     rig.gc("sweep", "work", "--older-than", "0s", "--save-plan", "plan.json").exits(0);
     assertThat(rig.gc("pending", "--json").rows("pending")).isEmpty();
 
-    rig.gc("apply", "plan.json").exits(0);
+    rig.run(List.of("script", "-qec", Installation.launcher() + " " + arguments, "/dev/null"))
+        .exits(0);
 
     assertThat(rig.gc("pending", "--json").rows("pending")).hasSize(1);
     assertThat(rig.names("work")).containsExactly("job");

@@ -215,7 +215,7 @@ public final class Service implements GcService {
   @Override
   public SweepReport apply(Plan plan, List<Root> roots) {
     config.recordUnlessDry();
-    return sweeps.apply(plan, roots);
+    return schedulingAbandonedLeases(sweeps.apply(plan, roots));
   }
 
   @Override
