@@ -46,6 +46,18 @@ class InterruptedGraceTest {
   }
 
   @Test
+  void aRestoreThatIsRepeatedAfterAKillLeavesNoEmptyDirectory() throws Exception {
+    scheduleWhatNoSweepLists();
+    rig.gc("prune", "--within", "0s").exits(0);
+    withFault("unlinkat:signal=KILL", "work/other", "restore", "work/other/tree").exits(137);
+    assertThat(rig.names("work/other")).hasSize(2);
+
+    rig.gc("restore", "work/other/tree");
+
+    assertThat(rig.names("work/other")).containsExactly("tree");
+  }
+
+  @Test
   void aMoveThatFailsLeavesNoSuchDeadline() throws Exception {
     scheduleWhatNoSweepLists();
 

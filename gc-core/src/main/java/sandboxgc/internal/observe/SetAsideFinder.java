@@ -10,6 +10,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import sandboxgc.BytePath;
 import sandboxgc.Event;
 import sandboxgc.Options;
@@ -40,7 +41,11 @@ public record SetAsideFinder(Node node, Options options) {
       }
     }
     for (StepResult<List<SetAside>> listing :
-        node.watchdog().workers(options).map(likelyDirectories(top), this::in)) {
+        node.watchdog()
+            .workers(options)
+            .map(
+                likelyDirectories(top),
+                (directory, heartbeat) -> in(directory, empty -> {}, heartbeat))) {
       listing.orElse(this::warn).forEach(tree -> found.putIfAbsent(tree.location(), tree));
     }
     return found.values().stream()
@@ -89,8 +94,13 @@ public record SetAsideFinder(Node node, Options options) {
     return List.copyOf(directories);
   }
 
-  /** Lists what was set aside from the entries of one directory. */
-  public List<SetAside> in(BytePath directory, Heartbeat heartbeat) throws SystemException {
+  /**
+   * Lists what was set aside from the entries of one directory.
+   *
+   * @param whenEmpty hears of each aside directory that a kill has left without a tree
+   */
+  public List<SetAside> in(BytePath directory, Consumer<BytePath> whenEmpty, Heartbeat heartbeat)
+      throws SystemException {
     List<SetAside> found = new ArrayList<>();
     int user = node.watchdog().host().userId();
     heartbeat.inside("list", directory);
@@ -99,6 +109,9 @@ public record SetAsideFinder(Node node, Options options) {
         List<BytePath> entries =
             AsideDirectory.entriesOf(
                 parent, name, user, node.watchdog().warnings()::warn, heartbeat);
+        if (entries != null && entries.isEmpty()) {
+          whenEmpty.accept(directory.resolve(name));
+        }
         for (BytePath entry : requireNonNullElse(entries, List.<BytePath>of())) {
           BytePath location = directory.resolve(name).resolve(entry);
           if (AsideDirectory.isLocation(location)) {

@@ -165,7 +165,9 @@ final class Restorer {
   private Listing listingOf(BytePath directory, Heartbeat heartbeat) throws SystemException {
     Listing listing = listings.get(directory);
     if (listing == null) {
-      List<SetAside> all = new SetAsideFinder(node, options).in(directory, heartbeat);
+      List<SetAside> all =
+          new SetAsideFinder(node, options)
+              .in(directory, empty -> AsideDirectory.removeIfEmpty(node.files(), empty), heartbeat);
       listing =
           new Listing(
               all.stream()
