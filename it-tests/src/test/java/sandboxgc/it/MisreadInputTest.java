@@ -108,6 +108,8 @@ class MisreadInputTest {
 
     assertThat(rig.gc("sweep", "--config", config).exits(0).out()).contains("lists it");
     assertThat(rig.gc("rm", "--config", config, job).exits(1).out()).contains("lists it");
+    assertThat(rig.gc("rm", "--config", config, job.resolve("d0")).exits(1).out())
+        .contains("lists it");
     rig.gc("rm", "--config", config, rig.sandbox("work/ended")).exits(0);
   }
 

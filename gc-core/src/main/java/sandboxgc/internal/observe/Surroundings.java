@@ -110,13 +110,22 @@ public final class Surroundings {
         .toList();
   }
 
-  /** What somebody names in a root may be a job's, though no sweep would choose it. */
+  /**
+   * What somebody names in a root may be a job's or lie in one, though no sweep would choose it.
+   */
   private List<Sandbox> outsideThePatterns() {
-    return positions.stream()
-        .filter(position -> !position.mayHoldSandboxes())
-        .filter(position -> !AsideDirectory.isLocation(position.path()))
-        .map(position -> new Sandbox(position.root(), position.path(), HERE))
-        .toList();
+    List<Sandbox> found = new ArrayList<>(1);
+    for (RootPosition position : positions) {
+      RootPosition at = RootPosition.of(position.root());
+      for (BytePath name : position.path().relativeTo(at.path()).components()) {
+        at = at.down(name);
+        if (!at.mayHoldSandboxes() && !AsideDirectory.isLocation(position.path())) {
+          found.add(
+              new Sandbox(at.root(), at.path(), at.path().equals(position.path()) ? HERE : null));
+        }
+      }
+    }
+    return found;
   }
 
   /**
