@@ -178,6 +178,20 @@ class OwnTmpfsTest {
     assertThat(result).hasContent("a");
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"rm work/a other/b", "prune --within 2h"})
+  void aMarkerOnOneThatNamedTreesShareCountsWhereverTheyAre(String command) throws Exception {
+    Path result = oldTmpfs("a", "/out");
+    rig.bind(result.getParent(), "other/b/in");
+    rig.gc("schedule", "work/a", "other/b", "--in", "1h").exits(0);
+    rig.file("work/a/out/.gc-keep", "");
+
+    rig.gc((Object[]) command.split(" ", -1));
+
+    assertThat(rig.names("other")).isEmpty();
+    assertThat(result).hasContent("a");
+  }
+
   @Test
   void explainDoesNotCallOneThatSandboxesShareAVolume() throws Exception {
     Path result = oldTmpfs("a", "/out");

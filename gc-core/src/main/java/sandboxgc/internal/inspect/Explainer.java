@@ -352,7 +352,7 @@ public final class Explainer {
     List<BytePath> around = roots.stream().map(checked -> checked.root().path()).toList();
     if (!path.equals(sandbox)
         && mount.target().startsWith(sandbox)
-        && !table.ownTmpfsIn(sandbox, around).contains(mount)) {
+        && !table.ownTmpfsIn(sandbox, around, Set.of()).contains(mount)) {
       facts.put(
           "volume",
           "the verdict is the sandbox's; this path is on the mount at "

@@ -7,6 +7,7 @@ import java.util.Deque;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
@@ -204,25 +205,45 @@ public final class MountTable {
    * else. A copy in a bind mount of the path does not count as another mount.
    */
   public List<Mount> ownTmpfsIn(BytePath tree) {
-    return ownTmpfsIn(tree, List.of());
+    return ownTmpfsIn(tree, List.of(), Set.of());
   }
 
   /**
-   * Also returns those that were mounted in the tree first, and otherwise only in these roots.
-   * Sandboxes that share a tmpfs may all go at once, so one of them must answer for its files.
+   * Also returns those that were mounted in the tree first, and otherwise only in these roots or
+   * named trees. Sandboxes that share a tmpfs may all go at once, so one of them must answer for
+   * its files.
    */
-  public List<Mount> ownTmpfsIn(BytePath tree, List<BytePath> roots) {
+  public List<Mount> ownTmpfsIn(BytePath tree, List<BytePath> roots, Set<BytePath> named) {
     List<Mount> own = new ArrayList<>(0);
     for (BytePath point : within(tree, tmpfsByTarget.navigableKeySet())) {
       for (Mount mount : tmpfsByTarget.getOrDefault(point, List.of())) {
-        List<Mount> all = tmpfsByDevice.getOrDefault(mount.row().device(), List.of());
-        if (sitsIn(firstThatShows(mount, all), tree)
-            && all.stream().allMatch(one -> sitsIn(one, tree) || sitsInAny(one, roots))) {
+        if (isOwnTmpfs(mount, tree, roots, named)) {
           own.add(mount);
         }
       }
     }
     return own;
+  }
+
+  /** Like {@link #ownTmpfsIn}, for one mount at any path. */
+  public boolean isOwnTmpfs(Mount mount, BytePath tree, List<BytePath> roots, Set<BytePath> named) {
+    List<Mount> all = tmpfsByDevice.get(mount.row().device());
+    if (all == null || !sitsIn(firstThatShows(mount, all), tree)) {
+      return false;
+    }
+    Set<BytePath> around = new LinkedHashSet<>(List.of(tree));
+    around.addAll(roots);
+    for (Mount one : all) {
+      if (sitsInAny(one, around)) {
+        continue;
+      }
+      for (BytePath above = one.target(); !above.equals(BytePath.ROOT); above = above.parent()) {
+        if (named.contains(above)) {
+          around.add(above);
+        }
+      }
+    }
+    return all.stream().allMatch(one -> sitsInAny(one, around));
   }
 
   public boolean hasTmpfsIn(BytePath tree) {
@@ -235,7 +256,7 @@ public final class MountTable {
     return all.stream().filter(one -> files.isWithin(one.row().source())).findFirst().orElse(mount);
   }
 
-  private boolean sitsInAny(Mount mount, List<BytePath> trees) {
+  private boolean sitsInAny(Mount mount, Set<BytePath> trees) {
     return trees.stream().anyMatch(tree -> sitsIn(mount, tree));
   }
 

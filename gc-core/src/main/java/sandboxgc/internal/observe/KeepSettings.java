@@ -203,6 +203,7 @@ public record KeepSettings(
         new ConcurrentHashMap<>(),
         orphans,
         new KubeletMounts(host.files(), table),
+        Set.of(),
         options.force(),
         options.asOwner());
   }

@@ -7,6 +7,7 @@ import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -37,6 +38,7 @@ import sandboxgc.internal.roots.Roots;
  *
  * @param unplaced by filesystem, why a root or protected path on it could not be looked up
  * @param ancestors remembers {@link #directoriesAbove}
+ * @param named the trees that the run was given, by hand or by their deadlines
  * @param asOwner the option of the run; a root can have it too
  */
 public record KeepSources(
@@ -55,12 +57,22 @@ public record KeepSources(
     Map<BytePath, Collection<BytePath>> ancestors,
     Orphans orphans,
     KubeletMounts kubeletMounts,
+    Set<BytePath> named,
     boolean force,
     boolean asOwner) {
   private static final int MOST_REFUSALS_SHOWN = 20;
 
   /** Returns sources that read each pause, pin and deadline once, to plan whole roots by. */
   public KeepSources snapshotAround(List<BytePath> directories) {
+    return with(
+        markers.remembering(), pins.snapshot(), deadlines.snapshotAround(directories), named);
+  }
+
+  KeepSources withNamed(Set<BytePath> trees) {
+    return with(markers, pins, deadlines, trees);
+  }
+
+  private KeepSources with(Markers markers, Pins pins, Deadlines deadlines, Set<BytePath> named) {
     return new KeepSources(
         host,
         table,
@@ -68,15 +80,16 @@ public record KeepSources(
         protectedPaths,
         unplaced,
         roots,
-        markers.remembering(),
-        pins.snapshot(),
-        deadlines.snapshotAround(directories),
+        markers,
+        pins,
+        deadlines,
         others,
         veto,
         lists,
         ancestors,
         orphans,
         kubeletMounts,
+        named,
         force,
         asOwner);
   }
@@ -108,22 +121,24 @@ public record KeepSources(
     }
   }
 
-  /**
-   * Tells a tree which of its mounts are its own tmpfs. An agent's secrets are not. Its siblings
-   * may be sandboxes, also where no root is configured.
-   */
+  /** Tells a tree which of its mounts are its own tmpfs. An agent's secrets are not. */
   public void findOwnTmpfs(OpenTree tree, MountTable by) {
     if (!by.hasTmpfsIn(tree.path())) {
       tree.setOwnTmpfs(host.files(), List.of());
       return;
     }
-    List<BytePath> around = new ArrayList<>(roots.paths());
-    around.add(tree.path().parent());
     tree.setOwnTmpfs(
         host.files(),
-        by.ownTmpfsIn(tree.path(), around).stream()
+        by.ownTmpfsIn(tree.path(), around(tree), named).stream()
             .filter(mount -> !isSecret(mount.target()))
             .toList());
+  }
+
+  /** A tree's siblings may be sandboxes, also where no root is configured. */
+  private List<BytePath> around(OpenTree tree) {
+    List<BytePath> around = new ArrayList<>(roots.paths());
+    around.add(tree.path().parent());
+    return around;
   }
 
   private boolean isSecret(BytePath mountPoint) {

@@ -3,7 +3,6 @@ package sandboxgc.internal.observe;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -72,11 +71,12 @@ public final class Survey {
       Node node,
       KeepSources sources,
       Request request,
-      Collection<BytePath> paths,
+      Set<BytePath> paths,
       Map<BytePath, List<BytePath>> nested,
       @Nullable RootScan disk) {
+    KeepSources named = sources.withNamed(paths);
     return new Survey(
-        new Observer(node, sources, sources, request, Stream.ofNullable(disk).toList(), nested),
+        new Observer(node, named, named, request, Stream.ofNullable(disk).toList(), nested),
         paths.stream().map(path -> new Inventory.Found(path, Sandbox.Kind.NAMED, disk)).toList());
   }
 
@@ -91,7 +91,8 @@ public final class Survey {
           .filter(sources::mayHaveCompanions)
           .forEach(sandbox -> directories.add(sandbox.parent()));
     }
-    KeepSources snapshot = sources.snapshotAround(directories);
+    KeepSources named = sources.withNamed(Set.copyOf(due));
+    KeepSources snapshot = named.snapshotAround(directories);
     List<Inventory.Found> found = new ArrayList<>();
     for (RootScan scan : roots) {
       found.addAll(
@@ -114,7 +115,7 @@ public final class Survey {
     }
     Request approved = withTrashApproved(request, found);
     Survey survey =
-        new Survey(new Observer(node, sources, snapshot, approved, roots, Map.of()), found);
+        new Survey(new Observer(node, named, snapshot, approved, roots, Map.of()), found);
     survey.splitByDeadlines();
     return survey;
   }
