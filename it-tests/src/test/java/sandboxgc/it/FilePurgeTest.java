@@ -399,6 +399,20 @@ class FilePurgeTest {
   }
 
   @Test
+  void aMoveIsRememberedAlsoByASweepThatHasNoAgeLimit() throws Exception {
+    make("p/old");
+    rig.file("home/results/a", "x");
+    purge("work", Instant.EPOCH, root -> root);
+    Instant moment = moment();
+    rig.sh("mv home/results work/p; touch work/p/results/new");
+
+    purge("work", moment, root -> Root.at(rig.path("work")).unit(Root.Unit.FILE).maxCount(100L));
+    purge("work", moment, root -> root);
+
+    assertThat(files()).containsExactlyInAnyOrder("p/results/a", "p/results/new");
+  }
+
+  @Test
   void aSweepWithOtherPatternsDoesNotMakeBusyDirectoriesLookMoved() throws Exception {
     make("p/d/old", "q/d/old");
     Instant moment = moment();

@@ -1,6 +1,5 @@
 package sandboxgc.internal.observe;
 
-import java.time.Duration;
 import java.time.Instant;
 import java.util.Collections;
 import java.util.HashMap;
@@ -106,7 +105,7 @@ final class MovedDirectories {
     }
     // A move changes the parent too. A chmod or chown, as by each job's prolog, does not.
     Instant moved = Collections.min(List.of(status.changed(), parent.status().changed()));
-    if (moved.isAfter(arrived) && stillKeeps(moved)) {
+    if (moved.isAfter(arrived)) {
       Long time = moved.toEpochMilli();
       hasChanged |= !time.equals(moves.put(keyOf(status), time));
       if (moves.size() > 2 * MOST_REMEMBERED) {
@@ -123,12 +122,6 @@ final class MovedDirectories {
   private @Nullable Instant birthOf(FileStatus directory) {
     Instant born = directory.born();
     return born == null || born.isAfter(Times.latest(now, directory.changed())) ? null : born;
-  }
-
-  private boolean stillKeeps(Instant moved) {
-    Duration maxAge = root.given().olderThan();
-    return moved.isAfter(now.minus(root.given().minAge()))
-        || (maxAge != null && moved.isAfter(now.minus(maxAge)));
   }
 
   private static String keyOf(FileStatus directory) {
