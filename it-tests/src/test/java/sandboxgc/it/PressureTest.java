@@ -137,6 +137,10 @@ class PressureTest {
     assertThat(paths(sweep("--high 30% --low 1%").exits(1), "removed"))
         .as("the next sweep")
         .isEmpty();
+    rig.bind(rig.path("work"), "other");
+    assertThat(paths(rig.gc("sweep", "--json", "other", "--high=30%", "--low=1%"), "removed"))
+        .as("a sweep of another root on that disk")
+        .isEmpty();
     rig.sh("btrfs subvolume delete -c work/.backup; btrfs subvolume sync -s 1 work; sync -f work");
     sweep("--high 10% --low 1%");
     assertThat(rig.names("work")).isEmpty();

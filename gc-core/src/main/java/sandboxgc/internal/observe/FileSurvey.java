@@ -312,7 +312,7 @@ public final class FileSurvey {
         "stopped, since deleting " + Sizes.format(expected) + " of files freed next to nothing";
     workers.call(
         heartbeat -> {
-          observer.node().stops().add(root.path(), load.usage(), expected, why, heartbeat);
+          observer.node().stops().add(scan.swept().disk(), load.usage(), expected, why, heartbeat);
           return true;
         });
   }

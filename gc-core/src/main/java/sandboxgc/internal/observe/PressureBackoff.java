@@ -17,8 +17,9 @@ import sandboxgc.internal.model.DiskUsage;
 import sandboxgc.internal.model.Times;
 
 /**
- * Remembers where pressure has stopped because removals freed nothing, so that the next round does
- * not take the next sandboxes. It is kept in the state directory too, for cron. Thread-safe.
+ * Remembers the filesystems on which pressure has stopped because removals freed nothing, so that
+ * the next round does not take the next sandboxes. It is kept in the state directory too, for cron.
+ * Thread-safe.
  */
 public final class PressureBackoff {
   private static final Duration LONGEST = Duration.ofHours(6);
@@ -29,7 +30,7 @@ public final class PressureBackoff {
   private final HostFiles files;
   private final @Nullable BytePath directory;
   private final InstantSource clock;
-  private final Map<BytePath, Stop> stops = new ConcurrentHashMap<>();
+  private final Map<String, Stop> stops = new ConcurrentHashMap<>();
 
   PressureBackoff(HostFiles files, @Nullable BytePath directory, InstantSource clock) {
     this.files = files;
@@ -42,17 +43,17 @@ public final class PressureBackoff {
    * some hours have passed.
    */
   public void add(
-      BytePath place, DiskUsage usage, long missingBytes, String why, Heartbeat heartbeat) {
+      String disk, DiskUsage usage, long missingBytes, String why, Heartbeat heartbeat) {
     Stop stop =
         new Stop(
             clock.instant().plus(LONGEST).toEpochMilli(),
             usage.usedBytes() - missingBytes / 10,
             usage.usedBytes() + usage.totalBytes() / 20,
             why);
-    stops.put(place, stop);
+    stops.put(disk, stop);
     if (directory != null) {
       try {
-        fileOf(directory, place)
+        fileOf(directory, disk)
             .write(
                 List.of(stop.untilMillis(), stop.leastBytes(), stop.mostBytes(), why), heartbeat);
       } catch (SystemException fullDisk) {
@@ -62,8 +63,8 @@ public final class PressureBackoff {
   }
 
   /** Returns why pressure is still stopped there, or null. */
-  @Nullable String find(BytePath place, DiskUsage usage, Heartbeat heartbeat) {
-    Stop stop = stops.containsKey(place) ? stops.get(place) : read(place, heartbeat);
+  @Nullable String find(String disk, DiskUsage usage, Heartbeat heartbeat) {
+    Stop stop = stops.containsKey(disk) ? stops.get(disk) : read(disk, heartbeat);
     boolean holds =
         stop != null
             && clock.millis() < stop.untilMillis()
@@ -76,12 +77,12 @@ public final class PressureBackoff {
         : null;
   }
 
-  private @Nullable Stop read(BytePath place, Heartbeat heartbeat) {
+  private @Nullable Stop read(String disk, Heartbeat heartbeat) {
     if (directory == null) {
       return null;
     }
     heartbeat.inside("look into", directory);
-    return fileOf(directory, place)
+    return fileOf(directory, disk)
         .read(
             4,
             lines ->
@@ -92,7 +93,7 @@ public final class PressureBackoff {
                     lines.get(3)));
   }
 
-  private SweepFile fileOf(BytePath state, BytePath place) {
-    return SweepFile.of(files, state, place, "-stopped");
+  private SweepFile fileOf(BytePath state, String disk) {
+    return SweepFile.of(files, state, BytePath.of(disk), "-stopped");
   }
 }

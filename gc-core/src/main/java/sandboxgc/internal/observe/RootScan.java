@@ -49,7 +49,7 @@ public record RootScan(
         swept,
         usage,
         swept.isUnderPressure() && !requireNonNull(root.policy().watermarks()).needsInodes(usage)
-            ? node.stops().find(root.path(), usage, heartbeat)
+            ? node.stops().find(swept.disk(), usage, heartbeat)
             : null,
         null);
   }

@@ -102,7 +102,7 @@ final class DiskWatch {
       why = freed.describe(soonAfter);
       whyStopped = why;
     }
-    node.stops().add(place.path(), soonAfter, freed.expected(), why, heartbeat);
+    node.stops().add(root.disk(), soonAfter, freed.expected(), why, heartbeat);
     return false;
   }
 
