@@ -68,10 +68,11 @@ class PolicyChangeTest {
     Path job = rig.guard(rig.sandbox("work/job"));
     rig.sh("mkdir -p -m 700 disk/gc; ln -s disk/gc linked; ln -s disk above");
     rig.gc("pin", job, "--state-dir", "linked").exits(0);
+    rig.sh("mkdir -m 700 around; ln -s ../disk/gc/ledger.db around");
 
     rig.sh("mv disk away");
 
-    for (String state : List.of("linked", "above/gc")) {
+    for (String state : List.of("linked", "above/gc", "around")) {
       assertThat(rig.gc("sweep", "work", "--older-than=0s", "--state-dir", state).exits(2).err())
           .contains("is a link to nothing");
       rig.gc("rm", job, "--state-dir", state).exits(1);

@@ -215,16 +215,16 @@ public record KeepSettings(
       return OtherCollectors.withoutRecords(ledgers);
     }
     heartbeat.inside("look into", state);
-    refuseBrokenLink(state);
+    refuseBrokenLink(state.resolve("ledger.db"));
     return OtherCollectors.withRecords(
         ledgers, RootRecords.in(state, watchdog.host()), configured, options);
   }
 
   /** Such a link is no sign that there are no pins: its target may only be unmounted. */
-  private void refuseBrokenLink(BytePath state) {
+  private void refuseBrokenLink(BytePath ledger) {
     HostFiles files = watchdog.host().files();
     try {
-      BytePath at = files.nearestExisting(state);
+      BytePath at = files.nearestExisting(ledger);
       if (files.isBrokenLink(at)) {
         throw new RefusedException(
             "cannot read the pins and deadlines: "

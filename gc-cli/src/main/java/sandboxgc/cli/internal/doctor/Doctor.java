@@ -216,11 +216,12 @@ public final class Doctor {
             stuck + " in quarantine",
             "see status for the stuck processes, then run cgroup reap --quarantined");
       }
-      BytePath existing = host.files().nearestExisting(directory);
-      if (host.files().isBrokenLink(existing)) {
-        fail("state", existing + " is a link to nothing", "mend or delete it");
+      BytePath nearest = host.files().nearestExisting(directory.resolve("ledger.db"));
+      if (host.files().isBrokenLink(nearest)) {
+        fail("state", nearest + " is a link to nothing", "mend or delete it");
         return;
       }
+      BytePath existing = host.files().nearestExisting(directory);
       check(
           "state",
           Self.mayWrite(existing),
