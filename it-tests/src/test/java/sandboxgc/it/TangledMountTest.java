@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.SecureDirectoryStream;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -87,6 +88,40 @@ class TangledMountTest {
     rig.guardMount(rig.bind(rig.path("work"), "work"));
 
     rm.removes("work/a");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "out, mount --make-rprivate .; mount --bind work work",
+    "out, mount --bind v work/a/out; mount --bind v work/a/out",
+    "., mount --bind v work/a; mount --bind v work/a"
+  })
+  void aHiddenTmpfsOfItsOwnIsJudgedBeforeItIsDetached(String point, String hide) throws Exception {
+    Path tree = rig.path("work/a");
+    rig.sh("mkdir -p v work/a/out; mount -t tmpfs none work/a/" + point);
+    rig.sh("cd work/a/" + point + "; touch .gc-keep model.ckpt");
+    try (var hidden = (SecureDirectoryStream<Path>) Files.newDirectoryStream(tree.resolve(point))) {
+      rig.sh(hide);
+      String table = Files.readString(Path.of("/proc/self/mountinfo"));
+
+      assertThat(rm.with("--dry-run").run("work/a").verdict(tree)).isEqualTo("kept/pinned");
+      rm.with("--force").keeps("work/a", "pinned");
+      hidden.deleteFile(Path.of(".gc-keep"));
+      Run sweep = rig.gc("sweep", "--json", "work", "--older-than", "0s", "--exclude", "**/*.ckpt");
+      assertThat(sweep.verdict(tree)).isEqualTo("kept/excluded");
+      assertThat(Path.of("/proc/self/mountinfo")).hasContent(table);
+    }
+    rm.removes("work/a");
+  }
+
+  @Test
+  void aTmpfsOfItsOwnThatShowsOnlyAtAnotherPathGoesOnlyByForce() throws Exception {
+    rig.tmpfs("work/a/out", "");
+    rig.file("work/a/out/.gc-keep", "");
+    rig.bind(rig.path("work"), "view");
+
+    rm.keeps("view/a", "propagates");
+    rm.with("--force").removes("view/a");
   }
 
   @Test

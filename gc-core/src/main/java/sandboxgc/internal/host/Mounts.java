@@ -31,6 +31,12 @@ public interface Mounts {
       throws SystemException;
 
   /**
+   * Does the work in such a namespace, in which a hidden mount shows at its path, with no mounts on
+   * it.
+   */
+  <R> R whereUncovered(Mount mount, LoneWork<R> work) throws SystemException;
+
+  /**
    * Returns the probe that waits for this mount's filesystem, whichever collector started it; or
    * else starts one. Returns null if none can be started.
    */

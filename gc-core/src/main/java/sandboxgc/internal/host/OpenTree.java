@@ -208,8 +208,8 @@ public final class OpenTree implements AutoCloseable {
     return ownTmpfs;
   }
 
-  public void setOwnTmpfs(HostFiles files, List<Mount> mounts) {
-    ownTmpfs = mounts.isEmpty() ? null : new OwnTmpfs(files, path, mounts);
+  public void setOwnTmpfs(Host host, List<Mount> mounts, List<Mount> buried) {
+    ownTmpfs = mounts.isEmpty() ? null : new OwnTmpfs(host, path, mounts, buried);
   }
 
   /** Searches its own tmpfs mounts below the top, and returns the first find. */

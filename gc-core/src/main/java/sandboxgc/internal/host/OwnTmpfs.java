@@ -9,8 +9,10 @@ import sandboxgc.internal.mount.Mount;
 /**
  * Searches the mounts of a tree whose files are lost at the unmount, and so are the tree's own. It
  * keeps none of them open.
+ *
+ * @param buried those that are hidden, and are searched in a namespace without what hides them
  */
-public record OwnTmpfs(HostFiles files, BytePath tree, List<Mount> mounts) {
+public record OwnTmpfs(Host host, BytePath tree, List<Mount> mounts, List<Mount> buried) {
   /** A search from the top of one tmpfs, which returns null if it finds nothing. */
   @FunctionalInterface
   public interface Search<R> {
@@ -19,7 +21,7 @@ public record OwnTmpfs(HostFiles files, BytePath tree, List<Mount> mounts) {
 
   /**
    * Searches those below the tree's top, also beneath their mounts, and returns the first find. A
-   * tmpfs that another mount hides is left out.
+   * tmpfs that another mount hides is left out, unless it is one of the {@link #buried}.
    */
   public <R> @Nullable R search(Search<R> search) throws SystemException {
     return search(search, false);
@@ -29,7 +31,7 @@ public record OwnTmpfs(HostFiles files, BytePath tree, List<Mount> mounts) {
     R found = null;
     for (Mount mount : mounts) {
       List<BytePath> way = mount.target().relativeTo(tree).components();
-      if (found == null && (alsoAtTop || !way.isEmpty())) {
+      if (found == null && (alsoAtTop || !way.isEmpty() || buried.contains(mount))) {
         found = look(mount, top -> search.in(top, way));
       }
     }
@@ -50,7 +52,7 @@ public record OwnTmpfs(HostFiles files, BytePath tree, List<Mount> mounts) {
   /** Returns whether the mount that shows at the tree's top is an empty one of these. */
   public boolean isEmptyAtTop(Heartbeat heartbeat) throws SystemException {
     for (Mount mount : mounts) {
-      if (mount.target().equals(tree) && isEmpty(mount, heartbeat)) {
+      if (mount.target().equals(tree) && !buried.contains(mount) && isEmpty(mount, heartbeat)) {
         return true;
       }
     }
@@ -69,6 +71,16 @@ public record OwnTmpfs(HostFiles files, BytePath tree, List<Mount> mounts) {
     return mounts.contains(mount) && look(mount, whole) == null;
   }
 
+  /** Returns whether the files of any mount can be searched through one of these. */
+  public boolean shows(Mount other) throws SystemException {
+    for (Mount mount : mounts) {
+      if (other.row().source().isWithin(mount.row().source()) && !isHidden(mount)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
   private boolean isEmpty(Mount mount, Heartbeat heartbeat) throws SystemException {
     return look(mount, top -> top.list(false, any -> true, heartbeat).isEmpty() ? top.path() : null)
         != null;
@@ -76,8 +88,13 @@ public record OwnTmpfs(HostFiles files, BytePath tree, List<Mount> mounts) {
 
   /** Searches one of these mounts. Finds nothing if another mount hides it. */
   public <R> @Nullable R look(Mount mount, OpenTree.Search<R> search) throws SystemException {
+    if (buried.contains(mount)) {
+      try (Directory top = dig(mount)) {
+        return top == null ? null : search.in(top);
+      }
+    }
     // The way may lead through a mount that hangs, so it is taken one name at a time.
-    try (Directory parent = files.open(tree.parent())) {
+    try (Directory parent = host.files().open(tree.parent())) {
       int holder = parent.mountId();
       return parent.searchAt(
           mount.target().relativeTo(tree.parent()).components(),
@@ -93,6 +110,17 @@ public record OwnTmpfs(HostFiles files, BytePath tree, List<Mount> mounts) {
           });
     } catch (SystemException failure) {
       if (failure.errno().isMissing() || OpenTree.isDead(failure)) {
+        return null;
+      }
+      throw failure;
+    }
+  }
+
+  private @Nullable Directory dig(Mount mount) throws SystemException {
+    try {
+      return host.mounts().whereUncovered(mount, alone -> host.files().open(mount.target()));
+    } catch (SystemException failure) {
+      if (failure.errno().isMissing()) {
         return null;
       }
       throw failure;

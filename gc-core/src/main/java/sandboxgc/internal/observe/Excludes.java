@@ -67,7 +67,7 @@ public final class Excludes {
       Glob.Cursor start = Glob.start(List.of(pattern));
       try (Directory top = host.files().open(root.path())) {
         if (search(top, start, 0, heartbeat) == null
-            && new OwnTmpfs(host.files(), root.path(), host.mountTable().ownTmpfsIn(root.path()))
+            && new OwnTmpfs(host, root.path(), host.mountTable().ownTmpfsIn(root.path()), List.of())
                     .search(along(start, heartbeat))
                 == null
             && !isInAny(excluded, root.path(), start, host, heartbeat)) {

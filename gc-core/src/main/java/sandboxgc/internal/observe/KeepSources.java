@@ -19,6 +19,7 @@ import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.OwnTmpfs;
 import sandboxgc.internal.host.RootAccess;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.layout.AgentDirectories;
@@ -27,7 +28,10 @@ import sandboxgc.internal.layout.Orphans;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.BindAliases;
 import sandboxgc.internal.mount.Location;
+import sandboxgc.internal.mount.Mount;
+import sandboxgc.internal.mount.MountIndex;
 import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.mount.UnmountPlan;
 import sandboxgc.internal.policy.Companions;
 import sandboxgc.internal.roots.ProtectedPaths;
 import sandboxgc.internal.roots.RootPosition;
@@ -61,6 +65,7 @@ public record KeepSources(
     boolean force,
     boolean asOwner) {
   private static final int MOST_REFUSALS_SHOWN = 20;
+  private static final int MOST_BURIED = 32;
 
   /** Returns sources that read each pause, pin and deadline once, to plan whole roots by. */
   public KeepSources snapshotAround(List<BytePath> directories) {
@@ -124,14 +129,54 @@ public record KeepSources(
   /** Tells a tree which of its mounts are its own tmpfs. An agent's secrets are not. */
   public void findOwnTmpfs(OpenTree tree, MountTable by) {
     if (!by.hasTmpfsIn(tree.path())) {
-      tree.setOwnTmpfs(host.files(), List.of());
+      tree.setOwnTmpfs(host, List.of(), List.of());
       return;
     }
-    tree.setOwnTmpfs(
-        host.files(),
+    List<Mount> own =
         by.ownTmpfsIn(tree.path(), around(tree), named).stream()
             .filter(mount -> !isSecret(mount.target()))
-            .toList());
+            .toList();
+    tree.setOwnTmpfs(host, own, buriedAmong(own, tree.path(), by));
+  }
+
+  /**
+   * Returns the hidden ones that no unmount will uncover, because the tree's mounts are tangled.
+   * Each search of one costs a namespace, so there is a limit.
+   */
+  private List<Mount> buriedAmong(List<Mount> own, BytePath tree, MountTable by) {
+    List<Mount> hidden = new ArrayList<>(0);
+    for (Mount mount : own) {
+      boolean isLeftOut =
+          hidden.size() == MOST_BURIED || by.visibleAt(mount.target()).equals(mount);
+      for (Mount above = mount.parent();
+          !isLeftOut && above != null && above.target().startsWith(tree);
+          above = above.parent()) {
+        isLeftOut = above.row().mayHang() && !above.target().equals(mount.target());
+      }
+      if (!isLeftOut) {
+        hidden.add(mount);
+      }
+    }
+    return !hidden.isEmpty()
+            && host.mayUnmount()
+            && UnmountPlan.of(new MountIndex(by, List.of(), List.of(tree)), tree, false)
+                instanceof UnmountPlan.Unsafe
+        ? hidden
+        : List.of();
+  }
+
+  /** Returns one of these mounts that is the tree's own tmpfs, and that no path in it shows. */
+  @Nullable Mount unreadableTmpfs(OpenTree tree, MountTable by, List<Mount> mounts)
+      throws SystemException {
+    for (Mount mount : mounts) {
+      if (by.isOwnTmpfs(mount, tree.path(), around(tree), named) && !isSecret(mount.target())) {
+        OwnTmpfs own = tree.ownTmpfs();
+        if (own == null || !own.shows(mount)) {
+          return mount;
+        }
+      }
+    }
+    return null;
   }
 
   /** A tree's siblings may be sandboxes, also where no root is configured. */

@@ -233,6 +233,10 @@ public final class LifeFacts {
       return unsafe.verdict();
     }
     boolean onlyUnmounts = observer.request().goal().kind() == Goal.Kind.UNMOUNT;
+    Verdict unread = onlyUnmounts ? null : unreadableTmpfs();
+    if (unread != null) {
+      return unread;
+    }
     Mount base = mounts.table().holding(path);
     if (base.row().readOnly() && !onlyUnmounts) {
       return Verdict.failed(Reason.READ_ONLY, base + " is read-only");
@@ -248,6 +252,33 @@ public final class LifeFacts {
     return onlyUnmounts
         ? null
         : DeletionRights.check(tree, getsGrace, observer.sources(), heartbeat);
+  }
+
+  /**
+   * Unmounts in the tree uncover a hidden tmpfs, which is then judged. Detaching does not, and
+   * neither do unmounts at another path of the tree, so it must have been judged by now.
+   */
+  private @Nullable Verdict unreadableTmpfs() throws SystemException, Setback {
+    UnmountPlan.Unsafe tangle = tangle();
+    List<Mount> mounts =
+        tangle != null
+            ? tangle.detachable()
+            : steps().stream()
+                .map(UnmountPlan.Step::mount)
+                .filter(mount -> !mount.target().startsWith(path))
+                .toList();
+    if (mounts.isEmpty() || options.force()) {
+      return null;
+    }
+    MountTable table = snapshot().mountIndex().table();
+    Mount tmpfs = observer.sources().unreadableTmpfs(tree, table, mounts);
+    return tmpfs == null
+        ? null
+        : Verdict.kept(
+            Reason.PROPAGATES,
+            tmpfs
+                + " is a tmpfs that no path in the sandbox shows, so its files cannot be"
+                + " checked; rm --force deletes them unread");
   }
 
   private UnmountPlan planUnmounts() throws SystemException, Setback {
@@ -331,6 +362,7 @@ public final class LifeFacts {
       throw Setback.mountsKeepChanging(path);
     }
     unmounts = fresh;
+    Setback.throwIf(unreadableTmpfs());
   }
 
   /** Returns whether files beneath its mounts could not be judged while those were there. */

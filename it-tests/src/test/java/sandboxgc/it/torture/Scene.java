@@ -142,9 +142,17 @@ final class Scene implements AutoCloseable {
     return chooser.pick(pathsToWork);
   }
 
-  /** Returns whether an unmount by this path reaches the mounts that the jobs have made. */
-  boolean reachesAllMounts(Path pathToWork) {
-    return peerView || !pathToWork.equals(view);
+  /** Returns whether this path shows, and an unmount by it reaches, what the jobs have mounted. */
+  boolean reachesAllMounts(Path pathToWork) throws IOException {
+    return !pathToWork.equals(view) || (peerView && devicesIn(view).containsAll(devicesIn(work)));
+  }
+
+  private static List<String> devicesIn(Path directory) throws IOException {
+    return Baseline.mountTable().stream()
+        .map(row -> row.split(" ", -1))
+        .filter(fields -> fields[4].startsWith(directory + "/"))
+        .map(fields -> fields[2])
+        .toList();
   }
 
   BytePath seenThrough(Path pathToWork, Path inWork) {
@@ -193,7 +201,7 @@ final class Scene implements AutoCloseable {
     lastMounts.add(mount);
   }
 
-  private void setDeadlines(Host host) {
+  private void setDeadlines(Host host) throws IOException {
     Path through = anyPathToWork(random);
     allScheduled &= reachesAllMounts(through);
     layout +=

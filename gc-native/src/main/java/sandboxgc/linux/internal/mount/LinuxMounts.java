@@ -91,7 +91,12 @@ public final class LinuxMounts implements Mounts {
   @Override
   public <R> R whereNothingIsMountedOn(Location place, LoneWork<R> work, Heartbeat heartbeat)
       throws SystemException {
-    return new PrivateNamespace(this, place, heartbeat).run(work);
+    return new PrivateNamespace(this, heartbeat).runWithNothingOn(place, work);
+  }
+
+  @Override
+  public <R> R whereUncovered(Mount mount, LoneWork<R> work) throws SystemException {
+    return new PrivateNamespace(this, Heartbeat.UNWATCHED).runUncovering(mount, work);
   }
 
   @Override

@@ -44,30 +44,58 @@ final class PrivateNamespace {
   private static final BytePath TABLE = BytePath.of("/proc/thread-self/mountinfo");
 
   private final Mounts mounts;
-  private final Location place;
   private final Heartbeat heartbeat;
 
-  PrivateNamespace(Mounts mounts, Location place, Heartbeat ofCaller) {
+  PrivateNamespace(Mounts mounts, Heartbeat ofCaller) {
     this.mounts = mounts;
-    this.place = place;
     heartbeat = new LoneHeartbeat(ofCaller, /* namesActivities= */ true);
+  }
+
+  <R> R runWithNothingOn(Location place, Mounts.LoneWork<R> work) throws SystemException {
+    List<BytePath> needed =
+        List.of(BytePath.of("/proc"), classesOf(Mounts.class), classesOf(PrivateNamespace.class));
+    return run(
+        alone -> {
+          uncoverPlace(place);
+          releaseOtherFilesystems(needed);
+          return work.run(alone);
+        });
+  }
+
+  <R> R runUncovering(Mount hidden, Mounts.LoneWork<R> work) throws SystemException {
+    return run(
+        alone -> {
+          while (true) {
+            MountTable table = privateTable();
+            Mount copy =
+                table.root().subtree().stream()
+                    .filter(mount -> mount.target().equals(hidden.target()))
+                    .filter(mount -> mount.row().source().equals(hidden.row().source()))
+                    .findFirst()
+                    .orElseThrow(() -> new SystemException("find", hidden, Errno.ENOENT));
+            Mount next =
+                firstOnTheWayTo(copy.children().isEmpty() ? copy : copy.children().get(0), table);
+            if (next.equals(copy)) {
+              return work.run(alone);
+            }
+            if (!mounts.unmount(next, true, alone)) {
+              throw new SystemException("reach", hidden, Errno.EBUSY);
+            }
+          }
+        });
   }
 
   /**
    * Waits even if interrupted, since the thread uses the caller's descriptors. Its next beat ends
    * it then.
    */
-  <R> R run(Mounts.LoneWork<R> work) throws SystemException {
-    List<BytePath> needed =
-        List.of(BytePath.of("/proc"), classesOf(Mounts.class), classesOf(PrivateNamespace.class));
+  private <R> R run(Mounts.LoneWork<R> work) throws SystemException {
     CompletableFuture<R> result = new CompletableFuture<>();
     Thread thread =
         new Thread(
             () -> {
               try {
                 enter();
-                uncoverPlace();
-                releaseOtherFilesystems(needed);
                 result.complete(work.run(heartbeat));
               } catch (SystemException | RuntimeException | Error failure) {
                 result.completeExceptionally(failure);
@@ -166,7 +194,7 @@ final class PrivateNamespace {
   /**
    * Each pass detaches the mounts on the place that a path reaches, and those that hide the others.
    */
-  private void uncoverPlace() throws SystemException {
+  private void uncoverPlace(Location place) throws SystemException {
     for (boolean clear = false; !clear; ) {
       MountTable table = privateTable();
       Set<Mount> inTheWay = new LinkedHashSet<>();
