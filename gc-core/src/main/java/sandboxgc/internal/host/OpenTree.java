@@ -228,6 +228,12 @@ public final class OpenTree implements AutoCloseable {
     return beneath != null;
   }
 
+  /** Returns the owner of its own top, which may be a file; null if that cannot be seen. */
+  public @Nullable Integer ownerOfOwnFiles() throws SystemException {
+    FileStatus own = ownFiles().status;
+    return own == null ? null : own.owner();
+  }
+
   /** Searches the top of its own files, if that is a directory. */
   public <R> @Nullable R searchOwnFiles(Search<R> search) throws SystemException {
     Directory own = ownFiles().top;

@@ -138,7 +138,7 @@ public final class TreeReader {
                 .with(
                     Question.MOUNTS, life().foreseeMounts(getsGrace(), observer.foreseenDevices()));
       }
-      case OWNER -> tree.with(question, open().search(top -> top.status().owner(), heartbeat));
+      case OWNER -> tree.with(question, owner());
       case SIZE -> tree.with(question, size());
       case TIES, UNDER_WAY, MOUNTS, NOTE -> throw new IllegalArgumentException(question.name());
     };
@@ -360,6 +360,12 @@ public final class TreeReader {
     }
     times = ages.ofTree(open(), times, isYoung, heartbeat);
     return tree.with(Question.AGE, new Tree.Age(times, !isYoung.test(times)));
+  }
+
+  /** The directory beneath a mounted sandbox is the agent's, so the mount's top comes first. */
+  private @Nullable Integer owner() throws SystemException {
+    Integer mounted = open().searchMount(top -> top.status().owner(), heartbeat);
+    return mounted != null ? mounted : open().ownerOfOwnFiles();
   }
 
   private TreeSize size() throws SystemException {

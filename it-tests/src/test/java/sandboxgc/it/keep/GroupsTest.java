@@ -57,6 +57,24 @@ class GroupsTest {
     assertThat(rig.names("work")).containsExactly("greedy1", "greedy2", "modest");
   }
 
+  @ParameterizedTest
+  @CsvSource({
+    "mkdir $n",
+    "echo x >$n",
+    "ln -s x $n",
+    "mkdir $n; touch -d @1 $n; mount -t tmpfs none $n; touch -d @$((9999 - n)) $n/f"
+  })
+  void eachOwnerKeepsTheNewestWhateverItsType(String make) throws Exception {
+    rig.sh(
+        "mkdir -p work; cd work; for n in 1011 1012 2013 2014; do "
+            + make
+            + "; chown -h ${n%??}00 $n; touch -h -d \"${n#??} days ago\" $n; done");
+
+    sweep("--unit entry --older-than 7d --group-by owner --keep-newest 1").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("1011", "2013");
+  }
+
   @Test
   void theNewestIsFoundByItsFilesAndOutlivesAgeBudgetAndPlan() throws Exception {
     Path newest = sandbox("a", 50, 1);
