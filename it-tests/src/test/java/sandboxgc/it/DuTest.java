@@ -221,6 +221,28 @@ class DuTest {
   }
 
   @Test
+  void theNewestIsNotDueHoweverOld() throws Exception {
+    for (String name : List.of("8", "9")) {
+      blob(name + "/blob", 1);
+      age(name, Integer.parseInt(name));
+    }
+
+    assertThat(du(root().keepNewest(1)).sandboxes())
+        .filteredOn(sandbox -> sandbox.due() != null)
+        .map(sandbox -> sandbox.verdict().path().name().toString())
+        .containsExactly("9");
+  }
+
+  @Test
+  void aLooseFileInAPurgeHasAnOwner() throws Exception {
+    rig.sh("echo x >work/core; chown 1234 work/core; touch -d '9 days ago' work/core");
+
+    assertThat(du(root().unit(Root.Unit.FILE)).sandboxes())
+        .map(SpaceReport.Sandbox::uid)
+        .containsExactly(1234L);
+  }
+
+  @Test
   void theCommandChoosesByOwnerAndDueDateAndRefusesAnUnknownUser() throws Exception {
     for (String name : List.of("9", "5", "1", "6")) {
       blob(name + "/blob", 1);

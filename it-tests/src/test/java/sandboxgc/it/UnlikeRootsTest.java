@@ -135,6 +135,29 @@ class UnlikeRootsTest {
   }
 
   @Test
+  void duListsALooseFileOnceUnderSeveralTables() throws Exception {
+    Path core = rig.file("work/core", "");
+    rig.sandbox("work/job/cache");
+    rig.file("work/job/log", "");
+    table("work", "match = '*/cache'", "older-than = '30d'");
+    table("work", "older-than = '1d'");
+
+    assertThat(rig.gc("du", "--json").exits(0).rows("loose"))
+        .map(row -> row.get("path"))
+        .containsExactly(core.toString());
+  }
+
+  @Test
+  void explainAppliesItsFlagsToTheRootThatItGuesses() throws Exception {
+    Path job = rig.sandbox("work/job");
+
+    assertThat(rig.gc("explain", job, "--older-than=1d", "--companion=@tmp").exits(0).out())
+        .doesNotContain("held");
+    assertThat(rig.gc("explain", job, "--older-than=1d", "--live-command=echo job").out())
+        .contains("the live-command lists it");
+  }
+
+  @Test
   void explainCountsTheExpiredFilesOfOtherRoots() throws Exception {
     Path job = fill();
     table("work/jobs", "high = '80%'", "low = '60%'");

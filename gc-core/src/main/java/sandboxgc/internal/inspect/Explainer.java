@@ -113,7 +113,7 @@ public final class Explainer {
       }
     }
     root = checked == null ? null : checked.root().given();
-    Result tried = tryNow();
+    Result tried = tryNow(isChosen && seenFromRoot != null ? node.withRoots(managed) : node);
     if (tried.outcome() == Outcome.ABSENT) {
       return explanation(
           Verdict.of(Outcome.ABSENT, "nothing is at this path").on(tried.path()), "", null, "");
@@ -231,10 +231,10 @@ public final class Explainer {
   }
 
   /** Returns what rm would do. */
-  private Result tryNow() {
+  private Result tryNow(Node on) {
     try {
-      return new NamedPaths(node, List.of(path), dry)
-          .report(Request.of(Goal.Kind.REMOVE, node, dry), PathSurvey::foresee)
+      return new NamedPaths(on, List.of(path), dry)
+          .report(Request.of(Goal.Kind.REMOVE, on, dry), PathSurvey::foresee)
           .results()
           .get(0);
     } catch (RefusedException refusal) {

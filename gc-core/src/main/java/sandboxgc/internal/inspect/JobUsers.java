@@ -48,7 +48,10 @@ final class JobUsers {
           return Integer.toUnsignedLong((scratch != null ? scratch : top.status()).owner());
         };
     Long owner = mayEnterMount ? tree.searchMount(ownerOfTop, heartbeat) : null;
-    return orMainOwner(owner != null ? owner : tree.searchOwnFiles(ownerOfTop), tally);
+    owner = owner != null ? owner : tree.searchOwnFiles(ownerOfTop);
+    Integer ofFile = owner == null ? tree.ownerOfOwnFiles() : null;
+    return orMainOwner(
+        ofFile == null ? owner : Long.valueOf(Integer.toUnsignedLong(ofFile)), tally);
   }
 
   /** Like {@link #of}, without opening the tree. Returns null if the tally is not enough. */

@@ -103,7 +103,8 @@ public final class SpaceSurvey {
       Node node, List<RootCheck.Checked> roots, List<BytePath> due, Options options) {
     SpaceSurvey survey =
         survey(node, roots.stream().filter(root -> root.refusal() == null).toList(), due, options);
-    roots.forEach(survey::addLoose);
+    Set<BytePath> listed = new HashSet<>();
+    roots.stream().filter(root -> listed.add(root.root().path())).forEach(survey::addLoose);
     return survey.report();
   }
 
@@ -149,8 +150,10 @@ public final class SpaceSurvey {
     Verdict verdict = Verdict.kept(Reason.EXCLUDED, requireNonNullElse(refusal, ""));
     DirectorySizes sizes = new DirectorySizes(node.watchdog(), root.root().options(), 0);
     for (BytePath directory : above) {
-      // A mount may hang, and what is in it is on another filesystem.
-      if (!table.visibleAt(directory).equals(table.visibleAt(top))) {
+      // A mount may hang, and what is in it is on another filesystem. Another table's sandbox
+      // around this directory has counted its files.
+      if (!table.visibleAt(directory).equals(table.visibleAt(top))
+          || Ancestors.andSelf(directory).anyMatch(measured::containsKey)) {
         continue;
       }
       try {
@@ -277,7 +280,11 @@ public final class SpaceSurvey {
       // Pressure and budgets take a sandbox early.
       return due != null && due.isBefore(now) ? due : now;
     }
-    return row.reason() == Reason.PINNED || row.reason() == Reason.EXCLUDED ? null : due;
+    // Its age does not say when newer sandboxes will displace one of the newest.
+    boolean isSpared = row.reason() == Reason.NEWEST && due != null && due.isBefore(now);
+    return isSpared || row.reason() == Reason.PINNED || row.reason() == Reason.EXCLUDED
+        ? null
+        : due;
   }
 
   SpaceReport report() {

@@ -54,6 +54,21 @@ public record Node(
         null);
   }
 
+  /** Returns this node as if these roots were configured too. */
+  public Node withRoots(List<ManagedRoot> more) {
+    return new Node(
+        watchdog,
+        keep.sweeping(more),
+        clock,
+        backoff,
+        recorder,
+        cgroups,
+        stops,
+        commands,
+        hints,
+        null);
+  }
+
   /** Returns this node for sweeps of its own roots that start at about the same time. */
   public Node sharingLookUps(Options options) {
     return new Node(
