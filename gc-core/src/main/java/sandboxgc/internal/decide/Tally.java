@@ -3,7 +3,6 @@ package sandboxgc.internal.decide;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -27,6 +26,25 @@ final class Tally {
   private static final class Account {
     final Map<BytePath, Integer> standing = new HashMap<>();
     long bytes;
+
+    /** How many of its trees have each hard-linked file, which counts once. */
+    private final Map<Long, Integer> holders = new HashMap<>(0);
+
+    void add(TreeSize tree) {
+      bytes += tree.bytes();
+      tree.shared()
+          .forEach(
+              (file, links) ->
+                  bytes -= holders.merge(file, 1, Integer::sum) > 1 ? links.bytes() : 0);
+    }
+
+    void remove(TreeSize tree) {
+      bytes -= tree.bytes();
+      tree.shared()
+          .forEach(
+              (file, links) ->
+                  bytes += holders.merge(file, -1, Integer::sum) > 0 ? links.bytes() : 0);
+    }
   }
 
   private final Map<Group, Account> accounts = new HashMap<>();
@@ -85,14 +103,15 @@ final class Tally {
   /** Counts a sandbox against its root's budgets. What is set aside counts only by its size. */
   void add(Sandbox sandbox) {
     if (sandbox.kind() == Sandbox.Kind.MATCHED && follows(sandbox)) {
-      accountOf(sandbox).bytes += sandbox.bytes();
-      if (hasSizeBudget(sandbox)) {
-        sandbox.members().stream()
-            .filter(tree -> tree.knows(Question.SIZE))
-            .forEach(tree -> sized.put(tree.path(), accountOf(sandbox)));
+      Account account = accountOf(sandbox);
+      for (Tree tree : sandbox.members()) {
+        if (hasSizeBudget(sandbox) && tree.knows(Question.SIZE)) {
+          account.add(tree.size());
+          sized.put(tree.path(), account);
+        }
       }
       if (sandbox.isPresent()) {
-        accountOf(sandbox).standing.merge(sandbox.name(), 1, Integer::sum);
+        account.standing.merge(sandbox.name(), 1, Integer::sum);
       }
     }
   }
@@ -133,10 +152,13 @@ final class Tally {
         size = size.less(inner);
       }
       // Both can have a budget: a sandbox of one table may lie in that of another.
-      for (Account account : Arrays.asList(sized.remove(tree.path()), sized.get(enclosing))) {
-        if (account != null) {
-          account.bytes -= size.bytes();
-        }
+      Account own = sized.remove(tree.path());
+      if (own != null) {
+        own.remove(size);
+      }
+      Account outer = sized.get(enclosing);
+      if (outer != null) {
+        outer.bytes -= size.bytes();
       }
       if (enclosing != null) {
         freedInside.computeIfAbsent(enclosing, any -> new ArrayList<>()).add(size);
@@ -152,7 +174,7 @@ final class Tally {
     for (Tree tree : sandbox.members()) {
       Account account = sized.remove(tree.path());
       if (account != null) {
-        account.bytes -= tree.size().bytes();
+        account.remove(tree.size());
       }
     }
   }

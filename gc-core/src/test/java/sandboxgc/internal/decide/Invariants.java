@@ -241,11 +241,14 @@ final class Invariants {
   private boolean needsSpace(Dir dir, Predicate<Dir> isOnDisk) {
     Long most = policy(dir).maxSize();
     long bytes = 0;
+    boolean hasLinkedFile = false;
     for (Dir other : most == null ? List.<Dir>of() : before.where(isOnDisk)) {
       // A sandbox inside another table's counts for each of them that is not excluded.
       for (Dir top : other.outer == null ? List.of(other) : List.of(other, other.outer)) {
         boolean counts = counts(top, dir) && !top.main.isUnreadable && !isCarried(top);
-        bytes += counts ? Dir.OWN_BYTES + other.fileBytes : 0;
+        boolean isCounted = other.isHardLinked && hasLinkedFile;
+        bytes += counts ? Dir.OWN_BYTES + (isCounted ? 0 : other.fileBytes) : 0;
+        hasLinkedFile |= counts && other.isHardLinked;
       }
     }
     Watermarks marks = policy(dir).watermarks();

@@ -73,6 +73,16 @@ class PlannerTest {
   }
 
   @Test
+  void aBudgetCountsAHardLinkedFileOnceAndUntilItsLastLinkIsDeleted() {
+    sweep(
+        Scene.of(young(HARD_LINKED), young(HARD_LINKED), young(HARD_LINKED)).with(MAX_SIZE_OF_2),
+        "young, young, young");
+    sweep(
+        Scene.of(young(HARD_LINKED), young(HARD_LINKED), young()).with(MAX_SIZE_OF_1),
+        "budget, budget, young");
+  }
+
+  @Test
   void aBudgetTakesTheOldestThatCanGoAndCountsAllButTheExcluded() {
     sweep(THREE_YOUNG.with(MAX_COUNT_2), "budget, young, young");
     sweep(THREE_YOUNG.with(MAX_SIZE_OF_1), "budget, budget, young");
