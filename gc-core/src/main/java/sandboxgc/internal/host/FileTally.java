@@ -118,6 +118,11 @@ public final class FileTally {
     return entries;
   }
 
+  /** Returns the size of its directories, and of its files that have only one name. */
+  public long singleBytes() {
+    return singleBytes;
+  }
+
   /** Returns the owner of the top, or null if that is no directory or a mount covers it. */
   public @Nullable Integer topOwner() {
     return topOwner;

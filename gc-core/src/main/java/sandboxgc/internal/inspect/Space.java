@@ -4,15 +4,18 @@ import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.toList;
+import static java.util.stream.Collectors.toSet;
 
 import java.time.Instant;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.SpaceReport;
@@ -32,8 +35,9 @@ record Space(
    * A sandbox, with what is needed to add up a choice of them.
    *
    * @param purgedBytes what a purge of files frees in a directory that itself stays
+   * @param around the other sandboxes whose tallies include this one's
    */
-  record Row(Sandbox sandbox, @Nullable FileTally tally, long purgedBytes) {}
+  record Row(Sandbox sandbox, @Nullable FileTally tally, long purgedBytes, List<BytePath> around) {}
 
   static boolean isFreedNow(Sandbox sandbox) {
     return sandbox.verdict().outcome() == Outcome.WOULD_REMOVE && !sandbox.wouldBeSetAside();
@@ -76,9 +80,12 @@ record Space(
   }
 
   static long freedBy(List<Row> rows, Predicate<Sandbox> isDeleted) {
+    List<Row> deleted = rows.stream().filter(row -> isDeleted.test(row.sandbox())).toList();
+    Set<BytePath> paths =
+        deleted.stream().map(row -> row.sandbox().verdict().path()).collect(toSet());
     List<FileTally> tallies =
-        rows.stream()
-            .filter(row -> isDeleted.test(row.sandbox()))
+        deleted.stream()
+            .filter(row -> row.around().stream().noneMatch(paths::contains))
             .map(Row::tally)
             .filter(Objects::nonNull)
             .toList();

@@ -21,6 +21,7 @@ import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
+import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
@@ -345,12 +346,21 @@ public final class SpaceSurvey {
                 measured.values().stream().map(Measured::tally).filter(Objects::nonNull).toList())
             .bytes()
             .iterator();
+    Map<BytePath, List<FileTally>> nested = new HashMap<>();
+    measured.forEach(
+        (path, one) -> {
+          List<BytePath> around = around(path);
+          if (one.tally() != null && !around.isEmpty()) {
+            nested.computeIfAbsent(around.get(0), any -> new ArrayList<>()).add(one.tally());
+          }
+        });
     List<Space.Row> rows = new ArrayList<>();
     for (Measured one : measured.values()) {
       Long uid = one.uid();
       BytePath path = one.verdict().path();
       FileTally tally = one.tally();
-      Long bytes = tally == null ? null : sizes.next();
+      List<FileTally> inside = nested.getOrDefault(path, List.of());
+      Long bytes = tally == null ? null : less(sizes.next(), inside, FileTally::singleBytes);
       Result files = purged.get(path);
       boolean allPurged =
           files != null && tally != null && requireNonNull(files.entries()) >= tally.entries();
@@ -358,7 +368,7 @@ public final class SpaceSurvey {
           new SpaceReport.Sandbox(
               allPurged ? requireNonNull(files) : one.verdict(),
               bytes,
-              tally == null ? null : tally.entries(),
+              tally == null ? null : less(tally.entries(), inside, FileTally::entries),
               uid,
               uid == null ? null : names.get(uid),
               allPurged ? now : one.due(),
@@ -368,10 +378,22 @@ public final class SpaceSurvey {
           files == null || bytes == null || allPurged
               ? 0
               : Math.min(bytes, requireNonNull(files.bytes()));
-      rows.add(new Space.Row(sandbox, tally, part));
+      rows.add(new Space.Row(sandbox, tally, part, around(path)));
     }
     rows.sort(Comparator.comparingLong(row -> -requireNonNullElse(row.sandbox().bytes(), -1L)));
     return rows;
+  }
+
+  /** Returns the sandboxes of other tables whose walks have counted this one, nearest first. */
+  private List<BytePath> around(BytePath sandbox) {
+    return Ancestors.andSelf(sandbox.parent())
+        .filter(outer -> measured.containsKey(outer) && measured.get(outer).tally() != null)
+        .toList();
+  }
+
+  /** The walks were not at the same moment, so the parts can exceed the whole. */
+  private static long less(long whole, List<FileTally> parts, ToLongFunction<FileTally> amount) {
+    return Math.max(0, whole - parts.stream().mapToLong(amount).sum());
   }
 
   /** Leaves out an image that is deleted with its sandbox. */
