@@ -150,6 +150,14 @@ class RunTest {
   }
 
   @Test
+  void explainNamesADeadlineThatOutlastsTheLease() throws Exception {
+    String job = "\"$0\" schedule \"$PWD\" --in 7d >/dev/null; \"$0\" explain \"$PWD\"";
+
+    assertThat(run("sh", "-c", job, Installation.launcher()).out()).contains("not before");
+    rig.gc("prune", "--within", "8d").exits(0);
+  }
+
+  @Test
   void aRunningJobsSandboxHasNoDate() throws Exception {
     String du = "exec \"$0\" du --json $BASE/work --older-than 0s --due-within 1h";
 

@@ -433,7 +433,10 @@ public final class Explainer {
           leased.on(entry.path()),
           "the lease of " + entry.path(),
           null,
-          "once its lease has ended");
+          "once its lease has ended"
+              + (entry.isScheduledBeyond(now)
+                  ? ", but not before " + Times.both(entry.due(), now)
+                  : ""));
     }
     facts.put("deadline", Times.both(entry.due(), now));
     String rule = "the deadline of " + entry.path() + ", set at " + Times.exact(entry.scheduled());
