@@ -27,6 +27,25 @@ class SweepFailureTest {
     rig.guard(rig.age(rig.sandbox("disk/work/c"), ofDays(10)));
   }
 
+  /** A removal that has freed nothing also stops the next sweep. */
+  @ParameterizedTest
+  @CsvSource({"1K, 1", "8M, 2"})
+  void pressureGivesUpAfterThreeHalfDeletedSandboxes(String immutable, int sweeps)
+      throws Exception {
+    rig.sh(
+        "cd disk; for n in 1 2 3 4 5; do mkdir -p full/$n; head -c 512K /dev/urandom >full/$n/log; head -c "
+            + immutable
+            + " /dev/urandom >full/$n/kept; chattr +i full/$n/kept; done; sync -f .");
+    List<String> command = rig.command("sweep", "disk/full", "--min-age", "0s");
+    command.addAll(List.of("--min-free", "320M", "--target-free", "320M"));
+
+    for (int i = 0; i < sweeps; i++) {
+      assertThat(rig.finish(rig.start(command)).exits(1).err()).contains("stopped, since");
+    }
+
+    assertThat(rig.names("disk/full")).filteredOn(name -> name.length() == 1).hasSize(2);
+  }
+
   /** In an append-only root, a sandbox cannot become trash and is emptied in place. */
   @ParameterizedTest
   @CsvSource({

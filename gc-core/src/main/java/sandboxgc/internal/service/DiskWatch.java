@@ -31,6 +31,7 @@ final class DiskWatch {
   private DiskUsage usage;
   private @Nullable String whyStopped;
   private int failuresInARow;
+  private String lastFailure = "";
 
   /** Whether the last measurement prevented a removal. The planner must then get the same one. */
   private boolean hasRefused;
@@ -72,7 +73,7 @@ final class DiskWatch {
 
   /** Measures, and returns whether the disk is still too full for a root, and removals help. */
   boolean needsRoom(SweptRoot root, Heartbeat heartbeat) throws SystemException {
-    boolean needed = !isStopped() && helps(root, heartbeat);
+    boolean needed = !isStopped() && helps(root, heartbeat) && !keepsFailing();
     synchronized (this) {
       hasRefused = !needed;
     }
@@ -99,7 +100,7 @@ final class DiskWatch {
       if (!root.needsRoom(soonAfter) || freed.isChanging(now, soonAfter)) {
         return root.needsRoom(soonAfter);
       }
-      why = freed.describe(soonAfter);
+      why = freed.describe(soonAfter, lastFailure);
       whyStopped = why;
     }
     node.stops().add(root.disk(), soonAfter, freed.expected(), why, heartbeat);
@@ -110,18 +111,32 @@ final class DiskWatch {
    * Stops after a few failures, since a fault that all trees share, such as a before-delete that
    * needs room, would unmount every tree and delete none.
    */
-  synchronized void failedMidway(Verdict why) {
-    if (++failuresInARow == MOST_FAILURES_IN_A_ROW) {
+  private synchronized boolean keepsFailing() {
+    if (failuresInARow >= MOST_FAILURES_IN_A_ROW) {
       whyStopped =
           "stopped, since "
               + failuresInARow
               + " removals in a row failed after they had begun: "
-              + why.detail();
+              + lastFailure;
     }
+    return whyStopped != null;
+  }
+
+  synchronized void failedMidway(Verdict why) {
+    failuresInARow++;
+    lastFailure = why.detail();
+  }
+
+  /** The sandbox is lost, so it should have freed its size. */
+  synchronized void deletedInPart(TreeSize size, Verdict why) {
+    failedMidway(why);
+    isOutdated.set(true);
+    freed.removed(size);
   }
 
   synchronized void removed(TreeSize size) {
     failuresInARow = 0;
+    lastFailure = "";
     isOutdated.set(true);
     freed.removed(size);
   }

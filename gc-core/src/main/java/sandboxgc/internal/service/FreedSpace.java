@@ -58,13 +58,17 @@ final class FreedSpace {
     return expected;
   }
 
-  String describe(DiskUsage now) {
+  /** Takes why the last removal failed, or an empty string. */
+  String describe(DiskUsage now, String failure) {
     return "stopped, since removing "
         + Words.count(trees, "sandbox", "sandboxes")
         + " freed "
         + Sizes.format(Math.max(0, before.usedBytes() - now.usedBytes()))
         + " instead of "
         + Sizes.format(expected)
-        + ": a snapshot, a reflink or a holder that is out of sight keeps the blocks";
+        + ": "
+        + (failure.isEmpty()
+            ? "a snapshot, a reflink or a holder that is out of sight keeps the blocks"
+            : failure);
   }
 }

@@ -250,6 +250,9 @@ final class Run {
       Verdict verdict = requireNonNull(member.verdict);
       if (verdict.outcome() == Outcome.REMOVED) {
         disk.removed(part.sandbox.members().get(i).size());
+      } else if (verdict.outcome().stays() && member.removal.hasLostFiles()) {
+        disk.deletedInPart(part.sandbox.members().get(i).size(), verdict);
+        return;
       } else if (verdict.outcome().stays() && member.removal.hasLostMountsOrJob()) {
         disk.failedMidway(verdict);
         return;
