@@ -115,6 +115,15 @@ class TangledMountTest {
   }
 
   @Test
+  void aTmpfsUnderADeepStackOfMountsIsReadInTime() throws Exception {
+    rig.tmpfs("work/a/out", "");
+    rig.file("work/a/out/.gc-keep", "");
+    rig.sh("mkdir v; for i in $(seq 11); do mount --bind v work/a/out; done");
+
+    rm.with("--timeout=2s").keeps("work/a", "pinned");
+  }
+
+  @Test
   void aTmpfsOfItsOwnThatShowsOnlyAtAnotherPathGoesOnlyByForce() throws Exception {
     rig.tmpfs("work/a/out", "");
     rig.file("work/a/out/.gc-keep", "");

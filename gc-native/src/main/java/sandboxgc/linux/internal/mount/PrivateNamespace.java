@@ -73,16 +73,41 @@ final class PrivateNamespace {
                     .filter(mount -> mount.row().source().equals(hidden.row().source()))
                     .findFirst()
                     .orElseThrow(() -> new SystemException("find", hidden, Errno.ENOENT));
-            Mount next =
-                firstOnTheWayTo(copy.children().isEmpty() ? copy : copy.children().get(0), table);
-            if (next.equals(copy)) {
+            Set<Mount> inTheWay = new LinkedHashSet<>();
+            for (Mount mount : copy.children().isEmpty() ? List.of(copy) : copy.children()) {
+              inTheWay.add(firstOnTheWayTo(mount, table));
+            }
+            if (inTheWay.contains(copy)) {
               return work.run(alone);
             }
-            if (!mounts.unmount(next, true, alone)) {
+            if (!detachStacks(inTheWay, copy)) {
               throw new SystemException("reach", hidden, Errno.EBUSY);
             }
           }
         });
+  }
+
+  /**
+   * Detaches these mounts and those under them at the same path, but not the spared one or what it
+   * sits on. A stack can have thousands, too many to read the table for each. Returns whether any
+   * was detached.
+   */
+  private boolean detachStacks(Set<Mount> tops, Mount spared) throws SystemException {
+    Set<Mount> kept = new HashSet<>();
+    for (Mount mount = spared; mount != null; mount = mount.parent()) {
+      kept.add(mount);
+    }
+    boolean changed = false;
+    for (Mount top : tops) {
+      for (Mount mount = top;
+          !kept.contains(mount)
+              && mount.target().equals(top.target())
+              && mounts.unmount(mount, true, heartbeat);
+          mount = requireNonNull(mount.parent())) {
+        changed = true;
+      }
+    }
+    return changed;
   }
 
   /**
