@@ -263,9 +263,30 @@ class OwnTmpfsTest {
     assertThat(marker).exists();
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"", "/out"})
+  void aHiddenTmpfsKeepsWhatHidesItAsTheDryRunSays(String inside) throws Exception {
+    oldTmpfs("a", inside);
+    rig.file("work/a" + inside + "/.gc-keep", "");
+    rig.tmpfs("work/a" + inside, "");
+    Path cover = rig.file("work/a" + inside + "/cover", "x");
+    Rm rm = new Rm(rig);
+
+    assertThat(rm.with("--dry-run").run("work/a").verdict(rig.path("work/a")))
+        .isEqualTo("kept/pinned");
+    assertThat(rm.run("work/a").verdict(rig.path("work/a"))).isEqualTo("kept/pinned");
+
+    assertThat(cover).hasContent("x");
+  }
+
+  private void hideTooManyToJudgeBeforeAnUnmount() throws Exception {
+    rig.sh("mkdir work/a/more; for i in $(seq 5); do mount -t tmpfs none work/a/more; done");
+  }
+
   @Test
   void aHiddenTmpfsIsJudgedOnceItIsUncovered() throws Exception {
     oldTmpfs("a", "/out");
+    hideTooManyToJudgeBeforeAnUnmount();
     rig.file("work/a/out/result", "fresh");
     rig.tmpfs("work/a/out", "");
     rig.file("work/a/out/cover", "");
@@ -285,6 +306,7 @@ class OwnTmpfsTest {
       })
   void aSandboxThatHasLostFilesByAnUnmountIsNotReportedAsKept(String cover) throws Exception {
     oldTmpfs("a", "/out");
+    hideTooManyToJudgeBeforeAnUnmount();
     rig.age(rig.file("work/a/out/.gc-keep", "").getParent(), ofDays(30));
     rig.sh("mkdir made; " + cover + "; touch work/a/out/lost");
     rig.age(rig.path("work/a"), ofDays(30));

@@ -114,6 +114,18 @@ class TangledMountTest {
     rm.removes("work/a");
   }
 
+  @ParameterizedTest
+  @CsvSource({"1, kept/pinned", "2, kept/propagates"})
+  void withoutANamespaceAHiddenTmpfsIsNotLost(int binds, String verdict) throws Exception {
+    rig.tmpfs("work/a/out", "");
+    rig.file("work/a/out/.gc-keep", "");
+    rig.sh("mkdir v; for i in $(seq " + binds + "); do mount --bind v work/a/out; done");
+
+    Run run = rm.injecting("unshare", "error=EPERM").run("work/a");
+
+    assertThat(run.verdict(rig.path("work/a"))).isEqualTo(verdict);
+  }
+
   @Test
   void aTmpfsUnderADeepStackOfMountsIsReadInTime() throws Exception {
     rig.tmpfs("work/a/out", "");

@@ -31,7 +31,7 @@ public record OwnTmpfs(Host host, BytePath tree, List<Mount> mounts, List<Mount>
     R found = null;
     for (Mount mount : mounts) {
       List<BytePath> way = mount.target().relativeTo(tree).components();
-      if (found == null && (alsoAtTop || !way.isEmpty() || buried.contains(mount))) {
+      if (found == null && (alsoAtTop || !way.isEmpty() || isBuried(mount))) {
         found = look(mount, top -> search.in(top, way));
       }
     }
@@ -52,7 +52,7 @@ public record OwnTmpfs(Host host, BytePath tree, List<Mount> mounts, List<Mount>
   /** Returns whether the mount that shows at the tree's top is an empty one of these. */
   public boolean isEmptyAtTop(Heartbeat heartbeat) throws SystemException {
     for (Mount mount : mounts) {
-      if (mount.target().equals(tree) && !buried.contains(mount) && isEmpty(mount, heartbeat)) {
+      if (mount.target().equals(tree) && isEmpty(mount, heartbeat)) {
         return true;
       }
     }
@@ -68,13 +68,18 @@ public record OwnTmpfs(Host host, BytePath tree, List<Mount> mounts, List<Mount>
     // A copy that shows what lies beneath the mounts has an id of its own.
     OpenTree.Search<BytePath> whole =
         top -> mount.children().isEmpty() || top.mountId() != mount.id() ? top.path() : null;
-    return mounts.contains(mount) && look(mount, whole) == null;
+    return mounts.contains(mount) && lookByPath(mount, whole) == null;
+  }
+
+  private boolean isBuried(Mount mount) throws SystemException {
+    return buried.contains(mount) && isHidden(mount);
   }
 
   /** Returns whether the files of any mount can be searched through one of these. */
   public boolean shows(Mount other) throws SystemException {
     for (Mount mount : mounts) {
-      if (other.row().source().isWithin(mount.row().source()) && !isHidden(mount)) {
+      if (other.row().source().isWithin(mount.row().source())
+          && (!isHidden(mount) || (isBuried(mount) && look(mount, Directory::path) != null))) {
         return true;
       }
     }
@@ -82,17 +87,23 @@ public record OwnTmpfs(Host host, BytePath tree, List<Mount> mounts, List<Mount>
   }
 
   private boolean isEmpty(Mount mount, Heartbeat heartbeat) throws SystemException {
-    return look(mount, top -> top.list(false, any -> true, heartbeat).isEmpty() ? top.path() : null)
+    return lookByPath(
+            mount, top -> top.list(false, any -> true, heartbeat).isEmpty() ? top.path() : null)
         != null;
   }
 
-  /** Searches one of these mounts. Finds nothing if another mount hides it. */
+  /** Searches one of these mounts. Finds nothing in a hidden one that cannot be uncovered. */
   public <R> @Nullable R look(Mount mount, OpenTree.Search<R> search) throws SystemException {
-    if (buried.contains(mount)) {
-      try (Directory top = dig(mount)) {
-        return top == null ? null : search.in(top);
-      }
+    if (!isBuried(mount)) {
+      return lookByPath(mount, search);
     }
+    try (Directory top = dig(mount)) {
+      return top == null ? null : search.in(top);
+    }
+  }
+
+  private <R> @Nullable R lookByPath(Mount mount, OpenTree.Search<R> search)
+      throws SystemException {
     // The way may lead through a mount that hangs, so it is taken one name at a time.
     try (Directory parent = host.files().open(tree.parent())) {
       int holder = parent.mountId();
@@ -120,7 +131,9 @@ public record OwnTmpfs(Host host, BytePath tree, List<Mount> mounts, List<Mount>
     try {
       return host.mounts().whereUncovered(mount, alone -> host.files().open(mount.target()));
     } catch (SystemException failure) {
-      if (failure.errno().isMissing()) {
+      // The others say that this process may have no private namespace.
+      Errno errno = failure.errno();
+      if (errno.isMissing() || errno.isDenied() || errno == Errno.EINVAL || errno == Errno.ENOSPC) {
         return null;
       }
       throw failure;

@@ -66,6 +66,7 @@ public record KeepSources(
     boolean asOwner) {
   private static final int MOST_REFUSALS_SHOWN = 20;
   private static final int MOST_BURIED = 32;
+  private static final int MOST_BURIED_WITHOUT_TANGLE = 4;
 
   /** Returns sources that read each pause, pin and deadline once, to plan whole roots by. */
   public KeepSources snapshotAround(List<BytePath> directories) {
@@ -140,8 +141,9 @@ public record KeepSources(
   }
 
   /**
-   * Returns the hidden ones that no unmount will uncover, because the tree's mounts are tangled.
-   * Each search of one costs a namespace, so there is a limit.
+   * Returns the hidden ones to judge before any unmount. Each search of one costs a namespace, so
+   * there is a limit. It is lower without a tangle, where each unmount uncovers one and all are
+   * judged again.
    */
   private List<Mount> buriedAmong(List<Mount> own, BytePath tree, MountTable by) {
     List<Mount> hidden = new ArrayList<>(0);
@@ -159,8 +161,9 @@ public record KeepSources(
     }
     return !hidden.isEmpty()
             && host.mayUnmount()
-            && UnmountPlan.of(new MountIndex(by, List.of(), List.of(tree)), tree, false)
-                instanceof UnmountPlan.Unsafe
+            && (hidden.size() <= MOST_BURIED_WITHOUT_TANGLE
+                || UnmountPlan.of(new MountIndex(by, List.of(), List.of(tree)), tree, false)
+                    instanceof UnmountPlan.Unsafe)
         ? hidden
         : List.of();
   }
