@@ -73,6 +73,7 @@ class PolicyChangeTest {
     rig.sh("mv disk away");
 
     for (String state : List.of("linked", "above/gc", "around")) {
+      rig.gc("pin", rig.dir("other"), "--state-dir", state).exits(1);
       assertThat(rig.gc("sweep", "work", "--older-than=0s", "--state-dir", state).exits(2).err())
           .contains("is a link to nothing");
       rig.gc("rm", job, "--state-dir", state).exits(1);

@@ -330,6 +330,10 @@ public final class StateDirectory implements LedgerStore {
       requirePrivate(directory, files.status(directory));
       Runnable release = locks.take(List.of(file), true, options.timeout(), Heartbeat.UNWATCHED);
       try {
+        if (files.isBrokenLink(file)) {
+          // Its target may only be unmounted. A new ledger would replace the link for good.
+          throw new SystemException("follow the link", file, Errno.ENOENT);
+        }
         if (files.statusIfPresent(file) == null) {
           build();
         }
