@@ -131,7 +131,7 @@ final class DiskWatch {
   synchronized void deletedInPart(TreeSize size, Verdict why) {
     failedMidway(why);
     isOutdated.set(true);
-    freed.removed(size);
+    freed.deletedInPart(size);
   }
 
   synchronized void removed(TreeSize size) {

@@ -21,13 +21,28 @@ final class FreedSpace {
   private long expected;
   private int trees;
 
+  /** The part of these two that is owed by the failures since the last complete removal. */
+  private long failedBytes;
+
+  private int failedTrees;
+
   FreedSpace(DiskUsage start) {
     before = start;
   }
 
+  /** A complete removal shows that the failures before it were faults of their own sandboxes. */
   void removed(TreeSize size) {
+    expected += size.freeableBytes() - failedBytes;
+    trees += 1 - failedTrees;
+    failedBytes = 0;
+    failedTrees = 0;
+  }
+
+  void deletedInPart(TreeSize size) {
     expected += size.freeableBytes();
     trees++;
+    failedBytes += size.freeableBytes();
+    failedTrees++;
   }
 
   /**
@@ -39,11 +54,14 @@ final class FreedSpace {
       before = now;
       expected = 0;
       trees = 0;
+      failedBytes = 0;
+      failedTrees = 0;
       return false;
     }
     return !marks.needsInodes(now)
         && expected >= Math.max(LEAST_BYTES, now.totalBytes() / 1000)
-        && (trees >= MOST_FRUITLESS_TREES || !marks.needsBlocks(before.less(expected, 0)));
+        && (trees >= MOST_FRUITLESS_TREES
+            || (failedTrees == 0 && !marks.needsBlocks(before.less(expected, 0))));
   }
 
   /**
