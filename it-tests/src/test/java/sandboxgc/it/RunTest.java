@@ -158,6 +158,18 @@ class RunTest {
   }
 
   @Test
+  void pendingListsALeaseOnlyOnceItHasADeadline() throws Exception {
+    String job =
+        "\"$0\" pending --json; \"$0\" schedule \"$PWD\" --in 7d >/dev/null; echo then; \"$0\" pending --json";
+
+    String[] lists = run("sh", "-c", job, Installation.launcher()).out().split("then", 2);
+
+    assertThat(lists[0]).doesNotContain("/work/");
+    assertThat(lists[1]).contains("/work/");
+    rig.gc("prune", "--within", "8d").exits(0);
+  }
+
+  @Test
   void aRunningJobsSandboxHasNoDate() throws Exception {
     String du = "exec \"$0\" du --json $BASE/work --older-than 0s --due-within 1h";
 

@@ -12,7 +12,8 @@ import sandboxgc.internal.model.Verdict;
 /** The deadlines. */
 public interface DeadlineTable {
   /**
-   * How many entries there are. A lease counts once a collector has tried it.
+   * How many entries there are. A lease counts once a collector has tried it, or it has a later
+   * deadline.
    *
    * @param overdue those whose deadline has passed
    */

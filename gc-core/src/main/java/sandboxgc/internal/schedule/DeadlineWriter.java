@@ -295,12 +295,14 @@ public record DeadlineWriter(
   }
 
   public List<Deadline> pending() {
+    Instant now = node.clock().instant();
+    LeaseFacts leases = new LeaseFacts(node);
     Ledger ledger = node.ledgers().existing();
     return ledger == null
         ? List.of()
-        : new LeaseFacts(node)
-            .withoutStanding(ledger.entries().dueBy(Instant.MAX)).stream()
-                .map(DeadlineRow::toDeadline)
-                .toList();
+        : ledger.entries().dueBy(Instant.MAX).stream()
+            .filter(entry -> entry.isScheduledBeyond(now) || leases.standing(entry) == null)
+            .map(DeadlineRow::toDeadline)
+            .toList();
   }
 }

@@ -170,7 +170,10 @@ record SqliteDeadlines(Database database) implements DeadlineTable {
   @Override
   public Counts count(Instant now) {
     String count = "SELECT count(*) FROM entries WHERE (lease_key IS NULL OR attempts > 0)";
-    return new Counts(database.number(count), database.number(count + " AND due <= ?", now));
+    // As DeadlineRow.isScheduledBeyond.
+    String orScheduled = " OR (due IS NOT lease_until AND due > scheduled AND due > ?)";
+    return new Counts(
+        database.number(count + orScheduled, now), database.number(count + " AND due <= ?", now));
   }
 
   @Override
