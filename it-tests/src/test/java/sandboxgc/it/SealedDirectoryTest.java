@@ -13,6 +13,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Run;
 
 /** An owner's sweep of directories that the owner may not search or read. */
 class SealedDirectoryTest {
@@ -26,12 +27,23 @@ class SealedDirectoryTest {
     rig.sh("chown -R 65534 work");
   }
 
-  private String sweep(String... flags) throws Exception {
+  private Run asOwner(String verb, String... flags) throws Exception {
     List<String> command =
         new ArrayList<>(List.of("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"));
-    command.addAll(rig.command("sweep", "--json", "work", "--older-than", "1d"));
+    command.addAll(rig.command(verb, "--json", "work", "--older-than", "1d"));
     command.addAll(List.of(flags));
-    return rig.finish(rig.start(command)).verdict(rig.path("work/a"));
+    return rig.finish(rig.start(command));
+  }
+
+  private String sweep(String... flags) throws Exception {
+    return asOwner("sweep", flags).verdict(rig.path("work/a"));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"chmod 0 x", "chmod 644 x", "chown 0 x; chmod 700 x"})
+  void duNamesADirectoryThatItCannotMeasure(String seal) throws Exception {
+    rig.sh("cd work/a/usr/lib; " + seal);
+    assertThat(asOwner("du").exits(1).json("problems").toString()).contains("a/usr/lib/x");
   }
 
   @ParameterizedTest

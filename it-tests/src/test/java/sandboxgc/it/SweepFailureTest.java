@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -44,6 +45,31 @@ class SweepFailureTest {
     }
 
     assertThat(rig.names("disk/full")).filteredOn(name -> name.length() == 1).hasSize(2);
+  }
+
+  @Test
+  void oneUndeletableSandboxDoesNotStopPressure() throws Exception {
+    rig.tmpfs("small", "size=100m");
+    rig.sh(
+        "cd small; mkdir 0; fallocate -l 80M 0/kept; chattr +i 0/kept;"
+            + " for n in 1 2 3 4 5; do sleep 0.05; mkdir $n; fallocate -l 2M $n/log; done");
+
+    rig.gc("sweep", "small", "--min-age", "0s", "--high", "85%", "--low", "83%").exits(1);
+
+    assertThat(rig.names("small")).filteredOn(name -> name.length() == 1).containsExactly("5");
+  }
+
+  @Test
+  void aShortfallNamesTheTrashThatTheSweepLeft() throws Exception {
+    rig.tmpfs("small", "size=10m");
+    rig.sh("cd small; mkdir a; fallocate -l 8M a/kept; touch a/log; chattr +i a/kept");
+
+    assertThat(
+            rig.gc("sweep", "small", "--min-age", "0s", "--high", "50%", "--low", "10%")
+                .exits(1)
+                .err())
+        .contains("(8.0 MiB, root, immutable)")
+        .doesNotContain("outside the sandboxes");
   }
 
   /** In an append-only root, a sandbox cannot become trash and is emptied in place. */

@@ -150,18 +150,20 @@ class UnlikeRootsTest {
   @Test
   void duCountsANestedSandboxOnce() throws Exception {
     megabyte("work/job/cache", 5);
+    megabyte("work/job/cache/linked", 5);
+    rig.sh("cd work/job/cache/linked; ln big twin");
     megabyte("work/job", 5);
     table("work", "match = '*/cache'", "older-than = '30d'");
     table("work", "older-than = '1d'");
 
     assertThat(rig.gc("du", "--json").exits(0).rows("sandboxes"))
         .map(row -> ((Number) row.get("bytes")).longValue() >> 20)
-        .containsExactly(1L, 1L);
+        .containsExactly(2L, 1L);
 
     rig.gc("schedule", "work/job", "--in", "0s").exits(0);
     rig.gc("schedule", "work/job/cache", "--in", "0s").exits(0);
     Object freed = rig.gc("du", "--json").exits(0).json("reclaimable_bytes");
-    assertThat(((Number) freed).longValue() >> 20).isEqualTo(2);
+    assertThat(((Number) freed).longValue() >> 20).isEqualTo(3);
   }
 
   @Test

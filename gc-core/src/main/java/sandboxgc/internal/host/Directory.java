@@ -3,6 +3,7 @@ package sandboxgc.internal.host;
 import java.time.Instant;
 import java.util.List;
 import java.util.function.BiPredicate;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -142,7 +143,14 @@ public interface Directory extends AutoCloseable {
    *
    * @return the file for which it returned false, or null. The path of a very deep one has a gap.
    */
-  @Nullable BytePath walk(Predicate<FileStatus> visitor, Heartbeat heartbeat)
+  default @Nullable BytePath walk(Predicate<FileStatus> visitor, Heartbeat heartbeat)
+      throws SystemException {
+    return walk(visitor, unread -> {}, heartbeat);
+  }
+
+  /** Also shows {@code denied} each directory that is passed over because it may not be read. */
+  @Nullable BytePath walk(
+      Predicate<FileStatus> visitor, Consumer<BytePath> denied, Heartbeat heartbeat)
       throws SystemException;
 
   /** Like {@link #walk}, with names, in order and on one thread. */

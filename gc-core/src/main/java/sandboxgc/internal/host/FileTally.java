@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
 import sandboxgc.internal.model.TreeSize;
 
 /**
@@ -69,6 +70,7 @@ public final class FileTally {
   private long singles;
   private long directoryBytes;
   private @Nullable Integer topOwner;
+  private @Nullable BytePath unread;
   // Most files have the owner of the one before, which saves a look-up.
   private int lastOwner;
   private long @Nullable [] bytesOfLastOwner;
@@ -93,6 +95,7 @@ public final class FileTally {
             tally.count(file);
             return visitor.test(file);
           },
+          directory -> tally.unread = directory,
           heartbeat);
     }
     return tally;
@@ -121,6 +124,11 @@ public final class FileTally {
   /** Returns the size of its directories, and of its files that have only one name. */
   public long singleBytes() {
     return singleBytes;
+  }
+
+  /** Returns one of the directories whose content is not counted, for lack of rights, or null. */
+  public @Nullable BytePath unread() {
+    return unread;
   }
 
   /** Returns the owner of the top, or null if that is no directory or a mount covers it. */

@@ -22,6 +22,7 @@ import java.util.TreeSet;
 import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 import java.util.function.ToLongFunction;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
@@ -41,6 +42,7 @@ import sandboxgc.internal.host.LoopDevice;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.ProcessSnapshot;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.liveness.ProcessLook;
 import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Reports;
@@ -197,7 +199,7 @@ public final class SpaceSurvey {
         .filter(row -> !sweep.sandboxes().containsKey(row.path()))
         .forEach(row -> purged.put(row.path(), row));
     List<Result> rows =
-        sweep.report().results().stream()
+        Stream.concat(sweep.report().results().stream(), newTrash(sweep).stream())
             .map(row -> sweep.sandboxes().containsKey(row.path()) ? row : asPartOfAWhole(row))
             .filter(row -> row.outcome() != Outcome.REMOVED)
             .toList();
@@ -225,6 +227,10 @@ public final class SpaceSurvey {
                     problems.add(row.path() + ": " + failure.detail());
                     return new Measured(row, walks.tally(row.path()), null, due(row, sweep));
                   });
+      BytePath unread = one.tally() == null ? null : one.tally().unread();
+      if (unread != null) {
+        problems.add(row.path() + ": its size is too small, since " + unread + " may not be read");
+      }
       Sandbox sandbox = sweep.sandboxes().get(row.path());
       if (sandbox != null && sandbox.setAsideAt() != null) {
         setAside.add(row.path());
@@ -235,6 +241,31 @@ public final class SpaceSurvey {
             row.path(), one, (first, second) -> first.verdict().outcome().stays() ? second : first);
       }
     }
+  }
+
+  /** Returns rows for the trash of failed removals, which the report has under the old names. */
+  private List<Result> newTrash(RootSweep sweep) {
+    Map<BytePath, Result> failed = new HashMap<>();
+    sweep.report().results().stream()
+        .filter(row -> !sweep.report().dryRun() && row.outcome() == Outcome.FAILED)
+        .filter(row -> row.reason() != Reason.TIMEOUT)
+        .forEach(row -> failed.put(row.path(), row));
+    List<Result> rows = new ArrayList<>();
+    for (StepResult<Map<BytePath, BytePath>> listing :
+        workers.map(
+            List.copyOf(failed.keySet().stream().collect(groupingBy(BytePath::parent)).values()),
+            (siblings, heartbeat) -> Trash.find(host.files(), siblings, heartbeat))) {
+      listing
+          .orElse(failure -> Map.of())
+          .forEach(
+              (trash, original) -> {
+                Result row = requireNonNull(failed.get(original));
+                if (!sweep.sandboxes().containsKey(trash)) {
+                  rows.add(Verdict.failed(requireNonNull(row.reason()), row.detail()).on(trash));
+                }
+              });
+    }
+    return rows;
   }
 
   private Measured measure(Result row, RootSweep sweep, KeepSources sources, Heartbeat heartbeat)
@@ -341,9 +372,13 @@ public final class SpaceSurvey {
     List<Long> uids =
         measured.values().stream().map(Measured::uid).filter(Objects::nonNull).distinct().toList();
     Map<Long, String> names = JobUsers.names(host, workers, uids, options.timeout());
+    // A hard-linked file counts for the first tally that has it, so nested sandboxes come first.
+    List<Measured> innerFirst =
+        measured.values().stream()
+            .sorted(Comparator.comparingInt(one -> -around(one.verdict().path()).size()))
+            .toList();
     Iterator<Long> sizes =
-        FileTally.sum(
-                measured.values().stream().map(Measured::tally).filter(Objects::nonNull).toList())
+        FileTally.sum(innerFirst.stream().map(Measured::tally).filter(Objects::nonNull).toList())
             .bytes()
             .iterator();
     Map<BytePath, List<FileTally>> nested = new HashMap<>();
@@ -355,7 +390,7 @@ public final class SpaceSurvey {
           }
         });
     List<Space.Row> rows = new ArrayList<>();
-    for (Measured one : measured.values()) {
+    for (Measured one : innerFirst) {
       Long uid = one.uid();
       BytePath path = one.verdict().path();
       FileTally tally = one.tally();
@@ -380,7 +415,9 @@ public final class SpaceSurvey {
               : Math.min(bytes, requireNonNull(files.bytes()));
       rows.add(new Space.Row(sandbox, tally, part, around(path)));
     }
-    rows.sort(Comparator.comparingLong(row -> -requireNonNullElse(row.sandbox().bytes(), -1L)));
+    rows.sort(
+        Comparator.comparingLong((Space.Row row) -> -requireNonNullElse(row.sandbox().bytes(), -1L))
+            .thenComparing(row -> row.sandbox().verdict().path()));
     return rows;
   }
 

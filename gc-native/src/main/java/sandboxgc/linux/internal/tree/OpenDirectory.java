@@ -4,6 +4,7 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BiPredicate;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -201,10 +202,11 @@ public final class OpenDirectory implements Directory {
   }
 
   @Override
-  public @Nullable BytePath walk(Predicate<FileStatus> visitor, Heartbeat heartbeat)
+  public @Nullable BytePath walk(
+      Predicate<FileStatus> visitor, Consumer<BytePath> denied, Heartbeat heartbeat)
       throws SystemException {
     try (Descriptor directory = openForReading()) {
-      return new TreeScan(lookup, visitor, directory).run(heartbeat);
+      return new TreeScan(lookup, visitor, denied, directory).run(heartbeat);
     }
   }
 

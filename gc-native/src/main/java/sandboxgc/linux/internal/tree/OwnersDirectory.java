@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.time.Instant;
 import java.util.List;
 import java.util.function.BiPredicate;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -97,9 +98,10 @@ record OwnersDirectory(OpenDirectory open, OwnerThread thread) implements Direct
   }
 
   @Override
-  public @Nullable BytePath walk(Predicate<FileStatus> visitor, Heartbeat heartbeat)
+  public @Nullable BytePath walk(
+      Predicate<FileStatus> visitor, Consumer<BytePath> denied, Heartbeat heartbeat)
       throws SystemException {
-    return thread.ask(() -> open.walk(visitor, alone(heartbeat)));
+    return thread.ask(() -> open.walk(visitor, denied, alone(heartbeat)));
   }
 
   @Override

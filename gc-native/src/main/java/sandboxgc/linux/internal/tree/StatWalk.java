@@ -61,6 +61,7 @@ final class StatWalk extends Walk {
           level.postpone(dirents.name(record));
         }
       } else if (Call.is(result, Errno.EACCES) && isSealedByOwner(level)) {
+        scan.showDenied(level.path());
         level.exhausted = true;
         break;
       } else if (!isSkipped(result)) {
@@ -116,10 +117,11 @@ final class StatWalk extends Walk {
             Flags.O_RDONLY | Flags.O_DIRECTORY | Flags.O_NOATIME);
     // A directory that its owner has sealed is judged by its own times, until its tree is about to
     // be deleted.
-    if (opened < 0
-        && !isSkipped(opened)
-        && (!Call.is(opened, Errno.EACCES) || hidesWorkOfAnother(parent, name))) {
-      throw new SystemException("open", parent.path().resolve(name), (int) -opened);
+    if (opened < 0 && !isSkipped(opened)) {
+      if (!Call.is(opened, Errno.EACCES) || hidesWorkOfAnother(parent, name)) {
+        throw new SystemException("open", parent.path().resolve(name), (int) -opened);
+      }
+      scan.showDenied(parent.path().resolve(name));
     }
     return opened;
   }

@@ -102,7 +102,7 @@ final class TreeDeletion {
     linksCounted = true;
     try (Descriptor directory =
         new Descriptor(Descriptor.reopen(top, Flags.O_RDONLY | Flags.O_DIRECTORY), path)) {
-      new TreeScan(lookup, links::count, directory).run(heartbeat);
+      new TreeScan(lookup, links::count, unread -> {}, directory).run(heartbeat);
     } catch (SystemException incomplete) {
       // Too low a count clears nothing, and the obstacle that was met first is the one to report.
     }

@@ -2,6 +2,7 @@ package sandboxgc.linux.internal.tree;
 
 import java.util.List;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.IntFunction;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -32,6 +33,7 @@ final class TreeScan {
 
   private final Lookup lookup;
   private final Predicate<FileStatus> visitor;
+  private final Consumer<BytePath> denied;
   private final Descriptor top;
   private final boolean oneCallPerFile;
   private final boolean ofWholeMount;
@@ -41,9 +43,11 @@ final class TreeScan {
   private @Nullable SystemException failure;
   private @Nullable BytePath endedAt;
 
-  TreeScan(Lookup lookup, Predicate<FileStatus> visitor, Descriptor top) {
+  TreeScan(
+      Lookup lookup, Predicate<FileStatus> visitor, Consumer<BytePath> denied, Descriptor top) {
     this.lookup = lookup;
     this.visitor = visitor;
+    this.denied = denied;
     this.top = top;
     long type = filesystemType(top);
     boolean local = isLocal(type);
@@ -120,6 +124,12 @@ final class TreeScan {
         endedAt = pathOf.apply(i);
         shared.stop();
       }
+    }
+  }
+
+  synchronized void showDenied(BytePath directory) {
+    if (!shared.isStopped()) {
+      denied.accept(directory);
     }
   }
 
