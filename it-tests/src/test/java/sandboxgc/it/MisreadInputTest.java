@@ -126,12 +126,16 @@ class MisreadInputTest {
   @Test
   void aDryRunWarnsOfEachExcludeThatMatchesNothing() throws Exception {
     Path config =
-        configure("exclude = ['jbo', 'j*', 'job', '**/d0', '**/*.ckpt', '**/hidden', '*/db']");
+        configure(
+            "exclude = ['jbo', 'j*', 'job', '**/d0', '**/*.ckpt', '**/hidden', '*/db', '**/buried']");
     rig.file("work/covered/data/hidden", "x");
     rig.bind(rig.volume("a"), "work/covered/data");
     rig.bind(rig.volume("b"), "work/mounted");
     rig.tmpfs("work/other/shm", "");
     rig.file("work/other/shm/model.ckpt", "x");
+    rig.tmpfs("work/stacked/shm", "");
+    rig.file("work/stacked/shm/buried", "x");
+    rig.tmpfs("work/stacked/shm", "");
 
     assertThat(rig.gc("sweep", "--dry-run", "--config", config).exits(0).err().lines())
         .singleElement()

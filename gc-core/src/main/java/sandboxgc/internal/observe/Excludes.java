@@ -12,7 +12,6 @@ import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.OwnTmpfs;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Verdict;
-import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.policy.Glob;
 import sandboxgc.internal.roots.ManagedRoot;
 import sandboxgc.internal.roots.RootPosition;
@@ -39,13 +38,15 @@ public final class Excludes {
   }
 
   private static OwnTmpfs.Search<Glob> along(Glob.Cursor start, Heartbeat heartbeat) {
-    return (top, way) -> {
-      Glob.Cursor excludes = start;
-      for (BytePath name : way) {
-        excludes = excludes.down(name);
-      }
-      return search(top, excludes, 0, heartbeat);
-    };
+    return (top, way) -> search(top, down(start, way), 0, heartbeat);
+  }
+
+  private static Glob.Cursor down(Glob.Cursor start, List<BytePath> way) {
+    Glob.Cursor excludes = start;
+    for (BytePath name : way) {
+      excludes = excludes.down(name);
+    }
+    return excludes;
   }
 
   static Verdict verdict(Glob pattern) {
@@ -59,8 +60,9 @@ public final class Excludes {
    *     mount that covers them.
    */
   public static List<String> unmatched(
-      ManagedRoot root, List<BytePath> excluded, Host host, Heartbeat heartbeat)
+      ManagedRoot root, List<BytePath> excluded, KeepSources sources, Heartbeat heartbeat)
       throws SystemException {
+    Host host = sources.host();
     List<String> warnings = new ArrayList<>();
     for (String text : root.given().exclude()) {
       Glob pattern = Glob.sparing(text);
@@ -70,7 +72,7 @@ public final class Excludes {
             && new OwnTmpfs(host, root.path(), host.mountTable().ownTmpfsIn(root.path()), List.of())
                     .search(along(start, heartbeat))
                 == null
-            && !isInAny(excluded, root.path(), start, host, heartbeat)) {
+            && !isInAny(excluded, root.path(), start, sources, heartbeat)) {
           warnings.add("the exclude '" + pattern + "' matches nothing in " + root.path());
         }
       }
@@ -79,14 +81,18 @@ public final class Excludes {
   }
 
   private static boolean isInAny(
-      List<BytePath> trees, BytePath root, Glob.Cursor start, Host host, Heartbeat heartbeat)
+      List<BytePath> trees,
+      BytePath root,
+      Glob.Cursor start,
+      KeepSources sources,
+      Heartbeat heartbeat)
       throws SystemException {
-    MountTable table = host.mountTable();
     for (BytePath path : trees) {
-      if (path.startsWith(root) && !table.mountPointsIn(path).isEmpty()) {
-        List<BytePath> way = path.relativeTo(root).components();
-        try (OpenTree tree = OpenTree.open(host.files(), path, table, heartbeat)) {
-          if (tree.search(top -> along(start, heartbeat).in(top, way), heartbeat) != null) {
+      if (path.startsWith(root) && !sources.table().mountPointsIn(path).isEmpty()) {
+        Glob.Cursor atTree = down(start, path.relativeTo(root).components());
+        try (OpenTree tree = sources.open(path, heartbeat)) {
+          if (tree.search(top -> search(top, atTree, 0, heartbeat), heartbeat) != null
+              || tree.searchOwnTmpfs(along(atTree, heartbeat)) != null) {
             return true;
           }
         }

@@ -33,12 +33,14 @@ import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.observe.Excludes;
+import sandboxgc.internal.observe.KeepSources;
 import sandboxgc.internal.observe.LastSweeps;
 import sandboxgc.internal.observe.Node;
 import sandboxgc.internal.observe.Request;
 import sandboxgc.internal.observe.RootCheck;
 import sandboxgc.internal.observe.TreeIdentities;
 import sandboxgc.internal.roots.ManagedRoot;
+import sandboxgc.internal.watchdog.StepResult;
 
 /** A service's sweeps: checks the roots, sweeps them, and records and reports what was done. */
 record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener) {
@@ -332,23 +334,31 @@ record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener)
   private void announce(RootSweep sweep) {
     listener.swept(sweep);
     sweep.warnings().forEach(node.watchdog().warnings()::warn);
-    if (sweep.report().dryRun()) {
-      List<BytePath> excluded =
-          sweep.report().results().stream()
-              .filter(row -> row.reason() == Reason.EXCLUDED)
-              .map(Result::path)
-              .toList();
-      node.watchdog()
-          .workers(sweep.managed().options())
-          .call(
-              heartbeat ->
-                  Excludes.unmatched(sweep.managed(), excluded, node.watchdog().host(), heartbeat))
-          .orElse(reportedByTheSweep -> List.of())
-          .forEach(node.watchdog().warnings()::warn);
-    } else {
+    if (!sweep.report().dryRun()) {
       node.recorder().prepare();
       new LastSweeps(node, settings.options()).write(sweep);
+    } else if (!sweep.root().exclude().isEmpty()) {
+      warnOfUnmatchedExcludes(sweep);
     }
+  }
+
+  private void warnOfUnmatchedExcludes(RootSweep sweep) {
+    List<BytePath> excluded =
+        sweep.report().results().stream()
+            .filter(row -> row.reason() == Reason.EXCLUDED)
+            .map(Result::path)
+            .toList();
+    StepResult<KeepSources> sources =
+        node.keep()
+            .sweeping(List.of(sweep.managed()))
+            .lookUp(List.of(sweep.path()), sweep.managed().options());
+    node.watchdog()
+        .workers(sweep.managed().options())
+        .call(
+            heartbeat ->
+                Excludes.unmatched(sweep.managed(), excluded, sources.orRefuse(), heartbeat))
+        .orElse(reportedByTheSweep -> List.of())
+        .forEach(node.watchdog().warnings()::warn);
   }
 
   /** Retries the quarantine and sweeps these cgroup roots, unless the node is or may be paused. */
