@@ -112,6 +112,20 @@ class ScanTest {
   }
 
   @Test
+  void sandboxesOnADiskOfTheirOwnAreProposedAsTheRoot() throws Exception {
+    rig.file("node/mesos/meta/boot_id", "");
+    rig.tmpfs("node/mesos/slaves", "mode=755");
+    rig.file("node/mesos/slaves/a-S0/frameworks/f/executors/e/runs/r/out", "x".repeat(8192));
+    rig.age(rig.path("node/mesos/slaves"), ofDays(8));
+
+    Run scan = rig.gc("scan", "--json", "node").exits(0);
+
+    assertThat(rows(scan, "agents", "reclaimable_bytes")).containsExactly("node/mesos 8192");
+    assertThat(rig.gc("scan", "--print-config", "node").exits(0).out())
+        .contains("path = \"" + rig.path("node/mesos/slaves") + "\"");
+  }
+
+  @Test
   void theProposedSweepFreesWhatItPromisesAndTheConfigurationDeletesNothing() throws Exception {
     String odd = "node/it's \"é\\\n/condor/execute";
     rig.file(odd + "/dir_4194304/out", "x".repeat(8192));

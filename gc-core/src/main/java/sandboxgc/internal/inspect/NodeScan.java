@@ -30,6 +30,7 @@ import sandboxgc.internal.host.ProcessView;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.layout.AgentDirectories;
+import sandboxgc.internal.layout.Layout;
 import sandboxgc.internal.liveness.ProcessLook;
 import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.DiskUsage;
@@ -269,7 +270,7 @@ public final class NodeScan {
         Arrays.stream(Root.Layout.values())
             .filter(each -> each.toString().equals(layout))
             .findAny()
-            .map(each -> proposal(path, each))
+            .map(each -> proposal(rootFor(path, layout), each))
             .orElse(null);
     // A command that nobody has configured is not run.
     SpaceReport space =
@@ -277,6 +278,16 @@ public final class NodeScan {
             ? null
             : sandboxes(ManagedRoot.of(withDefaults.apply(proposal), options));
     return new ScanReport.Agent(layout, path, proposal, false, space);
+  }
+
+  /** A sweep enters no mount, so sandboxes on a disk of their own need their root there. */
+  private BytePath rootFor(BytePath data, String layout) {
+    return Layout.all(false).stream()
+        .filter(each -> each.name().equals(layout))
+        .map(each -> data.resolve(requireNonNullElse(each.landmark(), "")))
+        .filter(sandboxes -> table.visibleAt(sandboxes).target().equals(sandboxes))
+        .findAny()
+        .orElse(data);
   }
 
   /** Returns a root with the age limit of the example configuration for its layout. */

@@ -276,7 +276,7 @@ public record ScanView(ScanReport scan, boolean complete) {
         continue;
       }
       String liveCommand = root.liveCommand();
-      toml.append("\n[[root]]\npath = " + forToml(agent.path().text()))
+      toml.append("\n[[root]]\npath = " + forToml(root.path().text()))
           .append("\nlayout = \"" + root.layout())
           .append("\"\nolder-than = \"" + age(root))
           .append("\"\n")
