@@ -111,6 +111,7 @@ class KubeletTest {
     "volumes/kubernetes.io~nfs/share/vol_data.json,",
     "volumes/example.com~flex/disk/a/b/c,",
     "volume-subpaths/pv/app/0/table,",
+    "volume-subpaths/pv/app/0,",
     "volumes/kubernetes.io~nfs/share/table,volumes/kubernetes.io~nfs/share"
   })
   void aFileInAVolumesDirectoryKeepsThePodWithAllItsMounts(String file, String covered)
