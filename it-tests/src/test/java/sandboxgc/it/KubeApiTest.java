@@ -21,6 +21,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentLinkedDeque;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import javax.net.ssl.KeyManagerFactory;
@@ -191,6 +192,8 @@ class KubeApiTest {
 
   @Test
   void aBusyServerIsAskedAgainNoSoonerThanItSays() {
+    // A permit that an earlier wait has left must not shorten this one.
+    LockSupport.unpark(Thread.currentThread());
     long start = System.nanoTime();
 
     assertThat(pods(busy(1), page("", OWN))).containsExactly(OWN);

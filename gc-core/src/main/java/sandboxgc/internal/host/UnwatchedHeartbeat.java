@@ -19,10 +19,13 @@ final class UnwatchedHeartbeat implements Heartbeat {
 
   @Override
   public void sleep(long nanos) {
-    LockSupport.parkNanos(nanos);
-    if (Thread.currentThread().isInterrupted()) {
-      throw new CancellationException();
-    }
+    long until = System.nanoTime() + nanos;
+    do {
+      LockSupport.parkNanos(until - System.nanoTime());
+      if (Thread.currentThread().isInterrupted()) {
+        throw new CancellationException();
+      }
+    } while (until - System.nanoTime() > 0);
   }
 
   @Override
