@@ -26,7 +26,7 @@ public final class Landmarks {
     }
     return groupOf(parent, position, null).size() > 1
         || hasLandmark(parent, position)
-        || (!position.root().given().grace().isZero() && hasMainSetAside(parent, position));
+        || hasMainSetAside(parent, position);
   }
 
   /** A kill between two moves leaves a companion behind, and its landmark set aside. */
