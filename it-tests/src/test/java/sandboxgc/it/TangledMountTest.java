@@ -100,13 +100,13 @@ class TangledMountTest {
     Path tree = rig.path("work/a");
     rig.sh("mkdir -p v work/a/out; mount -t tmpfs none work/a/" + point);
     rig.sh("cd work/a/" + point + "; touch .gc-keep model.ckpt");
-    try (var hidden = (SecureDirectoryStream<Path>) Files.newDirectoryStream(tree.resolve(point))) {
+    try (var hidden = Files.newDirectoryStream(tree.resolve(point))) {
       rig.sh(hide);
       String table = Files.readString(Path.of("/proc/self/mountinfo"));
 
       assertThat(rm.with("--dry-run").run("work/a").verdict(tree)).isEqualTo("kept/pinned");
       rm.with("--force").keeps("work/a", "pinned");
-      hidden.deleteFile(Path.of(".gc-keep"));
+      ((SecureDirectoryStream<Path>) hidden).deleteFile(Path.of(".gc-keep"));
       Run sweep = rig.gc("sweep", "--json", "work", "--older-than", "0s", "--exclude", "**/*.ckpt");
       assertThat(sweep.verdict(tree)).isEqualTo("kept/excluded");
       assertThat(Path.of("/proc/self/mountinfo")).hasContent(table);
