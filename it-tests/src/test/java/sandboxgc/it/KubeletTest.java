@@ -71,6 +71,8 @@ class KubeletTest {
     rig.file(orphan + "/volumes/kubernetes.io~git-repo/source/README", "x");
     rig.dir(orphan + CSI + "/mount");
     rig.file(orphan + "/volume-subpaths/config/app/0", "");
+    // An empty file may take a block, as for a label that does not fit into its inode.
+    rig.sh("fallocate --keep-size --length 4096 " + orphan + "/volume-subpaths/config/app/0");
     Path local = rig.bind(rig.volume("pv"), orphan + "/volumes/kubernetes.io~local-volume/pv");
     rig.bind(local.resolve("db"), orphan + "/volume-subpaths/pv/app/0");
     for (Path kept :

@@ -16,6 +16,7 @@ public record FileStatus(
     int mode,
     int links,
     int owner,
+    long length,
     long allocated,
     Instant accessed,
     Instant modified,

@@ -86,7 +86,7 @@ public final class PodVolumes {
         && way.components().size() == DEPTH
         && (way.startsWith(BytePath.of(CSI))
             ? way.name().text().equals("vol_data.json")
-            : way.startsWith(BytePath.of("volume-subpaths")) && file.allocated() == 0);
+            : way.startsWith(BytePath.of("volume-subpaths")) && file.length() == 0);
   }
 
   /** Returns the mount points of the staged CSI volumes that are mounted in no pod. */

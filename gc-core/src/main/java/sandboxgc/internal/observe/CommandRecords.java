@@ -56,6 +56,7 @@ public final class CommandRecords {
           file.mode(),
           file.links(),
           file.owner(),
+          file.length(),
           file.allocated(),
           undo(file.accessed()),
           undo(file.modified()),

@@ -28,6 +28,7 @@ class PolicyTest {
             1,
             0,
             0,
+            0,
             Instant.EPOCH,
             NOW.plus(ofDays(1)),
             NOW.minus(ofDays(9)),

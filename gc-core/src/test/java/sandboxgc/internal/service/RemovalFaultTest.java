@@ -66,7 +66,7 @@ class RemovalFaultTest {
   @BeforeEach
   void makeAHealthyHost() throws Exception {
     FileStatus status =
-        new FileStatus(1, 2, 040755, 2, 0, 0, Instant.EPOCH, Instant.EPOCH, Instant.EPOCH, null);
+        new FileStatus(1, 2, 040755, 2, 0, 0, 0, Instant.EPOCH, Instant.EPOCH, Instant.EPOCH, null);
     when(host.files()).thenReturn(files);
     when(host.mounts()).thenReturn(mounts);
     when(host.processes()).thenReturn(processes);
@@ -191,7 +191,7 @@ class RemovalFaultTest {
     when(parent.fileStatus(argThat(Trash::isTrash)))
         .thenReturn(
             new FileStatus(
-                1, 3, 040755, 2, 0, 0, Instant.EPOCH, Instant.EPOCH, Instant.EPOCH, null));
+                1, 3, 040755, 2, 0, 0, 0, Instant.EPOCH, Instant.EPOCH, Instant.EPOCH, null));
     assertThat(collect().outcome()).isEqualTo(Outcome.FAILED);
     verify(parent).rename(argThat(Trash::isTrash), eq(TREE.name()));
     verify(parent, never()).remove(any(), any(), any(), any());
@@ -253,6 +253,7 @@ class RemovalFaultTest {
                           3,
                           040755,
                           2,
+                          0,
                           0,
                           0,
                           Instant.EPOCH,

@@ -19,6 +19,7 @@ public final class Stat {
   private static final int GROUP = 24;
   private static final int MODE = 28;
   private static final int INODE = 32;
+  private static final int LENGTH = 40;
   private static final int BLOCKS = 48;
   private static final int ACCESSED = 64;
   private static final int BORN = 80;
@@ -72,6 +73,7 @@ public final class Stat {
         .putShort(MODE, old.getShort(x86 ? 24 : 16))
         .putInt(OWNER, old.getInt(x86 ? 28 : 24))
         .putInt(GROUP, old.getInt(x86 ? 32 : 28))
+        .putLong(LENGTH, old.getLong(48))
         .putLong(BLOCKS, old.getLong(64))
         .put(ACCESSED, old, 72, 12)
         .put(MODIFIED, old, 88, 12)
@@ -129,6 +131,7 @@ public final class Stat {
         high(MODE) & 0xffff,
         low(LINKS),
         high(OWNER),
+        words[LENGTH / Long.BYTES],
         words[BLOCKS / Long.BYTES] * 512,
         time(ACCESSED),
         time(MODIFIED),
