@@ -3,6 +3,7 @@ package sandboxgc.internal.observe;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.nio.charset.Charset;
 import java.text.Normalizer;
 import java.util.Arrays;
 import java.util.HashSet;
@@ -33,6 +34,8 @@ final class LiveList {
   private static final Pattern COLOUR = Pattern.compile("(?:\\e|\\\\u001[bB])\\[[\\d;]*[mK]");
   private static final Pattern JSON_ESCAPE =
       Pattern.compile("\\\\(?:([/\"\\\\])|[bfnrt]|u0000|u(\\p{XDigit}{4}))");
+  private static final Pattern INVISIBLE = Pattern.compile("[\\p{Z}\\p{Cf}\\x1a]");
+  private static final Charset WESTERN = Charset.forName("windows-1252");
   private static final String BYTE_ORDER_MARK = "\u00ef\u00bb\u00bf";
 
   /** After {@code cat FILE && echo none}, this sticks to a last name that has no line end. */
@@ -58,6 +61,10 @@ final class LiveList {
     byte[] plain = decoded(text);
     if (!Arrays.equals(plain, text)) {
       addNames(plain);
+    }
+    byte[] visible = blanked(plain);
+    if (!Arrays.equals(visible, plain)) {
+      addNames(visible);
     }
     Resolver resolver = new Resolver(files);
     for (String name : names) {
@@ -106,13 +113,20 @@ final class LiveList {
         .getBytes(UTF_8);
   }
 
+  /** Returns a text with blanks for what cannot be seen, such as a no-break space or Ctrl-Z. */
+  private static byte[] blanked(byte[] text) {
+    return INVISIBLE.matcher(new String(text, UTF_8)).replaceAll(" ").getBytes(UTF_8);
+  }
+
   /**
    * Returns one spelling for names that differ only in letter case, in how accents are composed, or
-   * in being UTF-8 or Latin-1. Takes a char for each byte.
+   * in being UTF-8 or Windows-1252. Takes a char for each byte.
    */
   private static String folded(String name) {
-    String utf8 = new String(name.getBytes(ISO_8859_1), UTF_8);
-    return Normalizer.normalize(utf8.contains("\ufffd") ? name : utf8, Normalizer.Form.NFKC)
+    byte[] bytes = name.getBytes(ISO_8859_1);
+    String utf8 = new String(bytes, UTF_8);
+    return Normalizer.normalize(
+            utf8.contains("\ufffd") ? new String(bytes, WESTERN) : utf8, Normalizer.Form.NFKC)
         .toLowerCase(Locale.ROOT)
         .strip();
   }
@@ -125,7 +139,7 @@ final class LiveList {
 
   /** Returns whether a text has no name, such as {@code []}, or jq's "null" for a missing field. */
   static boolean isEmpty(byte[] text) {
-    return split(decoded(text), VALUE_END).stream().allMatch("null"::equals);
+    return split(blanked(decoded(text)), VALUE_END).stream().allMatch("null"::equals);
   }
 
   /** Returns the parts of a text, without the blanks around them and without the empty ones. */

@@ -7,6 +7,7 @@ import static org.mockito.ArgumentMatchers.anyInt;
 import static org.mockito.Mockito.mock;
 import static org.mockito.Mockito.when;
 
+import java.nio.charset.Charset;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
@@ -52,5 +53,31 @@ class LiveListsTest {
     }
 
     assertThat(verdicts).containsExactly("goes", "goes", "live", "io", "io");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "job, 'job\u00a0RUNNING', UTF-8, live",
+    "job, 'job\u200b', UTF-8, live",
+    "job, 'job\032', UTF-8, live",
+    "job, '\u200b', UTF-8, io",
+    "a\u200cb, 'a\\u200cb', UTF-8, live",
+    "koš, koš, windows-1252, live"
+  })
+  void anOddSpellingKeepsTheSandbox(String name, String printed, String charset, String reason) {
+    Host host = mock(Host.class);
+    Shell shell = mock(Shell.class);
+    when(host.shell()).thenReturn(shell);
+    when(shell.run(any(), any(), anyInt(), any()))
+        .thenReturn(new Shell.Ended(printed.getBytes(Charset.forName(charset)), null));
+    BytePath work = BytePath.of("/work");
+    ManagedRoot root =
+        ManagedRoot.of(Root.at(work).liveCommand("list").build(), Options.builder().build());
+
+    Verdict verdict =
+        new LiveLists(host, new MountTable(List.of()), () -> 0)
+            .check(root, work.resolve(name), false, Heartbeat.UNWATCHED);
+
+    assertThat(verdict == null ? "goes" : String.valueOf(verdict.reason())).isEqualTo(reason);
   }
 }
