@@ -26,6 +26,9 @@ public final class PathList {
   private static final String LINE_OF_TOTALS =
       "\\d++ (to remove|removed|to unmount|unmounted)[ ,a-z\\d-]*+; \\d++ unmount";
 
+  /** Joining two lists leaves one inside. */
+  private static final String BYTE_ORDER_MARK = "\u00ef\u00bb\u00bf";
+
   private record Source(String file, int first, List<Integer> lines) {}
 
   /** Refuses what is plainly no list, such as /dev/zero, while it is being read. */
@@ -162,7 +165,7 @@ public final class PathList {
       throw new RefusedException(
           file + ":" + line + ": a NUL byte; for a NUL-separated list, add -0");
     }
-    String bare = entry.trim();
+    String bare = entry.replace(BYTE_ORDER_MARK, "").trim();
     if (bare.isEmpty()) {
       return bare;
     }
@@ -178,7 +181,7 @@ public final class PathList {
           file
               + ":"
               + line
-              + ": the path exists only without the blanks or quotes around it; take them out");
+              + ": the path exists only without the blanks, quotes or byte order mark around it; take them out");
     }
     return entry;
   }

@@ -59,7 +59,7 @@ class PathListTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"/w/a ", "\t/w/a", "\"/w/a\"", "/w/a\0/w/b\0"})
+  @ValueSource(strings = {"/w/a ", "\t/w/a", "\uFEFF/w/a", "\"/w/a\"", "/w/a\0/w/b\0"})
   void aLineThatWouldTakeAGuessIsRefused(String line) {
     assertThatThrownBy(() -> read(("/w/z\n" + line).getBytes(UTF_8), false))
         .isInstanceOf(RefusedException.class)
