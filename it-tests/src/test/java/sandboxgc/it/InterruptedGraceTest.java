@@ -94,17 +94,16 @@ class InterruptedGraceTest {
   }
 
   @Test
-  void aKillBetweenTheMovesOfACheckoutAndItsCompanionLeavesNeither() throws Exception {
-    rig.file("work/job/.git/HEAD", "x");
-    rig.sandbox("work/job@tmp");
+  void aDirectoryWithoutTheLandmarkStaysOnceItsMainDirectoryIsSetAside() throws Exception {
+    rig.sandbox("work/job");
     configure("older-than = '0s'\ncompanion = '@tmp'\nlandmark = '.git'\ngrace = '1d'\n");
-    withFault("renameat2:when=2:signal=KILL", "work", "sweep").exits(137);
+    rig.gc("schedule", "work/job", "--in", "0s").exits(0);
+    rig.gc("sweep").exits(0);
+    rig.sandbox("work/job@tmp");
 
     rig.gc("sweep").exits(0);
 
-    assertThat(rig.names("work")).doesNotContain("job", "job@tmp");
-    rig.gc("restore", "work/job").exits(0);
-    assertThat(rig.names("work")).containsExactly("job", "job@tmp");
+    assertThat(rig.names("work")).contains("job@tmp").doesNotContain("job");
   }
 
   @Test

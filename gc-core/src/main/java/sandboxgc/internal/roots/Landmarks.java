@@ -8,7 +8,6 @@ import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
-import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.SystemException;
 
@@ -24,21 +23,7 @@ public final class Landmarks {
     if (!position.needsLandmark()) {
       return position.isSandbox();
     }
-    return groupOf(parent, position, null).size() > 1
-        || hasLandmark(parent, position)
-        || hasMainSetAside(parent, position);
-  }
-
-  /** A kill between two moves leaves a companion behind, and its landmark set aside. */
-  private static boolean hasMainSetAside(Directory parent, RootPosition position)
-      throws SystemException {
-    for (BytePath main : position.root().companions().stemsOf(position.path().name())) {
-      String stem = AsideDirectory.stemFor(main);
-      if (!parent.list(true, name -> name.text().startsWith(stem), Heartbeat.UNWATCHED).isEmpty()) {
-        return true;
-      }
-    }
-    return false;
+    return groupOf(parent, position, null).size() > 1 || hasLandmark(parent, position);
   }
 
   /** Returns whether a tree was a sandbox at this position, before a deadline set it aside. */
