@@ -78,8 +78,9 @@ class PlannerTest {
         Scene.of(young(HARD_LINKED), young(HARD_LINKED), young(HARD_LINKED)).with(MAX_SIZE_OF_2),
         "young, young, young");
     sweep(
-        Scene.of(young(HARD_LINKED), young(HARD_LINKED), young()).with(MAX_SIZE_OF_1),
-        "budget, budget, young");
+        Scene.of(young(HARD_LINKED), young(HARD_LINKED), young(HARD_LINKED), young())
+            .with(MAX_SIZE_OF_2),
+        "budget, budget, young, young");
   }
 
   @Test
