@@ -56,32 +56,17 @@ public record Node(
 
   /** Returns this node as if these roots were configured too. */
   public Node withRoots(List<ManagedRoot> more) {
-    return new Node(
-        watchdog,
-        keep.sweeping(more),
-        clock,
-        backoff,
-        recorder,
-        cgroups,
-        stops,
-        commands,
-        hints,
-        null);
+    return with(keep.sweeping(more), null);
   }
 
   /** Returns this node for sweeps of its own roots that start at about the same time. */
   public Node sharingLookUps(Options options) {
+    return with(keep, new SharedLookUp(keep, options));
+  }
+
+  private Node with(KeepSettings keep, @Nullable SharedLookUp shared) {
     return new Node(
-        watchdog,
-        keep,
-        clock,
-        backoff,
-        recorder,
-        cgroups,
-        stops,
-        commands,
-        hints,
-        new SharedLookUp(keep, options));
+        watchdog, keep, clock, backoff, recorder, cgroups, stops, commands, hints, shared);
   }
 
   /** Looks up the keep rules for a sweep of checked roots, and of trees in these directories. */
