@@ -6,6 +6,8 @@ import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
@@ -73,12 +75,56 @@ class InterruptedGraceTest {
     rig.sandbox("work/job@tmp");
     configure("older-than = \"0s\"\ncompanion = [\"@tmp\"]\ngrace = \"1d\"\n");
     withFault("renameat2:when=2:signal=KILL", "work", "sweep").exits(137);
-    assertThat(rig.names("work")).contains("job@tmp").doesNotContain("job");
+    assertThat(rig.names("work")).contains("job").doesNotContain("job@tmp");
     rig.gc("sweep").exits(0);
 
     rig.gc("restore", "work/job").exits(0);
 
     assertThat(rig.names("work")).containsExactly("job", "job@tmp");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"work/job", "work/job@tmp"})
+  void companionsComeBackTogetherAfterAKillWithoutAConfiguration(String named) throws Exception {
+    rig.sandbox("work/job");
+    rig.sandbox("work/job@tmp");
+    Object[] sweep = {
+      "sweep", "work", "--older-than", "0s", "--companion", "@tmp", "--grace", "1d"
+    };
+    withFault("renameat2:when=2:signal=KILL", "work", sweep).exits(137);
+    rig.sandbox("work/job-2");
+    rig.gc(sweep).exits(0);
+
+    rig.gc("restore", named).exits(0);
+
+    assertThat(rig.names("work")).hasSize(3).contains("job", "job@tmp");
+  }
+
+  @Test
+  void aKillBetweenTheMovesOfACheckoutAndItsCompanionStrandsNeither() throws Exception {
+    rig.file("work/job/.git/HEAD", "x");
+    rig.sandbox("work/job@tmp");
+    configure("older-than = '0s'\ncompanion = '@tmp'\nlandmark = '.git'\ngrace = '1s'\n");
+    withFault("renameat2:when=2:signal=KILL", "work", "sweep").exits(137);
+    rig.gc("sweep").exits(0);
+    Thread.sleep(1100);
+
+    rig.gc("sweep").exits(0);
+
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
+  void theCompanionOfAnEarlierJobDoesNotComeBack() throws Exception {
+    rig.sandbox("work/job@tmp");
+    configure("older-than = '0s'\ncompanion = '@tmp'\ngrace = '1d'\n");
+    rig.gc("sweep").exits(0);
+    rig.sandbox("work/job");
+    rig.gc("sweep").exits(0);
+
+    rig.gc("restore", "work/job").exits(0);
+
+    assertThat(rig.names("work")).contains("job").doesNotContain("job@tmp");
   }
 
   @Test

@@ -4,7 +4,6 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.HexFormat;
 import java.util.List;
-import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Consumer;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -16,8 +15,8 @@ import sandboxgc.internal.model.Verdict;
 /**
  * The directory in which one tree waits out its grace, under its own name. It lies beside where the
  * tree was, and only the collector can enter it. Its name has all that is known of the tree: a hash
- * of the tree's name, the time and the grace in milliseconds, and a random part. Companions share
- * all but the hash. It outlives the release that made it, so the format must not change.
+ * of the tree's name, the time and the grace in milliseconds, and a mark that it shares with its
+ * companions. It outlives the release that made it, so the format must not change.
  */
 public final class AsideDirectory {
   private static final String PREFIX = ".gc-aside-";
@@ -31,13 +30,17 @@ public final class AsideDirectory {
 
   private AsideDirectory() {}
 
-  /** Returns the end of the names for the trees of one sandbox. */
-  public static String newStamp(Instant now, Duration grace) {
+  /**
+   * Returns the end of the names for the trees of one sandbox.
+   *
+   * @param stem their name without the suffixes of companions
+   */
+  public static String newStamp(Instant now, Duration grace, BytePath stem) {
     return Long.toHexString(Math.max(0, now.toEpochMilli()))
         + "-"
         + Long.toHexString(grace.toMillis())
         + "-"
-        + HexFormat.of().toHexDigits(ThreadLocalRandom.current().nextInt());
+        + HexFormat.of().toHexDigits((int) Trash.hash(stem));
   }
 
   public static BytePath nameFor(BytePath tree, String stamp) {
@@ -50,6 +53,12 @@ public final class AsideDirectory {
     return directory
         .parent()
         .resolve(directory.name().text().substring(stemFor(location.name()).length()));
+  }
+
+  /** Returns what the location of a tree has in common with its companions', whenever they went. */
+  public static String markOf(BytePath location) {
+    String name = location.parent().name().text();
+    return name.substring(name.lastIndexOf('-') + 1);
   }
 
   /** Returns what the names start with for all trees of this name. */

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -238,17 +239,22 @@ public record KeepSources(
    * companion may be a regular file, such as "job.lock".
    */
   public List<BytePath> groupOf(BytePath path, Heartbeat heartbeat) throws SystemException {
+    if (!mayHaveCompanions(path)) {
+      return List.of(path);
+    }
     List<BytePath> group =
-        groupOf(
-            path,
-            sibling -> {
-              try (OpenTree open = OpenTree.open(host.files(), sibling, null, heartbeat)) {
-                FileStatus status = open.status();
-                return status == null
-                    ? open.isMountPoint()
-                    : status.isDirectory() || status.isRegularFile();
-              }
-            });
+        companionsAt(path)
+            .groupOf(
+                path,
+                sibling -> {
+                  try (OpenTree open = OpenTree.open(host.files(), sibling, null, heartbeat)) {
+                    FileStatus status = open.status();
+                    return (status == null
+                            ? open.isMountPoint()
+                            : status.isDirectory() || status.isRegularFile())
+                        && mayHaveCompanions(sibling);
+                  }
+                });
     if (group.size() == 1) {
       return group;
     }
@@ -261,20 +267,20 @@ public record KeepSources(
     }
   }
 
-  /** The same, among the directories that pass a test. */
-  public List<BytePath> groupOf(BytePath path, Companions.Presence<SystemException> presence)
-      throws SystemException {
-    if (!mayHaveCompanions(path)) {
-      return List.of(path);
-    }
-    List<String> suffixes =
+  /** Returns the name of a resolved path without the suffixes of companions. */
+  public BytePath stemOf(BytePath path) {
+    return companionsAt(path).stemsOf(path.name()).stream()
+        .min(Comparator.naturalOrder())
+        .orElse(path.name());
+  }
+
+  private Companions companionsAt(BytePath path) {
+    return new Companions(
         roots.positionsOf(path).stream()
             .filter(RootPosition::isSandbox)
             .flatMap(position -> position.root().companions().suffixes().stream())
             .distinct()
-            .toList();
-    return new Companions(suffixes)
-        .groupOf(path, sibling -> presence.test(sibling) && mayHaveCompanions(sibling));
+            .toList());
   }
 
   /** Returns whether a tree may be renamed to trash before it is deleted. */

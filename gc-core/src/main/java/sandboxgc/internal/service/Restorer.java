@@ -40,8 +40,9 @@ import sandboxgc.internal.watchdog.StepResult;
 
 /** Brings back the latest sandbox that was set aside from a path, with all its trees. */
 final class Restorer {
-  /** What is set aside in one directory. */
-  private record Listing(Map<BytePath, SetAside> latest, Map<BytePath, List<SetAside>> byStamp) {}
+  /** What is set aside in one directory: the latest from each path, and all by mark and stamp. */
+  private record Listing(
+      Map<BytePath, SetAside> latest, Map<String, Map<BytePath, List<SetAside>>> byMark) {}
 
   private final Node node;
   private final Options options;
@@ -94,18 +95,7 @@ final class Restorer {
       rows.put(path, Verdict.of(Outcome.ABSENT, whyNothingIsSetAside(path, heartbeat)).on(path));
       return false;
     }
-    List<SetAside> trees =
-        new ArrayList<>(
-            requireNonNull(listing.byStamp().get(AsideDirectory.stampOf(named.location()))));
-    if (sources instanceof StepResult.Done<KeepSources> done) {
-      for (BytePath sibling : done.value().groupOf(path, listing.latest()::containsKey)) {
-        SetAside companion = requireNonNull(listing.latest().get(sibling));
-        if (trees.stream().noneMatch(tree -> tree.path().equals(sibling))
-            && wasLeftBehind(companion, named)) {
-          trees.add(companion);
-        }
-      }
-    }
+    List<SetAside> trees = treesOf(named, listing);
     trees.sort(
         Comparator.<SetAside, Boolean>comparing(named::equals).thenComparing(SetAside::path));
     members.put(path, trees.stream().map(SetAside::path).toList());
@@ -134,11 +124,34 @@ final class Restorer {
     return true;
   }
 
-  /** After a kill between two moves, a later run sets the rest aside under another stamp. */
-  private boolean wasLeftBehind(SetAside companion, SetAside named) throws SystemException {
-    FileStatus status = node.files().statusIfPresent(companion.location());
+  /**
+   * After a kill between two moves, a later run sets the rest aside under another stamp. Such parts
+   * have different names, and were there at the same time.
+   */
+  private List<SetAside> treesOf(SetAside named, Listing listing) throws SystemException {
+    List<SetAside> trees = new ArrayList<>();
+    for (List<SetAside> part :
+        requireNonNull(listing.byMark().get(AsideDirectory.markOf(named.location()))).values()) {
+      if (part.contains(named)) {
+        trees.addAll(part);
+      } else if (part.stream().noneMatch(tree -> tree.path().equals(named.path()))) {
+        for (SetAside tree : part) {
+          if (tree.equals(listing.latest().get(tree.path()))
+              && wasBornBy(tree, named.at())
+              && wasBornBy(named, tree.at())
+              && node.files().statusIfPresent(tree.path()) == null) {
+            trees.add(tree);
+          }
+        }
+      }
+    }
+    return trees;
+  }
+
+  private boolean wasBornBy(SetAside tree, Instant time) throws SystemException {
+    FileStatus status = node.files().statusIfPresent(tree.location());
     Instant born = status == null ? null : status.born();
-    return companion.at().isAfter(named.at()) && born != null && born.isBefore(named.at());
+    return born != null && born.isBefore(time);
   }
 
   /** Returns a sentence on what was unmounted when the tree was set aside, or "". */
@@ -177,7 +190,10 @@ final class Restorer {
                           tree -> tree,
                           BinaryOperator.maxBy(Comparator.comparing(SetAside::at)))),
               all.stream()
-                  .collect(Collectors.groupingBy(tree -> AsideDirectory.stampOf(tree.location()))));
+                  .collect(
+                      Collectors.groupingBy(
+                          tree -> AsideDirectory.markOf(tree.location()),
+                          Collectors.groupingBy(tree -> AsideDirectory.stampOf(tree.location())))));
       listings.put(directory, listing);
     }
     return listing;

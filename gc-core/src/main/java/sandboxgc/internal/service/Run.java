@@ -394,7 +394,10 @@ final class Run {
         stamps.computeIfAbsent(
             sandbox.name(),
             any ->
-                AsideDirectory.newStamp(SteadyClock.startOfDelay(node.clock()), sandbox.grace())));
+                AsideDirectory.newStamp(
+                    SteadyClock.startOfDelay(node.clock()),
+                    sandbox.grace(),
+                    observer.sources().stemOf(sandbox.name()))));
   }
 
   /**

@@ -574,7 +574,7 @@ final class UnitRun {
         Held held = all.get(i);
         if (held.member.verdict == null) {
           boolean isRenamed = moveToTrash(held);
-          inOrder.add(isRenamed ? withNames : 0, held);
+          inOrder.add(withNames, held);
           withNames += isRenamed ? 0 : 1;
         }
       }

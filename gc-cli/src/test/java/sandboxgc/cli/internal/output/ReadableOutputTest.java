@@ -138,7 +138,8 @@ class ReadableOutputTest {
         BytePath.of("/w")
             .resolve(
                 AsideDirectory.nameFor(
-                    BytePath.of("b"), AsideDirectory.newStamp(Instant.EPOCH, Duration.ZERO)));
+                    BytePath.of("b"),
+                    AsideDirectory.newStamp(Instant.EPOCH, Duration.ZERO, BytePath.of("b"))));
     Report plan = new Report(true, List.of(aside, doomed(earlier + "/b", "", 1024)));
 
     new ReportTable(terminal, false, List.of()).printPlan(plan);
