@@ -62,6 +62,24 @@ class LiveCommandTest {
     assertThat(swept.verdict("work/b/relative")).isEqualTo("removed");
   }
 
+  @Test
+  void aSweepTakesNothingOutOfAListedDirectoryThatItsRootDoesNotMatch() throws Exception {
+    rig.guard(rig.sandbox("work/other/results"));
+    Path running = rig.sandbox("work/cache/running");
+    rig.sandbox("work/cache/done");
+    rig.file(
+        "gc.toml",
+        "[[root]]\npath = '%s'\nmatch = 'job*'\nolder-than = '1d'\nlive-command = 'echo other %s'\n"
+            .formatted(rig.path("work"), running));
+    rig.environment.put("SANDBOX_GC_CONFIG", rig.path("gc.toml").toString());
+
+    rig.gc("sweep", "work/other", "--older-than", "0s").exits(0);
+    rig.gc("sweep", "work/cache", "--older-than", "0s").exits(0);
+
+    assertThat(rig.names("work/other")).containsExactly("results");
+    assertThat(rig.names("work/cache")).containsExactly("running");
+  }
+
   @ParameterizedTest
   @CsvSource(
       delimiter = '#',

@@ -211,23 +211,11 @@ final class KeepFacts {
   }
 
   @Nullable Verdict listed(boolean recordsOrphans) throws SystemException {
-    for (Surroundings.Sandbox sandbox : around.listable()) {
+    List<Surroundings.Sandbox> listable = around.listable();
+    for (Surroundings.Sandbox sandbox : listable) {
       boolean isPod = sandbox.root().layout().hasPods();
       boolean knownOrphan = isPod && sources.orphans().has(sandbox.path());
-      Verdict verdict =
-          sources.lists().check(sandbox.root(), sandbox.path(), knownOrphan, heartbeat);
-      for (ManagedRoot table : sandbox.root().tables()) {
-        verdict =
-            verdict != null
-                ? verdict
-                : sources
-                    .lists()
-                    .check(
-                        table.at(sandbox.root().path(), table.layout()),
-                        sandbox.path(),
-                        false,
-                        heartbeat);
-      }
+      Verdict verdict = listed(sandbox, knownOrphan, LiveList::has);
       if (verdict != null) {
         if (knownOrphan && verdict.reason() == Reason.LIVE && recordsOrphans) {
           sources.orphans().forget(sandbox.path());
@@ -235,7 +223,33 @@ final class KeepFacts {
         return sandbox.named(verdict);
       }
     }
+    if (listable.isEmpty() || around.positions().size() == 1) {
+      return null;
+    }
+    // The root may lie in a job of an outer root. A listed path in there may be any inner job's.
+    for (Surroundings.Sandbox above : around.outsideThePatterns()) {
+      if (listable.stream().noneMatch(other -> other.root().equals(above.root()))) {
+        Verdict verdict = listed(above, false, LiveList::names);
+        if (verdict != null) {
+          return above.named(verdict);
+        }
+      }
+    }
     return null;
+  }
+
+  private @Nullable Verdict listed(
+      Surroundings.Sandbox sandbox, boolean knownOrphan, LiveList.Test test) {
+    ManagedRoot root = sandbox.root();
+    Verdict verdict = sources.lists().check(root, sandbox.path(), knownOrphan, test, heartbeat);
+    for (ManagedRoot table : root.tables()) {
+      ManagedRoot placed = table.at(root.path(), table.layout());
+      verdict =
+          verdict != null
+              ? verdict
+              : sources.lists().check(placed, sandbox.path(), false, test, heartbeat);
+    }
+    return verdict;
   }
 
   /**

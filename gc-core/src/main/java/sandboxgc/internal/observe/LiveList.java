@@ -27,6 +27,12 @@ import sandboxgc.internal.roots.ManagedRoot;
  * line is read in several ways, since a name too many can only keep more.
  */
 final class LiveList {
+  /** {@link #has} or {@link #names}. */
+  @FunctionalInterface
+  interface Test {
+    boolean finds(LiveList list, ManagedRoot root, BytePath sandbox);
+  }
+
   private static final Pattern LINE_END = Pattern.compile("[\r\n]");
   private static final Pattern FIELD_END = Pattern.compile("[\r\n\t\"',]");
   private static final Pattern WORD_END = Pattern.compile("[\\s\"'`,;|\\[\\]]");
@@ -155,9 +161,13 @@ final class LiveList {
 
   /** Returns whether it has a sandbox, or a path in it. */
   boolean has(ManagedRoot root, BytePath sandbox) {
+    return places.contains(table.locate(sandbox)) || names(root, sandbox);
+  }
+
+  /** Returns whether it has the sandbox itself. */
+  boolean names(ManagedRoot root, BytePath sandbox) {
     BytePath relative = sandbox.relativeTo(root.path());
-    return places.contains(table.locate(sandbox))
-        || prefixed.contains(folded(new String(relative.bytes(), ISO_8859_1)))
+    return prefixed.contains(folded(new String(relative.bytes(), ISO_8859_1)))
         || isPrinted(sandbox.name())
         || isPrinted(relative)
         || isPrinted(sandbox)

@@ -50,13 +50,17 @@ public final class LiveLists {
    * Returns the verdict on a sandbox that is listed, or whose list cannot be had; or null. A pod's
    * uid never returns, so a known orphan takes no uncached list from the API server.
    */
-  public @Nullable Verdict check(
-      ManagedRoot root, BytePath sandbox, boolean knownOrphan, Heartbeat heartbeat) {
+  @Nullable Verdict check(
+      ManagedRoot root,
+      BytePath sandbox,
+      boolean knownOrphan,
+      LiveList.Test test,
+      Heartbeat heartbeat) {
     List<Source> sources = sourcesOf(root);
     int skipped = knownOrphan && root.given().kubeNode() != null ? 1 : 0;
     Verdict verdict = null;
     for (Source source : sources.subList(0, sources.size() - skipped)) {
-      verdict = verdict != null ? verdict : source.check(sandbox, heartbeat);
+      verdict = verdict != null ? verdict : source.check(sandbox, test, heartbeat);
     }
     return verdict;
   }
@@ -116,14 +120,14 @@ public final class LiveLists {
     }
 
     /** One worker asks, and the others wait for its answer, unless that worker is stuck. */
-    @Nullable Verdict check(BytePath sandbox, Heartbeat heartbeat) {
+    @Nullable Verdict check(BytePath sandbox, LiveList.Test test, Heartbeat heartbeat) {
       Duration patience = root.options().timeout().multipliedBy(2);
       long start = nanos.getAsLong();
       while (failure == null) {
         if (lock.tryLock()) {
           try {
             LiveList recent = recent(heartbeat);
-            return recent != null && recent.has(root, sandbox)
+            return recent != null && test.finds(recent, root, sandbox)
                 ? Verdict.kept(Reason.LIVE, name + " lists it")
                 : failure;
           } finally {

@@ -113,7 +113,7 @@ public final class Surroundings {
   /**
    * What somebody names in a root may be a job's or lie in one, though no sweep would choose it.
    */
-  private List<Sandbox> outsideThePatterns() {
+  List<Sandbox> outsideThePatterns() {
     List<Sandbox> found = new ArrayList<>(1);
     for (RootPosition position : positions) {
       RootPosition at = RootPosition.of(position.root());

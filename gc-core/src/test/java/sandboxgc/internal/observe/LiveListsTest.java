@@ -48,7 +48,8 @@ class LiveListsTest {
 
     for (long later : List.of(0L, holds, 1L, holds + 1, holds + 1)) {
       millis.addAndGet(later);
-      Verdict verdict = lists.check(root, BytePath.of("/work/job"), false, Heartbeat.UNWATCHED);
+      Verdict verdict =
+          lists.check(root, BytePath.of("/work/job"), false, LiveList::has, Heartbeat.UNWATCHED);
       verdicts.add(verdict == null ? "goes" : String.valueOf(verdict.reason()));
     }
 
@@ -76,7 +77,7 @@ class LiveListsTest {
 
     Verdict verdict =
         new LiveLists(host, new MountTable(List.of()), () -> 0)
-            .check(root, work.resolve(name), false, Heartbeat.UNWATCHED);
+            .check(root, work.resolve(name), false, LiveList::has, Heartbeat.UNWATCHED);
 
     assertThat(verdict == null ? "goes" : String.valueOf(verdict.reason())).isEqualTo(reason);
   }
