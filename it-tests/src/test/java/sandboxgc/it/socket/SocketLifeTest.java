@@ -42,6 +42,38 @@ class SocketLifeTest {
   }
 
   @Test
+  void theLogMissesNoRemovalDuringAReload() throws Exception {
+    rig.environment.put("SANDBOX_GC_LOG_DIR", rig.dir("log").toString());
+    String audit = Files.readString(Installation.CHECKOUT.resolve("config/logback.xml"));
+    Path xml = rig.file("log.xml", audit.replace("<appender-ref ref=\"syslog\"/>", ""));
+    String configuration = "log-config = '" + xml + "'\n";
+    SocketDaemon daemon = new SocketDaemon(rig, configuration);
+    SocketClient client = connect(daemon);
+    ExecutorService thread = Executors.newSingleThreadExecutor();
+    rig.afterwards(thread::shutdownNow);
+
+    Future<?> reloads =
+        thread.submit(
+            () -> {
+              for (int i = 0; i < 30; i++) {
+                assertThat(daemon.reload(configuration)).isTrue();
+              }
+              return null;
+            });
+    int removals = 0;
+    while (!reloads.isDone()) {
+      client.post("remove", Map.of("paths", List.of(rig.dir("work/" + removals++)))).exits(200);
+    }
+    reloads.get();
+    daemon.stop();
+
+    rig.sh("cat log/* >audit");
+    assertThat(Files.readAllLines(rig.path("audit")))
+        .filteredOn(line -> line.contains(" removed "))
+        .hasSize(removals);
+  }
+
+  @Test
   void aKillUnderLoadLosesNoAcknowledgedDeadlineAndNoEvent() throws Exception {
     Needs.program("python3");
     SocketDaemon daemon = new SocketDaemon(rig, "");

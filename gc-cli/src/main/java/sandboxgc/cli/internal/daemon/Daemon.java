@@ -21,6 +21,7 @@ import sandboxgc.cli.internal.config.ConfigLoader;
 import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.metrics.Endpoint;
 import sandboxgc.cli.internal.metrics.Metrics;
+import sandboxgc.cli.internal.output.DeferredLogback;
 import sandboxgc.cli.internal.output.Logging;
 import sandboxgc.cli.internal.socket.ApiSocket;
 import sandboxgc.cli.internal.socket.Backend;
@@ -178,8 +179,7 @@ public final class Daemon {
       old.service().stop();
       next.metrics().takeOver(old.metrics());
     }
-    Logging.toConsoleAlone();
-    next.backend().process().apply();
+    DeferredLogback.replaceAppenders(next.backend().process()::apply);
     next.service().startChecked();
     running = next;
   }

@@ -40,6 +40,12 @@ public final class DeferredLogback implements SLF4JServiceProvider {
     }
   }
 
+  /** Replaces all appenders but the console's. Messages wait meanwhile, so that none is lost. */
+  public static synchronized void replaceAppenders(Runnable addNew) {
+    Logging.toConsoleAlone();
+    addNew.run();
+  }
+
   /** Returns Logback, and starts it if need be. */
   static synchronized LoggerContext context() {
     if (LoggerFactory.getILoggerFactory() instanceof LoggerContext direct) {
@@ -139,9 +145,11 @@ public final class DeferredLogback implements SLF4JServiceProvider {
         String pattern,
         @Nullable Object[] arguments,
         @Nullable Throwable cause) {
-      context()
-          .getLogger(name)
-          .log(marker, getFullyQualifiedCallerName(), level.toInt(), pattern, arguments, cause);
+      synchronized (DeferredLogback.class) {
+        context()
+            .getLogger(name)
+            .log(marker, getFullyQualifiedCallerName(), level.toInt(), pattern, arguments, cause);
+      }
     }
   }
 }

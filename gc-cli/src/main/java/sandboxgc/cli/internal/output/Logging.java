@@ -46,7 +46,7 @@ public final class Logging extends ContextAwareBase implements Configurator {
   }
 
   /** Closes every appender but the console's. */
-  public static void toConsoleAlone() {
+  static void toConsoleAlone() {
     LoggerContext context = DeferredLogback.context();
     ch.qos.logback.classic.Logger root = context.getLogger(Logger.ROOT_LOGGER_NAME);
     Appender<ILoggingEvent> console = root.getAppender(CONSOLE);
