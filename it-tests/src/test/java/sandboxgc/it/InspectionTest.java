@@ -4,6 +4,7 @@ import static java.time.Duration.ofDays;
 import static java.time.Duration.ofHours;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.DriverManager;
@@ -98,6 +99,18 @@ class InspectionTest {
         .doesNotContain("a guess");
     assertThat(rig.gc("status", "--config", "gc.toml").exits(0).out()).contains("dry-run is set");
     assertThat(rig.gc("du", "--config", "gc.toml").exits(0).out()).contains("dry-run is set");
+  }
+
+  @Test
+  void aSweepThatEndsDuringStatusIsInThePast() throws Exception {
+    String slow =
+        "cd " + rig.dir("gate") + "; touch asked; until [ -e go ]; do sleep 0.1; done; echo old";
+    Process status = rig.start(rig.command("status", "work", "--live-command", slow));
+    Rig.until(() -> Files.exists(rig.path("gate/asked")));
+    rig.gc("sweep", "work", "--older-than", "99d").exits(0);
+    rig.file("gate/go", "");
+
+    assertThat(rig.finish(status).exits(0).out()).containsPattern("last sweep +\\w+ ago");
   }
 
   @Test

@@ -113,10 +113,13 @@ public final class StatusView {
                   + "): "
                   + row.detail().replace(" " + path + "/", " "));
     }
+    // It may have ended after the status began.
     Instant last = root.lastSweep();
     line(
         "last sweep",
-        last == null ? "none on record" : Times.relative(last, now) + ": " + root.lastSummary());
+        last == null
+            ? "none on record"
+            : Times.relative(last, Instant.now()) + ": " + root.lastSummary());
     list("warning", sweep.warnings(), warning -> warning);
     list("problem", Stream.ofNullable(sweep.problem()).toList(), problem -> problem);
   }
