@@ -73,6 +73,8 @@ class ReportTest {
     assertThat(rig.gc("rm", "--quiet", "work/a")).isEqualTo(new Run(0, "", ""));
     rig.holder("cd " + rig.sandbox("work/b"));
     assertThat(rig.gc("rm", "--quiet", "work/b").exits(1).out()).contains("in-use");
+    rig.file("work/c/.gc-keep", "");
+    assertThat(rig.gc("rm", "--quiet", "work/c").exits(1).out()).contains("pinned", "work/c");
   }
 
   @Test

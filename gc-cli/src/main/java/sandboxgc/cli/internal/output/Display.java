@@ -5,11 +5,13 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Report;
+import sandboxgc.Result;
 import sandboxgc.Root;
 import sandboxgc.RootReport;
 import sandboxgc.SweepReport;
@@ -58,21 +60,26 @@ public record Display(Console console, boolean json, boolean quiet, boolean verb
   }
 
   /** When quiet, only a run that went wrong prints its table, with just the rows that say why. */
-  public void show(Report report, boolean success, Json.Fields fields) {
+  private void show(Report report, boolean success, Predicate<Result> why, Json.Fields fields) {
     show(fields, out -> table().print(report, row -> true));
     if (onlyFaults() && !success) {
-      table().print(report, row -> Reports.isOverdue(row) || row.reason() == Reason.LIVE);
+      table().print(report, why);
     }
   }
 
+  /** Shows a report on named paths, each of which should have gone. */
   public void show(Report report, boolean success) {
-    show(report, success, out -> ReportJson.write(out, report));
+    show(report, success, row -> row.outcome().stays(), out -> ReportJson.write(out, report));
   }
 
   /** Shows a report in which what is kept is no failure. Returns whether it succeeded. */
   public boolean show(Report report) {
-    show(report, Reports.succeeded(report));
+    show(report, Reports.succeeded(report), Display::isHeld, out -> ReportJson.write(out, report));
     return Reports.succeeded(report);
+  }
+
+  private static boolean isHeld(Result row) {
+    return Reports.isOverdue(row) || row.reason() == Reason.LIVE;
   }
 
   /**
@@ -89,7 +96,7 @@ public record Display(Console console, boolean json, boolean quiet, boolean verb
     }
     Json.Fields fields = out -> ReportJson.sweep(out, sweep);
     if (!narrates()) {
-      show(report, Reports.succeeded(report), fields);
+      show(report, Reports.succeeded(report), Display::isHeld, fields);
     } else {
       Map<BytePath, @Nullable Reason> planned = new HashMap<>();
       if (onScreen != null) {
