@@ -4,7 +4,8 @@
 
     log-config = "/etc/sandbox-gc/logback.xml"
 
-  Warnings still go to standard error. A log that cannot be written stops no removal.
+  Warnings still go to standard error, which the root's level below limits too.
+  A log that cannot be written stops no removal.
 -->
 <configuration>
   <!-- One file a day. None is ever renamed, so overlapping runs can append to it. -->
