@@ -12,7 +12,9 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
+import java.util.TreeSet;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
@@ -311,9 +313,10 @@ final class PolicyRound {
   private void restoreAll() throws IOException {
     List<String> faults = new ArrayList<>();
     try (GcService service = service(host)) {
-      for (Path tree : scene.setAside().keySet()) {
-        // A companion has come back with its main tree.
-        if (!Files.exists(tree)) {
+      Set<Path> trees = new TreeSet<>(scene.setAside().keySet());
+      for (Path tree : trees) {
+        // A companion must have come back with its main tree.
+        if (tree.equals(PolicyScene.mainOf(tree)) || !trees.contains(PolicyScene.mainOf(tree))) {
           log.add("restored: " + service.restore(List.of(BytePath.of(tree))).results());
         }
         counts.add("grace: trees restored");

@@ -196,7 +196,7 @@ final class PolicyScene implements AutoCloseable {
         || (!jobs.containsKey(tree) && Files.exists(mainOf(tree)));
   }
 
-  private static Path mainOf(Path tree) {
+  static Path mainOf(Path tree) {
     return Path.of(tree.toString().replace(Task.COMPANION, ""));
   }
 
