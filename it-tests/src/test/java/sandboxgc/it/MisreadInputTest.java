@@ -144,6 +144,16 @@ class MisreadInputTest {
   }
 
   @Test
+  void anExcludeThatKeepsWhatIsSetAsideDrawsNoWarning() throws Exception {
+    rig.sandbox("work/a");
+    rig.file("work/b/core", "x");
+    rig.gc("sweep", "work", "--older-than", "0s", "--grace", "1d").exits(0);
+    Path config = configure("exclude = ['a', 'b/core']");
+
+    assertThat(rig.gc("sweep", "--dry-run", "--config", config).exits(0).err()).isEmpty();
+  }
+
+  @Test
   void anEndlessListIsRefusedBeforeItFillsTheHeap() throws Exception {
     rig.environment.put("SANDBOX_GC_JAVA_OPTS", "-Xmx48m");
 

@@ -5,6 +5,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
@@ -56,8 +57,8 @@ public final class Excludes {
   /**
    * Returns a warning for each exclude that matches nothing, and so may be misspelt.
    *
-   * @param excluded the trees that were kept so. Their match may lie beneath a mount, or in the
-   *     mount that covers them.
+   * @param excluded the trees that were kept so. Their match may lie beneath a mount, in the mount
+   *     that covers them, or where they were before they were set aside.
    */
   public static List<String> unmatched(
       ManagedRoot root, List<BytePath> excluded, KeepSources sources, Heartbeat heartbeat)
@@ -88,10 +89,14 @@ public final class Excludes {
       Heartbeat heartbeat)
       throws SystemException {
     for (BytePath path : trees) {
-      if (path.startsWith(root) && !sources.table().mountPointsIn(path).isEmpty()) {
-        Glob.Cursor atTree = down(start, path.relativeTo(root).components());
+      boolean isSetAside = AsideDirectory.isLocation(path);
+      BytePath origin = isSetAside ? AsideDirectory.describe(path, null).path() : path;
+      if (origin.startsWith(root)
+          && (isSetAside || !sources.table().mountPointsIn(path).isEmpty())) {
+        Glob.Cursor atTree = down(start, origin.relativeTo(root).components());
         try (OpenTree tree = sources.open(path, heartbeat)) {
-          if (tree.search(top -> search(top, atTree, 0, heartbeat), heartbeat) != null
+          if (atTree.matched() != null
+              || tree.search(top -> search(top, atTree, 0, heartbeat), heartbeat) != null
               || tree.searchOwnTmpfs(along(atTree, heartbeat)) != null) {
             return true;
           }
