@@ -289,7 +289,7 @@ public final class Explainer {
     survey.read(isIt, Question.SIZE);
     Sandbox sandbox = survey.sandboxes().stream().filter(isIt).findFirst().orElseThrow();
     RootScan scan = survey.observer().rootOf(sandbox);
-    if (scan != null) {
+    if (scan != null && !(row.reason() == Reason.YOUNG && parentsWait.containsKey(row.path()))) {
       return ofSandbox(row, new AgeRules(survey.goal(), sandbox, Demand.EXPIRY), scan, tried);
     }
     noteHolder(tried);
@@ -441,7 +441,10 @@ public final class Explainer {
     facts.put("deadline", Times.both(entry.due(), now));
     String rule = "the deadline of " + entry.path() + ", set at " + Times.exact(entry.scheduled());
     Instant due = scheduled.due();
-    if (due.equals(Instant.MAX)) {
+    if (due.equals(Instant.MAX)
+        || (!due.isAfter(now)
+            && planned.reason() == Reason.YOUNG
+            && parentsWait.containsKey(entry.path()))) {
       String why = "it contains a sandbox that was made after the deadline was set";
       return explanation(
           Verdict.kept(Reason.YOUNG, why).on(entry.path()),

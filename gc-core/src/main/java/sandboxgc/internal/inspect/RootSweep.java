@@ -241,7 +241,10 @@ public record RootSweep(
     if (sandbox == null || sandbox.changed() == null || isLeased(sandbox)) {
       return null;
     }
-    Instant due = new AgeRules(requireNonNull(goal), sandbox, Demand.EXPIRY).expiry();
+    Instant due =
+        waits.containsKey(tree)
+            ? null
+            : new AgeRules(requireNonNull(goal), sandbox, Demand.EXPIRY).expiry();
     for (Tree member : sandbox.members()) {
       Instant deadline =
           member.path().equals(tree) && sandbox.isPresent() ? deadlineOf(member, waits) : null;

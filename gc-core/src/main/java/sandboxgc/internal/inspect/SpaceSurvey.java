@@ -312,8 +312,11 @@ public final class SpaceSurvey {
       // Pressure and budgets take a sandbox early.
       return due != null && due.isBefore(now) ? due : now;
     }
-    // Its age does not say when newer sandboxes will displace one of the newest.
-    boolean isSpared = row.reason() == Reason.NEWEST && due != null && due.isBefore(now);
+    // No age says when one of the newest is displaced, or when a parent stops waiting for it.
+    boolean isSpared =
+        (row.reason() == Reason.NEWEST || row.reason() == Reason.YOUNG)
+            && due != null
+            && due.isBefore(now);
     return isSpared || row.reason() == Reason.PINNED || row.reason() == Reason.EXCLUDED
         ? null
         : due;

@@ -192,7 +192,7 @@ public final class TreeReader {
             && (given.bindsByHand() || !request.goal().isByHand())
             && state == Tree.State.PRESENT
             && absence == null
-            && sandbox.sandbox().kind() != Sandbox.Kind.MATCHED
+            && (request.goal().kind() != Goal.Kind.SWEEP || sandbox.sandbox().root() == null)
             && sources.roots().positionsOf(path).stream().noneMatch(at -> own.has(at.root()))
         ? given.outsideRoots()
         : keep().otherConfiguration();
