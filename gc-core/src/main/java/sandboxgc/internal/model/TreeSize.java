@@ -48,7 +48,8 @@ public record TreeSize(
 
   /**
    * Returns it with only so many of the largest shared files. Files of one size are chosen by their
-   * numbers, so that trees with the same files choose the same.
+   * numbers, so that trees with the same files choose the same. The others leave its bytes: they
+   * would count in each tree, and a budget would then take too much.
    */
   public TreeSize following(int mostShared, boolean withoutInodes) {
     Map<Long, Links> largest =
@@ -62,6 +63,15 @@ public record TreeSize(
                 .limit(mostShared)
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
     return new TreeSize(
-        entries, bytes, freeableBytes, withoutInodes ? 0 : freeableInodes, directoryBytes, largest);
+        entries,
+        bytes - bytesOf(shared) + bytesOf(largest),
+        freeableBytes,
+        withoutInodes ? 0 : freeableInodes,
+        directoryBytes,
+        largest);
+  }
+
+  private static long bytesOf(Map<Long, Links> files) {
+    return files.values().stream().mapToLong(Links::bytes).sum();
   }
 }
