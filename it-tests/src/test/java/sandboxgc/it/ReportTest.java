@@ -148,5 +148,7 @@ class ReportTest {
         .hasSize(1);
     rig.file("table", "1 1 0:1 / / rw - tmpfs none rw\n2 1 0:2 /\n");
     assertThat(rig.gc("mounts", "--mountinfo", "table").exits(2).err()).contains("table:2:");
+    rig.file("table", "1 1 0:1 / / rw - tmpfs none rw\r2 1 0:2 / /a rw - tmpfs none rw\r");
+    assertThat(rig.gc("mounts", "--mountinfo", "table").exits(2).err()).contains("CR alone");
   }
 }

@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Pattern;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
 
@@ -49,6 +50,18 @@ public final class MountInfo {
       from = to + 1;
     }
     return new MountTable(rows);
+  }
+
+  /** Parses a table that an editor or a transfer may have changed. */
+  public static MountTable parseSaved(byte[] table, String file) {
+    // A bare CR may be part of a name, but the kernel would have escaped the blanks after it.
+    if (Pattern.compile("\\r[ \\t]*+\\d++[ \\t]++\\d++[ \\t]++\\d++:")
+        .matcher(new String(table, ISO_8859_1))
+        .find()) {
+      throw new RefusedException(
+          file + ": its lines end in CR alone; convert them with tr '\\r' '\\n'");
+    }
+    return parse(table, file);
   }
 
   /** Parses one line of the kernel's. */

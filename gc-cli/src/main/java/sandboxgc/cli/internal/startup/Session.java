@@ -241,7 +241,7 @@ public final class Session implements AutoCloseable {
     BytePath given = paths.fromRoot(path);
     if (saved != null) {
       return new MountListing(
-          MountInfo.parse(
+          MountInfo.parseSaved(
               TextFiles.withoutByteOrderMark(paths.read(saved, MountInfo.MOST_BYTES)),
               saved.toString()),
           given);
