@@ -98,6 +98,18 @@ class PolicyChangeTest {
   }
 
   @Test
+  void aSweepWarnsOfADropInThatItDoesNotReadButNotOfABackup() throws Exception {
+    rig.dir("work");
+    Path config = rig.file("gc.toml", root("work", "older-than = \"7d\""));
+    rig.file("gc.toml.d/hold.conf", "exclude = \"x\"");
+    rig.file("gc.toml.d/backup.toml.dpkg-old", "");
+
+    assertThat(rig.gc("sweep", "--config", config).exits(0).err())
+        .contains("hold.conf is not read")
+        .doesNotContain("backup.toml");
+  }
+
+  @Test
   void checkNeedsNoRootsAndTakesFilesThatASweepWouldNotTrust() throws Exception {
     Path config = rig.file("gc.toml", root("nowhere", "older-than = \"7d\""));
     rig.file("gc.toml.d/empty.toml", "\n");

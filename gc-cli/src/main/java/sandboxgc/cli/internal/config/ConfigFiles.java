@@ -18,6 +18,10 @@ import sandboxgc.internal.watchdog.Watchdog;
 final class ConfigFiles {
   private static final BytePath DEFAULT_FILE = BytePath.of("/etc/sandbox-gc/config.toml");
 
+  /** The names of backups and disabled files, of which only {@code check} warns. */
+  private static final String LEFT_ON_PURPOSE =
+      ".*([~#]|\\.(bak|old|orig|disabled|off|dpkg-\\w+|ucf-\\w+|rpm\\w+))|readme.*";
+
   private final Watchdog watchdog;
   private final Options options;
 
@@ -103,7 +107,7 @@ final class ConfigFiles {
       }
       if (text.endsWith(".toml")) {
         dropIns.add(directory.resolve(entry));
-      } else if (onlyChecks) {
+      } else if (onlyChecks || !text.matches(LEFT_ON_PURPOSE)) {
         watchdog
             .warnings()
             .warn(directory.resolve(entry) + " is not read: its name does not end in .toml");
