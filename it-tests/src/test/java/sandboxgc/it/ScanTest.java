@@ -126,6 +126,19 @@ class ScanTest {
   }
 
   @Test
+  void anAgentWhoseSandboxesAreBoundFromAnotherDiskIsListedOnce() throws Exception {
+    rig.file("node/mesos/meta/boot_id", "");
+    rig.tmpfs("node/disk", "mode=755");
+    rig.file("node/disk/slaves/a-S0/frameworks/f/executors/e/runs/r/out", "x".repeat(8192));
+    rig.age(rig.path("node/disk/slaves"), ofDays(8));
+    rig.bind(rig.path("node/disk/slaves"), "node/mesos/slaves");
+
+    Run scan = rig.gc("scan", "--json", "node").exits(0);
+
+    assertThat(rows(scan, "agents", "reclaimable_bytes")).containsExactly("node/mesos 8192");
+  }
+
+  @Test
   void theProposedSweepFreesWhatItPromisesAndTheConfigurationDeletesNothing() throws Exception {
     String odd = "node/it's \"é\\\n/condor/execute";
     rig.file(odd + "/dir_4194304/out", "x".repeat(8192));

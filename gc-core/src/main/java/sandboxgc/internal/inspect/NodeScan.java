@@ -253,11 +253,27 @@ public final class NodeScan {
     List<ScanReport.Agent> outermost = new ArrayList<>();
     agents.forEach(
         (path, layout) -> {
-          if (Ancestors.andSelf(path.parent()).noneMatch(agents::containsKey)) {
+          if (Ancestors.andSelf(path.parent()).noneMatch(agents::containsKey)
+              && !isBoundIntoAnother(path, layout)) {
             outermost.add(agent(layout, path));
           }
         });
     return outermost;
+  }
+
+  /** The disk of an agent's sandboxes looks like an agent's directory too. */
+  private boolean isBoundIntoAnother(BytePath disk, String layout) {
+    for (Map.Entry<BytePath, String> other : agents.entrySet()) {
+      BytePath sandboxes = rootFor(other.getKey(), other.getValue());
+      if (other.getValue().equals(layout)
+          && rootFor(disk, layout).equals(disk)
+          && !sandboxes.equals(other.getKey())
+          && table.shownAt(sandboxes).isWithin(table.shownAt(disk))
+          && !table.shownAt(other.getKey()).isWithin(table.shownAt(disk))) {
+        return true;
+      }
+    }
+    return false;
   }
 
   private ScanReport.Agent agent(String layout, BytePath path) {
