@@ -37,10 +37,11 @@ final class LiveList {
   private static final Pattern FIELD_END = Pattern.compile("[\r\n\t\"',]");
   private static final Pattern WORD_END = Pattern.compile("[\\s\"'`,;|\\[\\]]");
   private static final Pattern VALUE_END = Pattern.compile("[\\s\"'`,;|\\[\\](){}<>=:]");
-  private static final Pattern COLOUR = Pattern.compile("(?:\\e|\\\\u001[bB])\\[[\\d;]*[mK]");
+  private static final Pattern COLOUR =
+      Pattern.compile("(?:\\e|\\\\u001[bB])(?:\\[[\\d;:]*[mK]|\\(B)");
   private static final Pattern JSON_ESCAPE =
       Pattern.compile("\\\\(?:([/\"\\\\])|[bfnrt]|u0000|u(\\p{XDigit}{4}))");
-  private static final Pattern INVISIBLE = Pattern.compile("[\\p{Z}\\p{Cf}\\x1a]");
+  private static final Pattern INVISIBLE = Pattern.compile("[\\p{Z}\\p{Cf}\\p{Cc}&&[^\t\r\n]]");
   private static final Charset WESTERN = Charset.forName("windows-1252");
   private static final String BYTE_ORDER_MARK = "\u00ef\u00bb\u00bf";
 
@@ -68,7 +69,8 @@ final class LiveList {
     if (!Arrays.equals(plain, text)) {
       addNames(plain);
     }
-    byte[] visible = blanked(plain);
+    // A byte that is no UTF-8 may be a no-break space too.
+    byte[] visible = blanked(new String(plain, UTF_8).replace('\ufffd', ' ').getBytes(UTF_8));
     if (!Arrays.equals(visible, plain)) {
       addNames(visible);
     }

@@ -61,6 +61,9 @@ class LiveListsTest {
     "job, 'job\u00a0RUNNING', UTF-8, live",
     "job, 'job\u200b', UTF-8, live",
     "job, 'job\032', UTF-8, live",
+    "job, 'job\037RUNNING', UTF-8, live",
+    "job, 'job\u00a0RUNNING', windows-1252, live",
+    "job, '\033(B\033[mjob', UTF-8, live",
     "job, '\u200b', UTF-8, io",
     "a\u200cb, 'a\\u200cb', UTF-8, live",
     "koš, koš, windows-1252, live"
