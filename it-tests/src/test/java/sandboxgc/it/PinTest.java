@@ -86,6 +86,18 @@ class PinTest {
     assertThat(rig.path("work/job/out")).doesNotExist();
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"mv a old; ln -s b a", "ln -sf ../b/core a/core"})
+  void aLinkThatAJobPutsInThePathDoesNotLeadUnpinToAnotherPin(String swap) throws Exception {
+    rig.gc("pin", rig.file("work/a/core", "a")).exits(0);
+    rig.gc("pin", rig.file("work/b/core", "b")).exits(0);
+    rig.sh("cd work; " + swap);
+
+    rig.gc("unpin", "work/a/core").exits(0);
+
+    assertThat(rig.gc("pin", "--list").out()).contains("work/b/core").doesNotContain("work/a/core");
+  }
+
   @Test
   void aPinnedVolumeIsNotPurgedThroughABindMount() throws Exception {
     rig.tmpfs("volume", "");

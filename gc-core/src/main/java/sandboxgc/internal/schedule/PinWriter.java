@@ -104,17 +104,33 @@ public record PinWriter(Node node, Options options) {
     }
   }
 
-  /** Ends the pins that were set on the path, or on the file that is there now. */
+  /**
+   * Ends the pins that were set on the path, or on the file that is there now. A job may have put a
+   * link in the way of a pinned path, so a pin behind a link ends only if both were set together.
+   */
   public List<Pin> unpin(BytePath path) {
     List<Target> targets = find(path);
     Ledger ledger = node.ledgers().existingAndSound();
     if (ledger == null) {
       return List.of();
     }
+    BytePath written = new Resolver(node.files()).absolute(path);
+    BytePath resolved = targets.get(targets.size() - 1).path();
+    List<Pin> pins = list();
+    BytePath named = pins.stream().anyMatch(pin -> pin.path().equals(written)) ? written : resolved;
+    List<Instant> times =
+        pins.stream().filter(pin -> pin.path().equals(named)).map(Pin::since).toList();
+    List<Target> places = new ArrayList<>(targets);
+    if (!named.equals(resolved)) {
+      places.add(new Target(named, null));
+    }
     List<Pin> all = new ArrayList<>();
-    for (Target target : targets) {
+    for (Target target : places) {
+      boolean isNamed = times.isEmpty() || target.path().equals(named);
       Predicate<PinTable.Row> isOnIt =
-          row -> row.pin().path().equals(target.path()) || target.isPinnedBy(row);
+          row ->
+              (row.pin().path().equals(target.path()) || target.isPinnedBy(row))
+                  && (isNamed || times.contains(row.pin().since()));
       for (Pin pin : replace(ledger, isOnIt, List.of())) {
         node.recorder().recordPin(Cause.UNPIN, target.path(), "was " + Pins.describe(pin));
         all.add(pin);
