@@ -400,7 +400,7 @@ public final class Explainer {
     }
     boolean waits =
         row.reason() == Reason.YOUNG
-            || (row.reason() == Reason.SCHEDULED && !RootSweep.isLeased(sandbox))
+            || (row.reason() == Reason.SCHEDULED && !RootSweep.hasNoDate(sandbox))
             || (row.reason() == Reason.NEWEST && goesByDeadline);
     if (row.reason() != tried.reason() && row.outcome().stays()) {
       noteHolder(tried);

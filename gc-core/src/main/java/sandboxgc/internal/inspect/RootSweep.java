@@ -18,6 +18,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Outcome;
+import sandboxgc.Reason;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.Root;
@@ -34,6 +35,7 @@ import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Sizes;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Tree;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.observe.FileSurvey;
 import sandboxgc.internal.observe.Node;
 import sandboxgc.internal.observe.Observer;
@@ -238,7 +240,7 @@ public record RootSweep(
    */
   @Nullable Instant expiryOf(BytePath tree, Map<BytePath, Instant> waits) {
     Sandbox sandbox = sandboxes.get(tree);
-    if (sandbox == null || sandbox.changed() == null || isLeased(sandbox)) {
+    if (sandbox == null || sandbox.changed() == null || hasNoDate(sandbox)) {
       return null;
     }
     Instant due =
@@ -253,9 +255,20 @@ public record RootSweep(
     return due;
   }
 
-  /** A sandbox has no date until its lease has been released, or has been given one by a sweep. */
-  static boolean isLeased(Sandbox sandbox) {
-    return sandbox.trees().stream().anyMatch(tree -> tree.verdict(Question.LEASE) != null);
+  /**
+   * A sandbox has no date until its lease has been released, or has been given one by a sweep. Nor
+   * has it while the deadline of a moved directory keeps it.
+   */
+  static boolean hasNoDate(Sandbox sandbox) {
+    return sandbox.trees().stream()
+        .anyMatch(
+            tree ->
+                tree.verdict(Question.LEASE) != null
+                    || isScheduled(tree.verdict(Question.PIN_BELOW)));
+  }
+
+  private static boolean isScheduled(@Nullable Verdict verdict) {
+    return verdict != null && verdict.reason() == Reason.SCHEDULED;
   }
 
   /** The nearest deadline on or above a tree takes it at any age, after those inside it. */

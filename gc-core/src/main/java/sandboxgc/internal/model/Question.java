@@ -17,7 +17,7 @@ public enum Question {
   OTHER_TABLE,
   /** A pin of the ledger; or a marker above it, or in the top of it or of a sandbox in it. */
   PIN,
-  /** A marker one level further down, or a pinned file that was moved into it. */
+  /** A marker one level further down, or a pinned or scheduled file that was moved. */
   PIN_BELOW,
   /** A lease stands on it, or on a directory in it. */
   LEASE,

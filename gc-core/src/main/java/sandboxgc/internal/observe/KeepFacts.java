@@ -313,6 +313,10 @@ final class KeepFacts {
         : Verdict.kept(Reason.EXCLUDED, held + "; if that agent is retired, use rm --force");
   }
 
+  @Nullable Verdict movedDeadline(MovedDeadlines moved) throws SystemException {
+    return moved.on(tree, around, heartbeat);
+  }
+
   Deadlines.Related relatedDeadlines() throws SystemException {
     return around.deadlines();
   }

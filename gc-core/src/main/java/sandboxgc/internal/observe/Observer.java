@@ -46,6 +46,7 @@ public final class Observer {
   private final Map<SweptRoot, RootScan> roots = new LinkedHashMap<>();
   private final Map<BytePath, List<BytePath>> nested;
   private final Snapshots snapshots;
+  private final MovedDeadlines movedDeadlines;
   private final SharedFiles sharedFiles = new SharedFiles();
   private final LoopDevicesToDetach foreseenDevices = new LoopDevicesToDetach();
 
@@ -68,6 +69,7 @@ public final class Observer {
     this.nested = nested;
     scans.forEach(scan -> roots.put(scan.swept(), scan));
     snapshots = new Snapshots(node.watchdog());
+    movedDeadlines = new MovedDeadlines(node, sources, request);
     try {
       skipsLedger = request.goal().isByHand() && sources.deadlines().isEmpty();
     } catch (UncheckedIOException | RefusedException warnedOfByTheRecorder) {
@@ -297,6 +299,10 @@ public final class Observer {
 
   public Snapshots snapshots() {
     return snapshots;
+  }
+
+  MovedDeadlines movedDeadlines() {
+    return movedDeadlines;
   }
 
   SharedFiles sharedFiles() {

@@ -114,7 +114,7 @@ public final class Pins {
                               .anyMatch(
                                   path ->
                                       view.path().startsWith(path) && path.startsWith(view.top())));
-      if (isNear || !isOnOtherShare(pinned, tree)) {
+      if (isNear || !isOnOtherShare(table, pinned, tree)) {
         boolean isInPlace = isInPlace(row, heartbeat);
         if (isNear && (isInPlace || isNoDirectory(pinned, heartbeat))) {
           return verdict(row.pin(), pinned.equals(tree.path()) ? "" : pinned + " is ");
@@ -176,7 +176,7 @@ public final class Pins {
   }
 
   /** A hung share with a pin on it must not hold up the trees of other filesystems. */
-  private boolean isOnOtherShare(BytePath pinned, OpenTree tree) {
+  static boolean isOnOtherShare(MountTable table, BytePath pinned, OpenTree tree) {
     return Ancestors.andSelf(pinned.parent()).anyMatch(at -> table.visibleAt(at).row().mayHang())
         && !table.locate(pinned).device().equals(table.locate(tree.path()).device());
   }

@@ -15,6 +15,7 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
+import sandboxgc.internal.ledger.DeadlineRow;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.roots.Landmarks;
 import sandboxgc.internal.roots.ManagedRoot;
@@ -50,6 +51,7 @@ public final class Surroundings {
   private final List<RootPosition> positions;
   private @Nullable List<Sandbox> sandboxes;
   private Deadlines.@Nullable Related deadlines;
+  private List<Deadlines.Inner> setInside = List.of();
 
   public Surroundings(OpenTree tree, KeepSources sources, Heartbeat heartbeat) {
     this.tree = tree;
@@ -221,9 +223,16 @@ public final class Surroundings {
           present.add(inner);
         }
       }
+      setInside = all.inside();
       deadlines = new Deadlines.Related(all.own(), all.above(), present);
     }
     return deadlines;
+  }
+
+  /** Returns the deadlines that were set inside, wherever their directories are now. */
+  List<DeadlineRow> deadlinesSetInside() throws SystemException {
+    var unused = deadlines();
+    return setInside.stream().map(Deadlines.Inner::entry).toList();
   }
 
   /** What a mount may cover is taken to exist. */

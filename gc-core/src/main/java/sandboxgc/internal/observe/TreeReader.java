@@ -99,8 +99,12 @@ public final class TreeReader {
       case PIN ->
           tree.with(
               question,
-              losesOnlyFiles() ? keep().pinAbove() : keep().pin(request.goal().isByHand(), 1));
-      case PIN_BELOW -> tree.with(question, keep().pin(request.goal().isByHand(), Markers.LEVELS));
+              losesOnlyFiles()
+                  ? orMovedDeadline(keep().pinAbove())
+                  : keep().pin(request.goal().isByHand(), 1));
+      case PIN_BELOW ->
+          tree.with(
+              question, orMovedDeadline(keep().pin(request.goal().isByHand(), Markers.LEVELS)));
       case LEASE -> tree.with(question, lease());
       case DEADLINES -> tree.with(question, keep().deadlines(request.due()));
       case LAYOUT -> tree.with(question, keep().layout());
@@ -183,6 +187,13 @@ public final class TreeReader {
       }
       throw damaged;
     }
+  }
+
+  /** Like a moved pin, a moved deadline takes a walk to find. */
+  private @Nullable Verdict orMovedDeadline(@Nullable Verdict pin) throws SystemException {
+    return pin != null || request.goal().isByHand() || state != Tree.State.PRESENT
+        ? pin
+        : keep().movedDeadline(observer.movedDeadlines());
   }
 
   private @Nullable Verdict unfollowedRule() throws SystemException {

@@ -21,6 +21,7 @@ import java.util.function.UnaryOperator;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
 import sandboxgc.Deadline;
@@ -56,6 +57,46 @@ class DeadlineTest {
     assertThat(await(late).outcome()).isEqualTo(Outcome.REMOVED);
     assertThat(gc.pending()).isEmpty();
     assertThat(Files.exists(rig.path("state"))).isEqualTo(durable);
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "work/a, mv work/a work/b, work",
+    "work/a, mv work moved, moved",
+    "work/a, mv work/a work/b, work/b",
+    "work/a/in, mv work/a work/b, work",
+    "work/a/in, mkdir -p other/b; mv work/a/in other/b/new; mkdir work/a/in, other"
+  })
+  void aMovedDirectoryIsKeptUntilItsDeadline(String scheduled, String move, String root)
+      throws Exception {
+    rig.file("work/a/in/result", "x");
+    rig.gc("schedule", scheduled, "--in", "7d").exits(0);
+    rig.sh(move);
+
+    for (String unit : List.of("file", "entry")) {
+      rig.gc("sweep", root, "--unit", unit, "--older-than", "0s").exits(0);
+      rig.sh("find " + root + " -name result | grep -q .");
+    }
+    assertThat(rig.gc("sweep", root, "--older-than", "0s", "--json").out()).contains("what was");
+    assertThat(rig.gc("du", root, "--older-than", "0s").out()).doesNotContain("scheduled  now");
+    rig.gc("prune", "--within", "8d").exits(0);
+    rig.gc("sweep", root, "--older-than", "0s").exits(0);
+    assertThat(rig.names(root)).isEmpty();
+  }
+
+  @Test
+  void aParentWaitsForARenamedDirectoryUntilThatIsScheduledAgain() throws Exception {
+    rig.file("work/a/in/result", "x");
+    rig.gc("schedule", "work/a/in", "--in", "7d").exits(0);
+    rig.gc("schedule", "work/a", "--in", "0s").exits(0);
+    rig.sh("mv work/a/in work/a/new");
+
+    assertThat(rig.gc("prune", "--within", "0s").out()).contains("scheduled");
+    assertThat(rig.path("work/a/new/result")).exists();
+
+    rig.gc("schedule", "work/a/new", "--in", "0s").exits(0);
+    rig.gc("prune", "--within", "0s").exits(0);
+    assertThat(rig.names("work")).isEmpty();
   }
 
   @Test
