@@ -40,19 +40,23 @@ public final class BoundCgroup {
     return reaping.bindings().host();
   }
 
-  /** Returns the verdict on the sandbox if the cgroup has processes that may not be killed. */
+  /**
+   * Returns the verdict on the sandbox if the cgroup has processes that may not be killed. Those of
+   * a renamed cgroup never may: somebody else has taken charge of it.
+   */
   public @Nullable Verdict life(Heartbeat heartbeat) throws SystemException {
+    CgroupBindings bindings = reaping.bindings();
+    CgroupBindings.Work<Optional<Verdict>> population =
+        cgroup ->
+            Optional.ofNullable(new CgroupReaper(host(), cgroup, options, heartbeat).population());
     Optional<Verdict> veto =
-        binding.kill()
-            ? Optional.empty()
-            : reaping
-                .bindings()
-                .with(
-                    binding,
-                    Optional.<Verdict>empty(),
-                    cgroup ->
-                        Optional.ofNullable(
-                            new CgroupReaper(host(), cgroup, options, heartbeat).population()));
+        binding.kill() ? Optional.empty() : bindings.with(binding, Optional.empty(), population);
+    if (veto.isEmpty()) {
+      veto =
+          bindings
+              .withRenamed(binding, Optional.empty(), population, heartbeat)
+              .map(kept -> kept.and("it has been renamed"));
+    }
     return veto.map(kept -> kept.about("cgroup " + binding.path())).orElse(null);
   }
 

@@ -2,9 +2,13 @@ package sandboxgc.internal.cgroup;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.RefusedException;
+import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
@@ -44,8 +48,11 @@ record CgroupBindings(Host host, Hierarchies hierarchies) {
 
   /** Inode numbers start afresh at each boot. */
   String identity(Cgroup cgroup) throws SystemException {
-    FileStatus status = cgroup.directory().status();
-    return boot(host) + "/" + status.device() + "/" + status.inode();
+    return identity(boot(host), cgroup.directory().status());
+  }
+
+  private static String identity(String boot, @Nullable FileStatus status) {
+    return status == null ? "" : boot + "/" + status.device() + "/" + status.inode();
   }
 
   /** Binds an unused name to the cgroup that is about to be created with it. */
@@ -79,6 +86,45 @@ record CgroupBindings(Host host, Hierarchies hierarchies) {
           ? work.on(cgroup)
           : otherwise;
     }
+  }
+
+  /**
+   * Like {@link #with}, for a cgroup that is no longer at its path. On v1, it or a cgroup above it
+   * may have been renamed, but never moved to another parent.
+   */
+  <T> T withRenamed(CgroupBinding binding, T otherwise, Work<T> work, Heartbeat heartbeat)
+      throws SystemException {
+    Hierarchy hierarchy = hierarchies.around(binding.path());
+    String boot = boot(host);
+    if (hierarchy == null
+        || hierarchy.isUnified()
+        || !binding.identity().startsWith(boot + "/")
+        || binding.identity().endsWith(UNBORN)
+        || with(binding, false, any -> true)) {
+      return otherwise;
+    }
+    BytePath top = hierarchy.mount().target();
+    List<BytePath> level = List.of(top);
+    for (int left = binding.path().relativeTo(top).components().size(); left > 0; left--) {
+      List<BytePath> below = new ArrayList<>();
+      for (BytePath path : level) {
+        try (Directory parent = host.files().open(path)) {
+          for (BytePath name : parent.list(true, any -> true, heartbeat)) {
+            if (left > 1 || binding.identity().equals(identity(boot, parent.status(name)))) {
+              below.add(path.resolve(name));
+            }
+          }
+        } catch (SystemException failure) {
+          if (!Cgroup.hasVanished(failure) && !failure.errno().isDenied()) {
+            throw failure;
+          }
+        }
+      }
+      level = below;
+    }
+    return level.isEmpty()
+        ? otherwise
+        : with(new CgroupBinding(level.get(0), binding.identity(), false), otherwise, work);
   }
 
   /** Returns whether the noted cgroup is known to be gone. */

@@ -74,6 +74,11 @@ final class Hierarchies {
     throw new RefusedException("'" + given + "' is not a cgroup: it is not in a cgroup filesystem");
   }
 
+  /** Returns the hierarchy that a resolved path lies in, whether or not it exists; or null. */
+  @Nullable Hierarchy around(BytePath path) {
+    return Hierarchy.of(known(false).table().visibleAt(path));
+  }
+
   /**
    * Opens a resolved path. Returns null if there is no such cgroup.
    *

@@ -447,4 +447,20 @@ class ScheduledKillTest {
     }
     assertThat(job.isAlive()).isTrue();
   }
+
+  @ParameterizedTest(name = "{0}")
+  @ValueSource(strings = {"jobs/one", "jobs"})
+  void aRenamedCgroupKeepsItsSandboxUntilItIsEmpty(String renamed) throws Exception {
+    Path old = cgroups.make(CgroupRig.Kind.PIDS, "jobs/one");
+    Path quiet = rig.sandbox("work/quiet");
+    Process running = cgroups.job("true", old);
+    rig.gc("schedule", quiet, "--in", "0s", "--cgroup", old).exits(0);
+    Path top = cgroups.top(CgroupRig.Kind.PIDS);
+    Files.move(top.resolve(renamed), top.resolve(renamed + "-held"));
+    assertThat(rig.gc("rm", "--json", quiet).verdict(quiet)).isEqualTo("kept/live");
+    Files.createDirectories(old);
+    assertThat(rig.gc("prune", "--json", "--within", "0s").verdict(quiet)).isEqualTo("kept/live");
+    running.destroyForcibly().waitFor();
+    assertThat(rig.gc("rm", "--json", quiet).verdict(quiet)).isEqualTo("removed");
+  }
 }
