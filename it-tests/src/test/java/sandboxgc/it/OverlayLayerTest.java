@@ -88,6 +88,40 @@ class OverlayLayerTest {
     rm.removes("work/9");
   }
 
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        // Another directory has its path.
+        "$MOUNT $LOWER; mv 1 renamed; mkdir -p 1/fs",
+        "mkdir -p old/fs; sleep .1; $MOUNT $LOWER,$UPPER; mv 1 renamed; mv old 1",
+        "cp -al 1 old; sleep .1; $MOUNT $LOWER,$UPPER; mv 1 renamed; mv old 1",
+        "mv 1 renamed; mkdir -p old/fs; ln -s renamed 1; sleep .1; $MOUNT $LOWER,$UPPER; ln -sfn old 1",
+        // Its top-level entries are hidden, hard-linked, or have made-up inode numbers.
+        "mkdir -p 1/fs/usr/lib 2/fs/usr/lib; mv 1/fs/lib1 1/fs/usr/lib; $MOUNT $LOWER; mv 1 renamed",
+        "ln 1/fs/lib1 link; $MOUNT $LOWER; mv 1 renamed",
+        "mount -t tmpfs none 2/fs; rm 1/fs/lib1; mkdir 1/fs/usr; $MOUNT $LOWER,xino=off; mv 1 renamed",
+        // Only a part is mounted.
+        "mkdir 1/fs/usr 2/fs/usr; >1/fs/usr/a; $MOUNT $LOWER; part usr; mv 1 renamed",
+        "mkdir 1/fs/usr; $MOUNT $LOWER,$UPPER; part usr; >part/a; mv 3 renamed",
+        "mkdir 1/fs/usr; $MOUNT $LOWER,$UPPER; part usr; >part/a; mv 3 renamed; mkdir -p 3/fs",
+        ">part; $MOUNT $LOWER; part lib1; mv 1 renamed"
+      })
+  void aRenamedLayerIsFoundByAnyFileThatTheOverlayShows(String script) throws Exception {
+    rig.sh(
+        """
+        sleep .1; cd work
+        LOWER=lowerdir=$PWD/2/fs:$PWD/1/fs UPPER=upperdir=$PWD/3/fs,workdir=$PWD/3/work
+        part() {
+          [ -e part ] || mkdir part
+          mount --bind ../run/task/rootfs/$1 part; umount ../run/task/rootfs
+        }
+        """
+            + script);
+    rig.sh("sleep .1; mkdir -p work/9/fs/usr/lib; echo x > work/9/fs/lib1");
+    rm.keeps("work/renamed", "exported");
+    rm.removes("work/9");
+  }
+
   @Test
   void aJobsOwnOverlayKeepsNoSandboxOfTheSameShape() throws Exception {
     for (String job : List.of("jobs/dead", "jobs/live")) {

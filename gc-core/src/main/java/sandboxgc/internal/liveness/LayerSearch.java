@@ -1,11 +1,17 @@
 package sandboxgc.internal.liveness;
 
 import java.time.Instant;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
 import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.Predicate;
+import java.util.Set;
+import java.util.function.BiPredicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Directory;
@@ -13,30 +19,35 @@ import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
+import sandboxgc.internal.host.NameVisitor;
+import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.ProcessSnapshot.Namespace;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.MountTable;
 
 /**
- * Holds for a tree with a file that an overlay shows as its root or directly below. An overlay
- * passes on the times of the real file, and mostly its inode number, so this finds a layer whatever
- * it is called now.
+ * Holds for a tree with a file that a mount of an overlay shows. An overlay passes on the name and
+ * the times of the real file, and mostly its inode number, so this finds a layer whatever it is
+ * called now.
  */
 final class LayerSearch implements SignOfLife.Condition {
-  private static final int MOST_ENTRIES = 1000;
+  private static final int MOST_ENTRIES_TO_CONFIRM = 1000;
 
   private final HostFiles files;
   private final MountTable table;
   private final FileStatus root;
   private final boolean rootByAge;
+  private final boolean spansFilesystems;
+  private final List<FileStatus> placed;
   private final MountInView view;
   private final @Nullable String device;
 
   /**
-   * Takes the status of the overlay's root.
+   * Takes the status of the mount's root.
    *
-   * @param rootByAge whether to know the top layer by its age alone: across filesystems, an overlay
-   *     makes up the inode numbers of its directories
+   * @param rootByAge whether to know the top layer by its age alone
+   * @param spansFilesystems whether the overlay makes up the inode numbers of its directories
+   * @param placed the directories that the layers' paths lead to, which need no search
    * @param view a mount that shows that root
    * @param device the filesystem of the layer, if that is known
    */
@@ -45,12 +56,16 @@ final class LayerSearch implements SignOfLife.Condition {
       MountTable table,
       FileStatus root,
       boolean rootByAge,
+      boolean spansFilesystems,
+      List<FileStatus> placed,
       MountInView view,
       @Nullable String device) {
     this.files = files;
     this.table = table;
     this.root = root;
     this.rootByAge = rootByAge;
+    this.spansFilesystems = spansFilesystems;
+    this.placed = placed;
     this.view = view;
     this.device = device;
   }
@@ -75,44 +90,95 @@ final class LayerSearch implements SignOfLife.Condition {
   public boolean holdsFor(
       BytePath tree, @Nullable FileStatus top, @Nullable Directory directory, Heartbeat heartbeat)
       throws SystemException {
-    if (top == null
-        || directory == null
-        || (device != null && !device.equals(table.locate(tree).device()))) {
+    if (top == null || directory == null || !mayHoldLayer(table.locate(tree).device())) {
       return false;
     }
-    // The upper half of an inode number may tell the layer.
-    Map<Integer, FileStatus> shown = new HashMap<>();
-    shown.put((int) root.inode(), root);
-    entries(heartbeat).values().forEach(entry -> shown.put((int) entry.inode(), entry));
-    heartbeat.inside("search", tree);
-    AtomicBoolean found = new AtomicBoolean();
-    Predicate<FileStatus> search =
-        file -> {
-          FileStatus same = shown.get((int) file.inode());
-          if ((same != null && isAsOld(file, same)) || (rootByAge && isAsOld(file, root))) {
-            found.set(true);
-          }
-          return !found.get();
-        };
-    if (search.test(top)) {
-      directory.walk(search, heartbeat);
+    if (isRoot(top)) {
+      return true;
     }
-    return found.get();
+    List<BytePath> names = inOverlay(overlay -> namesIn(overlay, heartbeat), heartbeat);
+    Candidates candidates = new Candidates(names == null ? Set.of() : new HashSet<>(names));
+    heartbeat.inside("search", tree);
+    directory.walkNames(candidates, heartbeat);
+    if (candidates.hasRoot) {
+      return true;
+    }
+    for (List<BytePath> way : candidates.ways) {
+      if (searchAt(directory, way, layer -> mayBeLayer(layer, heartbeat) ? way : null) != null) {
+        return true;
+      }
+    }
+    if (candidates.failure != null) {
+      throw candidates.failure;
+    }
+    return false;
+  }
+
+  private boolean mayHoldLayer(String filesystem) {
+    return device == null
+        ? !filesystem.equals(view.mount().row().source().device())
+        : filesystem.equals(device);
+  }
+
+  private boolean isRoot(FileStatus file) {
+    return (rootByAge || hasSameNumber(file, root)) && isAsOld(file, root);
+  }
+
+  /** Finds the directories that have a name in common with the mount's root. */
+  private final class Candidates implements NameVisitor {
+    private final Set<BytePath> names;
+    private final List<BytePath> way = new ArrayList<>();
+    final Set<List<BytePath>> ways = new LinkedHashSet<>();
+    private int depthInPlaced;
+    boolean hasRoot;
+    @Nullable SystemException failure;
+
+    Candidates(Set<BytePath> names) {
+      this.names = names;
+    }
+
+    @Override
+    public void file(BytePath name, FileStatus status) {
+      if (depthInPlaced == 0) {
+        hasRoot |= isRoot(status);
+        if (names.contains(name)) {
+          ways.add(List.copyOf(way));
+        }
+      }
+    }
+
+    @Override
+    public void enter(BytePath name, FileStatus status) {
+      if (depthInPlaced > 0 || placed.stream().anyMatch(status::isSameFile)) {
+        depthInPlaced++;
+      }
+      file(name, status);
+      way.add(name);
+    }
+
+    @Override
+    public void leave() {
+      depthInPlaced = Math.max(0, depthInPlaced - 1);
+      way.remove(way.size() - 1);
+    }
+
+    @Override
+    public void unreadable(SystemException cause) {
+      failure = cause.errno().isDenied() ? failure : cause;
+    }
   }
 
   /** Returns whether a directory, or one above it in its mount, is a layer. */
   boolean surrounds(BytePath directory, Heartbeat heartbeat) throws SystemException {
-    if (device != null && !device.equals(table.shownAt(directory).device())) {
+    if (!mayHoldLayer(table.shownAt(directory).device())) {
       return false;
     }
-    Map<BytePath, FileStatus> entries = entries(heartbeat);
     BytePath top = table.visibleAt(directory).target();
     for (BytePath at = directory; at.startsWith(top) && at.length() > 1; at = at.parent()) {
       heartbeat.inside("search", at);
       try (Directory candidate = files.open(at)) {
         FileStatus status = candidate.status();
-        if (((rootByAge || isShownAs(status, root)) && isTopLayer(status, root))
-            || hasAny(candidate, entries)) {
+        if ((isRoot(status) && isTopLayer(status, root)) || mayBeLayer(candidate, heartbeat)) {
           return true;
         }
       } catch (SystemException failure) {
@@ -125,51 +191,128 @@ final class LayerSearch implements SignOfLife.Condition {
     return false;
   }
 
-  private boolean hasAny(Directory directory, Map<BytePath, FileStatus> entries)
+  /** Returns whether a short search proves that a directory is one of the layers. */
+  boolean confirms(Directory layer, Heartbeat heartbeat) throws SystemException {
+    // A second link to a file may lie in a copy of the layer.
+    BiPredicate<FileStatus, FileStatus> proves =
+        (file, shown) ->
+            hasSameNumber(file, shown)
+                && isAsOld(file, shown)
+                && (file.isDirectory() || file.links() == 1);
+    List<BytePath> shownPart = view.mount().row().source().path().components();
+    OpenTree.Search<Directory> search =
+        part ->
+            proves.test(part.status(), root)
+                    || showsFileOf(part, proves, MOST_ENTRIES_TO_CONFIRM, heartbeat)
+                ? layer
+                : null;
+    return searchAt(layer, shownPart, search) != null;
+  }
+
+  /** A copied-up file keeps the number of the lower file, but not its times. */
+  private boolean mayBeLayer(Directory layer, Heartbeat heartbeat) throws SystemException {
+    return showsFileOf(
+        layer,
+        (file, shown) ->
+            hasSameNumber(file, shown) || (spansFilesystems && isTopLayer(file, shown)),
+        Long.MAX_VALUE,
+        heartbeat);
+  }
+
+  /** The upper half of an inode number may tell the layer. */
+  private static boolean hasSameNumber(FileStatus file, FileStatus shown) {
+    return (int) file.inode() == (int) shown.inode();
+  }
+
+  /** Compares the files that have the same path in a directory and in the mount. */
+  private boolean showsFileOf(
+      Directory layer, BiPredicate<FileStatus, FileStatus> isSame, long most, Heartbeat heartbeat)
       throws SystemException {
-    for (Map.Entry<BytePath, FileStatus> shown : entries.entrySet()) {
-      BytePath path = directory.path().resolve(shown.getKey());
-      FileStatus file =
-          table.visibleAt(path).target().equals(path) ? null : directory.status(shown.getKey());
-      if (file != null && isShownAs(file, shown.getValue())) {
+    Deque<BytePath> inBoth = new ArrayDeque<>(List.of(BytePath.ROOT));
+    for (long left = most; left > 0 && !inBoth.isEmpty(); ) {
+      BytePath directory = inBoth.remove();
+      Map<BytePath, FileStatus> shown = shownIn(directory, left, heartbeat);
+      left -= shown.size();
+      OpenTree.Search<BytePath> compare =
+          own -> {
+            for (Map.Entry<BytePath, FileStatus> entry : shown.entrySet()) {
+              heartbeat.beat();
+              FileStatus file = statusIn(own, entry.getKey());
+              if (file != null && isSame.test(file, entry.getValue())) {
+                return entry.getKey();
+              }
+              if (file != null && file.isDirectory() && entry.getValue().isDirectory()) {
+                inBoth.add(directory.resolve(entry.getKey()));
+              }
+            }
+            return null;
+          };
+      if (searchAt(layer, directory.components(), compare) != null) {
         return true;
       }
     }
     return false;
   }
 
-  private static boolean isShownAs(FileStatus file, FileStatus shown) {
-    return (int) file.inode() == (int) shown.inode() && isAsOld(file, shown);
+  /** Returns what the mount shows in one of its directories, by name. */
+  private Map<BytePath, FileStatus> shownIn(BytePath directory, long most, Heartbeat heartbeat)
+      throws SystemException {
+    Map<BytePath, FileStatus> shown = new HashMap<>();
+    OpenTree.Search<BytePath> read =
+        open -> {
+          for (BytePath name : namesIn(open, heartbeat)) {
+            heartbeat.beat();
+            FileStatus entry = shown.size() < most ? statusIn(open, name) : null;
+            if (entry != null) {
+              shown.put(name, entry);
+            }
+          }
+          return null;
+        };
+    inOverlay(overlay -> searchAt(overlay, directory.components(), read), heartbeat);
+    return shown;
   }
 
-  /** Returns what the overlay shows in its root, by name. */
-  private Map<BytePath, FileStatus> entries(Heartbeat heartbeat) throws SystemException {
-    Map<BytePath, FileStatus> shown = new HashMap<>();
+  private static List<BytePath> namesIn(Directory directory, Heartbeat heartbeat)
+      throws SystemException {
+    return directory.list(false, any -> true, heartbeat);
+  }
+
+  private <R> @Nullable R inOverlay(OpenTree.Search<R> search, Heartbeat heartbeat)
+      throws SystemException {
     BytePath target = view.mount().target();
     Namespace namespace = view.namespace();
-    MountTable mounts = namespace == null ? table : namespace.table();
     heartbeat.inside("list", target);
     try (Directory overlay =
         namespace == null
             ? files.open(target)
             : files.openThroughLinks(WrittenPaths.through(namespace, target))) {
-      for (BytePath name : overlay.list(false, any -> true, heartbeat)) {
-        FileStatus entry =
-            shown.size() < MOST_ENTRIES
-                    && mounts.visibleAt(target.resolve(name)).target().equals(target)
-                ? overlay.status(name)
-                : null;
-        // A second link to a file says nothing about the layer.
-        if (entry != null && (entry.isDirectory() || entry.links() == 1)) {
-          shown.put(name, entry);
-        }
-      }
+      return search.in(overlay);
     } catch (SystemException failure) {
       // It was unmounted meanwhile, is not ours to read, or has lost its layers.
       if (failure.errno() == Errno.EMFILE || failure.errno() == Errno.ENOMEM) {
         throw failure;
       }
+      return null;
     }
-    return shown;
+  }
+
+  private static @Nullable FileStatus statusIn(Directory directory, BytePath name)
+      throws SystemException {
+    return searchAt(directory, List.of(), same -> same.status(name));
+  }
+
+  /** Finds nothing in a mount, or in what is gone or closed to this user. */
+  private static <R> @Nullable R searchAt(
+      Directory top, List<BytePath> way, OpenTree.Search<R> search) throws SystemException {
+    try {
+      return top.searchAt(way, Directory::child, search);
+    } catch (SystemException failure) {
+      Errno errno = failure.errno();
+      if (errno == Errno.EXDEV || errno.isMissing() || errno.isDenied()) {
+        return null;
+      }
+      throw failure;
+    }
   }
 }

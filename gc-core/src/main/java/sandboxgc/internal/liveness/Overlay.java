@@ -156,17 +156,35 @@ final class Overlay {
     if (found == null) {
       return !paths.isMissing(layer, namespace);
     }
-    if (layer.equals(topLayer())) {
-      MountInView view = viewOfRoot();
-      FileStatus root = view == null ? null : rootOf(view);
-      return root == null || LayerSearch.isAsOld(found, root);
+    List<MountInView> views = readableViews();
+    if (layer.equals(topLayer()) && !views.isEmpty() && showsRoot(views.get(0))) {
+      return LayerSearch.isAsOld(found, requireNonNull(topOf(views.get(0))));
     }
     // The kernel makes this directory anew at each mount, so no layer is younger.
     FileStatus made =
         work == null || !work.isAbsolute() ? null : paths.status(work.resolve("work"), namespace);
     Instant mounted = made == null ? null : made.born();
     Instant born = found.born();
-    return mounted == null || born == null || !born.isAfter(mounted);
+    if (mounted != null && born != null && born.isAfter(mounted)) {
+      return false;
+    }
+    return views.isEmpty()
+        || layer.equals(work)
+        || (mounted != null && !paths.mayHaveChanged(layer, namespace, mounted))
+        || layers.stream().anyMatch(each -> each.isAbsolute() && mayHang(each, namespace))
+        || isConfirmed(layer, namespace, views.get(0));
+  }
+
+  private boolean mayHang(BytePath layer, @Nullable Namespace namespace) {
+    return paths.mountOf(layer, namespace).row().mayHang();
+  }
+
+  private boolean isConfirmed(BytePath layer, @Nullable Namespace namespace, MountInView view)
+      throws SystemException {
+    FileStatus top = requireNonNull(topOf(view));
+    LayerSearch search =
+        new LayerSearch(host.files(), mountIndex.table(), top, false, false, List.of(), view, null);
+    return paths.search(layer, namespace, search::confirms);
   }
 
   private BytePath topLayer() {
@@ -182,7 +200,7 @@ final class Overlay {
       for (BytePath layer : layers) {
         addAncestors(layer, bases);
       }
-      FileStatus root = rootOf(view);
+      FileStatus root = showsRoot(view) ? topOf(view) : null;
       boolean certain = false;
       for (BytePath base : bases) {
         if (isBase(base, root, null)
@@ -243,41 +261,63 @@ final class Overlay {
                 layer -> layer.components().size() == 2 && layer.name().equals(upperLayer.name()));
   }
 
-  /** Returns the status of the overlay's root, if this mount shows it. */
-  private @Nullable FileStatus rootOf(MountInView view) throws SystemException {
+  private static boolean showsRoot(MountInView view) {
+    return view.mount().row().source().path().equals(BytePath.ROOT);
+  }
+
+  /** Returns the status of a mount's root, unless another mount hides it. */
+  private @Nullable FileStatus topOf(MountInView view) throws SystemException {
     Mount mount = view.mount();
     Namespace namespace = view.namespace();
     MountTable table = namespace == null ? mountIndex.table() : namespace.table();
-    return mount.row().source().path().equals(BytePath.ROOT)
-            && table.visibleAt(mount.target()).equals(mount)
+    return table.visibleAt(mount.target()).equals(mount)
         ? paths.status(mount.target(), namespace)
         : null;
   }
 
-  private @Nullable MountInView viewOfRoot() throws SystemException {
+  /** Returns one mount of the overlay's root, or else one of each part that is mounted. */
+  private List<MountInView> readableViews() throws SystemException {
+    Map<Location, MountInView> parts = new LinkedHashMap<>();
     for (MountInView view : mounts) {
-      if (rootOf(view) != null) {
-        return view;
+      if (topOf(view) != null) {
+        if (showsRoot(view)) {
+          return List.of(view);
+        }
+        parts.putIfAbsent(view.mount().row().source(), view);
       }
     }
-    return null;
+    return List.copyOf(parts.values());
   }
 
   private void suspectByContent(Signs signs, BytePath layer, @Nullable String device)
       throws SystemException {
-    MountInView view = viewOfRoot();
-    FileStatus root = view == null ? null : rootOf(view);
-    if (view != null && root != null) {
+    boolean spansFilesystems =
+        layers.stream()
+                .filter(BytePath::isAbsolute)
+                .map(each -> paths.place(each).mount().row().device())
+                .distinct()
+                .count()
+            > 1;
+    List<FileStatus> placed = new ArrayList<>();
+    for (BytePath each : layers) {
+      FileStatus found = each.isAbsolute() ? paths.status(each, null) : null;
+      if (found != null) {
+        placed.add(found);
+      }
+    }
+    for (MountInView view : readableViews()) {
       boolean byAge =
-          layer.equals(topLayer())
-              && layers.stream()
-                      .filter(BytePath::isAbsolute)
-                      .map(each -> paths.place(each).mount().row().device())
-                      .distinct()
-                      .count()
-                  > 1;
+          layer.equals(topLayer()) && (spansFilesystems || (upper != null && !showsRoot(view)));
       LayerSearch search =
-          new LayerSearch(host.files(), mountIndex.table(), root, byAge, view, device);
+          new LayerSearch(
+              host.files(),
+              mountIndex.table(),
+              requireNonNull(topOf(view)),
+              byAge,
+              spansFilesystems,
+              placed,
+              view,
+              device);
       suspect(signs, layer, search, search::surrounds);
     }
   }

@@ -1,11 +1,14 @@
 package sandboxgc.internal.liveness;
 
+import java.time.Instant;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
@@ -119,8 +122,57 @@ final class WrittenPaths {
 
   /** Returns whether nothing is at an absolute path, as far as that can be seen. */
   boolean isMissing(BytePath written, @Nullable Namespace namespace) throws SystemException {
-    Mount mount = namespace == null ? place(written).mount() : namespace.table().visibleAt(written);
-    return !mount.row().mayHang() && status(written, namespace) == null;
+    return !mountOf(written, namespace).row().mayHang() && status(written, namespace) == null;
+  }
+
+  Mount mountOf(BytePath written, @Nullable Namespace namespace) {
+    return namespace == null ? place(written).mount() : namespace.table().visibleAt(written);
+  }
+
+  /**
+   * Returns whether a path may have led elsewhere at some time. To give a name to a directory or a
+   * link changes both it and its parent.
+   */
+  boolean mayHaveChanged(BytePath written, @Nullable Namespace namespace, Instant since)
+      throws SystemException {
+    for (BytePath path : new HashSet<>(List.of(written, place(written).path()))) {
+      for (BytePath at = path; at.length() > 1; at = at.parent()) {
+        FileStatus parent = status(at.parent(), namespace);
+        BytePath name = at.name();
+        if (parent != null
+            && !parent.changed().isBefore(since)
+            && search(
+                at.parent(),
+                namespace,
+                (directory, unused) -> {
+                  FileStatus entry = directory.status(name);
+                  return entry != null && !entry.changed().isBefore(since);
+                })) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  /** A test of an open directory. */
+  @FunctionalInterface
+  interface Test {
+    boolean holdsFor(Directory directory, Heartbeat heartbeat) throws SystemException;
+  }
+
+  /** Tests a directory that has a {@link #status}. Returns false if it cannot be read. */
+  boolean search(BytePath written, @Nullable Namespace namespace, Test test)
+      throws SystemException {
+    BytePath path = namespace == null ? place(written).path() : through(namespace, written);
+    try (Directory directory = files.openThroughLinks(path)) {
+      return test.holdsFor(directory, heartbeat);
+    } catch (SystemException failure) {
+      if (failure.errno() == Errno.EMFILE || failure.errno() == Errno.ENOMEM) {
+        throw failure;
+      }
+      return false;
+    }
   }
 
   static @Nullable FileStatus statusOrNull(HostFiles files, BytePath path) throws SystemException {
