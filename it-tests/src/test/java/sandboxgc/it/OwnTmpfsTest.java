@@ -3,9 +3,11 @@ package sandboxgc.it;
 import static java.time.Duration.ofDays;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -190,6 +192,19 @@ class OwnTmpfsTest {
 
     assertThat(rig.names("other")).isEmpty();
     assertThat(result).hasContent("a");
+  }
+
+  @Test
+  void twoCollectorsDoNotEachRelyOnTheOthersMount() throws Exception {
+    rig.bind(oldTmpfs("a", "/out").getParent(), "other/b/out");
+    rig.file("work/a/out/.gc-keep", "");
+    Rm slow = new Rm(rig).injecting("umount2", "delay_enter=2s");
+    Process first = slow.start("work/a");
+    slow.run("other/b");
+    rig.finish(first);
+    assertThat(Stream.of("work/a", "other/b").map(tree -> rig.path(tree + "/out/result")))
+        .filteredOn(Files::exists)
+        .hasSize(1);
   }
 
   @Test

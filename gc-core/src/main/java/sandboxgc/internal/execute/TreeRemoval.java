@@ -101,7 +101,11 @@ public final class TreeRemoval {
         .anyMatch(step -> ownTmpfs.contains(step.mount().id()))) {
       mayHaveLostFiles = true;
     }
-    if (!unmounter.follow(steps, requireNonNull(detacher), heartbeat)) {
+    if (!unmounter.follow(
+        steps,
+        mount -> table.othersThatPreserve(mount, path),
+        requireNonNull(detacher),
+        heartbeat)) {
       throw Setback.mountsKeepChanging(path);
     }
   }

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -29,6 +30,7 @@ final class Unmounter {
   private final Options options;
   private final List<Unmount> done = new ArrayList<>();
   private @Nullable Mount missed;
+  private Function<Mount, List<Mount>> preservers = mount -> List.of();
 
   Unmounter(Mounts mounts, Options options) {
     this.mounts = mounts;
@@ -47,9 +49,19 @@ final class Unmounter {
                     || one.status() == Unmount.Status.DETACHED);
   }
 
-  /** Returns false, at the first mount that is not where the table said. */
-  boolean follow(List<UnmountPlan.Step> steps, LoopDetacher devices, Heartbeat heartbeat)
+  /**
+   * Returns false, at the first mount that is not where the table said, or that has become the last
+   * of a tmpfs.
+   *
+   * @param preservers gives the mounts because of which the files of a tmpfs were not judged
+   */
+  boolean follow(
+      List<UnmountPlan.Step> steps,
+      Function<Mount, List<Mount>> preservers,
+      LoopDetacher devices,
+      Heartbeat heartbeat)
       throws SystemException {
+    this.preservers = preservers;
     for (UnmountPlan.Step step : steps) {
       Mount mount = step.mount();
       try {
@@ -96,7 +108,7 @@ final class Unmounter {
       throws SystemException {
     for (int retry = 0; ; retry++) {
       try {
-        return mounts.unmount(mount, false, heartbeat) && record(mount, Unmount.Status.UNMOUNTED);
+        return takeOff(mount, false, heartbeat) && record(mount, Unmount.Status.UNMOUNTED);
       } catch (SystemException failure) {
         if (failure.errno() != Errno.EBUSY
             || (retry == RETRIES && !devices.keepsBusy(mount) && !mayDetach(mount, heartbeat))) {
@@ -114,6 +126,13 @@ final class Unmounter {
     }
   }
 
+  private boolean takeOff(Mount mount, boolean detach, Heartbeat heartbeat) throws SystemException {
+    List<Mount> others = preservers.apply(mount);
+    return others.isEmpty()
+        ? mounts.unmount(mount, detach, heartbeat)
+        : mounts.unmountUnlessLast(mount, others, detach, heartbeat);
+  }
+
   /** A collector's thread that is stuck in a mount would keep it busy for ever. */
   private boolean mayDetach(Mount mount, Heartbeat heartbeat) throws SystemException {
     return options.lazy() || mounts.holdsStuckCollector(mount, heartbeat);
@@ -122,7 +141,7 @@ final class Unmounter {
   /** Detaching takes along whatever sits on the mount by now, so nothing of that may spread. */
   private boolean detach(Mount mount, Heartbeat heartbeat) throws SystemException {
     return mounts.isolate(mount, heartbeat)
-        && mounts.unmount(mount, true, heartbeat)
+        && takeOff(mount, true, heartbeat)
         && record(mount, Unmount.Status.DETACHED);
   }
 

@@ -1,5 +1,8 @@
 package sandboxgc.linux.internal.mount;
 
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Errno;
@@ -26,8 +29,14 @@ public final class LinuxMounts implements Mounts {
   private static final int UMOUNT_NOFOLLOW = 8;
   private static final int MS_REC = 1 << 14;
   private static final int MS_SLAVE = 1 << 19;
+  private static final int LOCK_EXCLUSIVE_NOW = 2 | 4;
+  private static final int UNLOCK = 8;
+  private static final long MOST_WAIT_NANOS = 5_000_000_000L;
+  private static final long SHUN_NANOS = 60_000_000_000L;
+  private static final long PAUSE_NANOS = 1_000_000;
 
   private final Lookup lookup;
+  private volatile long lockShunnedUntil = System.nanoTime();
 
   // Made on first use: most runs meet no network or FUSE mount.
   private @Nullable Probes probes;
@@ -86,6 +95,51 @@ public final class LinuxMounts implements Mounts {
     } catch (SystemException failure) {
       return hasMoved(failure);
     }
+  }
+
+  /** The lock is on the namespace. Anybody can hold that, so nobody waits long for it. */
+  @Override
+  public boolean unmountUnlessLast(
+      Mount mount, List<Mount> others, boolean detach, Heartbeat heartbeat) throws SystemException {
+    try (Descriptor namespace = Descriptor.open(BytePath.of("/proc/self/ns/mnt"), Flags.O_RDONLY)) {
+      try {
+        long from = System.nanoTime();
+        while (Call.is(Call.FLOCK.invoke(namespace.number(), LOCK_EXCLUSIVE_NOW), Errno.EAGAIN)
+            && from - lockShunnedUntil >= 0) {
+          if (System.nanoTime() - from > MOST_WAIT_NANOS) {
+            lockShunnedUntil = from + SHUN_NANOS;
+          }
+          heartbeat.sleep(PAUSE_NANOS);
+        }
+        return (isQuicklyFound(others.get(0)) || isAnyListed(others))
+            && unmount(mount, detach, heartbeat);
+      } finally {
+        // A child that is being started has a copy of the descriptor.
+        Call.FLOCK.invoke(namespace.number(), UNLOCK);
+      }
+    }
+  }
+
+  private boolean isQuicklyFound(Mount mount) {
+    for (Mount above = mount.parent(); above != null; above = above.parent()) {
+      if (above.row().mayHang()
+          || above.children().stream()
+              .anyMatch(over -> over.row().mayHang() && mount.target().startsWith(over.target()))) {
+        return false;
+      }
+    }
+    try (Descriptor parent = lookup.directory(mount.target().parent())) {
+      return isOnTop(parent, mount);
+    } catch (SystemException moved) {
+      return false;
+    }
+  }
+
+  private static boolean isAnyListed(List<Mount> mounts) throws SystemException {
+    Map<Integer, Location> sources = new HashMap<>();
+    mounts.forEach(mount -> sources.put(mount.id(), mount.row().source()));
+    return MountTables.read(BytePath.of("/proc/self/mountinfo")).rows().stream()
+        .anyMatch(row -> row.source().equals(sources.get(row.id())));
   }
 
   @Override
