@@ -31,7 +31,7 @@ public enum Reason {
   IN_USE,
   /** A mount outside it is built on its files. */
   EXPORTED,
-  /** Unmounting would spread to a mount outside it, or destroy a tmpfs that cannot be read. */
+  /** Unmounting would spread to a mount outside it, or lose files in or beneath a tmpfs. */
   PROPAGATES,
   /** A mount or a directory stayed busy. */
   BUSY,

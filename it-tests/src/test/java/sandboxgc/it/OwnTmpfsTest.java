@@ -207,6 +207,39 @@ class OwnTmpfsTest {
         .hasSize(1);
   }
 
+  @ParameterizedTest
+  @CsvSource({
+    "--grace=1d, mount --bind volume work/a/in; mount -t tmpfs none work/a/in/out",
+    "--before-delete=true, mount --bind volume work/a/in; mount -t tmpfs none work/a/in/out",
+    "--grace=1d, mount -t overlay -o lowerdir=volume:empty none work/a/in/out; mount -t tmpfs none work/a/in/out",
+    "--before-delete=true, >work/a/in/out/covered; mount -t tmpfs none work/a/in/out",
+    "--before-delete=true, mount -t tmpfs none work/a/in; mkdir work/a/in/out; >work/a/in/out/covered; mount -t tmpfs none work/a/in/out",
+    "--before-delete=true --grace=1d, >work/a/covered; mount -t tmpfs none work/a; mkdir -p work/a/in/out"
+  })
+  void filesThatACommandOrAGraceWouldMissKeepTheSandbox(String flags, String script)
+      throws Exception {
+    rig.sh("mkdir -p work/a/in/out volume/out empty; " + script + "; >work/a/in/out/result");
+    String sweep = "sweep --json work --older-than 0s " + flags;
+    for (String command : List.of(sweep + " --dry-run", sweep)) {
+      assertThat(rig.gc((Object[]) command.split(" ", -1)).verdict(rig.path("work/a")))
+          .isEqualTo("kept/propagates");
+    }
+    assertThat(rig.path("work/a/in/out/result")).exists();
+    Path config = configure("before-delete = 'true'\n");
+    rig.gc("rm", "--force", "--config", config, "work/a").exits(0);
+  }
+
+  @Test
+  void oneInAVolumeThatHasNoRegularFileKeepsNothing() throws Exception {
+    rig.sh(
+        """
+        mkdir -p work/a/root volume/dev; mount --bind volume work/a/root
+        mount -t tmpfs none work/a/root/dev; ln -s /proc/self/fd work/a/root/dev/fd
+        """);
+    rig.gc("sweep", "work", "--older-than", "0s", "--before-delete", "true").exits(0);
+    assertThat(rig.names("work")).isEmpty();
+  }
+
   @Test
   void explainDoesNotCallOneThatSandboxesShareAVolume() throws Exception {
     Path result = oldTmpfs("a", "/out");

@@ -214,7 +214,9 @@ public final class LifeFacts {
   }
 
   /** Plans the unmounts, as if its importers were gone. Returns why it cannot go, or null. */
-  @Nullable Verdict obstacle(boolean mustUnmountFirst) throws SystemException, Setback {
+  @Nullable Verdict obstacle(boolean getsGrace, boolean runsCommand)
+      throws SystemException, Setback {
+    boolean onlyUnmounts = observer.request().goal().kind() == Goal.Kind.UNMOUNT;
     MountIndex mounts = snapshot().mountIndex();
     boolean hasMounts = !mounts.mountsOn(path).isEmpty();
     hidesFiles |= hasMounts && !tree.hasShownBeneath();
@@ -225,14 +227,15 @@ public final class LifeFacts {
     unmounts = planUnmounts();
     // An owner works on a thread of its own, which cannot join the namespace that detaching takes.
     if (unmounts instanceof UnmountPlan.Unsafe unsafe
-        && (mustUnmountFirst
+        && (onlyUnmounts
+            || getsGrace
+            || runsCommand
             || snapshot().hasServerThatWrites(path)
             || unsafe.detachable().isEmpty()
             || tree.isWithOwner()
             || !tree.lookBeneath())) {
       return unsafe.verdict();
     }
-    boolean onlyUnmounts = observer.request().goal().kind() == Goal.Kind.UNMOUNT;
     Verdict unread = onlyUnmounts ? null : unreadableTmpfs();
     if (unread != null) {
       return unread;
@@ -248,9 +251,15 @@ public final class LifeFacts {
               + steps().get(0).mount().target()
               + "; run as root, or with CAP_SYS_ADMIN");
     }
-    boolean getsGrace = sandbox.sandbox().isPresent() && !sandbox.sandbox().grace().isZero();
-    return onlyUnmounts
-        ? null
+    if (onlyUnmounts) {
+      return null;
+    }
+    Verdict missed =
+        (getsGrace || runsCommand) && hasUnmounts() && !options.force()
+            ? MissedFiles.find(tree, unmountOrder(), getsGrace, runsCommand, heartbeat)
+            : null;
+    return missed != null
+        ? missed
         : DeletionRights.check(tree, getsGrace, observer.sources(), heartbeat);
   }
 

@@ -134,7 +134,7 @@ public final class TreeReader {
       case LIFE -> withLife(tree);
       case IMPORTERS -> tree.with(question, life().importers());
       case OBSTACLE -> {
-        Verdict obstacle = life().obstacle(mustUnmountFirst());
+        Verdict obstacle = life().obstacle(getsGrace(), !commandRoots().isEmpty());
         yield obstacle != null || request.goal().shown() == null
             ? tree.with(question, obstacle)
             : withDoubt(tree)
@@ -443,11 +443,6 @@ public final class TreeReader {
 
   private boolean getsGrace() {
     return state == Tree.State.PRESENT && !sandbox.sandbox().grace().isZero();
-  }
-
-  /** Only where a tree is deleted at once may deleting take the place of an unmount. */
-  private boolean mustUnmountFirst() throws SystemException {
-    return request.goal().kind() == Goal.Kind.UNMOUNT || getsGrace() || !commandRoots().isEmpty();
   }
 
   /** Returns where it stands in each root whose before-delete has yet to run in it. */

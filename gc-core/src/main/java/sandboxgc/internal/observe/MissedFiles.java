@@ -1,0 +1,90 @@
+package sandboxgc.internal.observe;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import sandboxgc.BytePath;
+import sandboxgc.Reason;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.OpenTree;
+import sandboxgc.internal.host.OwnTmpfs;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.mount.Mount;
+import sandboxgc.internal.mount.UnmountOrder;
+import sandboxgc.internal.mount.UnmountPlan;
+
+/** Finds regular files that a tree's own tmpfs would withhold from before-delete or a grace. */
+final class MissedFiles {
+  private MissedFiles() {}
+
+  /** Returns why the tree stays, or null. */
+  static @Nullable Verdict find(
+      OpenTree tree,
+      UnmountOrder order,
+      boolean getsGrace,
+      boolean runsCommand,
+      Heartbeat heartbeat)
+      throws SystemException {
+    OwnTmpfs own = tree.ownTmpfs();
+    if (own == null) {
+      return null;
+    }
+    for (Mount mount : ownAmong(order.first(), own)) {
+      if (own.look(mount, top -> fileIn(top, heartbeat) == null ? top.path() : null) == null) {
+        return kept(
+            mount
+                + " is a tmpfs that must be unmounted with a mount beneath it, so its files would"
+                + " be lost before "
+                + (runsCommand ? "before-delete" : "the grace period"));
+      }
+    }
+    for (Mount mount : runsCommand ? ownAmong(order.last(), own) : List.<Mount>of()) {
+      // The command runs again in a top that is uncovered, but not after a grace.
+      if ((getsGrace || !mount.target().equals(tree.path()))
+          && coversFile(tree, own, mount, heartbeat)) {
+        return kept(mount + " is a tmpfs that hides files from before-delete");
+      }
+    }
+    return null;
+  }
+
+  private static Verdict kept(String why) {
+    return Verdict.kept(Reason.PROPAGATES, why + "; save them, and use rm --force");
+  }
+
+  private static List<Mount> ownAmong(List<UnmountPlan.Step> steps, OwnTmpfs own) {
+    return steps.stream()
+        .filter(step -> step.action() != UnmountPlan.Action.ISOLATE)
+        .map(UnmountPlan.Step::mount)
+        .filter(own.mounts()::contains)
+        .toList();
+  }
+
+  private static boolean coversFile(OpenTree tree, OwnTmpfs own, Mount mount, Heartbeat heartbeat)
+      throws SystemException {
+    Mount beneath = mount.parent();
+    while (beneath != null && !own.mounts().contains(beneath)) {
+      beneath = beneath.parent();
+    }
+    List<BytePath> way =
+        mount.target().relativeTo(beneath == null ? tree.path() : beneath.target()).components();
+    OpenTree.Search<BytePath> search =
+        top -> top.searchAt(way, Directory::child, covered -> fileIn(covered, heartbeat));
+    try {
+      return (beneath == null ? tree.searchOwnFiles(search) : own.look(beneath, search)) != null;
+    } catch (SystemException failure) {
+      // Before Linux 5.2, nothing shows what lies beneath a mount.
+      if (failure.errno() == Errno.EXDEV || failure.errno().isMissing()) {
+        return false;
+      }
+      throw failure;
+    }
+  }
+
+  private static @Nullable BytePath fileIn(Directory top, Heartbeat heartbeat)
+      throws SystemException {
+    return top.walk(file -> !file.isRegularFile(), heartbeat);
+  }
+}
