@@ -240,6 +240,20 @@ class OwnTmpfsTest {
     assertThat(rig.names("work")).isEmpty();
   }
 
+  @ParameterizedTest
+  @CsvSource({"work/team/job, ro", "work/team, ro", "work/team, rw"})
+  void aSandboxThatIsOneIsRestoredAndYoungAgain(String tree, String mode) throws Exception {
+    Path result = oldTmpfs("team/job", "");
+    rig.sh("mount -o remount," + mode + " work/team/job");
+    Path config = configure("match = '*/*'\ngrace = '1d'\ntrust-mtime = true\n");
+    rig.gc("schedule", "--config", config, tree, "--in", "0s").exits(0);
+    rig.gc("prune", "--config", config, "--within", "0s").exits(0);
+    assertThat(result).doesNotExist();
+    rig.gc("restore", "--config", config, tree).exits(0);
+    rig.gc("sweep", "--config", config).exits(0);
+    assertThat(result).hasContent("team/job");
+  }
+
   @Test
   void explainDoesNotCallOneThatSandboxesShareAVolume() throws Exception {
     Path result = oldTmpfs("a", "/out");

@@ -24,6 +24,7 @@ import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.roots.RootPosition;
 
 /** Holds the trees of one sandbox that is set aside, and moves them back. */
@@ -83,7 +84,7 @@ public final class Restoring implements AutoCloseable {
     Directory top = one.top();
     BytePath name = tree.path().name();
     if (top != null) {
-      top.touch();
+      touch(one.aside(), top);
       for (RootPosition position : positions) {
         touchSandboxesIn(top, position);
       }
@@ -116,15 +117,41 @@ public final class Restoring implements AutoCloseable {
         position.mayHoldSandboxes()
             ? directory.list(true, any -> true, heartbeat)
             : List.<BytePath>of()) {
-      directory.searchChild(
-          name,
+      OpenTree.Search<Directory> touchAll =
           child -> {
             if (position.down(name).isSandbox()) {
-              child.touch();
+              touch(directory, child);
             }
             touchSandboxesIn(child, position.down(name));
-            return null;
-          });
+            return child;
+          };
+      if (directory.searchChild(name, touchAll) == null && showsOwnTmpfs(directory, name)) {
+        directory.searchAt(List.of(name), Directory::enter, touchAll);
+      }
+    }
+  }
+
+  private boolean showsOwnTmpfs(Directory directory, BytePath name) throws SystemException {
+    try (OpenTree child = OpenTree.in(directory, directory.path().resolve(name))) {
+      if (!child.isMountPoint()) {
+        return false;
+      }
+      MountTable table = host.mountTable();
+      return table.ownTmpfsIn(child.path()).contains(table.visibleAt(child.path()));
+    }
+  }
+
+  /** Beneath a read-only tmpfs, the mount point takes the new time. */
+  private static void touch(Directory parent, Directory sandbox) throws SystemException {
+    try {
+      sandbox.touch();
+    } catch (SystemException failure) {
+      try (Directory bare = failure.errno() == Errno.EROFS ? parent.withoutMounts() : null) {
+        if (bare == null) {
+          throw failure;
+        }
+        bare.touch(sandbox.path().name());
+      }
     }
   }
 

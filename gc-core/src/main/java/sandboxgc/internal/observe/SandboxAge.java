@@ -57,10 +57,19 @@ record SandboxAge(
     TreeTimes beneath =
         tree.searchOwnFiles(
             top ->
-                mounted != null && policy.trustMtime() && isEmpty(top, heartbeat)
+                mounted != null
+                        && policy.trustMtime()
+                        && !wasTouched(top.status())
+                        && isEmpty(top, heartbeat)
                     ? null
                     : ofTop(top.status()));
     return mounted == null ? beneath : beneath == null ? mounted : mounted.max(beneath);
+  }
+
+  /** A restore touches the directory beneath a read-only tmpfs. */
+  private static boolean wasTouched(FileStatus directory) {
+    Instant born = directory.born();
+    return born != null && directory.modified().isAfter(born);
   }
 
   private TreeTimes ofTop(FileStatus found) {
