@@ -214,7 +214,7 @@ class OwnTmpfsTest {
     "--grace=1d, mount -t overlay -o lowerdir=volume:empty none work/a/in/out; mount -t tmpfs none work/a/in/out",
     "--before-delete=true, >work/a/in/out/covered; mount -t tmpfs none work/a/in/out",
     "--before-delete=true, mount -t tmpfs none work/a/in; mkdir work/a/in/out; >work/a/in/out/covered; mount -t tmpfs none work/a/in/out",
-    "--before-delete=true --grace=1d, >work/a/covered; mount -t tmpfs none work/a; mkdir -p work/a/in/out"
+    "--before-delete=true, >work/a/covered; mount -t tmpfs none work/a; mkdir -p work/a/in/out"
   })
   void filesThatACommandOrAGraceWouldMissKeepTheSandbox(String flags, String script)
       throws Exception {

@@ -256,7 +256,7 @@ public final class LifeFacts {
     }
     Verdict missed =
         (getsGrace || runsCommand) && hasUnmounts() && !options.force()
-            ? MissedFiles.find(tree, unmountOrder(), getsGrace, runsCommand, heartbeat)
+            ? MissedFiles.find(tree, unmountOrder(), runsCommand, heartbeat)
             : null;
     return missed != null
         ? missed

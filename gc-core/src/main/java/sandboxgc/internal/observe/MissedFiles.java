@@ -21,11 +21,7 @@ final class MissedFiles {
 
   /** Returns why the tree stays, or null. */
   static @Nullable Verdict find(
-      OpenTree tree,
-      UnmountOrder order,
-      boolean getsGrace,
-      boolean runsCommand,
-      Heartbeat heartbeat)
+      OpenTree tree, UnmountOrder order, boolean runsCommand, Heartbeat heartbeat)
       throws SystemException {
     OwnTmpfs own = tree.ownTmpfs();
     if (own == null) {
@@ -41,9 +37,7 @@ final class MissedFiles {
       }
     }
     for (Mount mount : runsCommand ? ownAmong(order.last(), own) : List.<Mount>of()) {
-      // The command runs again in a top that is uncovered, but not after a grace.
-      if ((getsGrace || !mount.target().equals(tree.path()))
-          && coversFile(tree, own, mount, heartbeat)) {
+      if (coversFile(tree, own, mount, heartbeat)) {
         return kept(mount + " is a tmpfs that hides files from before-delete");
       }
     }
