@@ -77,19 +77,26 @@ class EachCallFailsTest {
   }
 
   /** A fault that lasts leaves on the disk what a kill would. */
-  @ParameterizedTest(name = "{0}, the fault lasts: {1}")
+  @ParameterizedTest(name = "{0}, the fault lasts: {1}, own tmpfs: {2}")
   @CsvSource({
-    "DELETE, false",
-    "DELETE, true",
-    "SET_ASIDE, false",
-    "SET_ASIDE, true",
-    "RESTORE, false",
-    "RESTORE, true"
+    "DELETE, false, false",
+    "DELETE, true, false",
+    "DELETE, false, true",
+    "SET_ASIDE, false, false",
+    "SET_ASIDE, true, false",
+    "SET_ASIDE, true, true",
+    "RESTORE, false, false",
+    "RESTORE, true, false",
+    "RESTORE, false, true"
   })
-  void theReportIsTrueAndTheSameCommandFinishesTheJob(Step step, boolean lasts) throws Exception {
+  void theReportIsTrueAndTheSameCommandFinishesTheJob(Step step, boolean lasts, boolean isTmpfs)
+      throws Exception {
     Path volume = rig.volume("v");
     for (int nth = 1; ; nth++) {
       Path root = rig.path("work" + nth);
+      if (isTmpfs) {
+        rig.tmpfs("work" + nth + "/job", "");
+      }
       for (String name : MEMBERS) {
         rig.file("work" + nth + "/" + name + "/" + name + ".data", "x");
       }
