@@ -86,6 +86,7 @@ public record KeepRules(Goal goal, Predicate<BytePath> goes) {
   private static final List<Rule> COSTLY_RULES =
       List.of(
           new Rule(Question.PIN_BELOW, Binds.ALL, Asks.SIBLINGS),
+          new Rule(Question.MOVED_DEADLINE, Binds.UNATTENDED, Asks.SIBLINGS),
           new Rule(Question.BACK_OFF, Binds.UNATTENDED, Asks.FILES),
           new Rule(Question.AGENT, Binds.ALL, Asks.SIBLINGS),
           new Rule(Question.LISTED, Binds.ALL, Asks.SIBLINGS),

@@ -18,7 +18,6 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Outcome;
-import sandboxgc.Reason;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.Root;
@@ -35,7 +34,6 @@ import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Sizes;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Tree;
-import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.observe.FileSurvey;
 import sandboxgc.internal.observe.Node;
 import sandboxgc.internal.observe.Observer;
@@ -264,11 +262,7 @@ public record RootSweep(
         .anyMatch(
             tree ->
                 tree.verdict(Question.LEASE) != null
-                    || isScheduled(tree.verdict(Question.PIN_BELOW)));
-  }
-
-  private static boolean isScheduled(@Nullable Verdict verdict) {
-    return verdict != null && verdict.reason() == Reason.SCHEDULED;
+                    || tree.verdict(Question.MOVED_DEADLINE) != null);
   }
 
   /** The nearest deadline on or above a tree takes it at any age, after those inside it. */

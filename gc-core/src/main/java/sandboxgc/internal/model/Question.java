@@ -17,8 +17,10 @@ public enum Question {
   OTHER_TABLE,
   /** A pin of the ledger; or a marker above it, or in the top of it or of a sandbox in it. */
   PIN,
-  /** A marker one level further down, or a pinned or scheduled file that was moved. */
+  /** A marker one level further down, or a pinned file that was moved into it. */
   PIN_BELOW,
+  /** It, or a directory above it or in it, has left a path whose deadline has not come. */
+  MOVED_DEADLINE,
   /** A lease stands on it, or on a directory in it. */
   LEASE,
   /** Answered with the {@link Tree.Deadline}s on it, above it and in it. */

@@ -99,12 +99,12 @@ public final class TreeReader {
       case PIN ->
           tree.with(
               question,
-              losesOnlyFiles()
-                  ? orMovedDeadline(keep().pinAbove())
-                  : keep().pin(request.goal().isByHand(), 1));
-      case PIN_BELOW ->
+              losesOnlyFiles() ? keep().pinAbove() : keep().pin(request.goal().isByHand(), 1));
+      case PIN_BELOW -> tree.with(question, keep().pin(request.goal().isByHand(), Markers.LEVELS));
+      case MOVED_DEADLINE ->
           tree.with(
-              question, orMovedDeadline(keep().pin(request.goal().isByHand(), Markers.LEVELS)));
+              question,
+              state == Tree.State.PRESENT ? keep().movedDeadline(observer.movedDeadlines()) : null);
       case LEASE -> tree.with(question, lease());
       case DEADLINES -> tree.with(question, keep().deadlines(request.due()));
       case LAYOUT -> tree.with(question, keep().layout());
@@ -187,13 +187,6 @@ public final class TreeReader {
       }
       throw damaged;
     }
-  }
-
-  /** Like a moved pin, a moved deadline takes a walk to find. */
-  private @Nullable Verdict orMovedDeadline(@Nullable Verdict pin) throws SystemException {
-    return pin != null || request.goal().isByHand() || state != Tree.State.PRESENT
-        ? pin
-        : keep().movedDeadline(observer.movedDeadlines());
   }
 
   private @Nullable Verdict unfollowedRule() throws SystemException {
