@@ -1,5 +1,7 @@
 package sandboxgc.internal.decide;
 
+import static java.util.Objects.requireNonNull;
+
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -7,11 +9,12 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import sandboxgc.internal.model.Tree;
 
 /**
  * Finds the sandboxes that {@code keep-newest} spares. As for a budget, live and pinned ones take a
- * place too. One whose deadline has come, or that of a directory above it, takes none.
+ * place too. One whose deadline has come takes none.
  */
 final class Newest {
   private Newest() {}
@@ -32,10 +35,7 @@ final class Newest {
   private static boolean isLeaving(Sandbox sandbox, Instant now) {
 
     Sandbox.Ended ended = sandbox.ended();
-    return sandbox.isDue(now)
-        || sandbox.first().deadlines().stream()
-            .anyMatch(one -> one.place() == Tree.Deadline.Place.ABOVE && !one.due().isAfter(now))
-        || (ended != null && !ended.result().verdict().outcome().stays());
+    return sandbox.isDue(now) || (ended != null && !ended.result().verdict().outcome().stays());
   }
 
   /** Returns how many of this sandbox's group are spared. */
@@ -47,13 +47,34 @@ final class Newest {
   }
 
   /** Takes rivals that have been walked. One whose age cannot be read displaces no other. */
-  static List<Integer> among(List<Sandbox> sandboxes, List<Integer> rivals) {
+  static List<Integer> among(List<Sandbox> sandboxes, List<Integer> rivals, Instant now) {
     Comparator<Sandbox> oldestFirst =
         Comparator.comparing(Sandbox::changed, Comparator.nullsFirst(Comparator.naturalOrder()))
             .thenComparing(sandbox -> sandbox.first().path());
-    return rivals.stream()
-        .sorted(Comparator.comparing(sandboxes::get, oldestFirst.reversed()))
-        .limit(howMany(sandboxes.get(rivals.get(0))))
+    List<Integer> newestFirst =
+        rivals.stream()
+            .sorted(Comparator.comparing(sandboxes::get, oldestFirst.reversed()))
+            .toList();
+    long places = howMany(sandboxes.get(rivals.get(0)));
+    return Stream.concat(
+            newestFirst.stream().limit(places),
+            newestFirst.stream().filter(one -> displaces(sandboxes.get(one), now)).limit(places))
+        .distinct()
         .toList();
+  }
+
+  /**
+   * A directory that is due may take the sandboxes in it, or wait for them. A companion without its
+   * main directory may be a build, or what is left of one. So these are spared beside the others.
+   */
+  private static boolean displaces(Sandbox sandbox, Instant now) {
+    Tree main = sandbox.first();
+    return requireNonNull(sandbox.root())
+            .policy()
+            .companions()
+            .stemsOf(main.path().name())
+            .isEmpty()
+        && main.deadlines().stream()
+            .noneMatch(one -> one.place() == Tree.Deadline.Place.ABOVE && !one.due().isAfter(now));
   }
 }

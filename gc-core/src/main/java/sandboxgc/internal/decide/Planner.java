@@ -217,7 +217,7 @@ public final class Planner {
         }
       }
       Verdict newest = Verdict.kept(Reason.NEWEST, "keep-newest is " + places);
-      Newest.among(sandboxes, rivals).stream()
+      Newest.among(sandboxes, rivals, goal.now()).stream()
           .filter(this::isCandidate)
           .forEach(index -> keep(index, newest));
     }

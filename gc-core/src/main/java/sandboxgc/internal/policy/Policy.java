@@ -18,6 +18,7 @@ import sandboxgc.internal.model.Times;
 public record Policy(
     List<Glob> match,
     List<Glob> exclude,
+    Companions companions,
     @Nullable AgeLimit age,
     Root.AgeBy ageBy,
     boolean trustMtime,
@@ -42,6 +43,7 @@ public record Policy(
     return new Policy(
         root.match().stream().map(Glob::choosing).toList(),
         root.exclude().stream().map(Glob::sparing).toList(),
+        new Companions(root.companions()),
         olderThan == null ? null : new AgeLimit(olderThan, root.headroom()),
         root.ageBy(),
         root.trustMtime(),

@@ -85,7 +85,7 @@ public record ManagedRoot(
   }
 
   public Companions companions() {
-    return new Companions(given.companions());
+    return policy.companions();
   }
 
   /**

@@ -275,8 +275,11 @@ final class Invariants {
   /** A sandbox that is due is leaving, and one that cannot be read displaces no other. */
   private boolean isNewest(Dir dir) {
     Predicate<Dir> competes =
-        one ->
-            counts(one, dir) && one.state == Tree.State.PRESENT && !isDue(one) && !isDue(top(one));
+        one -> counts(one, dir) && one.state == Tree.State.PRESENT && !isDue(one);
+    return isNewest(dir, competes) || isNewest(dir, competes.and(one -> !isDue(top(one))));
+  }
+
+  private boolean isNewest(Dir dir, Predicate<Dir> competes) {
     Comparator<Dir> order =
         Comparator.comparing(this::changed).thenComparing(one -> partOf(one).get(0).path());
     return policy(dir).keepNewest() > 0

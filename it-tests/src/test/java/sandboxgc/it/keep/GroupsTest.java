@@ -102,6 +102,34 @@ class GroupsTest {
   }
 
   @Test
+  void theNewestStaysInADirectoryWhoseDeadlineWaitsForIt() throws Exception {
+    sandbox("project/first", 30, 0);
+    rig.gc("schedule", "work/project", "--in", "0s").exits(0);
+    Thread.sleep(20);
+    sandbox("project/second", 20, 0);
+    sandbox("project/third", 10, 0);
+
+    sweep("--match */* --older-than 7d --keep-newest 1").exits(0);
+
+    assertThat(rig.names("work/project")).containsExactly("third");
+  }
+
+  @Test
+  void aCompanionWithoutItsMainDirectoryDisplacesNoBuild() throws Exception {
+    rig.gc("schedule", sandbox("due", 10, 0), "--in", "0s").exits(0);
+    sandbox("due@tmp", 10, 0);
+    sandbox("next", 20, 0);
+    sandbox("stray@tmp", 25, 0);
+    sandbox("last", 30, 0);
+
+    for (int run = 0; run < 2; run++) {
+      sweep("--older-than 7d --keep-newest 1 --companion @tmp").exits(0);
+
+      assertThat(rig.names("work")).containsExactly("due@tmp", "next");
+    }
+  }
+
+  @Test
   void pressureStartsBelowMinFreeAndStopsAtTargetFree() throws Exception {
     rig.tmpfs("work", "size=20m");
     for (int days = 1; days <= 5; days++) {
