@@ -116,18 +116,24 @@ final class Run {
     }
     while (!plan.units().isEmpty()) {
       isSurprised = false;
-      carryOut(plan);
+      boolean hasSetAside = carryOut(plan);
       if ((!isSurprised && disks.isEmpty()) || Thread.currentThread().isInterrupted()) {
         break;
       }
-      disks.forEach((disk, watch) -> survey.update(disk, watch.measured()));
+      // Setting aside takes some room. The next sweep gets that from what is set aside by then.
+      if (!hasSetAside) {
+        disks.forEach((disk, watch) -> survey.update(disk, watch.measured()));
+      }
       plan = survey.plan().withReasonsOf(plan);
     }
     return log(new Done(plan, survey.rows(plan, rows)));
   }
 
-  /** Takes the first of these that the plan has: plain units, those for room, and the rest. */
-  private void carryOut(Plan plan) {
+  /**
+   * Takes the first of these that the plan has: plain units, those for room, and those to set aside
+   * on a full disk. Returns whether it was the last kind.
+   */
+  private boolean carryOut(Plan plan) {
     planned = settled.size() + plan.units().size();
     listener.planned(
         plan.units().stream()
@@ -175,7 +181,9 @@ final class Run {
       inTurn(plan, forRoom.subList(0, awaitedAt + 1));
     } else {
       sideBySide(plan, toSetAside);
+      return true;
     }
+    return false;
   }
 
   /** Nothing is set aside on a full disk until it is known that its space is not needed. */

@@ -130,6 +130,19 @@ class GroupsTest {
   }
 
   @Test
+  void nothingYoungGoesForTheRoomThatSettingAsideTakes() throws Exception {
+    rig.tmpfs("work", "nr_inodes=20");
+    rig.sh(
+        "cd work; for n in $(seq 9); do mkdir $n; echo >$n/f; touch -d \"$n days ago\" $n/f $n; done");
+    String policy = "--older-than 156h --high 90% --low 85% --grace 1d";
+
+    sweep(policy).exits(0);
+    assertThat(rig.names("work")).contains("6").doesNotContain("7");
+    sweep(policy).exits(0);
+    assertThat(rig.names("work")).contains("6");
+  }
+
+  @Test
   void pressureStartsBelowMinFreeAndStopsAtTargetFree() throws Exception {
     rig.tmpfs("work", "size=20m");
     for (int days = 1; days <= 5; days++) {
