@@ -255,6 +255,39 @@ class OwnTmpfsTest {
   }
 
   @Test
+  void afterAKillBeforeDeleteDoesNotRunAgainWithoutIt() throws Exception {
+    oldTmpfs("a", "/out");
+    Path list = rig.path("list");
+    Path config = configure("before-delete = 'find . -type f > " + list + "'\n");
+    Rm rm = new Rm(rig).with("--config", config.toString());
+    rm.injecting("renameat2", "signal=KILL").run("work/a");
+    rm.run("work/a").exits(0);
+    assertThat(list).hasContent("./out/result");
+  }
+
+  @Test
+  void afterAKillBeforeDeleteRunsAgainForANewFile() throws Exception {
+    oldTmpfs("a", "/out");
+    Path list = rig.path("list");
+    Path config = configure("before-delete = 'find . -type f > " + list + "'\n");
+    Rm rm = new Rm(rig).with("--config", config.toString());
+    rm.injecting("renameat2", "signal=KILL").run("work/a");
+    rig.file("work/a/later", "");
+    rm.run("work/a").exits(0);
+    assertThat(list).hasContent("./later");
+  }
+
+  @Test
+  void theUnmountOfAnImageDoesNotMakeItsSandboxYoung() throws Exception {
+    oldTmpfs("a", "/out");
+    rig.sh(
+        "cd work/a; mkdir m; truncate -s 4M image; PATH=$PATH:/usr/sbin mkfs.ext4 -q image;"
+            + " mount -o loop image m");
+    rig.gc("sweep", "work", "--older-than", "0s").exits(0);
+    assertThat(rig.names("work")).isEmpty();
+  }
+
+  @Test
   void explainDoesNotCallOneThatSandboxesShareAVolume() throws Exception {
     Path result = oldTmpfs("a", "/out");
     rig.bind(result.getParent(), "work/b/in");

@@ -1,6 +1,7 @@
 package sandboxgc.internal.observe;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import java.time.Duration;
 import java.time.Instant;
@@ -21,8 +22,10 @@ import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.ledger.Backoff;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.roots.RootPosition;
 import sandboxgc.internal.watchdog.Watchdog;
 
 /**
@@ -34,6 +37,7 @@ public final class CommandRecords {
   private static final int MOST_NAMES = 200;
   private static final Duration LONGEST = Duration.ofDays(90);
   private static final int NAMES_FIELD = 4;
+  private static final String SUCCESS = "done";
 
   /**
    * What changed in a tree while its command ran. Nobody can tell who wrote.
@@ -140,11 +144,42 @@ public final class CommandRecords {
     return before != null && before.names().containsAll(now.names());
   }
 
+  /**
+   * Records that the command has seen a tree whose tmpfs is about to be destroyed. After a kill it
+   * must not run again, and replace its archive with one that lacks those files.
+   */
+  public synchronized void noteSuccess(
+      BytePath key, List<RootPosition> roots, Instant newest, Heartbeat heartbeat) {
+    load(heartbeat);
+    changes.put(
+        key.resolve(SUCCESS),
+        new Changes(newest, newest, clock.instant(), hashesOfCommands(roots)));
+    save(heartbeat);
+  }
+
+  /** Returns whether that is on record for a tree, which has not changed since. */
+  public synchronized boolean hasSucceeded(
+      BytePath key, List<RootPosition> roots, Instant newest, Heartbeat heartbeat) {
+    load(heartbeat);
+    Changes success = changes.get(key.resolve(SUCCESS));
+    return success != null
+        && !newest.isAfter(success.from())
+        && success.names().containsAll(hashesOfCommands(roots));
+  }
+
+  private static Set<Long> hashesOfCommands(List<RootPosition> roots) {
+    return roots.stream()
+        .map(
+            position ->
+                Trash.hash(BytePath.of(requireNonNull(position.root().given().beforeDelete()))))
+        .collect(Collectors.toSet());
+  }
+
   /** Forgets a tree that has left its path. */
   public synchronized void remove(BytePath key, Heartbeat heartbeat) {
     failures.remove(key.parent());
     load(heartbeat);
-    if (changes.remove(key) != null) {
+    if (changes.keySet().removeAll(List.of(key, key.resolve(SUCCESS)))) {
       save(heartbeat);
     }
   }

@@ -23,6 +23,7 @@ import sandboxgc.internal.decide.Sandbox;
 import sandboxgc.internal.decide.SweptRoot;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.LoopDevice;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SharedFiles;
 import sandboxgc.internal.host.SystemException;
@@ -47,6 +48,7 @@ public final class Observer {
   private final Map<BytePath, List<BytePath>> nested;
   private final Snapshots snapshots;
   private final MovedDeadlines movedDeadlines;
+  private final Set<LoopDevice.Inode> unmountedImages = ConcurrentHashMap.newKeySet();
   private final SharedFiles sharedFiles = new SharedFiles();
   private final LoopDevicesToDetach foreseenDevices = new LoopDevicesToDetach();
 
@@ -251,6 +253,15 @@ public final class Observer {
   /** Notes that this run has taken a tree and its mounts, which older snapshots still show. */
   public void noteGone(BytePath tree) {
     gone.add(tree);
+  }
+
+  /** The unmount of an image writes to it, which must not make its tree young. */
+  public void noteUnmountOf(LoopDevice.Inode image) {
+    unmountedImages.add(image);
+  }
+
+  Set<LoopDevice.Inode> unmountedImages() {
+    return unmountedImages;
   }
 
   boolean isGone(BytePath tree) {

@@ -15,6 +15,7 @@ import sandboxgc.Root;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.LoopDevice.Inode;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.OwnTmpfs;
 import sandboxgc.internal.host.SharedFiles;
@@ -28,6 +29,7 @@ import sandboxgc.internal.policy.Policy;
  * and a mount that covers its top.
  *
  * @param byCommand what before-delete has changed, which does not count
+ * @param byUnmounts the images that this run has unmounted, which do not count either
  * @param walks if set, each tree is walked once and to its end, and measured on the way
  * @param hints if set, they remember the file that ends a walk
  */
@@ -36,6 +38,7 @@ record SandboxAge(
     InstantSource clock,
     SharedFiles shared,
     CommandRecords.@Nullable Changes byCommand,
+    Set<Inode> byUnmounts,
     @Nullable WholeWalks walks,
     @Nullable WalkHints hints) {
   private static final BytePath PARENT = BytePath.of("..");
@@ -102,7 +105,7 @@ record SandboxAge(
     if (policy.ageBy() == Root.AgeBy.DIR || decides.test(tally.newest())) {
       return tally.newest();
     }
-    Set<List<Long>> ignored = emptyMountPoints(tree, heartbeat);
+    Set<Inode> ignored = emptyMountPoints(tree, heartbeat);
     Supplier<Predicate<FileStatus>> visitors = () -> visitor(tally.visitor(decides), ignored);
     OpenTree.Search<BytePath> walk =
         top -> {
@@ -143,12 +146,15 @@ record SandboxAge(
         shared);
   }
 
-  private Predicate<FileStatus> visitor(Predicate<FileStatus> plain, Set<List<Long>> ignored) {
+  private Predicate<FileStatus> visitor(Predicate<FileStatus> plain, Set<Inode> ignored) {
     Predicate<FileStatus> visitor =
         byCommand == null ? plain : file -> plain.test(requireNonNull(byCommand).undo(file));
-    return ignored.isEmpty()
+    return ignored.isEmpty() && byUnmounts.isEmpty()
         ? visitor
-        : file -> ignored.contains(List.of(file.device(), file.inode())) || visitor.test(file);
+        : file -> {
+          Inode inode = new Inode(file.device(), file.inode());
+          return ignored.contains(inode) || byUnmounts.contains(inode) || visitor.test(file);
+        };
   }
 
   /** Adds the times of the file that ended the last walk, just as a walk that met it would. */
@@ -183,15 +189,15 @@ record SandboxAge(
    * Returns their devices and inodes. They hold nothing, and their parents' times show when they
    * were made.
    */
-  private static Set<List<Long>> emptyMountPoints(OpenTree tree, Heartbeat heartbeat)
+  private static Set<Inode> emptyMountPoints(OpenTree tree, Heartbeat heartbeat)
       throws SystemException {
-    Set<List<Long>> empty = new HashSet<>();
+    Set<Inode> empty = new HashSet<>();
     for (BytePath point : tree.mountPoints()) {
       List<BytePath> names = point.relativeTo(tree.path()).components();
       FileStatus file =
           names.isEmpty() ? null : tree.searchOwnFiles(top -> statusIfEmpty(top, names, heartbeat));
       if (file != null) {
-        empty.add(List.of(file.device(), file.inode()));
+        empty.add(new Inode(file.device(), file.inode()));
       }
     }
     return empty;

@@ -71,6 +71,11 @@ public final class TreeChanges {
     tree.searchOwnTmpfs((top, way) -> visit.in(top));
   }
 
+  /** Returns the latest ctime that has been seen. */
+  public Instant newest() {
+    return Times.latest(newestBefore, last);
+  }
+
   /** Returns what has changed since, or null if nothing has. */
   public CommandRecords.@Nullable Changes find() throws SystemException {
     inEachSide(

@@ -340,6 +340,7 @@ public final class TreeReader {
             observer.node().clock(),
             observer.sharedFiles(),
             observer.node().commands().changesOf(open()),
+            observer.unmountedImages(),
             walks,
             observer.hintsOf(sandbox.sandbox()));
     Tree.Age known = tree.age();

@@ -397,6 +397,7 @@ final class UnitRun {
         BytePath path = held.member.path;
         held.member.removal.expectDevices(
             devices, idle -> isLazy || idle.outlastsUnmounts().test(path));
+        devices.forEach(idle -> observer.noteUnmountOf(idle.image()));
         if (!steps.isEmpty() || !devices.isEmpty()) {
           unmount(held, steps);
         }
@@ -481,6 +482,7 @@ final class UnitRun {
 
     /** A command may take minutes. If it fails in one tree, no tree of the unit loses a file. */
     private void runCommands() throws SystemException, Setback {
+      CommandRecords records = observer.node().commands();
       Map<Held, TreeChanges> watched = new LinkedHashMap<>(0);
       for (Held held : present) {
         if (!held.reader.commandRoots().isEmpty()) {
@@ -490,14 +492,16 @@ final class UnitRun {
               !hasRunCommands && key.equals(member.recordKey) ? member.beforeCommand : null;
           member.recordKey = key;
           member.beforeCommand = new TreeChanges(held.tree, earlier, heartbeat);
-          watched.put(held, member.beforeCommand);
+          if (!records.hasSucceeded(
+              key, held.reader.commandRoots(), member.beforeCommand.newest(), heartbeat)) {
+            watched.put(held, member.beforeCommand);
+          }
         }
       }
       hasRunCommands = true;
       if (watched.isEmpty()) {
         return;
       }
-      CommandRecords records = observer.node().commands();
       Decision.Keep failed = null;
       for (Held held : watched.keySet()) {
         Verdict failure =
@@ -533,6 +537,16 @@ final class UnitRun {
       for (Held held : present) {
         if (!held.tree.isCurrent()) {
           throw Setback.replaced(held.member.path);
+        }
+      }
+      for (Map.Entry<Held, TreeChanges> one : watched.entrySet()) {
+        Held held = one.getKey();
+        if (held.part.action == Action.DELETE && !held.lastUnmounts.isEmpty()) {
+          records.noteSuccess(
+              requireNonNull(held.member.recordKey),
+              held.reader.commandRoots(),
+              one.getValue().newest(),
+              heartbeat);
         }
       }
     }
