@@ -8,12 +8,12 @@ PASSED_ON="1 2 3 10 12 14 15"
 # About half a second.
 MOST_POLLS=200000
 
-# Runs a JVM to its end, whatever signals arrive.
-step() (
+# Becomes a JVM that no signal stops. Call it in one subshell: Ctrl-C would end another around that.
+step() {
   # shellcheck disable=SC2086 # A list of numbers.
   trap '' $PASSED_ON
   exec_main -Dsandboxgc.run.shell=$$ "$@"
-)
+}
 
 # Sets $value to a field of a process's status, or to nothing if the process is gone.
 read_status() {
@@ -169,8 +169,8 @@ unset script
 if [ -z "$caught" ] && find_setpriv && { [ -z "$report" ] || open_report; }; then
   run_job "$@"
 fi
-step -Dsandboxgc.run.key="$key" -Dsandboxgc.run.mounts="$mounts" -Dsandboxgc.run.status="$status" \
-  "$@" >&"${report_fd:-1}" ||
+(step -Dsandboxgc.run.key="$key" -Dsandboxgc.run.mounts="$mounts" -Dsandboxgc.run.status="$status" \
+  "$@") >&"${report_fd:-1}" ||
   [ "$status" != 0 ] || status=$OWN_FAILURE
 
 # Die of the signal that ended the job. Otherwise Ctrl-C would not stop a loop in the calling shell.

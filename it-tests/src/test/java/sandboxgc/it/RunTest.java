@@ -387,6 +387,26 @@ class RunTest {
     assertNothingIsLeft();
   }
 
+  @ParameterizedTest
+  @ValueSource(ints = {2, 15})
+  void aSignalToTheGroupWhileTheSandboxIsMadeLeavesNothing(int signal) throws Exception {
+    Process wrapper =
+        within(
+            "exec env --default-signal setsid \"$@\"",
+            command("--bind", volume + ":data", "sh", "-c", WAIT));
+    Rig.until(
+        () ->
+            !rig.names("work").isEmpty()
+                || wrapper
+                    .descendants()
+                    .anyMatch(child -> child.info().command().orElse("").endsWith("java")));
+
+    rig.sh("kill -" + signal + " -" + wrapper.pid());
+
+    rig.finish(wrapper).exits(128 + signal);
+    assertNothingIsLeft();
+  }
+
   /** The wrapper tells a signal to the group by a process in which none is pending yet. */
   private static boolean isWitnessReady(Process wrapper) {
     return wrapper
