@@ -2,6 +2,7 @@ package sandboxgc.cli.internal.output;
 
 import ch.qos.logback.classic.LoggerContext;
 import ch.qos.logback.classic.spi.LogbackServiceProvider;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.ILoggerFactory;
 import org.slf4j.IMarkerFactory;
@@ -44,6 +45,10 @@ public final class DeferredLogback implements SLF4JServiceProvider {
   public static synchronized void replaceAppenders(Runnable addNew) {
     Logging.toConsoleAlone();
     addNew.run();
+  }
+
+  private static synchronized void withAppenders(Consumer<LoggerContext> log) {
+    log.accept(context());
   }
 
   /** Returns Logback, and starts it if need be. */
@@ -145,11 +150,17 @@ public final class DeferredLogback implements SLF4JServiceProvider {
         String pattern,
         @Nullable Object[] arguments,
         @Nullable Throwable cause) {
-      synchronized (DeferredLogback.class) {
-        context()
-            .getLogger(name)
-            .log(marker, getFullyQualifiedCallerName(), level.toInt(), pattern, arguments, cause);
-      }
+      withAppenders(
+          context ->
+              context
+                  .getLogger(name)
+                  .log(
+                      marker,
+                      getFullyQualifiedCallerName(),
+                      level.toInt(),
+                      pattern,
+                      arguments,
+                      cause));
     }
   }
 }
