@@ -5,6 +5,7 @@ import java.time.InstantSource;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import java.util.function.BiPredicate;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -83,6 +84,17 @@ public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock
     public static final Start NONE = new Start(null, 0);
   }
 
+  /**
+   * What only a sweep knows of its trees.
+   *
+   * @param policyAt gives the policy that ruled a path, in words
+   * @param hasMoved accepts a tree and a deadline in it whose directory was no longer there
+   */
+  public record RunFacts(
+      Function<BytePath, @Nullable String> policyAt, BiPredicate<BytePath, DeadlineRow> hasMoved) {
+    static final RunFacts NONE = new RunFacts(path -> null, (tree, entry) -> false);
+  }
+
   public Start start() {
     try {
       Ledger ledger = store.existing();
@@ -99,20 +111,18 @@ public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock
    * mark.
    */
   public void record(Cause cause, Report report, long mark) {
-    record(cause, report, mark, path -> null);
+    record(cause, report, mark, RunFacts.NONE);
   }
 
-  void record(
-      Cause cause, Report report, long mark, Function<BytePath, @Nullable String> policyAt) {
+  void record(Cause cause, Report report, long mark, RunFacts run) {
     try {
-      recordOrThrow(cause, report.dryRun() ? List.of() : report.results(), mark, policyAt);
+      recordOrThrow(cause, report.dryRun() ? List.of() : report.results(), mark, run);
     } catch (UncheckedIOException | RefusedException failure) {
       warn(failure);
     }
   }
 
-  void recordOrThrow(
-      Cause cause, List<Result> rows, long mark, Function<BytePath, @Nullable String> policyAt) {
+  void recordOrThrow(Cause cause, List<Result> rows, long mark, RunFacts run) {
     List<Result> notable =
         rows.stream()
             .filter(
@@ -133,29 +143,32 @@ public record Recorder(Watchdog watchdog, LedgerStore store, InstantSource clock
           for (Result row : notable) {
             DeadlineRow ended =
                 Reports.hasLeft(row) && mark > 0
-                    ? endDeadlines(ledger.entries(), row.path(), mark)
+                    ? endDeadlines(ledger.entries(), row.path(), mark, run)
                     : null;
             add(
                 ledger,
                 cause,
                 row,
                 ended,
-                row.motive() == Motive.DEADLINE ? null : policyAt.apply(row.path()));
+                row.motive() == Motive.DEADLINE ? null : run.policyAt().apply(row.path()));
           }
         });
   }
 
   /**
    * Returns the tree's own deadline, or null. A deadline whose cgroup still exists is kept, so that
-   * the cgroup is reaped later.
+   * the cgroup is reaped later. So is one that still protects a directory elsewhere.
    */
-  private @Nullable DeadlineRow endDeadlines(DeadlineTable entries, BytePath tree, long mark) {
+  private @Nullable DeadlineRow endDeadlines(
+      DeadlineTable entries, BytePath tree, long mark, RunFacts run) {
     DeadlineRow own = entries.get(tree);
     List<DeadlineRow> ended = new ArrayList<>(entries.below(tree));
     if (own != null) {
       ended.add(own);
     }
     ended.removeIf(entry -> entry.id() > mark || stillExists(entry.cgroup()));
+    ended.removeIf(
+        entry -> entry.due().isAfter(clock.instant()) && run.hasMoved().test(tree, entry));
     ended.forEach(entries::remove);
     return own != null && ended.contains(own) ? own : null;
   }

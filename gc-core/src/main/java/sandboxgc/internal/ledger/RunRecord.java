@@ -5,8 +5,6 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
-import java.util.function.Function;
-import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
 import sandboxgc.Report;
@@ -22,7 +20,7 @@ public final class RunRecord {
   private final Recorder recorder;
   private final Cause cause;
   private final long mark;
-  private final Function<BytePath, @Nullable String> policyAt;
+  private final Recorder.RunFacts run;
   private final Set<BytePath> logged = new HashSet<>();
   private final List<Result> waiting = new ArrayList<>();
   private final Set<BytePath> written = new HashSet<>();
@@ -31,13 +29,11 @@ public final class RunRecord {
 
   /** Deadlines with ids above the mark are newer than the run, and do not end with its trees. */
   public RunRecord(Recorder recorder, Cause cause, long mark) {
-    this(recorder, cause, mark, path -> null);
+    this(recorder, cause, mark, Recorder.RunFacts.NONE);
   }
 
-  /** For a sweep. {@code policyAt} gives the policy that ruled a path, in words. */
-  public RunRecord(
-      Recorder recorder, Cause cause, long mark, Function<BytePath, @Nullable String> policyAt) {
-    this.policyAt = policyAt;
+  public RunRecord(Recorder recorder, Cause cause, long mark, Recorder.RunFacts run) {
+    this.run = run;
     this.recorder = recorder;
     this.cause = cause;
     this.mark = mark;
@@ -57,7 +53,7 @@ public final class RunRecord {
       return;
     }
     try {
-      recorder.recordOrThrow(cause, waiting, mark, policyAt);
+      recorder.recordOrThrow(cause, waiting, mark, run);
       waiting.forEach(row -> written.add(row.path()));
     } catch (UncheckedIOException | RefusedException failure) {
       // The run may yet make room on a full disk. If not, its end gives the warning.
@@ -72,7 +68,7 @@ public final class RunRecord {
     log(report.results());
     List<Result> rest =
         report.results().stream().filter(row -> !written.contains(row.path())).toList();
-    recorder.record(cause, new Report(report.dryRun(), rest), mark, policyAt);
+    recorder.record(cause, new Report(report.dryRun(), rest), mark, run);
   }
 
   private void log(List<Result> rows) {

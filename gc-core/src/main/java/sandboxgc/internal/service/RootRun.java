@@ -28,6 +28,8 @@ import sandboxgc.internal.inspect.PolicyText;
 import sandboxgc.internal.inspect.RootSweep;
 import sandboxgc.internal.layout.Leftovers;
 import sandboxgc.internal.ledger.Cause;
+import sandboxgc.internal.ledger.DeadlineRow;
+import sandboxgc.internal.ledger.Recorder.RunFacts;
 import sandboxgc.internal.ledger.RunRecord;
 import sandboxgc.internal.model.DiskUsage;
 import sandboxgc.internal.model.Reports;
@@ -60,7 +62,9 @@ final class RootRun implements Run.Listener {
     this.node = node;
     this.due = due;
     long mark = node.ledgers().existing() == null ? 0 : node.recorder().start().mark();
-    record = new RunRecord(node.recorder(), Cause.SWEEP, mark, this::ruleAt);
+    record =
+        new RunRecord(
+            node.recorder(), Cause.SWEEP, mark, new RunFacts(this::ruleAt, this::hasMoved));
   }
 
   /** Takes roots that all are, or all are not, in a dry run, as the request is. */
@@ -171,8 +175,8 @@ final class RootRun implements Run.Listener {
     List<Result> rows = new ArrayList<>();
     for (RootScan scan : found.observer().roots()) {
       List<Result> own = all.fileRows(scan);
-      new RunRecord(node.recorder(), Cause.SWEEP, 0, path -> PolicyText.rule(scan.root()))
-          .finish(new Report(dryRun, own));
+      RunFacts facts = new RunFacts(path -> PolicyText.rule(scan.root()), this::hasMoved);
+      new RunRecord(node.recorder(), Cause.SWEEP, 0, facts).finish(new Report(dryRun, own));
       rows.addAll(own);
     }
     return rows;
@@ -239,6 +243,12 @@ final class RootRun implements Run.Listener {
     return scan == null
         ? null
         : rules.computeIfAbsent(scan.swept(), any -> PolicyText.rule(scan.root()));
+  }
+
+  private boolean hasMoved(BytePath path, DeadlineRow entry) {
+    Tree tree = treeAt(path);
+    return tree.state() == Tree.State.PRESENT
+        && tree.deadlines().stream().noneMatch(deadline -> deadline.path().equals(entry.path()));
   }
 
   private Tree treeAt(BytePath path) {

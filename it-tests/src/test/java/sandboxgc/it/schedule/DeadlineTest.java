@@ -84,6 +84,41 @@ class DeadlineTest {
     assertThat(rig.names(root)).isEmpty();
   }
 
+  @ParameterizedTest
+  @CsvSource({
+    "work/a, mv work/a work/b; mkdir work/a, --older-than=0s, false",
+    "work/a, mv work/a work/b; mkdir work/a, --max-count=1, false",
+    "work/a/in, mv work/a/in work/b, --older-than=0s, false",
+    "work/a/in, mv work/a/in work/b, --older-than=0s, true"
+  })
+  void aMovedDirectorysDeadlineOutlastsWhatIsAtItsOldPath(
+      String scheduled, String move, String limit, boolean isOldPathDue) throws Exception {
+    rig.file("work/a/in/result", "x");
+    rig.gc("schedule", scheduled, "--in", "7d").exits(0);
+    rig.sh(move);
+    if (isOldPathDue) {
+      rig.gc("schedule", "work/a", "--in", "0s").exits(0);
+    }
+
+    rig.gc("sweep", "work", limit, "--min-age=0s").exits(0);
+    assertThat(rig.names("work")).containsExactly("b");
+    rig.gc("sweep", "work", "--older-than=0s").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("b");
+  }
+
+  @Test
+  void aDeadlineEndsWithAParentThatIsSweptEarly() throws Exception {
+    rig.dir("work/a/in");
+    rig.gc("schedule", "work/a/in", "--in", "2h").exits(0);
+    rig.gc("schedule", "work/a", "--in", "1h").exits(0);
+
+    rig.gc("sweep", "work", "--older-than=700d", "--headroom=0.5", "--min-age=0s").exits(0);
+
+    assertThat(rig.names("work")).isEmpty();
+    assertThat(rig.gc("pending").out()).doesNotContain("a/in");
+  }
+
   @Test
   void aParentWaitsForARenamedDirectoryUntilThatIsScheduledAgain() throws Exception {
     rig.file("work/a/in/result", "x");
