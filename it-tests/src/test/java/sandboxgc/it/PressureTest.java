@@ -147,6 +147,21 @@ class PressureTest {
   }
 
   @Test
+  void aPurgeOfFilesStopsEarlyWhenASnapshotKeepsTheBlocks() throws Exception {
+    Disk.mount(rig, "btrfs", "work");
+    rig.sh(
+        "cd work; head -c 100M /dev/zero | split -b 1M -a 3; touch -d yesterday x*;"
+            + " btrfs subvolume snapshot -r . .backup");
+
+    Run run = sweep("--unit file --trust-mtime --high 10% --low 1%").exits(1);
+
+    assertThat(rig.names("work")).hasSizeBetween(98, 100);
+    sweep("--unit file --trust-mtime --high 10% --low 1%").exits(1);
+    assertThat(rig.names("work")).hasSizeBetween(98, 100);
+    assertThat(run.err()).contains("freed next to nothing");
+  }
+
+  @Test
   void nothingIsRemovedBetweenTheWatermarks() throws Exception {
     rig.tmpfs("work", "size=10m");
     blob("a", 8 << 20, 5);

@@ -19,6 +19,7 @@ import sandboxgc.Reason;
 import sandboxgc.Result;
 import sandboxgc.internal.decide.AgeHistogram;
 import sandboxgc.internal.decide.Demand;
+import sandboxgc.internal.decide.Disk;
 import sandboxgc.internal.decide.FileLoad;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.FileStatus;
@@ -63,6 +64,8 @@ public final class FileSurvey {
   private static final int LEAST_PART_FREED = 10;
 
   private static final long LEAST_BYTES_TO_TELL = 1 << 20;
+  private static final long PAUSE_NANOS = 500_000_000;
+  private static final int MOST_PAUSES = 20;
 
   /** A file's turn. The path orders those of one time. */
   private record Turn(Instant used, BytePath path, @Nullable Item item) {
@@ -149,24 +152,65 @@ public final class FileSurvey {
     return false;
   }
 
-  /** Takes the oldest files while the disk is too full. Returns its usage after that. */
-  DiskUsage takeOldest(DiskUsage usage) {
-    load = load.on(usage);
-    if (!load.wants(Demand.PRESSURE) || scan.stopped() != null || isHopeless()) {
-      return usage;
+  /** Takes the oldest files while the disk is too full, and that helps. Returns the disk then. */
+  Disk takeOldest(Disk disk) {
+    load = load.on(disk.usage());
+    if (!load.wants(Demand.PRESSURE) || disk.stopped() != null || isHopeless()) {
+      return disk;
     }
-    for (DiskUsage before = usage;
-        load.wants(Demand.PRESSURE) && takeOldest(Demand.PRESSURE);
-        before = load.usage()) {
-      long expected = before.usedBytes() - load.usage().usedBytes();
+    long telling = Math.max(LEAST_BYTES_TO_TELL, disk.usage().totalBytes() / 1000);
+    boolean helps = root.options().dryRun();
+    FileLoad before = load;
+    for (long expected = 0; load.wants(Demand.PRESSURE); ) {
+      DiskUsage real = load.usage();
+      boolean isForInodes = requireNonNull(root.policy().watermarks()).needsInodes(real);
+      DiskUsage start = helps || isForInodes ? real : shortOfAbout(Math.max(telling, expected));
+      load = load.on(start);
+      if (!takeOldest(Demand.PRESSURE)) {
+        return disk.at(real);
+      }
+      expected += isForInodes ? 0 : start.usedBytes() - load.usage().usedBytes();
       load = load.on(measured());
-      if (expected >= LEAST_BYTES_TO_TELL
-          && before.usedBytes() - load.usage().usedBytes() < expected / LEAST_PART_FREED) {
-        backOff(expected);
-        break;
+      if (expected >= telling) {
+        long least = expected / LEAST_PART_FREED;
+        long freed = freedSince(before.usage(), least);
+        helps = freed >= least;
+        // A walk can take so long that the jobs write more meanwhile than this step has freed.
+        boolean mayBeHidden = -freed >= least && before.less(0, expected).wants(Demand.PRESSURE);
+        if (helps) {
+          before = load;
+          expected = 0;
+        } else if (!mayBeHidden && !batches.isStopped()) {
+          return new Disk(load.usage(), disk.isUnderPressure(), backOff(expected));
+        }
       }
     }
-    return load.usage();
+    return disk.at(load.usage());
+  }
+
+  /** Returns a usage that asks for at most three times so many bytes, to see if they come free. */
+  private DiskUsage shortOfAbout(long bytes) {
+    FileLoad near = load;
+    for (long step = Long.highestOneBit(load.usage().usedBytes()); step >= bytes; step /= 2) {
+      near = near.less(0, step + bytes).wants(Demand.PRESSURE) ? near.less(0, step) : near;
+    }
+    return near.usage();
+  }
+
+  /** Waits a while for the usage to change by so many bytes, since a server can free them late. */
+  private long freedSince(DiskUsage before, long least) {
+    for (int pauses = 0; ; pauses++) {
+      long freed = before.usedBytes() - load.usage().usedBytes();
+      if (Math.abs(freed) >= least || pauses == MOST_PAUSES || batches.isStopped()) {
+        return freed;
+      }
+      workers.call(
+          heartbeat -> {
+            heartbeat.sleep(PAUSE_NANOS);
+            return true;
+          });
+      load = load.on(measured());
+    }
   }
 
   /** Returns whether deleting all the files that nothing keeps would hardly relieve the disk. */
@@ -307,7 +351,7 @@ public final class FileSurvey {
             .orElse(failure -> load.usage());
   }
 
-  private void backOff(long expected) {
+  private String backOff(long expected) {
     String why =
         "stopped, since deleting " + Sizes.format(expected) + " of files freed next to nothing";
     workers.call(
@@ -315,6 +359,7 @@ public final class FileSurvey {
           observer.node().stops().add(scan.swept().disk(), load.usage(), expected, why, heartbeat);
           return true;
         });
+    return why;
   }
 
   /** Returns a row of totals for each match. */

@@ -154,12 +154,11 @@ public final class RootSurvey {
     Map<String, DiskUsage> left = new HashMap<>(planned);
     files.forEach(
         (scan, own) -> {
-          String disk = scan.swept().disk();
-          left.put(
-              disk,
-              own.takeOldest(
-                  left.getOrDefault(
-                      disk, requireNonNull(requireNonNull(survey).disks().get(disk)).usage())));
+          String name = scan.swept().disk();
+          Disk disk = requireNonNull(requireNonNull(survey).disks().get(name));
+          Disk after = own.takeOldest(disk.at(left.getOrDefault(name, disk.usage())));
+          left.put(name, after.usage());
+          survey.update(name, after.at(disk.usage()));
         });
     return left;
   }
