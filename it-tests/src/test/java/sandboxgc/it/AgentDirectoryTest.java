@@ -86,6 +86,26 @@ class AgentDirectoryTest {
     assertThat(rig.names("work")).isEmpty();
   }
 
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "touch engine-id",
+        "touch libpod",
+        "touch pods plugins",
+        "ln -s x io.containerd.metadata.v1.bolt",
+        "mkdir -m 777 meta; touch meta/boot_id"
+      })
+  void whatAJobCanMoveIntoASharedRootIsNoMark(String plant) throws Exception {
+    rig.sandbox("work/named");
+    rig.sandbox("work/old");
+    rig.sh("cd work; chmod 1777 .; " + plant);
+
+    rig.gc("rm", "work/named").exits(0);
+    rig.gc("sweep", "work", "--older-than", "0s").exits(0);
+
+    assertThat(rig.names("work")).doesNotContain("named", "old");
+  }
+
   @Test
   void podmansStorageIsKnownWhereItsDatabaseLiesElsewhere() throws Exception {
     rig.dir("new/libpod");

@@ -132,13 +132,27 @@ final class Entries {
    */
   boolean mayBeAnAgents(BytePath entry) throws SystemException {
     Integer owner = onlySystemAccounts && isMountPoint(entry) ? null : owner(entry);
-    if (owner == null || owner == 0 || onlySystemAccounts) {
-      return owner != null && Integer.compareUnsigned(owner, FIRST_LOGIN_UID) < 0;
+    if (owner == null || mayBePlanted(entry)) {
+      return false;
+    }
+    if (owner == 0 || onlySystemAccounts) {
+      return Integer.compareUnsigned(owner, FIRST_LOGIN_UID) < 0;
     }
     FileStatus parent = host.files().status(entry.parent());
     return owner == parent.owner()
         || (Integer.compareUnsigned(owner, FIRST_LOGIN_UID) < 0
             && (parent.mode() & ALL_MAY_WRITE) == 0);
+  }
+
+  /**
+   * A job can move another's file out of its sandbox and into a shared directory, so the owner
+   * proves nothing there. To move a directory, it must be able to write to that.
+   */
+  private boolean mayBePlanted(BytePath entry) throws SystemException {
+    FileStatus status = isMountPoint(entry) ? null : status(entry);
+    return status != null
+        && (!status.isDirectory() || (status.mode() & ALL_MAY_WRITE) != 0)
+        && host.files().status(entry.parent()).isSticky();
   }
 
   /** Returns whether two siblings have one owner, who cannot have made them without help. */
