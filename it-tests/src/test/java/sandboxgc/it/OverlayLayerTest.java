@@ -122,6 +122,20 @@ class OverlayLayerTest {
     rm.removes("work/9");
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"", ",upperdir=$PWD/3/fs,workdir=$PWD/3/work"})
+  void aLayerThatShowsNothingIsNotTakenForRenamed(String upper) throws Exception {
+    rig.sh(
+        """
+        cd work; mkdir -p empty/fs; sleep .1; mkdir -p top/fs; sleep .1
+        $MOUNT lowerdir=$PWD/top/fs:$PWD/empty/fs:$PWD/1/fs%s
+        cp -al 1 copy; mkdir ../later
+        """
+            .formatted(upper));
+    rm.removes("work/copy");
+    rm.keeps("work/empty", "exported");
+  }
+
   @Test
   void aJobsOwnOverlayKeepsNoSandboxOfTheSameShape() throws Exception {
     for (String job : List.of("jobs/dead", "jobs/live")) {
@@ -141,6 +155,7 @@ class OverlayLayerTest {
     }
     Rm traced = rm.tracing("readlinkat");
     traced.removes("work/9");
-    assertThat(traced.calls(rig.path("link") + "\"")).hasSize(1);
+    // Once for the layer, and at most once for its parent.
+    assertThat(traced.calls(rig.path("link") + "\"")).hasSizeBetween(1, 2);
   }
 }

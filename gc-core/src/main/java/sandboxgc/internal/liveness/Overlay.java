@@ -157,8 +157,9 @@ final class Overlay {
       return !paths.isMissing(layer, namespace);
     }
     List<MountInView> views = readableViews();
-    if (layer.equals(topLayer()) && !views.isEmpty() && showsRoot(views.get(0))) {
-      return LayerSearch.isAsOld(found, requireNonNull(topOf(views.get(0))));
+    FileStatus root = !views.isEmpty() && showsRoot(views.get(0)) ? topOf(views.get(0)) : null;
+    if (layer.equals(topLayer()) && root != null) {
+      return LayerSearch.isAsOld(found, root);
     }
     // The kernel makes this directory anew at each mount, so no layer is younger.
     FileStatus made =
@@ -168,11 +169,23 @@ final class Overlay {
     if (mounted != null && born != null && born.isAfter(mounted)) {
       return false;
     }
+    // Without a work directory, the mount is at least no older than its top layer.
+    Instant since = mounted == null && root != null ? root.born() : mounted;
     return views.isEmpty()
         || layer.equals(work)
-        || (mounted != null && !paths.mayHaveChanged(layer, namespace, mounted))
+        || (since != null
+            && !paths.mayHaveChanged(layer, provenPath(root, namespace), namespace, since))
         || layers.stream().anyMatch(each -> each.isAbsolute() && mayHang(each, namespace))
         || isConfirmed(layer, namespace, views.get(0));
+  }
+
+  /** Returns the top layer's path if it still leads there, or else "/". */
+  private BytePath provenPath(@Nullable FileStatus root, @Nullable Namespace namespace)
+      throws SystemException {
+    FileStatus top = topLayer().isAbsolute() ? paths.status(topLayer(), namespace) : null;
+    return root != null && top != null && LayerSearch.isTopLayer(top, root)
+        ? topLayer()
+        : BytePath.ROOT;
   }
 
   private boolean mayHang(BytePath layer, @Nullable Namespace namespace) {
