@@ -1,11 +1,14 @@
 package sandboxgc.internal.observe;
 
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.OwnTmpfs;
@@ -28,7 +31,7 @@ final class MissedFiles {
       return null;
     }
     for (Mount mount : ownAmong(order.first(), own)) {
-      if (own.look(mount, top -> fileIn(top, heartbeat) == null ? top.path() : null) == null) {
+      if (own.look(mount, top -> isBare(mount, top, heartbeat) ? top.path() : null) == null) {
         return kept(
             mount
                 + " is a tmpfs that must be unmounted with a mount beneath it, so its files would"
@@ -56,6 +59,21 @@ final class MissedFiles {
         .toList();
   }
 
+  /** An empty mount point, such as a container's /dev/console, holds nothing. */
+  private static boolean isBare(Mount mount, Directory top, Heartbeat heartbeat)
+      throws SystemException {
+    Set<Long> points = new HashSet<>();
+    for (Mount child : mount.children()) {
+      List<BytePath> way = child.target().relativeTo(mount.target()).components();
+      FileStatus point = way.isEmpty() ? null : SandboxAge.statusIfEmpty(top, way, heartbeat);
+      if (point != null) {
+        points.add(point.inode());
+      }
+    }
+    return top.walk(file -> !file.isRegularFile() || points.contains(file.inode()), heartbeat)
+        == null;
+  }
+
   private static boolean coversFile(OpenTree tree, OwnTmpfs own, Mount mount, Heartbeat heartbeat)
       throws SystemException {
     Mount beneath = mount.parent();
@@ -65,7 +83,11 @@ final class MissedFiles {
     List<BytePath> way =
         mount.target().relativeTo(beneath == null ? tree.path() : beneath.target()).components();
     OpenTree.Search<BytePath> search =
-        top -> top.searchAt(way, Directory::child, covered -> fileIn(covered, heartbeat));
+        top ->
+            top.searchAt(
+                way,
+                Directory::child,
+                covered -> covered.walk(file -> !file.isRegularFile(), heartbeat));
     try {
       return (beneath == null ? tree.searchOwnFiles(search) : own.look(beneath, search)) != null;
     } catch (SystemException failure) {
@@ -75,10 +97,5 @@ final class MissedFiles {
       }
       throw failure;
     }
-  }
-
-  private static @Nullable BytePath fileIn(Directory top, Heartbeat heartbeat)
-      throws SystemException {
-    return top.walk(file -> !file.isRegularFile(), heartbeat);
   }
 }

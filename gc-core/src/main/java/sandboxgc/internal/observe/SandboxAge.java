@@ -203,7 +203,7 @@ record SandboxAge(
     return empty;
   }
 
-  private static @Nullable FileStatus statusIfEmpty(
+  static @Nullable FileStatus statusIfEmpty(
       Directory directory, List<BytePath> names, Heartbeat heartbeat) {
     try {
       FileStatus entry = statusBelow(directory, names);
