@@ -413,6 +413,23 @@ class FilePurgeTest {
   }
 
   @Test
+  void anotherUsersDirectoriesDoNotMakeAMoveForgotten() throws Exception {
+    Needs.realRoot();
+    make("p/old");
+    rig.file("home/results/a", "x");
+    purge("work", Instant.EPOCH, root -> root);
+    Instant moment = moment();
+    rig.sh("mv home/results work/p; touch work/p/results/new");
+    purge("work", moment, root -> root);
+    rig.sh("mkdir work/q; cd work/q; mkdir $(seq 2500); sleep 0.05; chown 1500 * .");
+
+    purge("work", moment, root -> root);
+    purge("work", moment, root -> root);
+
+    assertThat(files()).containsExactlyInAnyOrder("p/results/a", "p/results/new");
+  }
+
+  @Test
   void aSweepWithOtherPatternsDoesNotMakeBusyDirectoriesLookMoved() throws Exception {
     make("p/d/old", "q/d/old");
     Instant moment = moment();

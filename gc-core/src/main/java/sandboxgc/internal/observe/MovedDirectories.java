@@ -1,11 +1,14 @@
 package sandboxgc.internal.observe;
 
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BinaryOperator;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Directory;
@@ -24,7 +27,18 @@ import sandboxgc.internal.roots.Roots;
  * moves are remembered in the state directory. For one thread at a time.
  */
 final class MovedDirectories {
-  private static final int MOST_REMEMBERED = 1000;
+  /**
+   * When a directory was moved.
+   *
+   * @param kind the owner, and roughly how old the directory was. Each directory that tar or rsync
+   *     makes looks moved too, and thousands of those must not displace another kind.
+   */
+  private record Move(long millis, String kind) {}
+
+  private static final Comparator<Move> BY_TIME = Comparator.comparingLong(Move::millis);
+  private static final int LATEST_REMEMBERED = 1000;
+  private static final int REMEMBERED_OF_A_KIND = 100;
+  private static final int MOST_REMEMBERED = 50_000;
 
   /** The inode number of the top of every btrfs subvolume. */
   private static final long SUBVOLUME_TOP = 256;
@@ -34,8 +48,8 @@ final class MovedDirectories {
   private final @Nullable SweepFile file;
   private final Instant ofRoot;
 
-  /** The times of the moves in milliseconds, by the inode and birth of the directory. */
-  private final Map<String, Long> moves = new ConcurrentHashMap<>();
+  /** The moves, by the inode and birth of the directory. */
+  private final Map<String, Move> moves = new ConcurrentHashMap<>();
 
   /** Null once the root has been listed, and where no sweep enters a directory. */
   private volatile @Nullable SeenDirectories seen;
@@ -100,14 +114,16 @@ final class MovedDirectories {
     SeenDirectories record = seen;
     boolean wasElsewhere = record != null && record.note(directory.path(), status);
     if (!wasElsewhere && status.changed().equals(status.modified())) {
-      Long known = moves.isEmpty() ? null : moves.get(keyOf(status));
-      return known == null ? arrived : Times.latest(arrived, Instant.ofEpochMilli(known));
+      Move known = moves.isEmpty() ? null : moves.get(keyOf(status));
+      return known == null ? arrived : Times.latest(arrived, Instant.ofEpochMilli(known.millis()));
     }
     // A move changes the parent too. A chmod or chown, as by each job's prolog, does not.
     Instant moved = Collections.min(List.of(status.changed(), parent.status().changed()));
     if (moved.isAfter(arrived)) {
-      Long time = moved.toEpochMilli();
-      hasChanged |= !time.equals(moves.put(keyOf(status), time));
+      int digits = Long.toString(moved.getEpochSecond() - arrived.getEpochSecond()).length();
+      Move move = new Move(moved.toEpochMilli(), status.owner() + "/" + digits);
+      Move known = moves.put(keyOf(status), move);
+      hasChanged |= known == null || known.millis() != move.millis();
       if (moves.size() > 2 * MOST_REMEMBERED) {
         forgetOldest();
       }
@@ -130,27 +146,36 @@ final class MovedDirectories {
   }
 
   private void forgetOldest() {
-    moves.entrySet().stream()
-        .sorted(Map.Entry.<String, Long>comparingByValue().reversed())
-        .skip(MOST_REMEMBERED)
-        .forEach(move -> moves.remove(move.getKey()));
+    List<Map.Entry<String, Move>> latestFirst = new ArrayList<>(moves.entrySet());
+    latestFirst.sort(Map.Entry.comparingByValue(BY_TIME.reversed()));
+    Map<String, Integer> kinds = new HashMap<>();
+    int kept = 0;
+    for (Map.Entry<String, Move> move : latestFirst) {
+      int rank = kinds.merge(move.getValue().kind(), 1, Integer::sum);
+      if (kept < (rank <= REMEMBERED_OF_A_KIND ? MOST_REMEMBERED : LATEST_REMEMBERED)) {
+        kept++;
+      } else {
+        moves.remove(move.getKey());
+      }
+    }
   }
 
   /** Adds what other sweeps have saved. */
   private void load(Heartbeat heartbeat) {
     if (file != null) {
       heartbeat.inside("look into", file.path().parent());
-      Map<String, Long> saved = file.read(2, MovedDirectories::parse);
+      Map<String, Move> saved = file.read(2, MovedDirectories::parse);
       if (saved != null) {
-        saved.forEach((key, time) -> moves.merge(key, time, Math::max));
+        saved.forEach((key, move) -> moves.merge(key, move, BinaryOperator.maxBy(BY_TIME)));
       }
     }
   }
 
-  private static Map<String, Long> parse(List<String> lines) {
-    Map<String, Long> saved = new HashMap<>();
+  private static Map<String, Move> parse(List<String> lines) {
+    Map<String, Move> saved = new HashMap<>();
     for (int i = 0; i + 1 < lines.size(); i += 2) {
-      saved.put(lines.get(i), Long.valueOf(lines.get(i + 1)));
+      String[] fields = lines.get(i + 1).split(" ", -1);
+      saved.put(lines.get(i), new Move(Long.parseLong(fields[0]), fields[fields.length - 1]));
     }
     return saved;
   }
@@ -171,7 +196,15 @@ final class MovedDirectories {
         load(heartbeat);
         forgetOldest();
         file.write(
-            moves.entrySet().stream().map(move -> move.getKey() + "\n" + move.getValue()).toList(),
+            moves.entrySet().stream()
+                .map(
+                    move ->
+                        move.getKey()
+                            + "\n"
+                            + move.getValue().millis()
+                            + " "
+                            + move.getValue().kind())
+                .toList(),
             heartbeat);
       }
       if (record != null && isComplete) {

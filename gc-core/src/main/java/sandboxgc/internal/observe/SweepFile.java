@@ -21,7 +21,7 @@ import sandboxgc.internal.host.Trash;
  * so that sweeping needs none.
  */
 public record SweepFile(HostFiles files, BytePath path) {
-  private static final int MOST_BYTES = 64 << 10;
+  private static final int MOST_BYTES = 4 << 20;
   private static final String PREFIX = "last-sweep-";
   private static final int MOST_KEPT_FOR_EVER = 1000;
   private static final Duration KEPT = Duration.ofDays(90);
