@@ -155,10 +155,50 @@ class PressureTest {
 
     Run run = sweep("--unit file --trust-mtime --high 10% --low 1%").exits(1);
 
-    assertThat(rig.names("work")).hasSizeBetween(98, 100);
+    assertThat(rig.names("work")).hasSizeBetween(92, 98);
     sweep("--unit file --trust-mtime --high 10% --low 1%").exits(1);
-    assertThat(rig.names("work")).hasSizeBetween(98, 100);
+    assertThat(rig.names("work")).hasSizeBetween(92, 98);
     assertThat(run.err()).contains("freed next to nothing");
+  }
+
+  @Test
+  void aWriterUnderASnapshotCostsAPurgeOfFilesOnlyTheMissingSpace() throws Exception {
+    Disk.mount(rig, "btrfs", "work");
+    rig.sh(
+        "cd work; head -c 150M /dev/zero | split -b 1M -a 3; touch -d yesterday x*;"
+            + " btrfs subvolume snapshot -r . .backup");
+    String writer = "while sleep 0.02; do head -c 20K /dev/zero; done >>work/log";
+    Process job = rig.start(List.of("sh", "-c", writer));
+
+    sweep("--unit file --trust-mtime --high 50% --low 40%").exits(1);
+    job.destroy();
+
+    assertThat(rig.names("work")).hasSizeGreaterThan(70);
+  }
+
+  @Test
+  void oneReflinkDoesNotStopAPurgeOfFiles() throws Exception {
+    Disk.mount(rig, "btrfs", "work");
+    rig.sh(
+        "cd work; head -c 100M /dev/zero | split -b 4M; touch -d yesterday x*;"
+            + " cp --reflink xaa copy; sync -f .");
+
+    sweep("--unit file --trust-mtime --high 25% --low 20%").exits(0);
+
+    assertThat(rig.names("work")).contains("copy", "xay").doesNotContain("xaa", "xab");
+  }
+
+  @Test
+  void aSteadyWriterDoesNotStopTheNextPurgeOfFiles() throws Exception {
+    rig.tmpfs("work", "size=400m");
+    rig.sh("cd work; head -c 100M /dev/zero | split -b 8K -a 4; touch -d yesterday x*");
+    String writer = "while sleep 0.005; do head -c 40K /dev/zero; done >>work/log";
+    Process job = rig.start(List.of("sh", "-c", writer));
+
+    sweep("--unit file --trust-mtime --high 22% --low 20%");
+    job.destroy();
+
+    sweep("--unit file --trust-mtime --high 15% --low 15%").exits(0);
   }
 
   @Test

@@ -65,7 +65,10 @@ public final class FileSurvey {
 
   private static final long LEAST_BYTES_TO_TELL = 1 << 20;
   private static final long PAUSE_NANOS = 500_000_000;
-  private static final int MOST_PAUSES = 20;
+  private static final int MOST_PAUSES = 7;
+
+  /** One step proves little: its only file may have had a reflink. */
+  private static final int MOST_STEPS_IN_VAIN = 3;
 
   /** A file's turn. The path orders those of one time. */
   private record Turn(Instant used, BytePath path, @Nullable Item item) {
@@ -86,6 +89,9 @@ public final class FileSurvey {
 
   private int looseRows;
   private FileLoad load;
+
+  /** The usage between the last ranking of files for pressure and their deletion. */
+  private long usedAfterRanking;
 
   /** Every file up to this one has been deleted or kept for a budget or pressure. */
   private Turn passed = new Turn(Instant.MIN, BytePath.ROOT, null);
@@ -160,47 +166,66 @@ public final class FileSurvey {
     }
     long telling = Math.max(LEAST_BYTES_TO_TELL, disk.usage().totalBytes() / 1000);
     boolean helps = root.options().dryRun();
+    boolean hasHelped = false;
+    int stepsInVain = 0;
+    long bytesInVain = 0;
     FileLoad before = load;
-    for (long expected = 0; load.wants(Demand.PRESSURE); ) {
+    for (long expected = 0, written = 0; load.wants(Demand.PRESSURE); ) {
       DiskUsage real = load.usage();
       boolean isForInodes = requireNonNull(root.policy().watermarks()).needsInodes(real);
-      DiskUsage start = helps || isForInodes ? real : shortOfAbout(Math.max(telling, expected));
+      // What may yet come free is not deleted a second time.
+      FileLoad hoped = before.less(0, expected);
+      boolean isOwed = hoped.wants(Demand.PRESSURE) && hoped.usage().usedBytes() < real.usedBytes();
+      DiskUsage start =
+          helps || isForInodes
+              ? real
+              : shortOfAbout(isOwed ? hoped : load, Math.max(telling, expected));
       load = load.on(start);
       if (!takeOldest(Demand.PRESSURE)) {
         return disk.at(real);
       }
       expected += isForInodes ? 0 : start.usedBytes() - load.usage().usedBytes();
+      written += Math.max(0, usedAfterRanking - real.usedBytes());
       load = load.on(measured());
-      if (expected >= telling) {
-        long least = expected / LEAST_PART_FREED;
-        long freed = freedSince(before.usage(), least);
-        helps = freed >= least;
-        // A walk can take so long that the jobs write more meanwhile than this step has freed.
-        boolean mayBeHidden = -freed >= least && before.less(0, expected).wants(Demand.PRESSURE);
-        if (helps) {
-          before = load;
-          expected = 0;
-        } else if (!mayBeHidden && !batches.isStopped()) {
-          return new Disk(load.usage(), disk.isUnderPressure(), backOff(expected));
-        }
+      if (expected < telling || root.options().dryRun()) {
+        continue;
+      }
+      long least = expected / LEAST_PART_FREED;
+      long freed = freedSince(before.usage().usedBytes() + written, least);
+      helps = freed >= least;
+      hasHelped |= helps;
+      boolean isInVain = Math.abs(freed) < least;
+      // All that was missing is deleted, and the disk is as full, if only because jobs write.
+      boolean isSpent = freed - written < least && !before.less(0, expected).wants(Demand.PRESSURE);
+      if (batches.isStopped() || (isSpent && hasHelped)) {
+        break;
+      }
+      if (isSpent || (isInVain && ++stepsInVain == MOST_STEPS_IN_VAIN)) {
+        return new Disk(load.usage(), disk.isUnderPressure(), backOff(bytesInVain + expected));
+      }
+      if (helps || isInVain) {
+        bytesInVain += isInVain ? expected : 0;
+        before = load;
+        expected = 0;
+        written = 0;
       }
     }
     return disk.at(load.usage());
   }
 
   /** Returns a usage that asks for at most three times so many bytes, to see if they come free. */
-  private DiskUsage shortOfAbout(long bytes) {
-    FileLoad near = load;
-    for (long step = Long.highestOneBit(load.usage().usedBytes()); step >= bytes; step /= 2) {
+  private static DiskUsage shortOfAbout(FileLoad from, long bytes) {
+    FileLoad near = from;
+    for (long step = Long.highestOneBit(from.usage().usedBytes()); step >= bytes; step /= 2) {
       near = near.less(0, step + bytes).wants(Demand.PRESSURE) ? near.less(0, step) : near;
     }
     return near.usage();
   }
 
   /** Waits a while for the usage to change by so many bytes, since a server can free them late. */
-  private long freedSince(DiskUsage before, long least) {
+  private long freedSince(long usedBefore, long least) {
     for (int pauses = 0; ; pauses++) {
-      long freed = before.usedBytes() - load.usage().usedBytes();
+      long freed = usedBefore - load.usage().usedBytes();
       if (Math.abs(freed) >= least || pauses == MOST_PAUSES || batches.isStopped()) {
         return freed;
       }
@@ -258,6 +283,9 @@ public final class FileSurvey {
         });
     if (batches.isStopped() || oldest.isEmpty()) {
       return false;
+    }
+    if (demand == Demand.PRESSURE) {
+      usedAfterRanking = measured().usedBytes();
     }
     Instant surely = ages.allNeededBefore(load, demand);
     if (oldest.size() == FileBatches.SIZE
