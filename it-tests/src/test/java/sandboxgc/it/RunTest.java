@@ -338,6 +338,15 @@ class RunTest {
   }
 
   @Test
+  void aVolumeIsUnmountedFromADirectoryThatHasTakenTheSandboxsName() throws Exception {
+    String job = "mv $PWD $BASE/x; mkdir $SANDBOX_PATH; mv $BASE/x $SANDBOX_PATH";
+
+    run("--bind", volume + ":data", "sh", "-ec", job).exits(0);
+
+    assertThat(rig.path("work/job/x/data")).isEmptyDirectory();
+  }
+
+  @Test
   void anotherMountThatHasTakenTheIdOfAVolumeStays() throws Exception {
     Path other = rig.dir("other");
     String job = "umount data; mount --bind " + volume + " " + other;

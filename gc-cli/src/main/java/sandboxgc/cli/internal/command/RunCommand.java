@@ -169,7 +169,7 @@ final class RunCommand implements Action {
     }
     boolean areUnmounted =
         new JobMounts(System.getProperty("sandboxgc.run.mounts", ""))
-            .unmountOutside(lease.path(), service, config.options(), session);
+            .unmountOutside(result, service, config.options(), session);
     return Exit.of(areUnmounted && result.outcome() != Outcome.FAILED);
   }
 }

@@ -41,14 +41,16 @@ public record JobMounts(String text) {
   /**
    * Unmounts those that have left the sandbox, so that a later rm -r of the job's results reaches
    * no volume. Returns false if an unmount has failed.
+   *
+   * @param released the sandbox's row; if it is absent, whatever has its name is another directory
    */
   public boolean unmountOutside(
-      BytePath sandbox, GcService service, Options options, Session session) {
+      Result released, GcService service, Options options, Session session) {
     List<BytePath> moved =
         session
             .watchdog()
             .workers(options)
-            .call(heartbeat -> movedOutOf(sandbox, session.host(), heartbeat))
+            .call(heartbeat -> movedOutOf(released, session.host(), heartbeat))
             .orRefuse();
     List<Result> rows = moved.isEmpty() ? List.of() : service.unmount(moved, options).results();
     for (Result row : rows) {
@@ -59,13 +61,14 @@ public record JobMounts(String text) {
     return rows.stream().noneMatch(row -> row.outcome() == Outcome.FAILED);
   }
 
-  private List<BytePath> movedOutOf(BytePath sandbox, Host host, Heartbeat heartbeat)
+  private List<BytePath> movedOutOf(Result released, Host host, Heartbeat heartbeat)
       throws SystemException {
     List<BytePath> moved = new ArrayList<>();
+    boolean isAbsent = released.outcome() == Outcome.ABSENT;
     for (MountRow mount : host.mountTable().rows()) {
       String prefix = mount.id() + "=";
       for (String noted : text.split(",", -1)) {
-        if (noted.startsWith(prefix) && !mount.target().startsWith(sandbox)) {
+        if (noted.startsWith(prefix) && (isAbsent || !mount.target().startsWith(released.path()))) {
           Fingerprint beneath = Pins.identify(host.files(), mount.target(), heartbeat);
           if (beneath != null
               && Fingerprint.parse(noted.substring(prefix.length())).matches(beneath)) {
