@@ -107,6 +107,17 @@ class AgentDirectoryTest {
   }
 
   @Test
+  void dockersDirectoryIsKnownIfItIsSticky() throws Exception {
+    rig.file("work/engine-id", "id");
+    rig.file("work/volumes/metadata.db", "x");
+    rig.guard(rig.file("work/volumes/v/_data/table", "precious"));
+    rig.sh("chmod 1777 work");
+
+    rig.gc("rm", "work/volumes/v").exits(2);
+    rig.gc("sweep", "work", "--older-than", "0s").exits(2);
+  }
+
+  @Test
   void podmansStorageIsKnownWhereItsDatabaseLiesElsewhere() throws Exception {
     rig.dir("new/libpod");
     rig.file("used/libpod/defaultCNINetExists", "");

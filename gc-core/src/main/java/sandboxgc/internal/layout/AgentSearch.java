@@ -145,13 +145,25 @@ final class AgentSearch {
   private boolean hasMark(BytePath directory) throws SystemException {
     for (String name : agent.marks()) {
       BytePath mark = directory.resolve(name);
-      if (entries.mayBeAnAgents(name.contains("/") ? mark.parent() : mark)
-          && entries.exists(mark)
-          && !isNamesake(mark)) {
+      boolean isAgents =
+          name.contains("/")
+              ? isInAgentsDirectory(mark)
+              : entries.exists(mark) && (entries.mayBeAnAgents(mark) || isConfirmed(mark));
+      if (isAgents && !isNamesake(mark)) {
         return true;
       }
     }
     return false;
+  }
+
+  private boolean isInAgentsDirectory(BytePath record) throws SystemException {
+    return entries.mayBeAnAgents(record.parent()) && entries.exists(record);
+  }
+
+  /** Docker's only mark is a file, which by itself proves nothing in a sticky directory. */
+  private boolean isConfirmed(BytePath mark) throws SystemException {
+    return mark.name().text().equals("engine-id")
+        && isInAgentsDirectory(mark.parent().resolve("volumes/metadata.db"));
   }
 
   /** Returns whether an entry only has a mark's name, as a sandbox or a source directory may. */
