@@ -96,6 +96,17 @@ class OverlayLayerTest {
         "mkdir -p old/fs; sleep .1; $MOUNT $LOWER,$UPPER; mv 1 renamed; mv old 1",
         "cp -al 1 old; sleep .1; $MOUNT $LOWER,$UPPER; mv 1 renamed; mv old 1",
         "mv 1 renamed; mkdir -p old/fs; ln -s renamed 1; sleep .1; $MOUNT $LOWER,$UPPER; ln -sfn old 1",
+        // The path of the upper layer still leads there.
+        "mv 1 renamed; mkdir -p old/fs; ln -s renamed 1; ln -s ../3 old; ln -s ../3 renamed; sleep .1;"
+            + " $MOUNT $LOWER,upperdir=$PWD/1/3/fs,workdir=$PWD/1/3/work; ln -sfn old 1",
+        "mkdir -p old/fs; mv 3 1; sleep .1; $MOUNT $LOWER,upperdir=$PWD/1/3/fs,workdir=$PWD/1/3/work;"
+            + " mv 1 renamed; mv old 1; mv renamed/3 1",
+        // It was given through a bind mount that is gone.
+        "stage; $MOUNT $LOWER; umount 1/fs",
+        "stage; $MOUNT $LOWER,$UPPER; umount 1/fs",
+        "mkdir s; mount -t tmpfs none s; mkdir s/x; mv 1 renamed; mount --bind renamed/fs s/x;"
+            + " sleep .1; $MOUNT lowerdir=$PWD/s/x,$UPPER; umount s/x",
+        "cp -a 1 old; stage; $MOUNT $LOWER,$UPPER; umount 1/fs; mount --bind old/fs 1/fs",
         // Its top-level entries are hidden, hard-linked, or have made-up inode numbers.
         "mkdir -p 1/fs/usr/lib 2/fs/usr/lib; mv 1/fs/lib1 1/fs/usr/lib; $MOUNT $LOWER; mv 1 renamed",
         "ln 1/fs/lib1 link; $MOUNT $LOWER; mv 1 renamed",
@@ -111,6 +122,10 @@ class OverlayLayerTest {
         """
         sleep .1; cd work
         LOWER=lowerdir=$PWD/2/fs:$PWD/1/fs UPPER=upperdir=$PWD/3/fs,workdir=$PWD/3/work
+        stage() {
+          mv 1 renamed; mkdir -p 1/fs; sleep .1
+          mount --bind renamed/fs 1/fs
+        }
         part() {
           [ -e part ] || mkdir part
           mount --bind ../run/task/rootfs/$1 part; umount ../run/task/rootfs
@@ -122,16 +137,14 @@ class OverlayLayerTest {
     rm.removes("work/9");
   }
 
-  @ParameterizedTest
-  @ValueSource(strings = {"", ",upperdir=$PWD/3/fs,workdir=$PWD/3/work"})
-  void aLayerThatShowsNothingIsNotTakenForRenamed(String upper) throws Exception {
+  @Test
+  void anUntouchedEmptyLayerIsNotTakenForRenamed() throws Exception {
     rig.sh(
         """
-        cd work; mkdir -p empty/fs; sleep .1; mkdir -p top/fs; sleep .1
-        $MOUNT lowerdir=$PWD/top/fs:$PWD/empty/fs:$PWD/1/fs%s
-        cp -al 1 copy; mkdir ../later
-        """
-            .formatted(upper));
+        cd work; mkdir -p empty/fs; sleep .1
+        $MOUNT lowerdir=$PWD/empty/fs:$PWD/1/fs,upperdir=$PWD/3/fs,workdir=$PWD/3/work
+        cp -al 1 copy
+        """);
     rm.removes("work/copy");
     rm.keeps("work/empty", "exported");
   }
@@ -155,7 +168,6 @@ class OverlayLayerTest {
     }
     Rm traced = rm.tracing("readlinkat");
     traced.removes("work/9");
-    // Once for the layer, and at most once for its parent.
-    assertThat(traced.calls(rig.path("link") + "\"")).hasSizeBetween(1, 2);
+    assertThat(traced.calls(rig.path("link") + "\"")).hasSize(1);
   }
 }

@@ -70,11 +70,20 @@ final class Overlay {
     Set<String> searched = new HashSet<>();
     for (BytePath layer : layers) {
       if (layer.isAbsolute() && isLost(layer)) {
-        // A rename stays within a filesystem. A descriptor's link could have led anywhere.
+        // A rename stays within a filesystem. A descriptor's link or a mount could have led
+        // anywhere.
         MountRow holder = paths.place(layer).mount().row();
-        String device = holder.source().device();
-        if (searched.add(device) || layer.equals(topLayer())) {
-          suspectByContent(signs, layer, holder.type().equals("proc") ? null : device);
+        FileStatus found = paths.status(layer, null);
+        List<MountInView> views = readableViews();
+        boolean anywhere =
+            holder.type().equals("proc")
+                || (found != null
+                    && !views.isEmpty()
+                    && layers.stream().noneMatch(each -> each.isAbsolute() && mayHang(each, null))
+                    && mayBeRemounted(layer, found, null, views.get(0)));
+        String device = anywhere ? null : holder.source().device();
+        if (searched.add(device == null ? "" : device) || layer.equals(topLayer())) {
+          suspectByContent(signs, layer, device);
         }
       }
     }
@@ -157,9 +166,8 @@ final class Overlay {
       return !paths.isMissing(layer, namespace);
     }
     List<MountInView> views = readableViews();
-    FileStatus root = !views.isEmpty() && showsRoot(views.get(0)) ? topOf(views.get(0)) : null;
-    if (layer.equals(topLayer()) && root != null) {
-      return LayerSearch.isAsOld(found, root);
+    if (layer.equals(topLayer()) && !views.isEmpty() && showsRoot(views.get(0))) {
+      return LayerSearch.isAsOld(found, requireNonNull(topOf(views.get(0))));
     }
     // The kernel makes this directory anew at each mount, so no layer is younger.
     FileStatus made =
@@ -169,23 +177,39 @@ final class Overlay {
     if (mounted != null && born != null && born.isAfter(mounted)) {
       return false;
     }
-    // Without a work directory, the mount is at least no older than its top layer.
-    Instant since = mounted == null && root != null ? root.born() : mounted;
     return views.isEmpty()
         || layer.equals(work)
-        || (since != null
-            && !paths.mayHaveChanged(layer, provenPath(root, namespace), namespace, since))
         || layers.stream().anyMatch(each -> each.isAbsolute() && mayHang(each, namespace))
+        || (mounted != null
+            && !paths.mayHaveChanged(layer, namespace, mounted)
+            && !mayBeRemounted(layer, found, namespace, views.get(0)))
         || isConfirmed(layer, namespace, views.get(0));
   }
 
-  /** Returns the top layer's path if it still leads there, or else "/". */
-  private BytePath provenPath(@Nullable FileStatus root, @Nullable Namespace namespace)
+  /** Mounts leave no times. An unmount leaves an empty directory, and names that no layer has. */
+  private boolean mayBeRemounted(
+      BytePath layer, FileStatus found, @Nullable Namespace namespace, MountInView view)
       throws SystemException {
-    FileStatus top = topLayer().isAbsolute() ? paths.status(topLayer(), namespace) : null;
-    return root != null && top != null && LayerSearch.isTopLayer(top, root)
-        ? topLayer()
-        : BytePath.ROOT;
+    if (paths.mountOf(layer, namespace).target().equals(paths.place(layer).path())) {
+      return true;
+    }
+    if (!found.modified().equals(found.born()) || !showsRoot(view)) {
+      return false;
+    }
+    Set<BytePath> shown = new HashSet<>();
+    paths.search(
+        view.mount().target(),
+        view.namespace(),
+        (overlay, heartbeat) -> shown.addAll(overlay.list(false, any -> true, heartbeat)));
+    for (BytePath each : layers) {
+      if (each.isAbsolute() && !shown.isEmpty()) {
+        paths.search(
+            each,
+            namespace,
+            (own, heartbeat) -> shown.removeAll(own.list(false, any -> true, heartbeat)));
+      }
+    }
+    return !shown.isEmpty();
   }
 
   private boolean mayHang(BytePath layer, @Nullable Namespace namespace) {

@@ -132,16 +132,11 @@ final class WrittenPaths {
   /**
    * Returns whether a path may have led elsewhere at some time. To give a name to a directory or a
    * link changes both it and its parent.
-   *
-   * @param proven a path that leads where it did, as do the directories on its way
    */
-  boolean mayHaveChanged(
-      BytePath written, BytePath proven, @Nullable Namespace namespace, Instant since)
+  boolean mayHaveChanged(BytePath written, @Nullable Namespace namespace, Instant since)
       throws SystemException {
     for (BytePath path : new HashSet<>(List.of(written, place(written).path()))) {
-      for (BytePath at = path;
-          !proven.startsWith(at) && !place(proven).path().startsWith(at);
-          at = at.parent()) {
+      for (BytePath at = path; at.length() > 1; at = at.parent()) {
         FileStatus parent = status(at.parent(), namespace);
         BytePath name = at.name();
         if (parent != null
