@@ -107,6 +107,12 @@ class OverlayLayerTest {
         "mkdir s; mount -t tmpfs none s; mkdir s/x; mv 1 renamed; mount --bind renamed/fs s/x;"
             + " sleep .1; $MOUNT lowerdir=$PWD/s/x,$UPPER; umount s/x",
         "cp -a 1 old; stage; $MOUNT $LOWER,$UPPER; umount 1/fs; mount --bind old/fs 1/fs",
+        "mv 1 renamed; mkdir -p 1/fs; sleep .1; >1/fs/NOT_MOUNTED; mount --bind renamed/fs 1/fs;"
+            + " sleep .1; $MOUNT $LOWER,$UPPER; umount 1/fs",
+        "mkdir 1/fs/usr 2/fs/usr; mv 1/fs/lib1 1/fs/usr; stage; $MOUNT $LOWER,$UPPER; umount 1/fs",
+        // Its path is missing, and lay on another filesystem.
+        "mkdir s; mount -t tmpfs none s; mv 1 renamed; ln -s $PWD/renamed/fs s/x; sleep .1;"
+            + " $MOUNT lowerdir=$PWD/s/x,$UPPER; rm s/x",
         // Its top-level entries are hidden, hard-linked, or have made-up inode numbers.
         "mkdir -p 1/fs/usr/lib 2/fs/usr/lib; mv 1/fs/lib1 1/fs/usr/lib; $MOUNT $LOWER; mv 1 renamed",
         "ln 1/fs/lib1 link; $MOUNT $LOWER; mv 1 renamed",
@@ -134,6 +140,29 @@ class OverlayLayerTest {
             + script);
     rig.sh("sleep .1; mkdir -p work/9/fs/usr/lib; echo x > work/9/fs/lib1");
     rm.keeps("work/renamed", "exported");
+    rm.removes("work/9");
+  }
+
+  /** Bubblewrap names the layers below its old root, and then drops that. */
+  @ParameterizedTest
+  @ValueSource(strings = {"$OLD/work/1/fs", "/old/usr"})
+  void aContainerThatHasLeftItsOldRootKeepsItsLayers(String lower) throws Exception {
+    rig.holder(
+        """
+        mkdir stage; exec unshare -m sh -ec 'OLD=/old$PWD
+        mount -n -t tmpfs none stage; cd stage; mkdir old usr data proc
+        mount -n --rbind /usr usr; mount -n -t proc proc proc
+        for top in bin sbin lib lib64; do ln -s usr/$top $top; done
+        PATH=$PATH:/usr/sbin; pivot_root . old; cd /
+        mount -n -t overlay none data -o lowerdir=%s,upperdir=$OLD/work/3/fs,workdir=$OLD/work/3/work
+        umount -n -l old; exec sleep 600'
+        """
+            .formatted(lower));
+
+    rm.keeps("work/3", "exported");
+    if (lower.contains("work")) {
+      rm.keeps("work/1", "exported");
+    }
     rm.removes("work/9");
   }
 

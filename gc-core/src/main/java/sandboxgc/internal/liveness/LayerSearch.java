@@ -12,6 +12,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.function.BiPredicate;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Directory;
@@ -36,38 +37,34 @@ final class LayerSearch implements SignOfLife.Condition {
   private final HostFiles files;
   private final MountTable table;
   private final FileStatus root;
-  private final boolean rootByAge;
+  private final Predicate<FileStatus> isLikeRoot;
   private final boolean spansFilesystems;
   private final List<FileStatus> placed;
   private final MountInView view;
-  private final @Nullable String device;
 
   /**
    * Takes the status of the mount's root.
    *
-   * @param rootByAge whether to know the top layer by its age alone
+   * @param isLikeRoot knows the top layer if its inode number is not that of the root
    * @param spansFilesystems whether the overlay makes up the inode numbers of its directories
    * @param placed the directories that the layers' paths lead to, which need no search
    * @param view a mount that shows that root
-   * @param device the filesystem of the layer, if that is known
    */
   LayerSearch(
       HostFiles files,
       MountTable table,
       FileStatus root,
-      boolean rootByAge,
+      Predicate<FileStatus> isLikeRoot,
       boolean spansFilesystems,
       List<FileStatus> placed,
-      MountInView view,
-      @Nullable String device) {
+      MountInView view) {
     this.files = files;
     this.table = table;
     this.root = root;
-    this.rootByAge = rootByAge;
+    this.isLikeRoot = isLikeRoot;
     this.spansFilesystems = spansFilesystems;
     this.placed = placed;
     this.view = view;
-    this.device = device;
   }
 
   /** Returns whether a directory is the top layer of the overlay that has this root. */
@@ -115,13 +112,11 @@ final class LayerSearch implements SignOfLife.Condition {
   }
 
   private boolean mayHoldLayer(String filesystem) {
-    return device == null
-        ? !filesystem.equals(view.mount().row().source().device())
-        : filesystem.equals(device);
+    return !filesystem.equals(view.mount().row().source().device());
   }
 
   private boolean isRoot(FileStatus file) {
-    return (rootByAge || hasSameNumber(file, root)) && isAsOld(file, root);
+    return (hasSameNumber(file, root) && isAsOld(file, root)) || isLikeRoot.test(file);
   }
 
   /** Finds the directories that have a name in common with the mount's root. */
@@ -303,8 +298,8 @@ final class LayerSearch implements SignOfLife.Condition {
   }
 
   /** Finds nothing in a mount, or in what is gone or closed to this user. */
-  private static <R> @Nullable R searchAt(
-      Directory top, List<BytePath> way, OpenTree.Search<R> search) throws SystemException {
+  static <R> @Nullable R searchAt(Directory top, List<BytePath> way, OpenTree.Search<R> search)
+      throws SystemException {
     try {
       return top.searchAt(way, Directory::child, search);
     } catch (SystemException failure) {

@@ -4,13 +4,14 @@ import static java.util.Objects.requireNonNull;
 
 import java.time.Instant;
 import java.util.ArrayList;
-import java.util.HashSet;
+import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.FileStatus;
@@ -47,6 +48,9 @@ final class Overlay {
   /** Each absolute path that a layer may have, and the layer as written. */
   private final Map<BytePath, BytePath> meanings = new LinkedHashMap<>();
 
+  /** By the name of the namespace in which the layers' paths were followed. */
+  private final Map<String, Boolean> showsOtherNames = new HashMap<>();
+
   /** Takes its mounts, those in the collector's namespace first. */
   Overlay(Host host, MountIndex mountIndex, WrittenPaths paths, List<MountInView> mounts) {
     this.host = host;
@@ -67,32 +71,21 @@ final class Overlay {
   }
 
   void addSigns(Signs signs) throws SystemException {
-    Set<String> searched = new HashSet<>();
+    BytePath lost = null;
     for (BytePath layer : layers) {
-      if (layer.isAbsolute() && isLost(layer)) {
-        // A rename stays within a filesystem. A descriptor's link or a mount could have led
-        // anywhere.
-        MountRow holder = paths.place(layer).mount().row();
-        FileStatus found = paths.status(layer, null);
-        List<MountInView> views = readableViews();
-        boolean anywhere =
-            holder.type().equals("proc")
-                || (found != null
-                    && !views.isEmpty()
-                    && layers.stream().noneMatch(each -> each.isAbsolute() && mayHang(each, null))
-                    && mayBeRemounted(layer, found, null, views.get(0)));
-        String device = anywhere ? null : holder.source().device();
-        if (searched.add(device == null ? "" : device) || layer.equals(topLayer())) {
-          suspectByContent(signs, layer, device);
-        }
+      if (layer.isAbsolute() && (lost == null || layer.equals(topLayer())) && isLost(layer)) {
+        lost = layer;
       }
+    }
+    if (lost != null) {
+      suspectByContent(signs, lost);
     }
     boolean knowsBase = relative.isEmpty() || findBase();
     if (!knowsBase) {
       RelativeLayerMatcher matcher =
           new RelativeLayerMatcher(host.files(), mountIndex.table(), relative);
       suspect(signs, relative.get(0), matcher, matcher::surrounds);
-      suspectByContent(signs, relative.get(0), null);
+      suspectByContent(signs, relative.get(0));
     }
     IdentityHashMap<WrittenPaths.Place, BytePath> places = new IdentityHashMap<>();
     meanings.forEach((path, layer) -> places.put(paths.place(path), layer));
@@ -147,10 +140,8 @@ final class Overlay {
   }
 
   private boolean isLost(BytePath layer) throws SystemException {
-    String type = paths.place(layer).mount().row().type();
-    if (type.equals("proc") || type.equals("overlay")) {
-      // From within a container, the host's paths end in the container's own root.
-      return type.equals("proc");
+    if (paths.place(layer).mount().row().type().equals("proc")) {
+      return true;
     }
     boolean lost = !mayLeadTo(layer, null);
     for (int next = 0; lost && next < mounts.size(); next++) {
@@ -182,34 +173,24 @@ final class Overlay {
         || layers.stream().anyMatch(each -> each.isAbsolute() && mayHang(each, namespace))
         || (mounted != null
             && !paths.mayHaveChanged(layer, namespace, mounted)
-            && !mayBeRemounted(layer, found, namespace, views.get(0)))
+            && !mayBeRemounted(layer, namespace, views.get(0)))
         || isConfirmed(layer, namespace, views.get(0));
   }
 
-  /** Mounts leave no times. An unmount leaves an empty directory, and names that no layer has. */
-  private boolean mayBeRemounted(
-      BytePath layer, FileStatus found, @Nullable Namespace namespace, MountInView view)
+  /** Mounts leave no times. After an unmount, the overlay shows names that no layer's path has. */
+  private boolean mayBeRemounted(BytePath layer, @Nullable Namespace namespace, MountInView view)
       throws SystemException {
     if (paths.mountOf(layer, namespace).target().equals(paths.place(layer).path())) {
       return true;
     }
-    if (!found.modified().equals(found.born()) || !showsRoot(view)) {
-      return false;
+    String name = namespace == null ? "" : namespace.name();
+    if (!showsOtherNames.containsKey(name)) {
+      List<BytePath> shown = layers.stream().filter(each -> !each.equals(work)).toList();
+      showsOtherNames.put(
+          name,
+          showsRoot(view) && new ShownNames(paths, view).areMoreThan(shown, upper, namespace));
     }
-    Set<BytePath> shown = new HashSet<>();
-    paths.search(
-        view.mount().target(),
-        view.namespace(),
-        (overlay, heartbeat) -> shown.addAll(overlay.list(false, any -> true, heartbeat)));
-    for (BytePath each : layers) {
-      if (each.isAbsolute() && !shown.isEmpty()) {
-        paths.search(
-            each,
-            namespace,
-            (own, heartbeat) -> shown.removeAll(own.list(false, any -> true, heartbeat)));
-      }
-    }
-    return !shown.isEmpty();
+    return showsOtherNames.get(name);
   }
 
   private boolean mayHang(BytePath layer, @Nullable Namespace namespace) {
@@ -220,7 +201,8 @@ final class Overlay {
       throws SystemException {
     FileStatus top = requireNonNull(topOf(view));
     LayerSearch search =
-        new LayerSearch(host.files(), mountIndex.table(), top, false, false, List.of(), view, null);
+        new LayerSearch(
+            host.files(), mountIndex.table(), top, any -> false, false, List.of(), view);
     return paths.search(layer, namespace, search::confirms);
   }
 
@@ -326,8 +308,8 @@ final class Overlay {
     return List.copyOf(parts.values());
   }
 
-  private void suspectByContent(Signs signs, BytePath layer, @Nullable String device)
-      throws SystemException {
+  /** Searches every filesystem: a link, a mount or another root may have led the path anywhere. */
+  private void suspectByContent(Signs signs, BytePath layer) throws SystemException {
     boolean spansFilesystems =
         layers.stream()
                 .filter(BytePath::isAbsolute)
@@ -345,16 +327,16 @@ final class Overlay {
     for (MountInView view : readableViews()) {
       boolean byAge =
           layer.equals(topLayer()) && (spansFilesystems || (upper != null && !showsRoot(view)));
+      FileStatus root = requireNonNull(topOf(view));
+      // Lost paths can hide that the layers span filesystems.
+      Predicate<FileStatus> isLikeRoot =
+          file ->
+              byAge
+                  ? LayerSearch.isAsOld(file, root)
+                  : layer.equals(upper) && LayerSearch.isTopLayer(file, root);
       LayerSearch search =
           new LayerSearch(
-              host.files(),
-              mountIndex.table(),
-              requireNonNull(topOf(view)),
-              byAge,
-              spansFilesystems,
-              placed,
-              view,
-              device);
+              host.files(), mountIndex.table(), root, isLikeRoot, spansFilesystems, placed, view);
       suspect(signs, layer, search, search::surrounds);
     }
   }
