@@ -176,14 +176,17 @@ class PressureTest {
     assertThat(rig.names("work")).hasSizeGreaterThan(70);
   }
 
-  @Test
-  void oneReflinkDoesNotStopAPurgeOfFiles() throws Exception {
+  /** The reflink is a part of what is missing, or more than all of it. */
+  @ParameterizedTest
+  @ValueSource(strings = {"4M", "40M"})
+  void oneReflinkDoesNotStopAPurgeOfFiles(String size) throws Exception {
     Disk.mount(rig, "btrfs", "work");
     rig.sh(
-        "cd work; head -c 100M /dev/zero | split -b 4M; touch -d yesterday x*;"
-            + " cp --reflink xaa copy; sync -f .");
+        "cd work; head -c 100M /dev/zero | split -b 4M; head -c %s /dev/zero >xaa;".formatted(size)
+            + " touch -d yesterday x*; cp --reflink xaa copy; sync -f .");
+    int percent = Integer.parseInt(rig.sh("df --output=pcent work | tr -dc 0-9"));
 
-    sweep("--unit file --trust-mtime --high 25% --low 20%").exits(0);
+    sweep("--unit file --trust-mtime --high %1$d%% --low %1$d%%".formatted(percent - 8)).exits(0);
 
     assertThat(rig.names("work")).contains("copy", "xay").doesNotContain("xaa", "xab");
   }

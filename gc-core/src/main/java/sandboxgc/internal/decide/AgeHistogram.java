@@ -4,37 +4,31 @@ import java.time.Instant;
 import java.util.Map;
 import java.util.TreeMap;
 
-/** How many files and bytes there are of each age. Its spans widen, so that its size is bounded. */
+/** How much there is of each age. Its spans widen, so that its size is bounded. */
 public final class AgeHistogram {
   private static final int MOST_SPANS = 4096;
 
-  /** The files and bytes, by their milliseconds shifted right. */
-  private TreeMap<Long, long[]> spans = new TreeMap<>();
+  /** The amounts, by their milliseconds shifted right. */
+  private TreeMap<Long, Long> spans = new TreeMap<>();
 
   private int shift;
 
-  public void add(Instant used, long bytes) {
-    add(used.toEpochMilli() >> shift, 1, bytes);
+  public void add(Instant used, long amount) {
+    spans.merge(used.toEpochMilli() >> shift, amount, Long::sum);
     while (spans.size() > MOST_SPANS) {
-      Map<Long, long[]> narrower = spans;
+      Map<Long, Long> narrower = spans;
       spans = new TreeMap<>();
       shift++;
-      narrower.forEach((span, sums) -> add(span >> 1, sums[0], sums[1]));
+      narrower.forEach((span, sum) -> spans.merge(span >> 1, sum, Long::sum));
     }
   }
 
-  private void add(long span, long files, long bytes) {
-    long[] sums = spans.computeIfAbsent(span, any -> new long[2]);
-    sums[0] += files;
-    sums[1] += bytes;
-  }
-
-  /** Returns a time such that a demand needs every file that was last used before it. */
-  public Instant allNeededBefore(FileLoad load, Demand demand) {
-    FileLoad left = load;
-    for (Map.Entry<Long, long[]> span : spans.entrySet()) {
-      left = left.less(span.getValue()[0], span.getValue()[1]);
-      if (!left.wants(demand)) {
+  /** Returns a time such that all that was last used before it is less than an amount. */
+  public Instant allNeededBefore(long amount) {
+    long sum = 0;
+    for (Map.Entry<Long, Long> span : spans.entrySet()) {
+      sum += span.getValue();
+      if (sum >= amount) {
         return Instant.ofEpochMilli(span.getKey() << shift);
       }
     }

@@ -1,57 +1,52 @@
 package sandboxgc.internal.decide;
 
-import static java.util.Objects.requireNonNull;
-
-import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 import sandboxgc.internal.model.DiskUsage;
-import sandboxgc.internal.policy.Watermarks;
+import sandboxgc.internal.policy.Policy;
 
-/** What the files of a root, and its disk, stand at against its budgets and watermarks. */
-public record FileLoad(SweptRoot root, long files, long bytes, DiskUsage usage) {
-  /** Returns the first demand that is not met, or null. */
-  public @Nullable Demand unmet() {
-    return Stream.of(Demand.values()).filter(this::wants).findFirst().orElse(null);
+/** What some files amount to, in the measure of each {@link Shortage}. */
+public record FileLoad(long files, long bytes, long inodes, long blocks) {
+  public static final FileLoad NONE = new FileLoad(0, 0, 0, 0);
+
+  /** The block of an empty directory is no reason to delete it. */
+  public static final FileLoad EMPTY_DIRECTORY = new FileLoad(0, 0, 1, 0);
+
+  /** The names of a file share its size, and one of several frees nothing. */
+  public static FileLoad ofName(long allocated, int links) {
+    return links > 1
+        ? new FileLoad(1, allocated / links, 0, 0)
+        : new FileLoad(1, allocated, 1, allocated);
   }
 
-  public boolean wants(Demand demand) {
-    Long maxCount = root.policy().maxCount();
-    Long maxSize = root.policy().maxSize();
-    return switch (demand) {
-      case EXPIRY -> false;
-      case COUNT -> maxCount != null && files > maxCount;
-      case SIZE -> maxSize != null && bytes > maxSize;
-      case PRESSURE -> root.needsRoom(usage);
+  public long in(Shortage measure) {
+    return switch (measure) {
+      case FILES -> files;
+      case BYTES -> bytes;
+      case INODES -> inodes;
+      case BLOCKS -> blocks;
     };
   }
 
-  /** Returns whether deleting one name of a file would bring an unmet demand any nearer. */
-  public boolean gainsBy(Demand demand, long allocated, int links) {
-    return switch (demand) {
-      case EXPIRY, COUNT -> true;
-      case SIZE -> allocated > 0;
-      case PRESSURE -> links == 1 && (allocated > 0 || marks().needsInodes(usage));
-    };
-  }
-
-  /**
-   * Returns whether going from this load to another would hardly relieve a disk that stays full.
-   */
-  public boolean isHopeless(FileLoad best) {
-    double shortfall = root.shortfall(usage);
-    return shortfall - root.shortfall(best.usage) < Planner.LEAST_RELIEF * shortfall;
-  }
-
-  public FileLoad less(long fewerFiles, long fewerBytes) {
+  /** Returns how far the files of a root exceed its budgets. */
+  public FileLoad over(Policy policy) {
     return new FileLoad(
-        root, files - fewerFiles, bytes - fewerBytes, usage.less(fewerBytes, fewerFiles));
+        policy.maxCount() == null ? 0 : Math.max(0, files - policy.maxCount()),
+        policy.maxSize() == null ? 0 : Math.max(0, bytes - policy.maxSize()),
+        0,
+        0);
   }
 
-  public FileLoad on(DiskUsage measured) {
-    return new FileLoad(root, files, bytes, measured);
+  public FileLoad plus(FileLoad more) {
+    return new FileLoad(
+        files + more.files, bytes + more.bytes, inodes + more.inodes, blocks + more.blocks);
   }
 
-  private Watermarks marks() {
-    return requireNonNull(root.policy().watermarks());
+  public FileLoad less(FileLoad fewer) {
+    return new FileLoad(
+        files - fewer.files, bytes - fewer.bytes, inodes - fewer.inodes, blocks - fewer.blocks);
+  }
+
+  /** Returns a disk's usage without these files. */
+  public DiskUsage offDisk(DiskUsage usage) {
+    return usage.less(blocks, inodes);
   }
 }

@@ -10,25 +10,15 @@ import java.time.Instant;
  * @param settled what was touched after this is too young for a budget or pressure
  */
 public record FileRules(Instant expired, Instant settled) {
-  /** What an entry is. */
-  public enum Kind {
-    /** Also a link, a socket or a FIFO. */
-    FILE,
-    DIRECTORY,
-    DEVICE
-  }
-
   public static FileRules of(SweptRoot root, Instant now) {
     Duration maxAge = root.maxAge();
     return new FileRules(
         maxAge == null ? Instant.MIN : now.minus(maxAge), now.minus(root.policy().minAge()));
   }
 
-  /** A directory goes only by age, and a budget or pressure takes only what age does not. */
-  public boolean allows(Demand demand, Kind kind, Instant touched) {
+  /** A budget or pressure takes only what age does not. */
+  public boolean allows(Demand demand, Instant touched) {
     boolean isExpired = !touched.isAfter(expired);
-    return demand == Demand.EXPIRY
-        ? kind != Kind.DEVICE && isExpired
-        : kind == Kind.FILE && !isExpired && !touched.isAfter(settled);
+    return demand == Demand.EXPIRY ? isExpired : !isExpired && !touched.isAfter(settled);
   }
 }

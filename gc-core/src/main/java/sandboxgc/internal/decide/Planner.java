@@ -54,15 +54,17 @@ public final class Planner {
 
   private static final int BATCH_GROWTH = 4;
 
-  /** Young sandboxes stay on a disk that they would relieve by less than this part. */
-  static final double LEAST_RELIEF = 0.01;
+  private static final List<Shortage> OF_A_DISK = List.of(Shortage.INODES, Shortage.BLOCKS);
+
+  /** One disk's shortage of blocks, or of inodes. */
+  private record Lack(String disk, Shortage shortage) {}
 
   private final Goal goal;
   private final KeepRules rules;
   private final List<Sandbox> sandboxes;
   private final Map<String, Disk> disks;
   private final boolean heedsLimits;
-  private final Set<String> sparedDisks;
+  private final Set<Lack> hopeless;
 
   private final List<Decision> decisions = new ArrayList<>();
   private final List<Plan.Need> needs = new ArrayList<>();
@@ -78,12 +80,12 @@ public final class Planner {
       List<Sandbox> sandboxes,
       Map<String, Disk> disks,
       boolean heedsLimits,
-      Set<String> sparedDisks) {
+      Set<Lack> hopeless) {
     this.goal = goal;
     this.sandboxes = sandboxes;
     this.disks = disks;
     this.heedsLimits = heedsLimits;
-    this.sparedDisks = sparedDisks;
+    this.hopeless = hopeless;
     // Mounts between sandboxes are edges between units here.
     rules = new KeepRules(goal, importer -> true);
     tally = new Tally(disks);
@@ -104,7 +106,7 @@ public final class Planner {
         return unlimited;
       }
     }
-    Set<String> hopeless = planner.hopelessDisks();
+    Set<Lack> hopeless = planner.findHopeless();
     return hopeless.isEmpty() ? plan : new Planner(goal, sandboxes, disks, true, hopeless).plan();
   }
 
@@ -337,7 +339,8 @@ public final class Planner {
     Queue<Ranked> queue = new PriorityQueue<>();
     Consumer<Units.Unit> enqueue = unit -> queue.add(rank(unit));
     among.stream().filter(unit -> isWanted(unit, demand)).forEach(enqueue);
-    Relief relief = new Relief(sandboxes, units, tally, unit -> gos(unit, demand) != null);
+    Relief relief =
+        new Relief(sandboxes, units, this::isNeededFor, unit -> gos(unit, demand) != null);
     int known = 0;
     while (!queue.isEmpty() && needs.size() <= Math.max(LEAST_BATCH, BATCH_GROWTH * known)) {
       Ranked next = queue.remove();
@@ -408,7 +411,14 @@ public final class Planner {
     return tally.wants(demand, sandbox)
         && (demand != Demand.PRESSURE
             || (requireNonNull(disks.get(sandbox.disk())).stopped() == null
-                && !(sparedDisks.contains(sandbox.disk()) && isYoung(index))));
+                && (isNeededFor(Shortage.BLOCKS, index) || isNeededFor(Shortage.INODES, index))));
+  }
+
+  private boolean isNeededFor(Shortage shortage, int index) {
+    Sandbox sandbox = sandboxes.get(index);
+    return tally.wants(Demand.PRESSURE, sandbox)
+        && requireNonNull(sandbox.root()).missing(shortage, tally.usage(sandbox.disk())) > 0
+        && !(isYoung(index) && hopeless.contains(new Lack(sandbox.disk(), shortage)));
   }
 
   /** Setting a sandbox aside frees no space. */
@@ -555,20 +565,23 @@ public final class Planner {
     decisions.set(index, new Keep(sandboxes.get(index).first().path(), verdict));
   }
 
-  /** Returns the disks that stay too full, and that all their young sandboxes hardly help. */
-  private Set<String> hopelessDisks() {
-    Set<String> hopeless = new HashSet<>();
+  /** Returns what stays short, and is hardly eased by all the young sandboxes of its disk. */
+  private Set<Lack> findHopeless() {
+    Set<Lack> found = new HashSet<>();
     for (Sandbox sandbox : sandboxes) {
       DiskUsage before = beforeTheYoung.get(sandbox.disk());
       if (before != null && tally.wants(Demand.PRESSURE, sandbox)) {
         SweptRoot root = requireNonNull(sandbox.root());
-        double relief = root.shortfall(before) - root.shortfall(tally.usage(sandbox.disk()));
-        if (relief < LEAST_RELIEF * root.shortfall(before)) {
-          hopeless.add(sandbox.disk());
+        for (Shortage shortage : OF_A_DISK) {
+          long missing = root.missing(shortage, before);
+          long left = root.missing(shortage, tally.usage(sandbox.disk()));
+          if (Shortage.isHopeless(missing, missing - left)) {
+            found.add(new Lack(sandbox.disk(), shortage));
+          }
         }
       }
     }
-    return hopeless;
+    return found;
   }
 
   /** Measuring a sandbox also gives its age, which orders one that is due under a limit. */

@@ -1,7 +1,5 @@
 package sandboxgc.internal.decide;
 
-import static java.util.Objects.requireNonNull;
-
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashMap;
@@ -9,13 +7,13 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.BiPredicate;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.Outcome;
 import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.model.TreeSize;
-import sandboxgc.internal.policy.Watermarks;
 
 /** Tells whether the deletion of a unit would free what its disk is short of. */
 final class Relief {
@@ -24,14 +22,18 @@ final class Relief {
 
   private final List<Sandbox> sandboxes;
   private final Units units;
-  private final Tally tally;
+  private final BiPredicate<Shortage, Integer> isNeededFor;
   private final Predicate<Units.Unit> couldGo;
   private @Nullable Set<Units.Unit> helpers;
 
-  Relief(List<Sandbox> sandboxes, Units units, Tally tally, Predicate<Units.Unit> couldGo) {
+  Relief(
+      List<Sandbox> sandboxes,
+      Units units,
+      BiPredicate<Shortage, Integer> isNeededFor,
+      Predicate<Units.Unit> couldGo) {
     this.sandboxes = sandboxes;
     this.units = units;
-    this.tally = tally;
+    this.isNeededFor = isNeededFor;
     this.couldGo = couldGo;
   }
 
@@ -54,14 +56,13 @@ final class Relief {
 
   private boolean freesAlone(Units.Unit unit) {
     for (int index : unit.sandboxes()) {
-      Sandbox sandbox = sandboxes.get(index);
-      for (Tree tree :
-          tally.wants(Demand.PRESSURE, sandbox) ? sandbox.members() : List.<Tree>of()) {
+      for (Tree tree : sandboxes.get(index).members()) {
         TreeSize size = tree.size();
-        Watermarks marks = requireNonNull(requireNonNull(sandbox.root()).policy().watermarks());
-        if (size.freeableBytes() > size.directoryBytes()
-            || size.directoryBytes() > NEGLIGIBLE_DIRECTORY_BYTES
-            || (size.freeableInodes() > 0 && marks.needsInodes(tally.usage(sandbox.disk())))) {
+        boolean freesBlocks =
+            size.freeableBytes() > size.directoryBytes()
+                || size.directoryBytes() > NEGLIGIBLE_DIRECTORY_BYTES;
+        if ((freesBlocks && isNeededFor.test(Shortage.BLOCKS, index))
+            || (size.freeableInodes() > 0 && isNeededFor.test(Shortage.INODES, index))) {
           return true;
         }
       }

@@ -79,9 +79,14 @@ public final class SweptRoot {
     return isUnderPressure && requireNonNull(policy.watermarks()).needsRoom(withoutGarbage(usage));
   }
 
-  /** Returns the share of the disk that is left for this root to free. */
-  double shortfall(DiskUsage usage) {
-    return requireNonNull(policy.watermarks()).shortfall(withoutGarbage(usage));
+  /** Returns how many inodes or bytes this root has yet to free at a usage. */
+  public long missing(Shortage shortage, DiskUsage usage) {
+    Watermarks marks = policy.watermarks();
+    return marks == null || !isUnderPressure
+        ? 0
+        : shortage == Shortage.INODES
+            ? marks.missingInodes(withoutGarbage(usage))
+            : marks.missingBytes(withoutGarbage(usage));
   }
 
   private DiskUsage withoutGarbage(DiskUsage usage) {

@@ -34,6 +34,7 @@ import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Sizes;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Tree;
+import sandboxgc.internal.model.Words;
 import sandboxgc.internal.observe.FileSurvey;
 import sandboxgc.internal.observe.Node;
 import sandboxgc.internal.observe.Observer;
@@ -195,14 +196,16 @@ public record RootSweep(
             + requireNonNull(managed.policy().watermarks())
                 .describe(report.dryRun() ? measured.usage() : planned, planned)
             + (measured.stopped() == null ? "" : "; " + measured.stopped())
-            + advice(scan.swept().elsewhere())
+            + advice(
+                scan.swept().elsewhere(),
+                requireNonNull(managed.policy().watermarks()).needsBlocks(planned))
             + "; "
             + SpaceHolders.describe(
                 survey.observer().node(), this, survey.observer().request().walks());
     return new RootSweep(managed, report, sandboxes, goal, usage, warnings, shortfall, took);
   }
 
-  private static String advice(SweptRoot.Garbage garbage) {
+  private static String advice(SweptRoot.Garbage garbage, boolean inBytes) {
     return garbage.roots().isEmpty()
         ? ""
         : garbage.roots().stream()
@@ -212,7 +215,9 @@ public record RootSweep(
                     " and ",
                     "; sweep ",
                     " too, where "
-                        + Sizes.format(garbage.bytes())
+                        + (inBytes
+                            ? Sizes.format(garbage.bytes())
+                            : Words.count(garbage.inodes(), "entry", "entries"))
                         + " would go before anything young"));
   }
 

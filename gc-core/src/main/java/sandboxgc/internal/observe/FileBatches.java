@@ -119,12 +119,7 @@ final class FileBatches {
       Links links = linked.isEmpty() ? null : linked.get(new Inode(file));
       touched = Times.latest(touched, links == null ? file.changed() : links.changed());
     }
-    return rules.allows(
-        demand,
-        file.isDirectory()
-            ? FileRules.Kind.DIRECTORY
-            : file.isDevice() ? FileRules.Kind.DEVICE : FileRules.Kind.FILE,
-        touched);
+    return !file.isDevice() && rules.allows(demand, touched);
   }
 
   /** Returns the time that decides the order in which files are deleted. */
@@ -132,15 +127,13 @@ final class FileBatches {
     return policy.lastUse(file, now);
   }
 
-  /** The names of a file share its size. */
-  static long shareOf(FileStatus file) {
-    return file.allocated() / Math.max(1, file.links());
-  }
-
-  /** Returns a load without the files that were taken since the last call. */
-  FileLoad deduct(FileLoad load) {
-    return load.less(files.sumThenReset(), bytes.sumThenReset())
-        .on(load.usage().less(freedBytes.sumThenReset(), freedInodes.sumThenReset()));
+  /** Returns what was taken since the last call. */
+  FileLoad takenMeanwhile() {
+    return new FileLoad(
+        files.sumThenReset(),
+        bytes.sumThenReset(),
+        freedInodes.sumThenReset(),
+        freedBytes.sumThenReset());
   }
 
   /** Returns whether the root hangs, or the run was told to stop. */
@@ -314,7 +307,7 @@ final class FileBatches {
     if (!status.isDirectory()) {
       removalsLeft.decrementAndGet();
       files.increment();
-      bytes.add(shareOf(item.status()));
+      bytes.add(item.load().bytes());
     }
     boolean isFreed = status.isDirectory() || isLastLink(status);
     long freed = isFreed ? status.allocated() : 0;

@@ -108,7 +108,7 @@ final class FileTotals {
     if (motive == null && kept.isEmpty()) {
       return Verdict.kept(
           Reason.YOUNG,
-          "no file is old enough"
+          "no file has expired"
               + (hasExcluded ? ", apart from any that are excluded" : "")
               + (hasMoved
                   ? "; a directory with older files was moved here or had its mode or owner set,"

@@ -14,6 +14,7 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
+import sandboxgc.internal.decide.FileLoad;
 import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
@@ -48,7 +49,13 @@ final class FileWalk implements AutoCloseable {
       BytePath path,
       FileStatus status,
       Instant arrived,
-      FileTotals row) {}
+      FileTotals row) {
+    FileLoad load() {
+      return status.isDirectory()
+          ? FileLoad.EMPTY_DIRECTORY
+          : FileLoad.ofName(status.allocated(), status.links());
+    }
+  }
 
   /** An open directory. Above the matches it has no item. */
   private static final class Level {

@@ -152,11 +152,15 @@ public final class RootSurvey {
    */
   public Map<String, DiskUsage> takeOldestFiles(Map<String, DiskUsage> planned) {
     Map<String, DiskUsage> left = new HashMap<>(planned);
+    Map<String, List<FileSurvey>> byDisk = new LinkedHashMap<>();
     files.forEach(
-        (scan, own) -> {
-          String name = scan.swept().disk();
+        (scan, own) ->
+            byDisk.computeIfAbsent(scan.swept().disk(), any -> new ArrayList<>()).add(own));
+    byDisk.forEach(
+        (name, roots) -> {
           Disk disk = requireNonNull(requireNonNull(survey).disks().get(name));
-          Disk after = own.takeOldest(disk.at(left.getOrDefault(name, disk.usage())));
+          Disk before = disk.at(left.getOrDefault(name, disk.usage()));
+          Disk after = new FilePressure(survey.observer().node(), roots, before).relieve();
           left.put(name, after.usage());
           survey.update(name, after.at(disk.usage()));
         });

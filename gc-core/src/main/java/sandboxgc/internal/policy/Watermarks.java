@@ -46,26 +46,31 @@ public record Watermarks(double high, double low, long minFree, long targetFree)
   }
 
   public boolean needsBlocks(DiskUsage disk) {
-    return isAboveLow(disk.blocks()) || disk.bytesShortOf(targetFree) > 0;
+    return missingBytes(disk) > 0;
   }
 
   public boolean needsInodes(DiskUsage disk) {
-    return isAboveLow(disk.inodes());
+    return missingInodes(disk) > 0;
   }
 
   public boolean needsRoom(DiskUsage disk) {
     return needsBlocks(disk) || needsInodes(disk);
   }
 
-  /** Returns by what share of the disk it is too full. */
-  public double shortfall(DiskUsage disk) {
+  public long missingBytes(DiskUsage disk) {
     return Math.max(
-        disk.fullest() - low,
-        (double) disk.bytesShortOf(targetFree) / Math.max(1, disk.totalBytes()));
+        disk.blocks() == null ? 0 : aboveLow(disk.usedBytes(), disk.totalBytes()),
+        disk.bytesShortOf(targetFree));
   }
 
-  private boolean isAboveLow(@Nullable Double share) {
-    return share != null && share > low;
+  public long missingInodes(DiskUsage disk) {
+    return disk.inodes() == null ? 0 : aboveLow(disk.usedInodes(), disk.totalInodes());
+  }
+
+  /** The product alone can be a little off: 0.29 * 100 is less than 29. */
+  private long aboveLow(long used, long total) {
+    long nearest = Math.round(low * total);
+    return Math.max(0, used - ((double) nearest / total > low ? nearest - 1 : nearest));
   }
 
   /** Says when pressure begins, as "the disk ...". */

@@ -9,6 +9,7 @@ import static sandboxgc.internal.decide.ModelNode.NOW;
 import static sandboxgc.internal.decide.ModelNode.hoursAgo;
 
 import java.time.Instant;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -20,59 +21,66 @@ import sandboxgc.internal.policy.Policy;
 class FileRulesTest {
   @ParameterizedTest
   @CsvSource({
-    "EXPIRY, FILE,      10, true",
-    "EXPIRY, FILE,       9, false",
-    "EXPIRY, DIRECTORY, 10, true",
-    "EXPIRY, DEVICE,    10, false",
-    "SIZE,   FILE,       2, true",
-    "SIZE,   FILE,       1, false",
-    "SIZE,   FILE,      10, false",
-    "SIZE,   DIRECTORY,  5, false",
+    "EXPIRY, 10, true",
+    "EXPIRY,  9, false",
+    "SIZE,    2, true",
+    "SIZE,    1, false",
+    "SIZE,   10, false",
   })
-  void aBudgetTakesOnlyFilesBetweenMinAgeAndTheLimit(
-      Demand demand, FileRules.Kind kind, int hours, boolean goes) {
+  void aBudgetTakesOnlyFilesBetweenMinAgeAndTheLimit(Demand demand, int hours, boolean goes) {
     FileRules rules = FileRules.of(root(tenHours().minAge(ofHours(2))), NOW);
 
-    assertThat(rules.allows(demand, kind, hoursAgo(hours))).isEqualTo(goes);
+    assertThat(rules.allows(demand, hoursAgo(hours))).isEqualTo(goes);
   }
 
   @Test
-  void demandsAreMetOneAfterTheOther() {
-    SweptRoot root = root(tenHours().maxCount(9L).maxSize(90L).high(0.4).low(0.4));
-    FileLoad load = new FileLoad(root, 10, 100, HALF_FULL);
+  void aBudgetIsShortOfWhatExceedsIt() {
+    FileLoad load = new FileLoad(10, 100, 10, 100);
 
-    assertThat(load.unmet()).isEqualTo(Demand.COUNT);
-    assertThat(load.less(1, 5).unmet()).isEqualTo(Demand.SIZE);
-    assertThat(load.less(1, 10).unmet()).isEqualTo(Demand.PRESSURE);
-    assertThat(load.less(1, 100).unmet()).isNull();
-    assertThat(load.less(1, 10).on(HALF_FULL.less(100, 0)).unmet()).isNull();
+    assertThat(load.over(root(tenHours().maxCount(9L).maxSize(90L)).policy()))
+        .isEqualTo(new FileLoad(1, 10, 0, 0));
+    assertThat(load.over(root(tenHours().maxCount(11L).maxSize(101L)).policy()))
+        .isEqualTo(FileLoad.NONE);
+    assertThat(load.over(root(tenHours()).policy())).isEqualTo(FileLoad.NONE);
   }
 
   @Test
-  void onlyWhatFreesSpaceMeetsANeedForSpace() {
-    FileLoad load = new FileLoad(root(tenHours().high(0.2).low(0.2)), 10, 100, HALF_FULL);
+  void blocksAndInodesAreMissingApart() {
+    SweptRoot root = root(tenHours().high(0.29).low(0.29));
 
-    assertThat(load.gainsBy(Demand.COUNT, 0, 2)).isTrue();
-    assertThat(load.gainsBy(Demand.SIZE, 1, 2)).isTrue();
-    assertThat(load.gainsBy(Demand.SIZE, 0, 1)).isFalse();
-    assertThat(load.gainsBy(Demand.PRESSURE, 1, 1)).isTrue();
-    assertThat(load.gainsBy(Demand.PRESSURE, 1, 2)).isFalse();
-    assertThat(load.gainsBy(Demand.PRESSURE, 0, 1)).isFalse();
-    assertThat(load.on(new DiskUsage(0, 10, 9, 10)).gainsBy(Demand.PRESSURE, 0, 1)).isTrue();
-    assertThat(load.isHopeless(load.less(1, 2))).isTrue();
-    assertThat(load.isHopeless(load.less(1, 4))).isFalse();
+    assertThat(root.missing(Shortage.BLOCKS, new DiskUsage(40, 100, 29, 100))).isEqualTo(11);
+    assertThat(root.missing(Shortage.INODES, new DiskUsage(40, 100, 29, 100))).isZero();
+    assertThat(root.missing(Shortage.INODES, new DiskUsage(0, 100, 5, 10))).isEqualTo(3);
+    assertThat(root(tenHours().high(0.9).low(0.1)).missing(Shortage.BLOCKS, HALF_FULL)).isZero();
+    assertThat(Shortage.isHopeless(300, 2)).isTrue();
+    assertThat(Shortage.isHopeless(300, 3)).isFalse();
+  }
+
+  @Test
+  void onlyTheLastNameOfAFileFreesSpace() {
+    assertThat(FileLoad.ofName(8, 1)).isEqualTo(new FileLoad(1, 8, 1, 8));
+    assertThat(FileLoad.ofName(8, 2)).isEqualTo(new FileLoad(1, 4, 0, 0));
+  }
+
+  @Test
+  void loadsAddUpInEachMeasure() {
+    FileLoad some = new FileLoad(1, 2, 3, 4);
+    FileLoad sum = some.plus(new FileLoad(10, 20, 30, 40));
+
+    assertThat(Stream.of(Shortage.values()).map(sum::in)).containsExactly(11L, 22L, 33L, 44L);
+    assertThat(sum.less(some)).isEqualTo(new FileLoad(10, 20, 30, 40));
+    assertThat(some.offDisk(new DiskUsage(9, 10, 9, 10))).isEqualTo(new DiskUsage(5, 10, 6, 10));
   }
 
   @Test
   void aHistogramSaysUpToWhenEveryFileIsNeededAlsoOnceItsSpansHaveWidened() {
     AgeHistogram ages = new AgeHistogram();
-    FileLoad load = new FileLoad(root(tenHours().maxSize(9_000L)), 5_000, 10_000, HALF_FULL);
-    assertThat(ages.allNeededBefore(load, Demand.SIZE)).isEqualTo(Instant.MAX);
+    assertThat(ages.allNeededBefore(1_000)).isEqualTo(Instant.MAX);
     for (int i = 0; i < 5_000; i++) {
       ages.add(NOW.plusMillis(i), 2);
     }
 
-    assertThat(ages.allNeededBefore(load, Demand.SIZE)).isEqualTo(NOW.plusMillis(498));
+    assertThat(ages.allNeededBefore(1_000)).isEqualTo(NOW.plusMillis(498));
   }
 
   private static SweptRoot root(Root.Builder root) {

@@ -16,6 +16,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.Action;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
+import sandboxgc.internal.model.DiskUsage;
 import sandboxgc.internal.model.Question;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Tree;
@@ -83,11 +84,25 @@ final class Invariants {
                     && "set-aside for budget".equals(shown.get(name))
                 ? shown.get(name)
                 : fate);
+    // Once nothing is left that could go, the last plan says what else keeps the young.
+    if (hasHopelessPart()) {
+      done.replaceAll(
+          (name, fate) ->
+              shown.get(name).matches("young|scheduled")
+                      && result.get(name) instanceof Decision.Keep
+                  ? shown.get(name)
+                  : fate);
+    }
     require(shown.equals(done), "the plan is the result", shown);
     for (Dir dir : before.jobs) {
       String explained = shown(dir.path()).get(dir.name);
       require(requireNonNull(shown.get(dir.name)).equals(explained), "explain is the plan", dir);
     }
+  }
+
+  private boolean hasHopelessPart() {
+    return scene.settings().contains(Setting.SHORT_OF_1_AND_THOUSANDS_OF_INODES)
+        || scene.settings().contains(Setting.SHORT_OF_INODES_AND_THOUSANDS);
   }
 
   private Map<String, String> shown(BytePath subject) {
@@ -187,7 +202,6 @@ final class Invariants {
     require(!isExpired(dir), "what has expired goes", dir);
     require(
         !isPlain(dir)
-            || scene.settings().contains(Setting.SHORT_OF_THOUSANDS)
             || !isWanted(dir, other -> !goes(other), other -> action(other) != Action.DELETE),
         "a budget or a watermark is met if it can be",
         dir);
@@ -252,12 +266,22 @@ final class Invariants {
       }
     }
     Watermarks marks = policy(dir).watermarks();
-    return (most != null && bytes > most)
-        || (marks != null
-            && marks.needsRoom(
-                before
-                    .usageWith(isOnDisk.and(other -> !isUnderWay(other)))
-                    .less(before.elsewhere.bytes(), before.elsewhere.inodes())));
+    if (marks == null || (most != null && bytes > most)) {
+      return most != null && bytes > most;
+    }
+    DiskUsage usage =
+        before
+            .usageWith(isOnDisk.and(other -> !isUnderWay(other)))
+            .less(before.elsewhere.bytes(), before.elsewhere.inodes());
+    // The young sandboxes of a scene cannot make up a hundredth of so much.
+    boolean isYoung = dir.state == Tree.State.PRESENT && !isExpired(dir) && !isOldest(dir);
+    return (marks.needsBlocks(usage) && !(isYoung && marks.missingBytes(usage) > 1000 * Dir.BYTES))
+        || (marks.needsInodes(usage) && !(isYoung && marks.missingInodes(usage) > 1000));
+  }
+
+  /** What {@code max-count} takes anyway may lose its grace. */
+  private boolean isOldest(Dir dir) {
+    return demandOn(dir) == Demand.COUNT;
   }
 
   private boolean areRivals(Dir one, Dir other) {

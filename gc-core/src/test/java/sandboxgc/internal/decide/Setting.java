@@ -44,7 +44,9 @@ enum Setting {
       }),
   SHORT_OF_INODES("disk", node -> overfill(node, 0, 3)),
   /** Something else has filled the disk, and all sandboxes together hardly help. */
-  SHORT_OF_THOUSANDS("disk", node -> overfill(node, 2000 * Dir.BYTES, 0));
+  SHORT_OF_THOUSANDS("disk", node -> overfill(node, 2000 * Dir.BYTES, 0)),
+  SHORT_OF_1_AND_THOUSANDS_OF_INODES("disk", node -> overfill(node, Dir.BYTES, 5000)),
+  SHORT_OF_INODES_AND_THOUSANDS("disk", node -> overfill(node, 2000 * Dir.BYTES, 3));
 
   /** A scene has at most one setting of a subject. */
   final String subject;
