@@ -236,6 +236,8 @@ class OwnTmpfsTest {
         mkdir -p work/a/root volume/dev; mount --bind volume work/a/root
         mount -t tmpfs none work/a/root/dev; ln -s /proc/self/fd work/a/root/dev/fd
         >work/a/root/dev/null; mount --bind /dev/null work/a/root/dev/null
+        # An interrupted run has unmounted this one.
+        >work/a/root/dev/console
         """);
     rig.gc("sweep", "work", "--older-than", "0s", "--before-delete", "true").exits(0);
     assertThat(rig.names("work")).isEmpty();

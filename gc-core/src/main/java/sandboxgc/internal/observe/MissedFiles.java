@@ -1,14 +1,11 @@
 package sandboxgc.internal.observe;
 
-import java.util.HashSet;
 import java.util.List;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
-import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.OwnTmpfs;
@@ -31,7 +28,7 @@ final class MissedFiles {
       return null;
     }
     for (Mount mount : ownAmong(order.first(), own)) {
-      if (own.look(mount, top -> isBare(mount, top, heartbeat) ? top.path() : null) == null) {
+      if (own.look(mount, top -> isBare(top, heartbeat) ? top.path() : null) == null) {
         return kept(
             mount
                 + " is a tmpfs that must be unmounted with a mount beneath it, so its files would"
@@ -59,19 +56,9 @@ final class MissedFiles {
         .toList();
   }
 
-  /** An empty mount point, such as a container's /dev/console, holds nothing. */
-  private static boolean isBare(Mount mount, Directory top, Heartbeat heartbeat)
-      throws SystemException {
-    Set<Long> points = new HashSet<>();
-    for (Mount child : mount.children()) {
-      List<BytePath> way = child.target().relativeTo(mount.target()).components();
-      FileStatus point = way.isEmpty() ? null : SandboxAge.statusIfEmpty(top, way, heartbeat);
-      if (point != null) {
-        points.add(point.inode());
-      }
-    }
-    return top.walk(file -> !file.isRegularFile() || points.contains(file.inode()), heartbeat)
-        == null;
+  /** An empty file, such as the mount point of a container's /dev/console, holds nothing. */
+  private static boolean isBare(Directory top, Heartbeat heartbeat) throws SystemException {
+    return top.walk(file -> !file.isRegularFile() || file.length() == 0, heartbeat) == null;
   }
 
   private static boolean coversFile(OpenTree tree, OwnTmpfs own, Mount mount, Heartbeat heartbeat)

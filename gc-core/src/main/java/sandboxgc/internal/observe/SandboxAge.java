@@ -203,7 +203,7 @@ record SandboxAge(
     return empty;
   }
 
-  static @Nullable FileStatus statusIfEmpty(
+  private static @Nullable FileStatus statusIfEmpty(
       Directory directory, List<BytePath> names, Heartbeat heartbeat) {
     try {
       FileStatus entry = statusBelow(directory, names);
