@@ -60,6 +60,18 @@ class InterruptedGraceTest {
   }
 
   @Test
+  void aRestoreThatFailsLeavesTheDeadlineThatEndsTheGrace() throws Exception {
+    scheduleWhatNoSweepLists();
+    rig.gc("prune", "--within", "0s").exits(0);
+
+    withFault("renameat2:error=ENOSPC", "work/other", "restore", "work/other/tree").exits(1);
+    assertThat(rig.gc("pending", "--json").exits(0).out()).contains(".gc-aside-");
+
+    rig.gc("restore", "work/other/tree").exits(0);
+    assertThat(rig.gc("pending", "--json").exits(0).out()).doesNotContain(".gc-aside-");
+  }
+
+  @Test
   void aMoveThatFailsLeavesNoSuchDeadline() throws Exception {
     scheduleWhatNoSweepLists();
 

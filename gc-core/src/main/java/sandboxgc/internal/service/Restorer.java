@@ -12,6 +12,7 @@ import java.util.Map;
 import java.util.StringJoiner;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BinaryOperator;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import sandboxgc.BytePath;
@@ -101,20 +102,36 @@ final class Restorer {
     members.put(path, trees.stream().map(SetAside::path).toList());
     try (Restoring restoring = new Restoring(node.watchdog().host(), heartbeat)) {
       for (SetAside tree : trees) {
-        Verdict obstacle = restoring.hold(tree);
+        Verdict obstacle;
+        try {
+          obstacle = restoring.hold(tree);
+        } catch (SystemException failure) {
+          if (!failure.errno().isMissing()
+              || node.files().statusIfPresent(named.location()) != null) {
+            throw failure;
+          }
+          rows.put(
+              path, Verdict.of(Outcome.ABSENT, "it has just been deleted or restored").on(path));
+          return false;
+        }
         if (obstacle != null) {
           rows.put(path, new Decision.Keep(tree.path(), obstacle).on(path).on(path));
           return false;
         }
       }
       for (SetAside tree : trees) {
-        String deadlines = heartbeat.excused(() -> endOldDeadlines(tree));
+        String deadlines = heartbeat.excused(() -> cancel(entries -> oldDeadlines(entries, tree)));
         List<RootPosition> positions =
             sources instanceof StepResult.Done<KeepSources> done
                 ? done.value().roots().positionsOf(tree.path())
                 : List.of();
         String volumes = heartbeat.excused(() -> unmountedVolumes(tree));
         Verdict verdict = restoring.restore(tree, positions);
+        if (verdict.outcome() == Outcome.RESTORED) {
+          // Only now, or a tree that stays would have nothing to end its grace.
+          heartbeat.excused(
+              () -> cancel(entries -> Stream.ofNullable(entries.get(tree.location()))));
+        }
         rows.put(
             tree.path(),
             (verdict.outcome() == Outcome.RESTORED ? verdict.and(volumes).and(deadlines) : verdict)
@@ -200,10 +217,16 @@ final class Restorer {
   }
 
   /** Returns a sentence on the deadlines that could not be cancelled, or "". */
-  private String endOldDeadlines(SetAside tree) {
+  private String cancel(Function<DeadlineTable, Stream<DeadlineRow>> deadlines) {
     try {
       Ledger ledger = node.ledgers().existing();
-      List<DeadlineRow> old = ledger == null ? List.of() : oldDeadlines(ledger.entries(), tree);
+      List<DeadlineRow> old =
+          ledger == null
+              ? List.of()
+              : deadlines
+                  .apply(ledger.entries())
+                  .flatMap(one -> ledger.entries().withTwins(one).stream())
+                  .toList();
       if (ledger != null && !old.isEmpty()) {
         ledger.evenOnAFullDisk(
             () -> {
@@ -219,19 +242,13 @@ final class Restorer {
 
   /**
    * A deadline outlasts the setting aside if it was set by another path, or its collector was
-   * killed or could not write. It would take the restored tree again. A deadline on the place where
-   * the tree waited has nothing left to do.
+   * killed or could not write. It would take the restored tree again.
    */
-  private List<DeadlineRow> oldDeadlines(DeadlineTable entries, SetAside tree) {
-    Stream<DeadlineRow> earlier =
-        aliases.pathsOf(tree.path()).stream()
-            .flatMap(
-                path ->
-                    entries.around(path).stream().filter(entry -> entry.path().startsWith(path)))
-            .filter(entry -> entry.scheduled().toEpochMilli() <= tree.at().toEpochMilli());
-    return Stream.concat(earlier, Stream.ofNullable(entries.get(tree.location())))
-        .flatMap(entry -> entries.withTwins(entry).stream())
-        .toList();
+  private Stream<DeadlineRow> oldDeadlines(DeadlineTable entries, SetAside tree) {
+    return aliases.pathsOf(tree.path()).stream()
+        .flatMap(
+            path -> entries.around(path).stream().filter(entry -> entry.path().startsWith(path)))
+        .filter(entry -> entry.scheduled().toEpochMilli() <= tree.at().toEpochMilli());
   }
 
   private String whyNothingIsSetAside(BytePath path, Heartbeat heartbeat) throws SystemException {

@@ -35,7 +35,7 @@ public final class SetAsideView {
                 Times.exact(tree.at()),
                 Times.relative(tree.until(), now),
                 prefix.shorten(tree.path())));
-    table.printEndingInPaths(console, "nothing is set aside");
+    table.printEndingInPaths(console, "nothing is set aside in the places searched");
   }
 
   public static void printRestored(Console console, Report report) {
