@@ -338,8 +338,19 @@ class RunTest {
   }
 
   @Test
-  void aVolumeIsUnmountedFromADirectoryThatHasTakenTheSandboxsName() throws Exception {
-    String job = "mv $PWD $BASE/x; mkdir $SANDBOX_PATH; mv $BASE/x $SANDBOX_PATH";
+  void aConfigurationFromAPipeIsRefusedSinceTheCleanUpWouldLackIt() throws Exception {
+    Run run =
+        rig.finish(
+            within("echo 'grace = \"1d\"' | \"$@\"", command("--config", "/dev/stdin", "true")));
+
+    assertThat(run.exits(125).err()).contains("/dev/stdin is a pipe");
+    assertNothingIsLeft();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"", "; touch $BASE/work/.gc-pause"})
+  void aVolumeIsUnmountedFromADirectoryThatHasTakenTheSandboxsName(String pause) throws Exception {
+    String job = "mv $PWD $BASE/x; mkdir $SANDBOX_PATH; mv $BASE/x $SANDBOX_PATH" + pause;
 
     run("--bind", volume + ":data", "sh", "-ec", job).exits(0);
 

@@ -36,6 +36,10 @@ public record FileStatus(
     return (mode & TYPE_BITS) == 0xa000;
   }
 
+  public boolean isPipe() {
+    return (mode & TYPE_BITS) == 0x1000;
+  }
+
   public boolean isDevice() {
     return (mode & TYPE_BITS) == 0x2000 || (mode & TYPE_BITS) == 0x6000;
   }

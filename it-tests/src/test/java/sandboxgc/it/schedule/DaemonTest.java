@@ -462,6 +462,18 @@ class DaemonTest {
   }
 
   @Test
+  void aReloadDoesNotTakeADrainedPipeForAnEmptyFile() throws Exception {
+    configure();
+    List<String> command =
+        new ArrayList<>(List.of("bash", "-c", "exec \"$@\" --config <(cat gc.toml)", "bash"));
+    command.addAll(rig.command("daemon"));
+    launch(command);
+
+    assertThat(reloads()).isFalse();
+    assertThat(stop()).contains("is a pipe");
+  }
+
+  @Test
   void aReloadDoesNotTakeAMissingDefaultFileForAnEmptyOne() throws Exception {
     configure();
     Path file = Files.move(rig.path("gc.toml"), rig.dir("etc/sandbox-gc").resolve("config.toml"));

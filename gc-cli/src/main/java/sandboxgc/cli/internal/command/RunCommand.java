@@ -118,6 +118,7 @@ final class RunCommand implements Action {
     if (config.options().dryRun()) {
       throw new RefusedException("dry-run is set, so the job could not be cleaned up after");
     }
+    config.requireReadableAgain(session.host(), "after the job");
     GcService service = session.open(config);
     Lease lease =
         service.lease(
@@ -169,7 +170,7 @@ final class RunCommand implements Action {
     }
     boolean areUnmounted =
         new JobMounts(System.getProperty("sandboxgc.run.mounts", ""))
-            .unmountOutside(result, service, config.options(), session);
+            .unmountOutside(result.path(), service, config.options(), session);
     return Exit.of(areUnmounted && result.outcome() != Outcome.FAILED);
   }
 }

@@ -19,7 +19,9 @@ import sandboxgc.Options;
 import sandboxgc.RefusedException;
 import sandboxgc.Root;
 import sandboxgc.internal.cgroup.CgroupRoot;
+import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.Resolver;
+import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.roots.GivenRule;
 import sandboxgc.internal.roots.RecordedRoot;
@@ -61,6 +63,20 @@ public record Config(
     List<Root> withOwnSandboxes) {
   public Duration interval() {
     return settings.get(Keys.INTERVAL, Duration.ofMinutes(1));
+  }
+
+  /** Refuses a pipe. It would be empty the next time, and so have no rule that keeps anything. */
+  public void requireReadableAgain(Host host, String when) {
+    for (BytePath path : files) {
+      try {
+        if (host.files().cachedStatus(path).isPipe()) {
+          throw new RefusedException(
+              path + " is a pipe, which cannot be read again " + when + "; give a file");
+        }
+      } catch (SystemException failure) {
+        throw new RefusedException(failure.getMessage(), failure);
+      }
+    }
   }
 
   public boolean hasMetrics() {

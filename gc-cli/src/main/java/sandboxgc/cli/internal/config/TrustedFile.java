@@ -17,8 +17,6 @@ import sandboxgc.linux.internal.sys.Flags;
 public final class TrustedFile {
 
   private static final int WRITABLE_BY_OTHERS = 022;
-  private static final int TYPE_BITS = 0170000;
-  private static final int FIFO = 0010000;
 
   private TrustedFile() {}
 
@@ -123,7 +121,7 @@ public final class TrustedFile {
   private static byte[] read(BytePath path, int mostMebibytes, Consumer<String> objections) {
     try (Descriptor file = open(path, objections)) {
       FileStatus status = file.status();
-      if ((status.isRegularFile() || (status.mode() & TYPE_BITS) == FIFO)
+      if ((status.isRegularFile() || status.isPipe())
           && (status.owner() != 0 || (status.mode() & WRITABLE_BY_OTHERS) != 0)) {
         objections.accept(
             path

@@ -117,6 +117,9 @@ public final class Daemon {
   private void load() {
     Config config = session.config(ConfigLoader.Purpose.SWEEP, null);
     Config earlier = running == null ? config : running.backend().config();
+    if (running != null) {
+      config.requireReadableAgain(session.host(), "for a reload");
+    }
     BytePath before = earlier.file();
     if (before != null
         && (config.file() == null

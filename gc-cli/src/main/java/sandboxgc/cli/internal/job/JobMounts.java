@@ -21,9 +21,12 @@ import sandboxgc.internal.observe.Pins;
  * Finds a job's volumes again, wherever the job has moved the directories around them. A mount's id
  * is soon reused, so each is also known by the identity of its mount point.
  *
- * @param text an "id=identity" for each volume, with commas between them
+ * @param text an "id=identity" for each volume, and "top=identity" for the sandbox, with commas
+ *     between them
  */
 public record JobMounts(String text) {
+  private static final String TOP = "top";
+
   /** Notes the volumes that have just been bound in a sandbox. */
   static JobMounts of(Host host, BytePath sandbox, List<Bind> binds) throws SystemException {
     StringJoiner text = new StringJoiner(",");
@@ -35,22 +38,24 @@ public record JobMounts(String text) {
         text.add(table.visibleAt(point).id() + "=" + beneath);
       }
     }
+    Fingerprint top = Pins.identify(host.files(), sandbox, Heartbeat.UNWATCHED);
+    if (top != null) {
+      text.add(TOP + "=" + top);
+    }
     return new JobMounts(text.toString());
   }
 
   /**
    * Unmounts those that have left the sandbox, so that a later rm -r of the job's results reaches
    * no volume. Returns false if an unmount has failed.
-   *
-   * @param released the sandbox's row; if it is absent, whatever has its name is another directory
    */
   public boolean unmountOutside(
-      Result released, GcService service, Options options, Session session) {
+      BytePath sandbox, GcService service, Options options, Session session) {
     List<BytePath> moved =
         session
             .watchdog()
             .workers(options)
-            .call(heartbeat -> movedOutOf(released, session.host(), heartbeat))
+            .call(heartbeat -> movedOutOf(sandbox, session.host(), heartbeat))
             .orRefuse();
     List<Result> rows = moved.isEmpty() ? List.of() : service.unmount(moved, options).results();
     for (Result row : rows) {
@@ -61,22 +66,29 @@ public record JobMounts(String text) {
     return rows.stream().noneMatch(row -> row.outcome() == Outcome.FAILED);
   }
 
-  private List<BytePath> movedOutOf(Result released, Host host, Heartbeat heartbeat)
+  /** Another directory may have taken the sandbox's name. */
+  private List<BytePath> movedOutOf(BytePath sandbox, Host host, Heartbeat heartbeat)
       throws SystemException {
     List<BytePath> moved = new ArrayList<>();
-    boolean isAbsent = released.outcome() == Outcome.ABSENT;
     for (MountRow mount : host.mountTable().rows()) {
-      String prefix = mount.id() + "=";
-      for (String noted : text.split(",", -1)) {
-        if (noted.startsWith(prefix) && (isAbsent || !mount.target().startsWith(released.path()))) {
-          Fingerprint beneath = Pins.identify(host.files(), mount.target(), heartbeat);
-          if (beneath != null
-              && Fingerprint.parse(noted.substring(prefix.length())).matches(beneath)) {
-            moved.add(mount.target());
-          }
-        }
+      if (isAt(mount.target(), Integer.toString(mount.id()), host, heartbeat)
+          && !(mount.target().startsWith(sandbox) && isAt(sandbox, TOP, host, heartbeat))) {
+        moved.add(mount.target());
       }
     }
     return moved;
+  }
+
+  /** Returns whether the directory that was noted under a key is at a path. */
+  private boolean isAt(BytePath path, String key, Host host, Heartbeat heartbeat)
+      throws SystemException {
+    for (String noted : text.split(",", -1)) {
+      if (noted.startsWith(key + "=")) {
+        Fingerprint beneath = Pins.identify(host.files(), path, heartbeat);
+        return beneath != null
+            && Fingerprint.parse(noted.substring(key.length() + 1)).matches(beneath);
+      }
+    }
+    return false;
   }
 }
