@@ -209,7 +209,7 @@ public final class TreeRemoval {
   private Verdict keptMidway(Verdict kept) {
     Reason reason = requireNonNull(kept.reason());
     if (CALLED_OFF.contains(reason) && !mayHaveLostFiles) {
-      return kept.and(mayHaveKilled ? "its job had been killed by then" : "")
+      return kept.and(mayHaveKilled ? "any processes of its job had been killed by then" : "")
           .and(unmounter.hasUnmounted() ? "what was unmounted by then stays unmounted" : "");
     }
     boolean heldMeanwhile = reason != Reason.INTERRUPTED && Reports.isOverdue(kept);
