@@ -138,6 +138,77 @@ class ScanTest {
     assertThat(rows(scan, "agents", "reclaimable_bytes")).containsExactly("node/mesos 8192");
   }
 
+  private void oldMesosRun() throws Exception {
+    rig.file("node/mesos/meta/boot_id", "");
+    rig.file("node/mesos/slaves/a-S0/frameworks/f/executors/e/runs/r/out", "x".repeat(8192));
+    rig.age(rig.path("node/mesos/slaves"), ofDays(30));
+  }
+
+  private Path configure(Path root, String keys) throws Exception {
+    return rig.file("gc.toml", "[[root]]\npath = '%s'\n%s\n".formatted(root, keys));
+  }
+
+  @Test
+  void theAdviceRepeatsTheConfigurationAndTheStateThatItWasWorkedOutWith() throws Exception {
+    oldMesosRun();
+    Path config = rig.file("gc.toml", "exclude = '**/*.ckpt'");
+
+    Run scan =
+        rig.gc("scan", "--json", "node", "--config", config, "--state-dir", "other").exits(0);
+
+    assertThat((List<?>) scan.json("next"))
+        .isNotEmpty()
+        .allSatisfy(
+            command ->
+                assertThat((String) command)
+                    .endsWith(" --config " + config + " --state-dir " + rig.path("other")));
+  }
+
+  @Test
+  void noAgeIsProposedForAnAgentThatARootRulesByAnotherPathOrConfiguration() throws Exception {
+    oldMesosRun();
+    Path config =
+        configure(
+            rig.bind(rig.path("node/mesos"), "bound"), "layout = 'mesos'\nolder-than = '90d'");
+
+    assertThat(rig.gc("scan", "node", "--config", config).exits(0).out())
+        .contains("its configured sweep would free nothing")
+        .doesNotContain("--older-than");
+
+    rig.gc("sweep", "--config", config).exits(0);
+    assertThat(rig.gc("scan", "node").exits(0).out())
+        .contains("left to the configuration of the root")
+        .doesNotContain("--older-than");
+  }
+
+  @Test
+  void aRootAroundAnAgentIsNotItsSweep() throws Exception {
+    oldMesosRun();
+    rig.age(rig.file("node/scratch/job/out", "x").getParent(), ofDays(30));
+    Path config = configure(rig.path("node"), "match = 'scratch/*'\nolder-than = '7d'");
+
+    Run scan = rig.gc("scan", "--json", "node", "--config", config).exits(0);
+
+    assertThat(rows(scan, "agents", "reclaimable_bytes")).containsExactly("node/mesos null");
+  }
+
+  @Test
+  void everyTableCountsAndADryRunIsNotSaidToFreeAnything() throws Exception {
+    oldMesosRun();
+    String table = "[[root]]\npath = '%s'\n".formatted(rig.path("node/mesos"));
+    Path config =
+        rig.file(
+            "gc.toml",
+            "dry-run = true\nlayout = 'mesos'\nolder-than = '7d'\n"
+                + table
+                + "match = 'slaves/b/frameworks/*/executors/*/runs/*'\n"
+                + table);
+
+    assertThat(rig.gc("scan", "node", "--config", config).exits(0).out())
+        .contains("would free 8.0 KiB without the root's dry-run")
+        .doesNotContain("asks first");
+  }
+
   @Test
   void theProposedSweepFreesWhatItPromisesAndTheConfigurationDeletesNothing() throws Exception {
     String odd = "node/it's \"é\\\n/condor/execute";

@@ -39,6 +39,7 @@ import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountRow;
 import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.observe.KeepSources;
 import sandboxgc.internal.observe.Node;
 import sandboxgc.internal.observe.RootCheck;
 import sandboxgc.internal.roots.ManagedRoot;
@@ -276,24 +277,50 @@ public final class NodeScan {
     return false;
   }
 
+  /** No age limit is proposed where a root has one of its own, by whatever path. */
   private ScanReport.Agent agent(String layout, BytePath path) {
-    for (ManagedRoot root : node.keep().roots()) {
-      if (root.path().startsWith(path) || path.startsWith(root.path())) {
-        return new ScanReport.Agent(layout, path, root.given(), true, sandboxes(root));
-      }
-    }
-    Root proposal =
+    Root.Layout swept =
         Arrays.stream(Root.Layout.values())
             .filter(each -> each.toString().equals(layout))
             .findAny()
-            .map(each -> proposal(rootFor(path, layout), each))
             .orElse(null);
+    if (swept == null) {
+      return new ScanReport.Agent(layout, path, null, false, null, null);
+    }
+    BytePath sandboxes = rootFor(path, layout);
+    for (ManagedRoot root : node.keep().roots()) {
+      if (liesIn(root.path(), path) || liesIn(root.path(), sandboxes)) {
+        List<ManagedRoot> tables =
+            node.keep().roots().stream().filter(each -> each.path().equals(root.path())).toList();
+        return new ScanReport.Agent(layout, path, root.given(), true, sandboxes(tables), null);
+      }
+    }
+    for (BytePath root : knownRoots(path)) {
+      if (liesIn(path, root)
+          || liesIn(sandboxes, root)
+          || liesIn(root, path)
+          || liesIn(root, sandboxes)) {
+        return new ScanReport.Agent(layout, path, null, false, null, root);
+      }
+    }
+    Root proposal = proposal(sandboxes, swept);
     // A command that nobody has configured is not run.
     SpaceReport space =
-        proposal == null || proposal.liveCommand() != null
+        proposal.liveCommand() != null
             ? null
-            : sandboxes(ManagedRoot.of(withDefaults.apply(proposal), options));
-    return new ScanReport.Agent(layout, path, proposal, false, space);
+            : sandboxes(List.of(ManagedRoot.of(withDefaults.apply(proposal), options)));
+    return new ScanReport.Agent(layout, path, proposal, false, space, null);
+  }
+
+  private boolean liesIn(BytePath path, BytePath directory) {
+    return path.startsWith(directory) || table.shownAt(path).isWithin(table.shownAt(directory));
+  }
+
+  /** Returns the configured roots, and those that other configurations have recorded. */
+  private List<BytePath> knownRoots(BytePath near) {
+    return node.keep().lookUp(List.of(near), options) instanceof StepResult.Done<KeepSources> done
+        ? done.value().roots().paths()
+        : node.keep().roots().stream().map(ManagedRoot::path).toList();
   }
 
   /** A sweep enters no mount, so sandboxes on a disk of their own need their root there. */
@@ -317,13 +344,14 @@ public final class NodeScan {
     };
   }
 
-  private @Nullable SpaceReport sandboxes(ManagedRoot root) {
+  /** Takes the tables of one path. */
+  private @Nullable SpaceReport sandboxes(List<ManagedRoot> tables) {
+    ManagedRoot root = tables.get(0);
     BytePath sandboxes = root.path().resolve(requireNonNullElse(root.layout().landmark(), ""));
     if (remoteOnTheWay(table.visibleAt(sandboxes)) != null) {
       return null;
     }
-    SpaceReport space =
-        SpaceSurvey.ofSandboxes(node, new RootCheck(node).check(List.of(root)), options);
+    SpaceReport space = SpaceSurvey.ofSandboxes(node, new RootCheck(node).check(tables), options);
     space.problems().forEach(findings::problem);
     return space.filesystems().isEmpty() ? null : space;
   }

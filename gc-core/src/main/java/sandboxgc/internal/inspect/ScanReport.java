@@ -35,15 +35,18 @@ public record ScanReport(
   /**
    * An agent's directory.
    *
-   * @param root the configured root, or else a proposal; null for a container engine
+   * @param root the configured root, or else a proposal; null for a container engine, or if it has
+   *     another root
    * @param space the sandboxes of that root, or null if they could not be measured
+   * @param otherRoot a root around it, or of another configuration, which rules it
    */
   public record Agent(
       String layout,
       BytePath path,
       @Nullable Root root,
       boolean isConfigured,
-      @Nullable SpaceReport space) {
+      @Nullable SpaceReport space,
+      @Nullable BytePath otherRoot) {
     /** Returns what a sweep of the root would free now, or null if that is unknown. */
     public @Nullable Long reclaimableBytes() {
       return space == null ? null : space.reclaimableBytes();

@@ -13,6 +13,7 @@ import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.Options;
 import sandboxgc.Reason;
 import sandboxgc.Root;
 import sandboxgc.RootReport;
@@ -23,8 +24,12 @@ import sandboxgc.internal.model.Durations;
 import sandboxgc.internal.model.Shares;
 import sandboxgc.internal.model.Sizes;
 
-/** A {@link ScanReport} as JSON, for people, and as a first configuration. */
-public record ScanView(ScanReport scan, boolean complete) {
+/**
+ * A {@link ScanReport} as JSON, for people, and as a first configuration.
+ *
+ * @param sources the flags that named the scan's configuration and state, with their paths
+ */
+public record ScanView(ScanReport scan, boolean complete, Map<String, BytePath> sources) {
   private static final int SHOWN = 5;
   private static final int AMOUNT = 10;
   private static final long NEARLY_EMPTY = 1 << 20;
@@ -170,7 +175,9 @@ public record ScanView(ScanReport scan, boolean complete) {
     Root root = agent.root();
     SpaceReport space = agent.space();
     if (root == null) {
-      return "never swept; use its own prune command";
+      return agent.otherRoot() == null
+          ? "never swept; use its own prune command"
+          : "left to the configuration of the root " + agent.otherRoot();
     }
     if (space == null) {
       return root.layout() == Root.Layout.KUBELET && !agent.isConfigured()
@@ -213,7 +220,9 @@ public record ScanView(ScanReport scan, boolean complete) {
       if (root != null && bytes > 0) {
         steps.add(
             new Step(
-                "Free " + Sizes.format(bytes) + ". The sweep shows its plan, and asks first.",
+                isDry(root)
+                    ? "See what would free " + Sizes.format(bytes) + " without the root's dry-run."
+                    : "Free " + Sizes.format(bytes) + ". The sweep shows its plan, and asks first.",
                 "sandbox-gc sweep "
                     + forShell(root.path())
                     + (agent.isConfigured()
@@ -244,7 +253,14 @@ public record ScanView(ScanReport scan, boolean complete) {
       String command = "sandbox-gc scan --print-config " + String.join(" ", unconfigured);
       steps.add(new Step("Print a first configuration, which deletes nothing.", command));
     }
-    return steps;
+    StringBuilder flags = new StringBuilder();
+    sources.forEach((flag, path) -> flags.append(" " + flag + " " + forShell(path)));
+    return steps.stream().map(step -> new Step(step.purpose(), step.command() + flags)).toList();
+  }
+
+  private static boolean isDry(Root root) {
+    Options own = root.options();
+    return own != null && own.dryRun();
   }
 
   /** The escapes of a printed path are those of bash's $'...'. */
@@ -269,7 +285,9 @@ public record ScanView(ScanReport scan, boolean complete) {
             .append(agent.layout() + " at " + agent.path())
             .append(
                 root == null
-                    ? " is never swept.\n"
+                    ? agent.otherRoot() == null
+                        ? " is never swept.\n"
+                        : " is left to the root " + agent.otherRoot() + ".\n"
                     : agent.isConfigured()
                         ? " is configured already.\n"
                         : " needs a link with a UTF-8 name.\n");

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.time.InstantSource;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -233,7 +234,10 @@ public final class Session implements AutoCloseable {
     NodeScan scan =
         new NodeScan(
             assemble(config, options, ServiceListener.NONE).node(), options, config::withDefaults);
-    return new ScanView(scan.scan(tops), display.verbose());
+    Map<String, BytePath> sources = new TreeMap<>();
+    sources.compute("--config", (flag, none) -> configFile);
+    sources.compute("--state-dir", (flag, none) -> flags.get(Keys.STATE_DIR));
+    return new ScanView(scan.scan(tops), display.verbose(), sources);
   }
 
   /** Lists the mounts at or below a path: this machine's, or those of a saved table. */
