@@ -147,6 +147,7 @@ class CronTest {
     configure("metrics-file = '@/gc.prom'", "missing");
 
     rig.gc("sweep").exits(1);
+    rig.gc("sweep", rig.dir("other"), "--older-than", "7d").exits(0);
 
     assertThat(rig.path("gc.prom"))
         .content(UTF_8)

@@ -174,7 +174,12 @@ public final class Metrics implements ServiceListener {
    */
   @Override
   public synchronized void roundEnded(boolean success, @Nullable List<BytePath> roots) {
-    if (success) {
+    // A sweep of some other directory says nothing of the configured roots.
+    if (success
+        && (roots != null
+            || config.roots().isEmpty()
+            || config.roots().stream()
+                .anyMatch(root -> gaugesByRoot.containsKey(root.path().toString())))) {
       set((double) Instant.now().getEpochSecond(), Metric.LAST_SUCCESS_TIMESTAMP_SECONDS);
     }
     if (roots != null) {
