@@ -194,7 +194,12 @@ public final class Keys {
           Values::address,
           "Serve /metrics and /healthz.");
   public static final Key<BytePath> SOCKET =
-      path("socket", "FILE", "Serve the agents' HTTP API on this Unix socket.");
+      new Key<>(
+          "socket",
+          "FILE",
+          BytePath.class,
+          Values::socketPath,
+          "Serve the agents' HTTP API on this Unix socket.");
   public static final Key<BytePath> LOG_CONFIG =
       path("log-config", "FILE", "A Logback file, for an audit log or syslog.");
 

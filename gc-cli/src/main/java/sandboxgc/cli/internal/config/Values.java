@@ -13,6 +13,7 @@ import sandboxgc.internal.model.Durations;
  * message for people.
  */
 public final class Values {
+  private static final int MOST_SOCKET_BYTES = 100;
   private static final int HIGHEST_PORT = 65_535;
 
   private Values() {}
@@ -72,6 +73,15 @@ public final class Values {
       throw bad(text, "is not an absolute path");
     }
     return BytePath.of(text);
+  }
+
+  static BytePath socketPath(String text) {
+    BytePath path = absolutePath(text);
+    if (path.length() > MOST_SOCKET_BYTES) {
+      throw bad(
+          text, "is too long: a socket's path can have " + MOST_SOCKET_BYTES + " bytes at most");
+    }
+    return path;
   }
 
   static InetSocketAddress address(String text) {

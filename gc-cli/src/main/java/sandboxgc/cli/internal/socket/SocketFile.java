@@ -20,7 +20,6 @@ import sandboxgc.linux.internal.sys.Flags;
  * so that a client finds it only with its final mode, and with a service behind it.
  */
 final class SocketFile implements AutoCloseable {
-  private static final int MOST_PATH_BYTES = 100;
   private static final int LOCK_EXCLUSIVE_NOW = 2 | 4;
   private static final int TYPE_BITS = 0xf000;
   private static final int SOCKET_TYPE = 0xc000;
@@ -33,9 +32,6 @@ final class SocketFile implements AutoCloseable {
 
   /** Takes the name for this daemon. Throws if it is a live socket's, or another kind of file's. */
   SocketFile(BytePath path, HostFiles files) throws IOException {
-    if (path.length() > MOST_PATH_BYTES) {
-      throw new IOException("a socket's path can have " + MOST_PATH_BYTES + " bytes at most");
-    }
     this.path = path;
     draft = BytePath.of(path.text() + ".new");
     files.makePrivateDirectory(path.parent());
