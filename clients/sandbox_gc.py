@@ -266,6 +266,9 @@ class Client:
                     if took_it(event) and (event["cause"] != "sweep" or first is None or _identity(real) != first):
                         return event
             except socket.timeout:
+                # While the ledger's disk is full, a removal leaves no event.
+                if not os.path.lexists(real):
+                    return None
                 raise TimeoutError(f"{real} is still there") from None
             except (ConnectionError, FileNotFoundError, HistoryTrimmed):
                 pass

@@ -38,7 +38,7 @@ class AllPurgesTest {
     }
 
     long size() {
-      return Math.max(0, pages) * PAGE / (isLinked ? 2 : 1);
+      return (long) Math.max(0, pages) * PAGE / (isLinked ? 2 : 1);
     }
 
     long inodes() {
