@@ -84,9 +84,9 @@ class AllPurgesTest {
       config.append(limit(random, table));
     }
     List<Entry> gone = all.stream().filter(entry -> !left.contains(entry)).toList();
-    relieve(missingInodes - sum(gone, Entry::inodes), Entry::inodes);
-    gone = all.stream().filter(entry -> !left.contains(entry)).toList();
     relieve(missingPages - sum(gone, Entry::blocks), Entry::blocks);
+    gone = all.stream().filter(entry -> !left.contains(entry)).toList();
+    relieve(missingInodes - sum(gone, Entry::inodes), Entry::inodes);
     Path file = rig.file("gc.toml", config.toString());
 
     Run plan = rig.gc("sweep", "--json", "--config", file, "--dry-run");

@@ -6,6 +6,7 @@ import static java.time.Duration.ofMinutes;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -15,6 +16,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
 import sandboxgc.it.rig.Disk;
 import sandboxgc.it.rig.Kernel;
+import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
 
@@ -189,6 +191,93 @@ class PressureTest {
     sweep("--unit file --trust-mtime --high %1$d%% --low %1$d%%".formatted(percent - 8)).exits(0);
 
     assertThat(rig.names("work")).contains("copy", "xay").doesNotContain("xaa", "xab");
+  }
+
+  /** XFS counts only the free inodes that fit in its free blocks. */
+  @ParameterizedTest
+  @ValueSource(strings = {"file", "directory"})
+  void aFullXfsIsNotShortOfInodes(String unit) throws Exception {
+    Disk.mount(rig, "xfs", "work");
+    rig.sh(
+        """
+        cd work; mkdir other; seq -f other/%.0f 3000 | xargs touch
+        for job in $(seq 10 29); do mkdir $job; fallocate -l 10M $job/blob; done
+        touch -d yesterday ?? ??/blob; cat /dev/zero >other/rest || sync -f .
+        """);
+    String flags = "--unit " + unit + " --trust-mtime --exclude other --high 90% --low 80%";
+
+    Run plan = sweep(flags + " --dry-run").exits(0);
+    Run run = sweep(flags).exits(0);
+
+    assertThat(paths(run, "removed")).hasSizeBetween(5, 7).isEqualTo(paths(plan, "would-remove"));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"file", "directory"})
+  void inodesAboveTheLowMarkDoNotHideThatDeletingFreesNoBlocks(String unit) throws Exception {
+    Path work = rig.tmpfs("work", "size=100m,nr_inodes=1000");
+    rig.sh(
+        """
+        cd work; mkdir other; seq -f other/%.0f 600 | xargs touch
+        for job in $(seq 10 29); do mkdir $job; fallocate -l 4M $job/blob; done
+        touch -d yesterday ?? ??/blob
+        """);
+    // Descriptors in transit are out of sight.
+    rig.holder(
+        """
+        cd work; exec python3 -c 'import glob, os, socket
+        ours, theirs = socket.socketpair()
+        files = [os.open(name, os.O_RDONLY) for name in glob.glob("??/blob")]
+        socket.send_fds(ours, [b"x"], files); list(map(os.close, files)); os.chdir("/")
+        ours.set_inheritable(True); theirs.set_inheritable(True); os.execlp("sleep", "sleep", "600")'
+        """);
+    String flags = "--unit " + unit + " --trust-mtime --exclude other --high 75% --low 40%";
+
+    assertThat(paths(sweep(flags).exits(1), "removed")).hasSize(3);
+    assertThat(paths(sweep(flags).exits(1), "removed")).isEmpty();
+    assertThat(work.resolve("13/blob")).exists();
+  }
+
+  /** A bindfs of two filesystems gives two sets of figures for one device, as project quotas do. */
+  @Test
+  void eachQuotaIsADiskOfItsOwn() throws Exception {
+    Needs.program("bindfs");
+    StringBuilder config = new StringBuilder("trust-mtime = true\nhigh = 0.85\nlow = 0.75\n");
+    for (String quota : List.of("a", "b")) {
+      rig.tmpfs("source/" + quota, "size=10m");
+      rig.sh(
+          "cd source/%s; for job in $(seq 9); do mkdir $job; fallocate -l 1M $job/blob; done"
+                  .formatted(quota)
+              + "; touch -d yesterday */blob *");
+      config.append("[[root]]\npath = '%s'\n".formatted(rig.path("work/" + quota)));
+    }
+    rig.dir("work");
+    rig.start(List.of("bindfs", "-f", "-o", "attr_timeout=0,entry_timeout=0", "source", "work"));
+    Rig.until(() -> Files.exists(rig.path("work/a")));
+
+    rig.gc("sweep", "--config", rig.file("gc.toml", config.toString())).exits(0);
+
+    assertThat(rig.names("source/a")).hasSize(7);
+    assertThat(rig.names("source/b")).hasSize(7);
+  }
+
+  @Test
+  void aMarkThatOneRootCannotReachDoesNotStopAnother() throws Exception {
+    rig.tmpfs("work", "size=400m");
+    rig.sh("fallocate -l 338M work/other");
+    blob("a/old", 2 << 20, 9);
+    blob("a/new", 1 << 20, 8);
+    rig.dir("work/b/job");
+    rig.age(rig.path("work/b"), ofHours(5));
+    String table = "[[root]]\npath = '%s'\nhigh = 0.85\nlow = %s\n";
+    Path config =
+        rig.file(
+            "gc.toml",
+            table.formatted(rig.path("work/a"), 0.85) + table.formatted(rig.path("work/b"), 0.3));
+
+    rig.gc("sweep", "--config", config).exits(1);
+
+    assertThat(rig.names("work/a")).containsExactly("new");
   }
 
   @Test

@@ -56,8 +56,8 @@ public final class Planner {
 
   private static final List<Shortage> OF_A_DISK = List.of(Shortage.INODES, Shortage.BLOCKS);
 
-  /** One disk's shortage of blocks, or of inodes. */
-  private record Lack(String disk, Shortage shortage) {}
+  /** A shortage of blocks, or of inodes, by the marks of one root. */
+  private record Lack(@Nullable SweptRoot root, Shortage shortage) {}
 
   private final Goal goal;
   private final KeepRules rules;
@@ -418,7 +418,7 @@ public final class Planner {
     Sandbox sandbox = sandboxes.get(index);
     return tally.wants(Demand.PRESSURE, sandbox)
         && requireNonNull(sandbox.root()).missing(shortage, tally.usage(sandbox.disk())) > 0
-        && !(isYoung(index) && hopeless.contains(new Lack(sandbox.disk(), shortage)));
+        && !(isYoung(index) && hopeless.contains(new Lack(sandbox.root(), shortage)));
   }
 
   /** Setting a sandbox aside frees no space. */
@@ -576,7 +576,7 @@ public final class Planner {
           long missing = root.missing(shortage, before);
           long left = root.missing(shortage, tally.usage(sandbox.disk()));
           if (Shortage.isHopeless(missing, missing - left)) {
-            found.add(new Lack(sandbox.disk(), shortage));
+            found.add(new Lack(root, shortage));
           }
         }
       }

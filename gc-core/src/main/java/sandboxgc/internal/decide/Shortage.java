@@ -6,10 +6,10 @@ public enum Shortage {
   FILES(Demand.COUNT),
   /** Room for bytes, under {@code max-size}. */
   BYTES(Demand.SIZE),
+  /** Free blocks, counted in bytes. The files that go for them free inodes too. */
+  BLOCKS(Demand.PRESSURE),
   /** Free inodes. */
-  INODES(Demand.PRESSURE),
-  /** Free blocks, counted in bytes. */
-  BLOCKS(Demand.PRESSURE);
+  INODES(Demand.PRESSURE);
 
   /** Nothing young goes for a disk that all of it would relieve by less than one in so many. */
   private static final int LEAST_PART = 100;

@@ -9,8 +9,19 @@ import org.jspecify.annotations.Nullable;
  * @param totalBytes used plus available, as df(1) reckons: blocks reserved for root do not count. 0
  *     if unknown.
  * @param totalInodes 0 if unknown, as where the filesystem has no fixed number
+ * @param inodesFollowBlocks whether the free inodes are only those that fit in the free blocks, so
+ *     that freeing blocks frees inodes too
  */
-public record DiskUsage(long usedBytes, long totalBytes, long usedInodes, long totalInodes) {
+public record DiskUsage(
+    long usedBytes,
+    long totalBytes,
+    long usedInodes,
+    long totalInodes,
+    boolean inodesFollowBlocks) {
+  public DiskUsage(long usedBytes, long totalBytes, long usedInodes, long totalInodes) {
+    this(usedBytes, totalBytes, usedInodes, totalInodes, false);
+  }
+
   /** Returns the share of blocks in use, or null if the filesystem does not say. */
   public @Nullable Double blocks() {
     return share(usedBytes, totalBytes);
@@ -32,6 +43,11 @@ public record DiskUsage(long usedBytes, long totalBytes, long usedInodes, long t
         Objects.requireNonNullElse(blocks(), 0.0), Objects.requireNonNullElse(inodes(), 0.0));
   }
 
+  /** Returns whether both may be of one filesystem. Some estimate their size, so it varies. */
+  public boolean isOfSameSize(DiskUsage other) {
+    return Math.abs(totalBytes - other.totalBytes) <= totalBytes / 100;
+  }
+
   public long freeBytes() {
     return totalBytes - usedBytes;
   }
@@ -42,7 +58,8 @@ public record DiskUsage(long usedBytes, long totalBytes, long usedInodes, long t
   }
 
   public DiskUsage less(long bytes, long inodes) {
-    return new DiskUsage(usedBytes - bytes, totalBytes, usedInodes - inodes, totalInodes);
+    return new DiskUsage(
+        usedBytes - bytes, totalBytes, usedInodes - inodes, totalInodes, inodesFollowBlocks);
   }
 
   private static @Nullable Double share(long used, long total) {

@@ -43,10 +43,8 @@ final class FilePressure {
 
   /** Returns the disk afterwards. */
   Disk relieve() {
-    if (stopped == null) {
-      makeUp(Shortage.INODES);
-      makeUp(Shortage.BLOCKS);
-    }
+    makeUp(Shortage.BLOCKS);
+    makeUp(Shortage.INODES);
     return new Disk(usage, found.isUnderPressure(), stopped);
   }
 
@@ -54,7 +52,7 @@ final class FilePressure {
   private void makeUp(Shortage shortage) {
     List<FileSurvey> giving =
         roots.stream().sorted(Comparator.comparingLong(root -> missing(root, shortage))).toList();
-    for (; !giving.isEmpty(); giving = giving.subList(1, giving.size())) {
+    for (; !giving.isEmpty() && stopped == null; giving = giving.subList(1, giving.size())) {
       if (missing(giving.get(0), shortage) > 0 && !isHopeless(giving, shortage)) {
         if (shortage == Shortage.INODES) {
           freeInodes(giving);
@@ -62,7 +60,7 @@ final class FilePressure {
           freeBlocks(giving);
         }
       }
-      if (stopped != null || missing(giving.get(0), shortage) > 0) {
+      if (missing(giving.get(0), shortage) > 0) {
         return;
       }
     }

@@ -161,14 +161,24 @@ record Inventory(Node node, KeepSources sources, Request request) {
         found.kind(),
         trees,
         root == null ? null : root.swept(),
-        root != null && found.kind() != Sandbox.Kind.NAMED
-            ? root.swept().disk()
-            : sources.table().locate(path).device(),
+        diskOf(found),
         aside != null
             ? Duration.between(aside.at(), aside.until())
             : graceOf(path, found.kind() == Sandbox.Kind.MATCHED ? root : null),
         aside == null ? null : aside.at(),
         null);
+  }
+
+  /** Only a deadline can name a directory on another filesystem than its root's. */
+  private String diskOf(Found found) {
+    RootScan root = found.root();
+    if (root != null && found.kind() != Sandbox.Kind.NAMED) {
+      return root.swept().disk();
+    }
+    String device = sources.table().locate(found.path()).device();
+    return root != null && device.equals(sources.table().shownAt(root.root().path()).device())
+        ? root.swept().disk()
+        : device;
   }
 
   /** Returns the longest grace of the roots that contain a tree. By hand there is none. */

@@ -38,25 +38,27 @@ final class OtherRoots {
 
   RootScan withTheirGarbage(RootScan scan) {
     return scan.swept().isUnderPressure()
-        ? scan.with(byDisk.computeIfAbsent(scan.swept().disk(), this::on), request.goal().now())
+        ? scan.with(
+            byDisk.computeIfAbsent(scan.swept().disk(), any -> beside(scan)), request.goal().now())
         : scan;
   }
 
-  private SweptRoot.Garbage on(String disk) {
+  private SweptRoot.Garbage beside(RootScan scan) {
     MountTable table = node.watchdog().host().mountTable();
+    String device = table.shownAt(scan.root().path()).device();
     List<Location> places = swept.stream().map(root -> table.shownAt(root.path())).toList();
     // A root in a dry run frees nothing, unless that is the dry run of this whole command.
     boolean allAreDry = swept.stream().allMatch(OtherRoots::isDry);
     List<ManagedRoot> others =
         node.keep().roots().stream()
             .filter(root -> !isDry(root) || (allAreDry && (isTrial() || !isDryByItsTable(root))))
-            .filter(root -> table.shownAt(root.path()).device().equals(disk))
+            .filter(root -> table.shownAt(root.path()).device().equals(device))
             .filter(root -> places.stream().noneMatch(table.shownAt(root.path())::isWithin))
             .toList();
     long bytes = 0;
     long inodes = 0;
     List<BytePath> roots = new ArrayList<>();
-    for (Result row : foresee(others)) {
+    for (Result row : foresee(others, scan.swept().disk())) {
       Location place = table.locate(row.path());
       if (isGarbage(row)
           && places.stream().noneMatch(own -> place.isWithin(own) || own.isWithin(place))) {
@@ -91,8 +93,10 @@ final class OtherRoots {
         && (row.motive() != Motive.PRESSURE || AsideDirectory.isLocation(row.path()));
   }
 
-  /** Returns the rows of their dry run, without the files that only pressure would take. */
-  private List<Result> foresee(List<ManagedRoot> roots) {
+  /**
+   * Returns the rows of their dry run on a disk, without the files that only pressure would take.
+   */
+  private List<Result> foresee(List<ManagedRoot> roots, String disk) {
     RootSurvey all =
         new RootSurvey(
             node,
@@ -107,6 +111,12 @@ final class OtherRoots {
       all.takeExpiredFiles(root -> FileSurvey.Taker.NOTHING);
       rows.addAll(survey.foresee(survey.plan()).values());
       all.parts().forEach(part -> rows.addAll(all.fileRows(part.scan())));
+    }
+    for (RootSurvey.Part part : all.parts()) {
+      RootScan scan = part.scan();
+      if (scan != null && !scan.swept().disk().equals(disk)) {
+        rows.removeIf(row -> row.path().startsWith(scan.root().path()));
+      }
     }
     return rows;
   }

@@ -43,15 +43,38 @@ public record RootScan(
       throws SystemException {
     DiskUsage usage = measure(node.files(), root.path(), false, heartbeat);
     SweptRoot swept =
-        new SweptRoot(root.policy(), table.shownAt(root.path()).device(), usage, goal.now());
+        new SweptRoot(
+            root.policy(),
+            diskOf(node.files(), root.path(), usage, table, heartbeat),
+            usage,
+            goal.now());
     return new RootScan(
         root,
         swept,
         usage,
-        swept.isUnderPressure() && !requireNonNull(root.policy().watermarks()).needsInodes(usage)
+        swept.isUnderPressure() && requireNonNull(root.policy().watermarks()).needsBlocks(usage)
             ? node.stops().find(swept.disk(), usage, heartbeat)
             : null,
         null);
+  }
+
+  /**
+   * Names what a root's usage is of: its filesystem, or else the directory with the quota, for
+   * which the kernel gives the quota's figures.
+   */
+  private static String diskOf(
+      HostFiles files, BytePath root, DiskUsage usage, MountTable table, Heartbeat heartbeat) {
+    BytePath top = table.visibleAt(root).target();
+    try {
+      for (BytePath at = root; !at.equals(top); at = at.parent()) {
+        if (!usage.isOfSameSize(measure(files, at.parent(), false, heartbeat))) {
+          return table.shownAt(at).device() + " " + table.shownAt(at).path();
+        }
+      }
+    } catch (SystemException closedToThisUser) {
+      // Then it is taken for the whole filesystem.
+    }
+    return table.shownAt(root).device();
   }
 
   RootScan with(SweptRoot.Garbage elsewhere, Instant now) {

@@ -64,7 +64,9 @@ public record Watermarks(double high, double low, long minFree, long targetFree)
   }
 
   public long missingInodes(DiskUsage disk) {
-    return disk.inodes() == null ? 0 : aboveLow(disk.usedInodes(), disk.totalInodes());
+    return disk.inodes() == null || disk.inodesFollowBlocks()
+        ? 0
+        : aboveLow(disk.usedInodes(), disk.totalInodes());
   }
 
   /** The product alone can be a little off: 0.29 * 100 is less than 29. */

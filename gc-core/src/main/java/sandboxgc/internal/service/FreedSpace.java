@@ -58,7 +58,7 @@ final class FreedSpace {
       failedTrees = 0;
       return false;
     }
-    return !marks.needsInodes(now)
+    return marks.needsBlocks(now)
         && expected >= Math.max(LEAST_BYTES, now.totalBytes() / 1000)
         && (trees >= MOST_FRUITLESS_TREES
             || (failedTrees == 0 && !marks.needsBlocks(before.less(expected, 0))));

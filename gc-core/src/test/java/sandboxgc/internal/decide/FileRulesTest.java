@@ -67,7 +67,7 @@ class FileRulesTest {
     FileLoad some = new FileLoad(1, 2, 3, 4);
     FileLoad sum = some.plus(new FileLoad(10, 20, 30, 40));
 
-    assertThat(Stream.of(Shortage.values()).map(sum::in)).containsExactly(11L, 22L, 33L, 44L);
+    assertThat(Stream.of(Shortage.values()).map(sum::in)).containsExactly(11L, 22L, 44L, 33L);
     assertThat(sum.less(some)).isEqualTo(new FileLoad(10, 20, 30, 40));
     assertThat(some.offDisk(new DiskUsage(9, 10, 9, 10))).isEqualTo(new DiskUsage(5, 10, 6, 10));
   }

@@ -20,6 +20,10 @@ final class StatFs {
   private static final int NFS = 0x6969;
   private static final int SMB2 = 0xfe534d42;
   private static final int V9FS = 0x01021997;
+
+  /** XFS and ZFS make inodes on demand, by default of this size. */
+  private static final int BYTES_OF_AN_INODE = 512;
+
   private static final long SETTLING_NANOS = 20_000_000;
   private static final int MOST_READINGS = 100;
 
@@ -41,7 +45,8 @@ final class StatFs {
         knowsBlocks ? used * unit : 0,
         knowsBlocks ? (used + available) * unit : 0,
         knowsInodes ? inodes - freeInodes : 0,
-        knowsInodes ? inodes : 0);
+        knowsInodes ? inodes : 0,
+        (type == XFS || type == ZFS) && freeInodes >= free * unit / BYTES_OF_AN_INODE);
   }
 
   /** A filesystem says "unknown" with -1 or with 0, and a FUSE server may say anything. */
