@@ -7,6 +7,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
@@ -143,27 +144,52 @@ class OverlayLayerTest {
     rm.removes("work/9");
   }
 
-  /** Bubblewrap names the layers below its old root, and then drops that. */
-  @ParameterizedTest
-  @ValueSource(strings = {"$OLD/work/1/fs", "/old/usr"})
-  void aContainerThatHasLeftItsOldRootKeepsItsLayers(String lower) throws Exception {
+  /** Mounts an overlay as bubblewrap does: from below its old root, which it then drops. */
+  private void contain(String oldRoot, String options, String job) throws Exception {
     rig.holder(
         """
-        mkdir stage; exec unshare -m sh -ec 'OLD=/old$PWD
-        mount -n -t tmpfs none stage; cd stage; mkdir old usr data proc
+        mkdir stage; exec unshare -m sh -ec 'OLD=/%1$s$PWD
+        mount -n -t tmpfs none stage; cd stage; mkdir %1$s usr data proc up wk
         mount -n --rbind /usr usr; mount -n -t proc proc proc
         for top in bin sbin lib lib64; do ln -s usr/$top $top; done
-        PATH=$PATH:/usr/sbin; pivot_root . old; cd /
-        mount -n -t overlay none data -o lowerdir=%s,upperdir=$OLD/work/3/fs,workdir=$OLD/work/3/work
-        umount -n -l old; exec sleep 600'
+        PATH=$PATH:/usr/sbin; pivot_root . %1$s; cd /
+        mount -n -t overlay none data -o %2$s
+        umount -n -l %1$s; %3$s; exec sleep 600'
         """
-            .formatted(lower));
+            .formatted(oldRoot, options, job));
+  }
+
+  @ParameterizedTest
+  @CsvSource({"old, $OLD/work/1/fs", "old, /old/usr", "oldroot, $OLD/work/1/fs"})
+  void aContainerThatHasLeftItsOldRootKeepsItsLayers(String old, String lower) throws Exception {
+    contain(old, "lowerdir=" + lower + ",upperdir=$OLD/work/3/fs,workdir=$OLD/work/3/work", ":");
 
     rm.keeps("work/3", "exported");
     if (lower.contains("work")) {
       rm.keeps("work/1", "exported");
     }
     rm.removes("work/9");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"old", "oldroot"})
+  void aLayerOnASandboxsOwnTmpfsKeepsItAndNoOtherThatWasFilledAlike(String old) throws Exception {
+    for (String job : List.of("live", "dead")) {
+      rig.tmpfs("work/" + job + "/t", "");
+      rig.sh("sleep .1; cd work/" + job + "/t; mkdir u w; echo x >u/result");
+    }
+    contain(
+        old, "lowerdir=$OLD/work/1/fs,upperdir=$OLD/work/live/t/u,workdir=$OLD/work/live/t/w", ":");
+
+    rm.keeps("work/live", "exported");
+    rm.removes("work/dead");
+  }
+
+  @Test
+  void aJobIsFoundThroughBubblewrapsOverlayOfTheRoot() throws Exception {
+    contain("oldroot", "lowerdir=$OLD/work,upperdir=/up,workdir=/wk", "exec 3</data/1/fs/lib1");
+
+    rm.keeps("work/1", "in-use");
   }
 
   @Test

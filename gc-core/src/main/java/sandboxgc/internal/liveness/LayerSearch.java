@@ -13,6 +13,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.function.BiPredicate;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Directory;
@@ -24,6 +25,7 @@ import sandboxgc.internal.host.NameVisitor;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.ProcessSnapshot.Namespace;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountTable;
 
 /**
@@ -33,6 +35,7 @@ import sandboxgc.internal.mount.MountTable;
  */
 final class LayerSearch implements SignOfLife.Condition {
   private static final int MOST_ENTRIES_TO_CONFIRM = 1000;
+  private static final String LOOP_DEVICES = "7:";
 
   private final HostFiles files;
   private final MountTable table;
@@ -41,6 +44,7 @@ final class LayerSearch implements SignOfLife.Condition {
   private final boolean spansFilesystems;
   private final List<FileStatus> placed;
   private final MountInView view;
+  private final boolean mayList;
 
   /**
    * Takes the status of the mount's root.
@@ -49,6 +53,7 @@ final class LayerSearch implements SignOfLife.Condition {
    * @param spansFilesystems whether the overlay makes up the inode numbers of its directories
    * @param placed the directories that the layers' paths lead to, which need no search
    * @param view a mount that shows that root
+   * @param mayList false to compare only that root, since listing the mount could hang
    */
   LayerSearch(
       HostFiles files,
@@ -57,7 +62,8 @@ final class LayerSearch implements SignOfLife.Condition {
       Predicate<FileStatus> isLikeRoot,
       boolean spansFilesystems,
       List<FileStatus> placed,
-      MountInView view) {
+      MountInView view,
+      boolean mayList) {
     this.files = files;
     this.table = table;
     this.root = root;
@@ -65,6 +71,7 @@ final class LayerSearch implements SignOfLife.Condition {
     this.spansFilesystems = spansFilesystems;
     this.placed = placed;
     this.view = view;
+    this.mayList = mayList;
   }
 
   /** Returns whether a directory is the top layer of the overlay that has this root. */
@@ -87,12 +94,37 @@ final class LayerSearch implements SignOfLife.Condition {
   public boolean holdsFor(
       BytePath tree, @Nullable FileStatus top, @Nullable Directory directory, Heartbeat heartbeat)
       throws SystemException {
-    if (top == null || directory == null || !mayHoldLayer(table.locate(tree).device())) {
-      return false;
-    }
-    if (isRoot(top)) {
+    if (top != null
+        && directory != null
+        && mayHoldLayer(table.locate(tree).device())
+        && (isRoot(top) || holdsLayer(tree, directory, heartbeat))) {
       return true;
     }
+    // The files of its own tmpfs or image go with the tree.
+    List<Mount> ownTmpfs = table.ownTmpfsIn(tree);
+    for (BytePath point : table.mountPointsIn(tree)) {
+      Mount mount = table.visibleAt(point);
+      if (mount.target().equals(point)
+          && (ownTmpfs.contains(mount) || mount.row().device().startsWith(LOOP_DEVICES))
+          && Stream.iterate(
+                  mount, above -> above != null && above.target().startsWith(tree), Mount::parent)
+              .noneMatch(above -> above.row().mayHang())) {
+        try (Directory mounted = files.open(point)) {
+          if (isRoot(mounted.status()) || holdsLayer(point, mounted, heartbeat)) {
+            return true;
+          }
+        } catch (SystemException failure) {
+          if (!failure.errno().isMissing() && !failure.errno().isDenied()) {
+            throw failure;
+          }
+        }
+      }
+    }
+    return false;
+  }
+
+  private boolean holdsLayer(BytePath tree, Directory directory, Heartbeat heartbeat)
+      throws SystemException {
     List<BytePath> names = inOverlay(overlay -> namesIn(overlay, heartbeat), heartbeat);
     Candidates candidates = new Candidates(names == null ? Set.of() : new HashSet<>(names));
     heartbeat.inside("search", tree);
@@ -204,12 +236,13 @@ final class LayerSearch implements SignOfLife.Condition {
     return searchAt(layer, shownPart, search) != null;
   }
 
-  /** A copied-up file keeps the number of the lower file, but not its times. */
+  /** The numbers alone would not do: filesystems that were filled alike have the same. */
   private boolean mayBeLayer(Directory layer, Heartbeat heartbeat) throws SystemException {
     return showsFileOf(
         layer,
         (file, shown) ->
-            hasSameNumber(file, shown) || (spansFilesystems && isTopLayer(file, shown)),
+            (hasSameNumber(file, shown) && isAsOld(file, shown))
+                || (spansFilesystems && isTopLayer(file, shown)),
         Long.MAX_VALUE,
         heartbeat);
   }
@@ -275,6 +308,9 @@ final class LayerSearch implements SignOfLife.Condition {
 
   private <R> @Nullable R inOverlay(OpenTree.Search<R> search, Heartbeat heartbeat)
       throws SystemException {
+    if (!mayList) {
+      return null;
+    }
     BytePath target = view.mount().target();
     Namespace namespace = view.namespace();
     heartbeat.inside("list", target);

@@ -71,21 +71,25 @@ final class Overlay {
   }
 
   void addSigns(Signs signs) throws SystemException {
-    BytePath lost = null;
+    List<BytePath> lost = new ArrayList<>();
     for (BytePath layer : layers) {
-      if (layer.isAbsolute() && (lost == null || layer.equals(topLayer())) && isLost(layer)) {
-        lost = layer;
+      if (layer.isAbsolute() && isLost(layer)) {
+        lost.add(layer);
       }
     }
-    if (lost != null) {
-      suspectByContent(signs, lost);
+    if (!lost.isEmpty()) {
+      // The root alone tells the upper layer, and needs no answer from the server of a lower one.
+      boolean mayList =
+          lost.stream().anyMatch(layer -> !layer.equals(upper) && !layer.equals(work))
+              || layers.stream().noneMatch(each -> each.isAbsolute() && mayHang(each, null));
+      suspectByContent(signs, lost.contains(topLayer()) ? topLayer() : lost.get(0), mayList);
     }
     boolean knowsBase = relative.isEmpty() || findBase();
     if (!knowsBase) {
       RelativeLayerMatcher matcher =
           new RelativeLayerMatcher(host.files(), mountIndex.table(), relative);
       suspect(signs, relative.get(0), matcher, matcher::surrounds);
-      suspectByContent(signs, relative.get(0));
+      suspectByContent(signs, relative.get(0), true);
     }
     IdentityHashMap<WrittenPaths.Place, BytePath> places = new IdentityHashMap<>();
     meanings.forEach((path, layer) -> places.put(paths.place(path), layer));
@@ -202,7 +206,7 @@ final class Overlay {
     FileStatus top = requireNonNull(topOf(view));
     LayerSearch search =
         new LayerSearch(
-            host.files(), mountIndex.table(), top, any -> false, false, List.of(), view);
+            host.files(), mountIndex.table(), top, any -> false, false, List.of(), view, true);
     return paths.search(layer, namespace, search::confirms);
   }
 
@@ -309,7 +313,8 @@ final class Overlay {
   }
 
   /** Searches every filesystem: a link, a mount or another root may have led the path anywhere. */
-  private void suspectByContent(Signs signs, BytePath layer) throws SystemException {
+  private void suspectByContent(Signs signs, BytePath layer, boolean mayList)
+      throws SystemException {
     boolean spansFilesystems =
         layers.stream()
                 .filter(BytePath::isAbsolute)
@@ -336,7 +341,14 @@ final class Overlay {
                   : layer.equals(upper) && LayerSearch.isTopLayer(file, root);
       LayerSearch search =
           new LayerSearch(
-              host.files(), mountIndex.table(), root, isLikeRoot, spansFilesystems, placed, view);
+              host.files(),
+              mountIndex.table(),
+              root,
+              isLikeRoot,
+              spansFilesystems,
+              placed,
+              view,
+              mayList);
       suspect(signs, layer, search, search::surrounds);
     }
   }

@@ -8,6 +8,9 @@ import sandboxgc.BytePath;
 
 /** Finds the directories in the options of an overlay mount. */
 final class OverlayLayers {
+  /** Bubblewrap, and so Flatpak, mounts from a root of its own, with the machine's at this path. */
+  private static final BytePath OLD_ROOT = BytePath.of("/oldroot");
+
   private OverlayLayers() {}
 
   static List<BytePath> of(String superOptions) {
@@ -23,6 +26,9 @@ final class OverlayLayers {
         default -> {}
       }
     }
+    layers.replaceAll(
+        layer ->
+            layer.startsWith(OLD_ROOT) ? BytePath.ROOT.resolve(layer.relativeTo(OLD_ROOT)) : layer);
     return layers;
   }
 
