@@ -21,6 +21,7 @@ import sandboxgc.internal.cgroup.CgroupRoot;
 import sandboxgc.internal.policy.Glob;
 import sandboxgc.it.rig.CgroupRig;
 import sandboxgc.it.rig.Rig;
+import sandboxgc.it.rig.Run;
 
 /** Sweeps of a cgroup-root. */
 class CgroupSweepTest {
@@ -41,7 +42,7 @@ class CgroupSweepTest {
             List.of(Glob.choosing(match)),
             Stream.of(exclude).map(Glob::sparing).toList(),
             HOUR);
-    return cgroups.service().sweep(root, Options.builder().build()).results();
+    return cgroups.service().sweep(root, List.of(root), Options.builder().build()).results();
   }
 
   @Test
@@ -82,6 +83,50 @@ class CgroupSweepTest {
     sweep("*", "*/keep", "b");
     assertThat(spared).allMatch(Files::exists);
     assertThat(leaked).doesNotExist();
+  }
+
+  private Path configure(String tables) throws Exception {
+    return rig.file(
+        "gc.toml",
+        tables.replace("@", "[[cgroup-root]]\nempty-for = '0s'\npath = '" + cgroups.top(V2)));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"*", "*/*"})
+  void thePathAndTheExcludesOfOneRootHoldAgainstAnother(String outer) throws Exception {
+    Path spared = cgroups.make(V2, "team/keep");
+    Path leaked = cgroups.make(V2, "other/job");
+    Path config =
+        configure("@'\nmatch = '" + outer + "'\n@/team'\nmatch = '*'\nexclude = 'keep'\n");
+
+    rig.gc("sweep", "--config", config).exits(0);
+
+    assertThat(spared).exists();
+    assertThat(leaked).doesNotExist();
+  }
+
+  /** A reader of the ledger holds the sweep up between its search and its removals. */
+  @Test
+  void aCgroupThatIsUsedAfterTheSearchStays() throws Exception {
+    Path job = cgroups.make(V2, "job");
+    rig.gc("schedule", rig.dir("later"), "--in", "1d").exits(0);
+    String reader =
+        """
+        import os, sqlite3, sys, time
+        ledger = sqlite3.connect("state/ledger.db")
+        ledger.execute("begin"); ledger.execute("select * from cgroups").fetchall()
+        os.mkdir("reading")
+        inode = ":%d " % os.stat("state/ledger.db").st_ino
+        while not any("WRITE" in lock and inode in lock for lock in open("/proc/locks")): time.sleep(0.01)
+        os.mkdir(sys.argv[1])
+        """;
+    rig.start(List.of("python3", "-c", reader, job + "/next"));
+    Rig.until(() -> Files.exists(rig.path("reading")));
+
+    Run sweep = rig.gc("sweep", "-v", "--config", configure("@'\nmatch = '*'\n")).exits(0);
+
+    assertThat(sweep.out()).contains("it has just been used");
+    assertThat(job.resolve("next")).exists();
   }
 
   @Test

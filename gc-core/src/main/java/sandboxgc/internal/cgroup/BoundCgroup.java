@@ -84,7 +84,7 @@ public final class BoundCgroup {
 
   /** Reaps the cgroup. The result has the cgroup's path and its final usage. */
   public Result reap(Heartbeat heartbeat) throws SystemException {
-    Result result = reaping.reap(binding, options, heartbeat);
+    Result result = reaping.reap(binding, RecordedReaping.Check.NONE, options, heartbeat);
     return heartbeat.excused(
         () -> {
           reaping.record(Map.of(binding, result), options, Cause.REAP);

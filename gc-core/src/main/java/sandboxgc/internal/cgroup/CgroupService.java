@@ -245,9 +245,9 @@ public final class CgroupService implements Cgroups {
         binding.kill() && quarantine.holds(binding) ? binding.withoutKill() : binding, options);
   }
 
-  /** Removes the leaked cgroups under a root. */
-  public Report sweep(CgroupRoot root, Options options) {
-    return new LeakSweep(reaping, root, options).run();
+  /** Removes the leaked cgroups under one of all the roots. */
+  public Report sweep(CgroupRoot root, List<CgroupRoot> all, Options options) {
+    return new LeakSweep(reaping, root, all, options).run();
   }
 
   @Override

@@ -1,5 +1,7 @@
 package sandboxgc.internal.cgroup;
 
+import static java.util.Objects.requireNonNull;
+
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayDeque;
@@ -7,6 +9,7 @@ import java.util.ArrayList;
 import java.util.Deque;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -16,6 +19,7 @@ import sandboxgc.BytePath;
 import sandboxgc.CgroupUsage;
 import sandboxgc.Options;
 import sandboxgc.Reason;
+import sandboxgc.RefusedException;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.internal.host.Heartbeat;
@@ -41,18 +45,22 @@ final class LeakSweep {
   private final CgroupBindings bindings;
   private final Recorder recorder;
   private final CgroupRoot root;
+  private final List<CgroupRoot> all;
   private final Options options;
   private final Instant now;
   private final Map<BytePath, Note> earlier = new HashMap<>();
   private final Map<BytePath, Note> empty = new HashMap<>();
+  private final Map<CgroupRoot, BytePath> tops = new LinkedHashMap<>();
   private final Set<BytePath> judged = new HashSet<>();
   private final List<BytePath> leased = new ArrayList<>();
   private final List<Result> kept = new ArrayList<>();
   private final List<CgroupBinding> expired = new ArrayList<>();
 
-  LeakSweep(RecordedReaping reaping, CgroupRoot root, Options options) {
+  /** {@code all} has the node's cgroup roots, whose paths and excludes hold against this one. */
+  LeakSweep(RecordedReaping reaping, CgroupRoot root, List<CgroupRoot> all, Options options) {
     this.reaping = reaping;
     this.root = root;
+    this.all = all;
     this.options = options;
     bindings = reaping.bindings();
     recorder = reaping.recorder();
@@ -61,6 +69,13 @@ final class LeakSweep {
 
   Report run() {
     BytePath top = bindings.hierarchies().resolve(root.path());
+    for (CgroupRoot each : all) {
+      try {
+        tops.put(each, bindings.hierarchies().resolve(each.path()));
+      } catch (RefusedException reportedByItsOwnSweep) {
+        // It holds no cgroup.
+      }
+    }
     Ledger ledger = recorder.store().existing();
     for (DeadlineRow lease : ledger == null ? List.<DeadlineRow>of() : ledger.entries().leases()) {
       Optional.ofNullable(lease.cgroup()).ifPresent(cgroup -> leased.add(cgroup.path()));
@@ -90,7 +105,9 @@ final class LeakSweep {
           });
     }
     return Reports.join(
-        List.of(reaping.reapAll(expired, options, Cause.SWEEP), new Report(options.dryRun(), kept)),
+        List.of(
+            reaping.reapAll(expired, this::hasChanged, options, Cause.SWEEP),
+            new Report(options.dryRun(), kept)),
         options.dryRun());
   }
 
@@ -108,7 +125,7 @@ final class LeakSweep {
         if (cgroup != null && place.match().matched() != null) {
           judged.add(cgroup.path());
           try {
-            judge(cgroup, place.exclude(), heartbeat);
+            judge(cgroup, heartbeat);
           } catch (SystemException failure) {
             kept.add(failure.verdict().on(cgroup.path()));
           }
@@ -133,26 +150,47 @@ final class LeakSweep {
   }
 
   /** A cgroup is removed with its descendants, so it stays if any of them is excluded. */
-  private static @Nullable String exclusion(List<BytePath> subtree, Glob.Cursor exclude) {
-    for (BytePath relative : subtree) {
-      Glob.Cursor cursor = exclude;
-      for (BytePath name : relative.components()) {
-        cursor = cursor.down(name);
+  private @Nullable String exclusion(BytePath cgroup, List<BytePath> subtree) {
+    for (Map.Entry<CgroupRoot, BytePath> each : tops.entrySet()) {
+      BytePath top = each.getValue();
+      if (top.startsWith(cgroup)) {
+        return "it holds the cgroup-root " + top;
       }
-      if (cursor.matched() != null) {
-        return "it holds " + relative + ", which matches " + cursor.matched();
+      for (BytePath relative : cgroup.startsWith(top) ? subtree : List.<BytePath>of()) {
+        Glob.Cursor cursor = Glob.start(each.getKey().exclude());
+        for (BytePath name : cgroup.resolve(relative).relativeTo(top).components()) {
+          cursor = cursor.down(name);
+          if (cursor.matched() != null) {
+            return cgroup.resolve(relative) + " is excluded by " + cursor.matched();
+          }
+        }
       }
     }
     return null;
   }
 
-  private void judge(Cgroup cgroup, Glob.Cursor exclude, Heartbeat heartbeat)
-      throws SystemException {
+  /** More CPU time shows that a job came and went, and a new child that one is about to start. */
+  private static String traces(CgroupUsage usage, List<BytePath> subtree) {
+    return usage.cpuUsec() + " " + Set.copyOf(subtree).hashCode();
+  }
+
+  /** Looks again just before the removal. */
+  private @Nullable Verdict hasChanged(Cgroup cgroup, Heartbeat heartbeat) throws SystemException {
+    CgroupUsage usage = Sample.of(cgroup).usage();
+    String before = requireNonNull(empty.get(cgroup.path())).detail();
+    return usage == null || before.equals(traces(usage, cgroup.subtree(heartbeat)))
+        ? null
+        : Verdict.kept(Reason.YOUNG, "it has just been used");
+  }
+
+  private void judge(Cgroup cgroup, Heartbeat heartbeat) throws SystemException {
     CgroupReaper reaper = new CgroupReaper(bindings.host(), cgroup, options, heartbeat);
     List<BytePath> subtree = cgroup.subtree(heartbeat);
     String objection = reaper.objection();
-    objection = objection != null ? objection : exclusion(subtree, exclude);
-    if (objection == null && leased.stream().anyMatch(one -> one.startsWith(cgroup.path()))) {
+    objection = objection != null ? objection : exclusion(cgroup.path(), subtree);
+    if (objection == null
+        && leased.stream()
+            .anyMatch(one -> one.startsWith(cgroup.path()) || cgroup.path().startsWith(one))) {
       objection = "it belongs to a leased sandbox";
     }
     Verdict held =
@@ -162,10 +200,8 @@ final class LeakSweep {
       Optional.ofNullable(held).ifPresent(verdict -> kept.add(verdict.on(cgroup.path())));
       return;
     }
-    // More CPU time shows that a job came and went between two sweeps, and a new child that one
-    // is about to start.
-    String traces = usage.cpuUsec() + " " + Set.copyOf(subtree).hashCode();
-    Note fresh = new Note(cgroup.path(), bindings.identity(cgroup), now, 0, now, traces);
+    Note fresh =
+        new Note(cgroup.path(), bindings.identity(cgroup), now, 0, now, traces(usage, subtree));
     Note known = earlier.get(cgroup.path());
     Note note =
         known != null

@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import sandboxgc.BytePath;
@@ -28,8 +29,21 @@ import sandboxgc.internal.watchdog.StepResult;
 record RecordedReaping(CgroupBindings bindings, Recorder recorder, Quarantine quarantine) {
   private static final Logger LOG = LoggerFactory.getLogger(RecordedReaping.class);
 
-  /** Child cgroups are reaped before their parents, so that each gets its own final reading. */
+  /** The last look at a cgroup. */
+  @FunctionalInterface
+  interface Check {
+    Check NONE = (cgroup, heartbeat) -> null;
+
+    /** Returns why it stays, or null. */
+    @Nullable Verdict keeps(Cgroup cgroup, Heartbeat heartbeat) throws SystemException;
+  }
+
   Report reapAll(List<CgroupBinding> cgroups, Options options, Cause cause) {
+    return reapAll(cgroups, Check.NONE, options, cause);
+  }
+
+  /** Child cgroups are reaped before their parents, so that each gets its own final reading. */
+  Report reapAll(List<CgroupBinding> cgroups, Check check, Options options, Cause cause) {
     Map<Integer, List<CgroupBinding>> waves = new TreeMap<>(Comparator.reverseOrder());
     cgroups.forEach(
         binding ->
@@ -42,7 +56,7 @@ record RecordedReaping(CgroupBindings bindings, Recorder recorder, Quarantine qu
           recorder
               .watchdog()
               .workers(options)
-              .map(wave, (binding, heartbeat) -> reap(binding, options, heartbeat));
+              .map(wave, (binding, heartbeat) -> reap(binding, check, options, heartbeat));
       for (int i = 0; i < wave.size(); i++) {
         BytePath path = wave.get(i).path();
         results.put(wave.get(i), stepResults.get(i).orElse(obstacle -> obstacle.on(path)));
@@ -54,13 +68,19 @@ record RecordedReaping(CgroupBindings bindings, Recorder recorder, Quarantine qu
         cgroups.stream().map(binding -> requireNonNull(results.get(binding))).toList());
   }
 
-  Result reap(CgroupBinding binding, Options options, Heartbeat heartbeat) throws SystemException {
+  Result reap(CgroupBinding binding, Check check, Options options, Heartbeat heartbeat)
+      throws SystemException {
     Result result =
         bindings.with(
             binding,
             Verdict.ABSENT.on(binding.path()),
-            cgroup ->
-                new CgroupReaper(bindings.host(), cgroup, options, heartbeat).reap(binding.kill()));
+            cgroup -> {
+              Verdict kept = check.keeps(cgroup, heartbeat);
+              return kept != null
+                  ? kept.on(binding.path())
+                  : new CgroupReaper(bindings.host(), cgroup, options, heartbeat)
+                      .reap(binding.kill());
+            });
     if (result.outcome() == Outcome.REMOVED) {
       LOG.info("removed the cgroup {}", binding.path());
     }

@@ -376,7 +376,7 @@ record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener)
     List<Report> reports = new ArrayList<>(List.of(node.cgroups().retryQuarantined(options)));
     for (CgroupRoot root : roots) {
       try {
-        reports.add(node.cgroups().sweep(root, options));
+        reports.add(node.cgroups().sweep(root, roots, options));
       } catch (RefusedException unusable) {
         problems.add(unusable.getMessage());
       }
