@@ -17,11 +17,13 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.GcScheduler;
+import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 
 /** The daemon as a process. */
@@ -459,6 +461,25 @@ class DaemonTest {
         .extracting(row -> row.get("outcome") + " by " + row.get("cause"))
         .hasSize(20)
         .containsOnly("removed by deadline");
+  }
+
+  @Test
+  @Tag("slow")
+  void itGoesOnAfterReadErrorsThatPassedForDamage() throws Exception {
+    Needs.program("strace");
+    rig.gc("schedule", rig.dir("later"), "--in", "1d").exits(0);
+    rig.dir("work");
+    start("work");
+    String faults =
+        "exec strace -fqq -o /dev/null -p %d -P state/ledger.db -e trace=pread64 -e inject=pread64:error=EIO:when=3+";
+    Process tracer = rig.start(List.of("sh", "-c", faults.formatted(daemon.pid())));
+    awaitLog("is damaged");
+    tracer.destroy();
+    tracer.waitFor();
+
+    Files.move(rig.age(rig.sandbox("staged"), ofDays(2)), rig.path("work/old"));
+
+    Rig.until(() -> !Files.exists(rig.path("work/old")));
   }
 
   @Test

@@ -73,8 +73,8 @@ public record Config(
           throw new RefusedException(
               path + " is a pipe, which cannot be read again " + when + "; give a file");
         }
-      } catch (SystemException failure) {
-        throw new RefusedException(failure.getMessage(), failure);
+      } catch (SystemException goneOrClosed) {
+        // Reading it will tell.
       }
     }
   }

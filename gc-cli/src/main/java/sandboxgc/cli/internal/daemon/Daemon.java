@@ -115,11 +115,11 @@ public final class Daemon {
 
   /** Does every check that can refuse a configuration before it changes anything. */
   private void load() {
+    if (running != null) {
+      running.backend().config().requireReadableAgain(session.host(), "for a reload");
+    }
     Config config = session.config(ConfigLoader.Purpose.SWEEP, null);
     Config earlier = running == null ? config : running.backend().config();
-    if (running != null) {
-      config.requireReadableAgain(session.host(), "for a reload");
-    }
     BytePath before = earlier.file();
     if (before != null
         && (config.file() == null

@@ -27,6 +27,7 @@ import sandboxgc.RefusedException;
  */
 final class SqliteConnection implements AutoCloseable {
   private static final int BUSY_MILLIS = 20_000;
+  private static final int SQLITE_IOERR = 10;
   private static final int SQLITE_CORRUPT = 11;
   private static final int SQLITE_FULL = 13;
   private static final int SQLITE_CANTOPEN = 14;
@@ -167,7 +168,12 @@ final class SqliteConnection implements AutoCloseable {
       return damaged(why);
     }
     return new UncheckedIOException(
-        "cannot use the ledger " + name + ": " + why, new IOException(failure));
+        "cannot use the ledger "
+            + name
+            + ": "
+            + why
+            + (code == SQLITE_IOERR ? "; a change may have been stored all the same" : ""),
+        new IOException(failure));
   }
 
   /** Returns whether a write was refused for lack of space, or its journal could not be made. */
@@ -185,7 +191,7 @@ final class SqliteConnection implements AutoCloseable {
     return refusal(
         "is damaged ("
             + why
-            + "); it is left as it is: restore it, or move it away to start without its deadlines");
+            + "); it is left as it is: if that persists, restore it, or move it away to start without its deadlines and pins");
   }
 
   RefusedException refusal(String why) {

@@ -33,6 +33,9 @@ import sandboxgc.linux.internal.sys.Flags;
 public final class StateDirectory implements LedgerStore {
   private static final int WRITABLE_BY_OTHERS = 022;
 
+  /** SQLite takes a failed read for damage, and a disk may fail only for a moment. */
+  private static final long DAMAGE_HOLDS_NANOS = 10_000_000_000L;
+
   private final Watchdog watchdog;
   private final HostFiles files;
   private final BytePath directory;
@@ -50,6 +53,7 @@ public final class StateDirectory implements LedgerStore {
   private @Nullable SqliteLedger ledger;
   private @Nullable FileStatus opened;
   private @Nullable RefusedException damage;
+  private long damagedAt;
   private @Nullable Descriptor agentLock;
   private volatile long agent;
   private volatile boolean marked;
@@ -133,7 +137,9 @@ public final class StateDirectory implements LedgerStore {
         return ledger;
       }
       // A sweep asks for each tree, and the check of a damaged file reads it all.
-      if (damage != null && before.changed().equals(now.changed())) {
+      if (damage != null
+          && before.changed().equals(now.changed())
+          && System.nanoTime() - damagedAt < DAMAGE_HOLDS_NANOS) {
         throw damage;
       }
     }
@@ -304,6 +310,7 @@ public final class StateDirectory implements LedgerStore {
       return new Database(file, this::changeTime, checkAllPages);
     } catch (RefusedException unusable) {
       damage = unusable;
+      damagedAt = System.nanoTime();
       throw unusable;
     }
   }
