@@ -37,6 +37,23 @@ class SavedPlanTest {
   }
 
   @Test
+  void theAdvisedCommandHasTheSameConfigurationAndPins() throws Exception {
+    Needs.program("script");
+    old("job");
+    Path config = configure("older-than = '7d'");
+    String sweep =
+        String.join(" ", rig.command("sweep", "--config", config, "--save-plan", "'a plan'"));
+
+    assertThat(
+            rig.run(List.of("script", "-qec", "stty cols 300; " + sweep, "/dev/null"))
+                .exits(0)
+                .out())
+        .contains(
+            "apply $'%s' --config %s --state-dir %s"
+                .formatted(rig.path("a plan"), config, rig.path("state")));
+  }
+
+  @Test
   void whatChangedSinceThePlanStaysAlsoWhereThePolicyWouldNotSeeIt() throws Exception {
     for (String name : List.of("doomed", "linked", "pinned", "replaced", "used", "written")) {
       old(name);

@@ -182,6 +182,40 @@ class ScanTest {
   }
 
   @Test
+  void explainDoesNotDenyTheRootOfAnotherConfiguration() throws Exception {
+    Path job = rig.sandbox("work/job");
+    rig.gc("sweep", "--config", configure(rig.path("work"), "older-than = '30d'")).exits(0);
+
+    assertThat(rig.gc("explain", job).out())
+        .contains("a root of another configuration")
+        .doesNotContain("only rm");
+  }
+
+  @Test
+  void aRootBesideAnAgentsSandboxesIsNotItsSweep() throws Exception {
+    oldMesosRun();
+    Path config = configure(rig.dir("node/mesos/tmp"), "older-than = '7d'");
+
+    Run scan = rig.gc("scan", "--json", "node", "--config", config).exits(0);
+
+    assertThat(rows(scan, "agents", "reclaimable_bytes")).containsExactly("node/mesos 8192");
+  }
+
+  @Test
+  void aDryRunOfOneTableIsNotSaidOfAll() throws Exception {
+    oldMesosRun();
+    String table = "[[root]]\npath = '%s'\n".formatted(rig.path("node/mesos"));
+    String dry = "dry-run = true\nmatch = 'slaves/b/frameworks/*/executors/*/runs/*'\n";
+    Path config =
+        rig.file("gc.toml", "layout = 'mesos'\nolder-than = '7d'\n" + table + dry + table);
+
+    assertThat(rig.gc("scan", "node", "--config", config).out()).contains("Free 8.0 KiB");
+    for (String command : List.of("du", "status", "doctor")) {
+      assertThat(rig.gc(command, "--config", config).out()).contains("only some of its tables");
+    }
+  }
+
+  @Test
   void aRootAroundAnAgentIsNotItsSweep() throws Exception {
     oldMesosRun();
     rig.age(rig.file("node/scratch/job/out", "x").getParent(), ofDays(30));
@@ -205,7 +239,7 @@ class ScanTest {
                 + table);
 
     assertThat(rig.gc("scan", "node", "--config", config).exits(0).out())
-        .contains("would free 8.0 KiB without the root's dry-run")
+        .contains("would free 8.0 KiB without dry-run")
         .doesNotContain("asks first");
   }
 

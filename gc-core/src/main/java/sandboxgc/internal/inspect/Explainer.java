@@ -148,6 +148,18 @@ public final class Explainer {
     if (checked != null && seenFromRoot != null && checked.root().purgesFiles()) {
       return ofFiles(checked.root(), seenFromRoot, isChosen);
     }
+    for (RootPosition position :
+        checked == null ? sources.roots().positionsOf(path) : List.<RootPosition>of()) {
+      if (sources.others().recordedRoots().stream()
+          .anyMatch(other -> other.given().equals(position.root().given()))) {
+        String why = "it is in " + position.root().path() + ", a root of another configuration";
+        return explanation(
+            tried.outcome().stays() ? tried : Verdict.kept(Reason.EXCLUDED, why).on(path),
+            "that of the configuration which has the root " + position.root().path(),
+            null,
+            "unknown; explain it with that --config");
+      }
+    }
     String why =
         checked == null
             ? "it is under no configured root and has no deadline"

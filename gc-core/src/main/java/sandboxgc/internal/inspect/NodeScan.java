@@ -14,6 +14,7 @@ import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -285,31 +286,43 @@ public final class NodeScan {
             .findAny()
             .orElse(null);
     if (swept == null) {
-      return new ScanReport.Agent(layout, path, null, false, null, null);
+      return new ScanReport.Agent(layout, path, null, false, false, null, null);
     }
-    BytePath sandboxes = rootFor(path, layout);
+    BytePath sandboxes = landmarkOf(path, layout);
+    Predicate<BytePath> overlaps = root -> liesIn(root, sandboxes) || liesIn(sandboxes, root);
     for (ManagedRoot root : node.keep().roots()) {
-      if (liesIn(root.path(), path) || liesIn(root.path(), sandboxes)) {
-        List<ManagedRoot> tables =
-            node.keep().roots().stream().filter(each -> each.path().equals(root.path())).toList();
-        return new ScanReport.Agent(layout, path, root.given(), true, sandboxes(tables), null);
+      if (root.given().layout() == swept
+          && (overlaps.test(root.path()) || liesIn(root.path(), path))) {
+        return agent(
+            layout,
+            path,
+            root.given(),
+            true,
+            node.keep().roots().stream().filter(each -> each.path().equals(root.path())).toList());
       }
     }
     for (BytePath root : knownRoots(path)) {
-      if (liesIn(path, root)
-          || liesIn(sandboxes, root)
-          || liesIn(root, path)
-          || liesIn(root, sandboxes)) {
-        return new ScanReport.Agent(layout, path, null, false, null, root);
+      if (overlaps.test(root) || liesIn(path, root)) {
+        return new ScanReport.Agent(layout, path, null, false, false, null, root);
       }
     }
-    Root proposal = proposal(sandboxes, swept);
+    Root proposal = proposal(rootFor(path, layout), swept);
     // A command that nobody has configured is not run.
-    SpaceReport space =
-        proposal.liveCommand() != null
-            ? null
-            : sandboxes(List.of(ManagedRoot.of(withDefaults.apply(proposal), options)));
-    return new ScanReport.Agent(layout, path, proposal, false, space, null);
+    return proposal.liveCommand() != null
+        ? new ScanReport.Agent(layout, path, proposal, false, false, null, null)
+        : agent(
+            layout,
+            path,
+            proposal,
+            false,
+            List.of(ManagedRoot.of(withDefaults.apply(proposal), options)));
+  }
+
+  /** Takes the tables of the root's path. */
+  private ScanReport.Agent agent(
+      String layout, BytePath path, Root root, boolean isConfigured, List<ManagedRoot> tables) {
+    boolean isDry = tables.stream().allMatch(each -> each.options().dryRun());
+    return new ScanReport.Agent(layout, path, root, isConfigured, isDry, sandboxes(tables), null);
   }
 
   private boolean liesIn(BytePath path, BytePath directory) {
@@ -325,10 +338,15 @@ public final class NodeScan {
 
   /** A sweep enters no mount, so sandboxes on a disk of their own need their root there. */
   private BytePath rootFor(BytePath data, String layout) {
+    BytePath sandboxes = landmarkOf(data, layout);
+    return table.visibleAt(sandboxes).target().equals(sandboxes) ? sandboxes : data;
+  }
+
+  /** Returns where an agent has its sandboxes. */
+  private static BytePath landmarkOf(BytePath data, String layout) {
     return Layout.all(false).stream()
         .filter(each -> each.name().equals(layout))
         .map(each -> data.resolve(requireNonNullElse(each.landmark(), "")))
-        .filter(sandboxes -> table.visibleAt(sandboxes).target().equals(sandboxes))
         .findAny()
         .orElse(data);
   }
@@ -344,7 +362,6 @@ public final class NodeScan {
     };
   }
 
-  /** Takes the tables of one path. */
   private @Nullable SpaceReport sandboxes(List<ManagedRoot> tables) {
     ManagedRoot root = tables.get(0);
     BytePath sandboxes = root.path().resolve(requireNonNullElse(root.layout().landmark(), ""));

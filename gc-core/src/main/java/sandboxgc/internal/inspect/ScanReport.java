@@ -37,6 +37,7 @@ public record ScanReport(
    *
    * @param root the configured root, or else a proposal; null for a container engine, or if it has
    *     another root
+   * @param isDry whether a sweep of that root would only show its plan
    * @param space the sandboxes of that root, or null if they could not be measured
    * @param otherRoot a root around it, or of another configuration, which rules it
    */
@@ -45,6 +46,7 @@ public record ScanReport(
       BytePath path,
       @Nullable Root root,
       boolean isConfigured,
+      boolean isDry,
       @Nullable SpaceReport space,
       @Nullable BytePath otherRoot) {
     /** Returns what a sweep of the root would free now, or null if that is unknown. */

@@ -328,11 +328,13 @@ public final class Browser {
             out -> new ReportTable(out, true, List.of()).print(plan, any -> true),
             going.isEmpty()
                 ? "Nothing can be deleted. " + ANY_KEY
-                : "Delete "
-                    + Words.count(going.size(), "path", "paths")
-                    + " for good, and free "
-                    + Sizes.format(requireNonNull(plan.bytes()))
-                    + "? [y/N]");
+                : config.options().dryRun()
+                    ? "dry-run is set, so nothing is deleted. " + ANY_KEY
+                    : "Delete "
+                        + Words.count(going.size(), "path", "paths")
+                        + " for good, and free "
+                        + Sizes.format(requireNonNull(plan.bytes()))
+                        + "? [y/N]");
     if (!key.equalsIgnoreCase("y")) {
       return List.of();
     }

@@ -20,6 +20,7 @@ import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.output.Confirmation;
 import sandboxgc.cli.internal.output.Display;
 import sandboxgc.cli.internal.output.ReportJson;
+import sandboxgc.cli.internal.output.ShellWords;
 import sandboxgc.cli.internal.startup.Exit;
 import sandboxgc.cli.internal.startup.Session;
 
@@ -104,7 +105,12 @@ final class SweepCommand implements Action {
     Display display = session.display();
     display.show(plan, null);
     if (display.narrates() && display.console().isTerminal()) {
-      display.console().println("To carry it out: sandbox-gc apply " + file);
+      display
+          .console()
+          .println(
+              "To carry it out: sandbox-gc apply "
+                  + ShellWords.of(file)
+                  + session.sourceFlags(config));
     }
     return Exit.of(plan.succeeded());
   }

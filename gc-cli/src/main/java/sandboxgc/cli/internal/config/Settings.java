@@ -55,7 +55,7 @@ public final class Settings {
     return faults;
   }
 
-  boolean has(Key<?> key) {
+  public boolean has(Key<?> key) {
     return values.containsKey(key);
   }
 
@@ -84,7 +84,7 @@ public final class Settings {
     return value == null ? List.of() : value.texts();
   }
 
-  boolean isFromFile(Key<?> key) {
+  public boolean isFromFile(Key<?> key) {
     return isInFile(key, origin(key));
   }
 

@@ -14,6 +14,7 @@ import sandboxgc.Root;
 import sandboxgc.cli.internal.config.Config;
 import sandboxgc.cli.internal.config.ConfigLoader;
 import sandboxgc.cli.internal.config.Keys;
+import sandboxgc.cli.internal.output.PolicyNotes;
 import sandboxgc.cli.internal.startup.ProcessSettings;
 import sandboxgc.cli.internal.startup.Session;
 import sandboxgc.internal.host.Heartbeat;
@@ -28,6 +29,7 @@ import sandboxgc.internal.mount.MountRow;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.observe.Node;
 import sandboxgc.internal.observe.RootCheck;
+import sandboxgc.internal.roots.ManagedRoot;
 import sandboxgc.internal.service.ServiceListener;
 import sandboxgc.linux.internal.LinuxHost;
 import sandboxgc.linux.internal.proc.MountTables;
@@ -96,7 +98,10 @@ public final class Doctor {
               ? "none; sweeps need a ROOT and flags"
               : file + ", with " + Words.count(config.roots().size(), "root", "roots"));
     } catch (RefusedException bad) {
-      fail("config", bad.getMessage(), "correct it; until then nothing is removed");
+      fail(
+          "config",
+          bad.getMessage(),
+          "correct it; until then no sweep starts, and a running daemon keeps its old configuration");
     }
     checkMountNamespace(table, config == null ? List.of() : config.roots());
     check(
@@ -178,7 +183,11 @@ public final class Doctor {
       if (root.root().options().dryRun()) {
         warn(
             "root",
-            "dry-run is set, so nothing is deleted from " + root.root().path(),
+            root.root().path()
+                + ": "
+                + PolicyNotes.dryRun(
+                    root.root().given(),
+                    node.keep().roots().stream().map(ManagedRoot::given).toList()),
             "remove that setting once the reports look right");
       }
       if (trouble == null) {

@@ -9,7 +9,7 @@ import sandboxgc.Root;
 import sandboxgc.internal.policy.Policy;
 
 /** What a reader of verdicts must know about the roots: whether a sweep would act on them. */
-final class PolicyNotes {
+public final class PolicyNotes {
   private PolicyNotes() {}
 
   static boolean hasPolicy(Root root) {
@@ -31,12 +31,23 @@ final class PolicyNotes {
     return around.stream().anyMatch(PolicyNotes::hasPolicy) ? "no age limit" : "no policy";
   }
 
-  /** Returns why a sweep of this root removes nothing, or the empty string. */
-  static String of(Root root) {
-    Options options = root.options();
+  /** Returns why a sweep removes nothing by one of all the tables, or the empty string. */
+  static String of(Root root, List<Root> all) {
     if (!hasPolicy(root)) {
-      return "no policy is set; give one, such as --older-than 7d";
+      return "no policy is set; give its --config, or else a limit such as --older-than 7d";
     }
-    return options != null && options.dryRun() ? "dry-run is set, so sweeps remove nothing" : "";
+    return isDry(root) ? dryRun(root, all) : "";
+  }
+
+  /** Says what a table's dry-run means for its path. */
+  public static String dryRun(Root root, List<Root> all) {
+    return all.stream().filter(each -> each.path().equals(root.path())).allMatch(PolicyNotes::isDry)
+        ? "dry-run is set, so sweeps remove nothing"
+        : "dry-run is set in only some of its tables";
+  }
+
+  private static boolean isDry(Root root) {
+    Options options = root.options();
+    return options != null && options.dryRun();
   }
 }

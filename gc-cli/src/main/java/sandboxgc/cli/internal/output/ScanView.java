@@ -12,8 +12,6 @@ import java.util.Map;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
-import sandboxgc.BytePath;
-import sandboxgc.Options;
 import sandboxgc.Reason;
 import sandboxgc.Root;
 import sandboxgc.RootReport;
@@ -27,9 +25,9 @@ import sandboxgc.internal.model.Sizes;
 /**
  * A {@link ScanReport} as JSON, for people, and as a first configuration.
  *
- * @param sources the flags that named the scan's configuration and state, with their paths
+ * @param sources the flags that name the scan's configuration and state
  */
-public record ScanView(ScanReport scan, boolean complete, Map<String, BytePath> sources) {
+public record ScanView(ScanReport scan, boolean complete, String sources) {
   private static final int SHOWN = 5;
   private static final int AMOUNT = 10;
   private static final long NEARLY_EMPTY = 1 << 20;
@@ -220,11 +218,11 @@ public record ScanView(ScanReport scan, boolean complete, Map<String, BytePath> 
       if (root != null && bytes > 0) {
         steps.add(
             new Step(
-                isDry(root)
-                    ? "See what would free " + Sizes.format(bytes) + " without the root's dry-run."
+                agent.isDry()
+                    ? "See what would free " + Sizes.format(bytes) + " without dry-run."
                     : "Free " + Sizes.format(bytes) + ". The sweep shows its plan, and asks first.",
                 "sandbox-gc sweep "
-                    + forShell(root.path())
+                    + ShellWords.of(root.path())
                     + (agent.isConfigured()
                         ? ""
                         : " --layout " + root.layout() + " --older-than " + age(root))));
@@ -236,37 +234,24 @@ public record ScanView(ScanReport scan, boolean complete, Map<String, BytePath> 
               "If its "
                   + directory.subdirectories()
                   + " directories are jobs, see what a sweep would free.",
-              "sandbox-gc du " + forShell(directory.path()) + " --older-than 7d"));
+              "sandbox-gc du " + ShellWords.of(directory.path()) + " --older-than 7d"));
     }
     for (ScanReport.Filesystem fullest : scan.filesystems().stream().limit(1).toList()) {
       steps.add(
           new Step(
               "Browse the fullest filesystem, and mark what to delete.",
-              "sandbox-gc du -i " + forShell(fullest.path())));
+              "sandbox-gc du -i " + ShellWords.of(fullest.path())));
     }
     List<String> unconfigured =
         scan.agents().stream()
             .filter(agent -> agent.root() != null && !agent.isConfigured())
-            .map(agent -> forShell(agent.path()))
+            .map(agent -> ShellWords.of(agent.path()))
             .toList();
     if (!unconfigured.isEmpty()) {
       String command = "sandbox-gc scan --print-config " + String.join(" ", unconfigured);
       steps.add(new Step("Print a first configuration, which deletes nothing.", command));
     }
-    StringBuilder flags = new StringBuilder();
-    sources.forEach((flag, path) -> flags.append(" " + flag + " " + forShell(path)));
-    return steps.stream().map(step -> new Step(step.purpose(), step.command() + flags)).toList();
-  }
-
-  private static boolean isDry(Root root) {
-    Options own = root.options();
-    return own != null && own.dryRun();
-  }
-
-  /** The escapes of a printed path are those of bash's $'...'. */
-  private static String forShell(BytePath path) {
-    String text = path.toString();
-    return text.matches("[\\w/.,:@%+=-]+") ? text : "$'" + text.replace("'", "\\'") + "'";
+    return steps.stream().map(step -> new Step(step.purpose(), step.command() + sources)).toList();
   }
 
   /** Returns a configuration in a dry run, for the agents that the present one lacks. */

@@ -80,7 +80,7 @@ public record SpaceView(Console console, List<Root> roots, boolean complete, boo
       return;
     }
     for (Root root : roots) {
-      String note = PolicyNotes.of(root);
+      String note = PolicyNotes.of(root, roots);
       if (!note.isEmpty()) {
         console.hanging("", 2, root.path() + ": " + note);
       }

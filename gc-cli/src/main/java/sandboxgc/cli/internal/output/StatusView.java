@@ -35,8 +35,9 @@ public final class StatusView {
   }
 
   public void print(Status status) {
+    List<Root> all = status.roots().stream().map(root -> root.plan().root()).toList();
     for (Status.OfRoot root : status.roots()) {
-      print(root, status.at());
+      print(root, all, status.at());
       console.out().println();
     }
     if (status.roots().isEmpty()) {
@@ -58,11 +59,11 @@ public final class StatusView {
     list("", status.quarantined(), note -> note.path() + ": " + note.detail());
   }
 
-  private void print(Status.OfRoot root, Instant now) {
+  private void print(Status.OfRoot root, List<Root> all, Instant now) {
     RootReport sweep = root.plan();
     BytePath path = sweep.path();
     console.heading(path + " (" + sweep.root().layout() + ")");
-    String note = PolicyNotes.of(sweep.root());
+    String note = PolicyNotes.of(sweep.root(), all);
     if (!note.isEmpty()) {
       line("note", note);
     }

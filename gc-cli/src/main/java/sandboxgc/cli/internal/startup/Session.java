@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import java.time.InstantSource;
 import java.util.List;
 import java.util.Map;
-import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -27,6 +26,7 @@ import sandboxgc.cli.internal.output.Console;
 import sandboxgc.cli.internal.output.Display;
 import sandboxgc.cli.internal.output.MountListing;
 import sandboxgc.cli.internal.output.ScanView;
+import sandboxgc.cli.internal.output.ShellWords;
 import sandboxgc.internal.host.ProcessView;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.inspect.NodeScan;
@@ -234,10 +234,15 @@ public final class Session implements AutoCloseable {
     NodeScan scan =
         new NodeScan(
             assemble(config, options, ServiceListener.NONE).node(), options, config::withDefaults);
-    Map<String, BytePath> sources = new TreeMap<>();
-    sources.compute("--config", (flag, none) -> configFile);
-    sources.compute("--state-dir", (flag, none) -> flags.get(Keys.STATE_DIR));
-    return new ScanView(scan.scan(tops), display.verbose(), sources);
+    return new ScanView(scan.scan(tops), display.verbose(), sourceFlags(config));
+  }
+
+  /** Returns the flags with which a later command has this one's rules and pins, after a space. */
+  public String sourceFlags(Config config) {
+    boolean namesState =
+        config.settings().has(Keys.STATE_DIR) && !config.settings().isFromFile(Keys.STATE_DIR);
+    return (configFile == null ? "" : " --config " + ShellWords.of(configFile))
+        + (namesState ? " --state-dir " + ShellWords.of(config.stateDirectory()) : "");
   }
 
   /** Lists the mounts at or below a path: this machine's, or those of a saved table. */
