@@ -105,6 +105,28 @@ class CgroupSweepTest {
     assertThat(leaked).doesNotExist();
   }
 
+  @Test
+  void theDeepestRootRulesACgroupAndOfOnePathTheFirstThatNamesIt() throws Exception {
+    List<Path> waiting = List.of(cgroups.make(V2, "team/slot"), cgroups.make(V2, "slow/job"));
+    List<Path> leaked = List.of(cgroups.make(V2, "gpu/job"), cgroups.make(V2, "other/job"));
+    String table =
+        "[[cgroup-root]]\npath = '" + cgroups.top(V2) + "%s'\nmatch = '%s'\nempty-for = '%s'\n";
+    Path config =
+        rig.file(
+            "gc.toml",
+            table.formatted("", "{slow,gpu}/*", "1h")
+                + "exclude = 'gpu'\n"
+                + table.formatted("", "*/*", "0s")
+                + table.formatted("/team", "*", "1h"));
+
+    Run plan = rig.gc("sweep", "-n", "--json", "--config", config).exits(0);
+    rig.gc("sweep", "--config", config).exits(0);
+
+    assertThat(waiting).allMatch(Files::exists);
+    assertThat(leaked).noneMatch(Files::exists);
+    assertThat(plan.rows("cgroups")).hasSize(4);
+  }
+
   /** A reader of the ledger holds the sweep up between its search and its removals. */
   @Test
   void aCgroupThatIsUsedAfterTheSearchStays() throws Exception {

@@ -9,11 +9,11 @@ import java.util.ArrayList;
 import java.util.Deque;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.CgroupUsage;
@@ -50,13 +50,13 @@ final class LeakSweep {
   private final Instant now;
   private final Map<BytePath, Note> earlier = new HashMap<>();
   private final Map<BytePath, Note> empty = new HashMap<>();
-  private final Map<CgroupRoot, BytePath> tops = new LinkedHashMap<>();
+  private final List<Predicate<BytePath>> priorRoots = new ArrayList<>();
   private final Set<BytePath> judged = new HashSet<>();
   private final List<BytePath> leased = new ArrayList<>();
   private final List<Result> kept = new ArrayList<>();
   private final List<CgroupBinding> expired = new ArrayList<>();
 
-  /** {@code all} has the node's cgroup roots, whose paths and excludes hold against this one. */
+  /** {@code all} has the node's cgroup roots, in their order. */
   LeakSweep(RecordedReaping reaping, CgroupRoot root, List<CgroupRoot> all, Options options) {
     this.reaping = reaping;
     this.root = root;
@@ -69,13 +69,7 @@ final class LeakSweep {
 
   Report run() {
     BytePath top = bindings.hierarchies().resolve(root.path());
-    for (CgroupRoot each : all) {
-      try {
-        tops.put(each, bindings.hierarchies().resolve(each.path()));
-      } catch (RefusedException reportedByItsOwnSweep) {
-        // It holds no cgroup.
-      }
-    }
+    notePriorRoots(top);
     Ledger ledger = recorder.store().existing();
     for (DeadlineRow lease : ledger == null ? List.<DeadlineRow>of() : ledger.entries().leases()) {
       Optional.ofNullable(lease.cgroup()).ifPresent(cgroup -> leased.add(cgroup.path()));
@@ -121,11 +115,13 @@ final class LeakSweep {
     while (!waiting.isEmpty()) {
       Place place = waiting.remove();
       try (Cgroup cgroup =
-          place.exclude().matched() != null ? null : bindings.hierarchies().open(place.path())) {
+          place.exclude().matched() != null || isRuledByAnother(place.path())
+              ? null
+              : bindings.hierarchies().open(place.path())) {
         if (cgroup != null && place.match().matched() != null) {
           judged.add(cgroup.path());
           try {
-            judge(cgroup, heartbeat);
+            judge(cgroup, place.exclude(), heartbeat);
           } catch (SystemException failure) {
             kept.add(failure.verdict().on(cgroup.path()));
           }
@@ -150,23 +146,50 @@ final class LeakSweep {
   }
 
   /** A cgroup is removed with its descendants, so it stays if any of them is excluded. */
-  private @Nullable String exclusion(BytePath cgroup, List<BytePath> subtree) {
-    for (Map.Entry<CgroupRoot, BytePath> each : tops.entrySet()) {
-      BytePath top = each.getValue();
-      if (top.startsWith(cgroup)) {
-        return "it holds the cgroup-root " + top;
+  private @Nullable String exclusion(BytePath cgroup, List<BytePath> subtree, Glob.Cursor exclude) {
+    for (BytePath relative : subtree) {
+      Glob pattern = firstMatch(exclude, relative);
+      if (pattern != null) {
+        return "it holds " + relative + ", which matches " + pattern;
       }
-      for (BytePath relative : cgroup.startsWith(top) ? subtree : List.<BytePath>of()) {
-        Glob.Cursor cursor = Glob.start(each.getKey().exclude());
-        for (BytePath name : cgroup.resolve(relative).relativeTo(top).components()) {
-          cursor = cursor.down(name);
-          if (cursor.matched() != null) {
-            return cgroup.resolve(relative) + " is excluded by " + cursor.matched();
-          }
-        }
+      if (isRuledByAnother(cgroup.resolve(relative))) {
+        return "it holds " + relative + ", which another cgroup-root rules";
       }
     }
     return null;
+  }
+
+  /** Returns a pattern that matches a relative path, or a directory on its way. */
+  private static @Nullable Glob firstMatch(Glob.Cursor start, BytePath way) {
+    Glob.Cursor cursor = start;
+    for (BytePath name : way.components()) {
+      cursor = cursor.matched() != null ? cursor : cursor.down(name);
+    }
+    return cursor.matched();
+  }
+
+  /** A deeper root rules all that lies in it. An earlier one for this path rules what it names. */
+  private void notePriorRoots(BytePath top) {
+    for (CgroupRoot other : all) {
+      BytePath its;
+      try {
+        its = bindings.hierarchies().resolve(other.path());
+      } catch (RefusedException reportedByItsOwnSweep) {
+        continue;
+      }
+      if (!its.equals(top) && its.startsWith(top)) {
+        priorRoots.add(cgroup -> cgroup.startsWith(its));
+      } else if (its.equals(top) && all.indexOf(other) < all.indexOf(root)) {
+        priorRoots.add(
+            cgroup ->
+                firstMatch(Glob.start(other.match()), cgroup.relativeTo(top)) != null
+                    && firstMatch(Glob.start(other.exclude()), cgroup.relativeTo(top)) == null);
+      }
+    }
+  }
+
+  private boolean isRuledByAnother(BytePath cgroup) {
+    return priorRoots.stream().anyMatch(rules -> rules.test(cgroup));
   }
 
   /** More CPU time shows that a job came and went, and a new child that one is about to start. */
@@ -183,11 +206,12 @@ final class LeakSweep {
         : Verdict.kept(Reason.YOUNG, "it has just been used");
   }
 
-  private void judge(Cgroup cgroup, Heartbeat heartbeat) throws SystemException {
+  private void judge(Cgroup cgroup, Glob.Cursor exclude, Heartbeat heartbeat)
+      throws SystemException {
     CgroupReaper reaper = new CgroupReaper(bindings.host(), cgroup, options, heartbeat);
     List<BytePath> subtree = cgroup.subtree(heartbeat);
     String objection = reaper.objection();
-    objection = objection != null ? objection : exclusion(cgroup.path(), subtree);
+    objection = objection != null ? objection : exclusion(cgroup.path(), subtree, exclude);
     if (objection == null
         && leased.stream()
             .anyMatch(one -> one.startsWith(cgroup.path()) || cgroup.path().startsWith(one))) {
