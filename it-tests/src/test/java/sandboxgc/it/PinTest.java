@@ -34,6 +34,41 @@ class PinTest {
     return rig.gc("sweep", root, "--older-than", "0s", "--json");
   }
 
+  /** Changes the files as soon as the new pin is on record, while pin waits for removals. */
+  private Run pinDuring(String path, String change) throws Exception {
+    String script =
+        """
+        import os, sqlite3, sys, time
+        ledger = sqlite3.connect("state/ledger.db")
+        os.mkdir("watching")
+        while not ledger.execute("select 1 from pins where reason = 'again'").fetchall(): time.sleep(0.01)
+        os.system(sys.argv[1])
+        """;
+    Process changer = rig.start(List.of("python3", "-c", script, change));
+    Rig.until(() -> Files.exists(rig.path("watching")));
+    Run pin = rig.gc("pin", path, "--reason", "again");
+    rig.finish(changer).exits(0);
+    return pin;
+  }
+
+  @Test
+  void aFileThatIsSavedMeanwhileIsPinned() throws Exception {
+    rig.gc("pin", rig.file("work/job/model", "1")).exits(0);
+
+    pinDuring("work/job/model", "sed -i s/1/2/ work/job/model").exits(0);
+
+    rig.gc("rm", "work/job").exits(1);
+  }
+
+  @Test
+  void aPinThatFailsLeavesTheEarlierOne() throws Exception {
+    rig.gc("pin", rig.sandbox("work/job")).exits(0);
+
+    pinDuring("work/job", "mv work/job work/moved");
+
+    assertThat(rig.gc("rm", "work/moved").exits(1).out()).contains("pinned");
+  }
+
   @Test
   void keepsWhatContainsItOrLiesInItByEveryWayIn() throws Exception {
     Path held = rig.sandbox("work/held");

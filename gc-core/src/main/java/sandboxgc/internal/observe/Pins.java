@@ -116,7 +116,7 @@ public final class Pins {
                                       view.path().startsWith(path) && path.startsWith(view.top())));
       if (isNear || !isOnOtherShare(table, pinned, tree)) {
         boolean isInPlace = isInPlace(row, heartbeat);
-        if (isNear && (isInPlace || isNoDirectory(pinned, heartbeat))) {
+        if (isNear && (isInPlace || isNoDirectory(files, pinned, heartbeat))) {
           return verdict(row.pin(), pinned.equals(tree.path()) ? "" : pinned + " is ");
         }
         if (!isInPlace) {
@@ -193,7 +193,9 @@ public final class Pins {
     return known;
   }
 
-  private boolean isNoDirectory(BytePath path, Heartbeat heartbeat) throws SystemException {
+  /** Returns whether something else than a directory is at a resolved path. */
+  public static boolean isNoDirectory(HostFiles files, BytePath path, Heartbeat heartbeat)
+      throws SystemException {
     try (OpenTree file = OpenTree.open(files, path, null, heartbeat)) {
       FileStatus status = file.status();
       return status != null && !status.isDirectory();

@@ -33,7 +33,7 @@ public record PinWriter(Node node, Options options) {
   private static final Duration LOCK_POLL = Duration.ofMillis(20);
 
   /** A resolved path, and the identity of what is there; null if nothing is. */
-  private record Target(BytePath path, @Nullable Fingerprint file) {
+  private record Target(BytePath path, @Nullable Fingerprint file, boolean isFile) {
     boolean isPinnedBy(PinTable.Row row) {
       return file != null
           && (row.pin().path().equals(path) ? row.file().mayMatch(file) : row.file().matches(file));
@@ -61,18 +61,24 @@ public record PinWriter(Node node, Options options) {
     }
     Predicate<PinTable.Row> isOnThem = row -> targets.stream().anyMatch(one -> one.isPinnedBy(row));
     Ledger ledger = node.ledgers().createForDeadlines();
-    replace(ledger, isOnThem, rows);
+    List<PinTable.Row> earlier = replace(ledger, isOnThem, rows);
     for (PinTable.Row row : rows) {
       node.recorder().recordPin(Cause.PIN, row.pin().path(), Pins.describe(row.pin()));
     }
     for (PinTable.Row row : rows) {
       BytePath pinned = row.pin().path();
       awaitRemovals(ledger, pinned);
-      if (find(pinned).stream().noneMatch(target -> target.isPinnedBy(row))) {
-        for (Pin late : replace(ledger, isOnThem, List.of())) {
-          node.recorder().recordPin(Cause.UNPIN, late.path(), "the pin came too late");
+      // A pin also keeps a file that replaces the pinned one.
+      if (find(pinned).stream()
+          .noneMatch(
+              there -> there.isPinnedBy(row) || (there.isFile() && there.path().equals(pinned)))) {
+        for (PinTable.Row late : replace(ledger, isOnThem, earlier)) {
+          if (earlier.stream().noneMatch(old -> old.pin().path().equals(late.pin().path()))) {
+            node.recorder().recordPin(Cause.UNPIN, late.pin().path(), "the pin came too late");
+          }
         }
-        throw new RefusedException("cannot pin '" + pinned + "': it has just been removed");
+        throw new RefusedException(
+            "cannot pin '" + pinned + "': it has just been moved or removed");
       }
     }
     return rows.get(0).pin();
@@ -122,7 +128,7 @@ public record PinWriter(Node node, Options options) {
         pins.stream().filter(pin -> pin.path().equals(named)).map(Pin::since).toList();
     List<Target> places = new ArrayList<>(targets);
     if (!named.equals(resolved)) {
-      places.add(new Target(named, null));
+      places.add(new Target(named, null, false));
     }
     List<Pin> all = new ArrayList<>();
     for (Target target : places) {
@@ -131,9 +137,9 @@ public record PinWriter(Node node, Options options) {
           row ->
               (row.pin().path().equals(target.path()) || target.isPinnedBy(row))
                   && (isNamed || times.contains(row.pin().since()));
-      for (Pin pin : replace(ledger, isOnIt, List.of())) {
-        node.recorder().recordPin(Cause.UNPIN, target.path(), "was " + Pins.describe(pin));
-        all.add(pin);
+      for (PinTable.Row row : replace(ledger, isOnIt, List.of())) {
+        node.recorder().recordPin(Cause.UNPIN, target.path(), "was " + Pins.describe(row.pin()));
+        all.add(row.pin());
       }
     }
     return all;
@@ -151,9 +157,10 @@ public record PinWriter(Node node, Options options) {
   }
 
   /** Also drops the rows whose time has ended. Returns the pins that stood, and were removed. */
-  private List<Pin> replace(Ledger ledger, Predicate<PinTable.Row> old, List<PinTable.Row> added) {
+  private List<PinTable.Row> replace(
+      Ledger ledger, Predicate<PinTable.Row> old, List<PinTable.Row> added) {
     Instant now = node.clock().instant();
-    List<Pin> removed =
+    List<PinTable.Row> removed =
         ledger.evenOnAFullDisk(
             () -> {
               PinTable pins = ledger.pins();
@@ -164,7 +171,7 @@ public record PinWriter(Node node, Options options) {
               if (!added.isEmpty()) {
                 node.ledgers().notePins(true);
               }
-              return ended.stream().filter(row -> row.holdsAt(now)).map(PinTable.Row::pin).toList();
+              return ended.stream().filter(row -> row.holdsAt(now)).toList();
             });
     if (added.isEmpty()) {
       node.recorder().write(false, same -> node.ledgers().notePins(!same.pins().all().isEmpty()));
@@ -199,7 +206,11 @@ public record PinWriter(Node node, Options options) {
   }
 
   private Target targetAt(BytePath path, Heartbeat heartbeat) throws SystemException {
-    return new Target(
-        path, path.equals(BytePath.ROOT) ? null : Pins.identify(node.files(), path, heartbeat));
+    return path.equals(BytePath.ROOT)
+        ? new Target(path, null, false)
+        : new Target(
+            path,
+            Pins.identify(node.files(), path, heartbeat),
+            Pins.isNoDirectory(node.files(), path, heartbeat));
   }
 }

@@ -44,6 +44,7 @@ final class SqliteConnection implements AutoCloseable {
   private final Connection connection;
   private final Map<String, PreparedStatement> statements = new HashMap<>();
   private volatile boolean damaged;
+  private boolean isCommitting;
 
   /** Opens an existing file, or with null a database in memory. */
   SqliteConnection(@Nullable BytePath file) {
@@ -105,6 +106,7 @@ final class SqliteConnection implements AutoCloseable {
     update(write ? "BEGIN IMMEDIATE" : "BEGIN");
     try {
       T result = changes.get();
+      isCommitting = write;
       update("COMMIT");
       return result;
     } catch (RuntimeException | Error failure) {
@@ -114,6 +116,8 @@ final class SqliteConnection implements AutoCloseable {
         failure.addSuppressed(alreadyRolledBack);
       }
       throw failure;
+    } finally {
+      isCommitting = false;
     }
   }
 
@@ -172,7 +176,9 @@ final class SqliteConnection implements AutoCloseable {
             + name
             + ": "
             + why
-            + (code == SQLITE_IOERR ? "; a change may have been stored all the same" : ""),
+            + (code == SQLITE_IOERR && isCommitting
+                ? "; the change may have been stored all the same"
+                : ""),
         new IOException(failure));
   }
 
