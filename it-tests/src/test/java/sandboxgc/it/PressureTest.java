@@ -239,12 +239,14 @@ class PressureTest {
   }
 
   /** A bindfs of two filesystems gives two sets of figures for one device, as project quotas do. */
-  @Test
-  void eachQuotaIsADiskOfItsOwn() throws Exception {
+  @ParameterizedTest
+  @ValueSource(strings = {"size=10m", "nr_inodes=21"})
+  void eachQuotaIsADiskOfItsOwn(String limit) throws Exception {
     Needs.program("bindfs");
+    rig.tmpfs("source", "");
     StringBuilder config = new StringBuilder("trust-mtime = true\nhigh = 0.85\nlow = 0.75\n");
     for (String quota : List.of("a", "b")) {
-      rig.tmpfs("source/" + quota, "size=10m");
+      rig.tmpfs("source/" + quota, limit);
       rig.sh(
           "cd source/%s; for job in $(seq 9); do mkdir $job; fallocate -l 1M $job/blob; done"
                   .formatted(quota)
@@ -259,6 +261,23 @@ class PressureTest {
 
     assertThat(rig.names("source/a")).hasSize(7);
     assertThat(rig.names("source/b")).hasSize(7);
+  }
+
+  @Test
+  void whatOneRootSparesDoesNotMakeAnothersFewBytesWorthTaking() throws Exception {
+    rig.tmpfs("work", "size=400m");
+    rig.sh("fallocate -l 359M work/other");
+    blob("a/job", 1 << 20, 9);
+    blob("b/job", 8192, 8);
+    String table = "[[root]]\npath = '%s'\nhigh = 0.85\nlow = %s\n";
+    Path config =
+        rig.file(
+            "gc.toml",
+            table.formatted(rig.path("work/a"), 0.5) + table.formatted(rig.path("work/b"), 0.8));
+
+    rig.gc("sweep", "--config", config).exits(1);
+
+    assertThat(rig.names("work/b")).containsExactly("job");
   }
 
   @Test

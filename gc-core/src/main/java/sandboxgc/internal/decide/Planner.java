@@ -94,20 +94,24 @@ public final class Planner {
 
   /** Returns the plan, or what must be read first. */
   public static Plan plan(Goal goal, List<Sandbox> sandboxes, Map<String, Disk> disks) {
-    Planner planner = new Planner(goal, sandboxes, disks, true, Set.of());
-    Plan plan = planner.plan();
-    if (!plan.needs().isEmpty() || planner.beforeTheYoung.isEmpty()) {
-      return plan;
-    }
-    if (planner.metLimit) {
-      planner = new Planner(goal, sandboxes, disks, false, Set.of());
-      Plan unlimited = planner.plan();
-      if (!unlimited.needs().isEmpty()) {
-        return unlimited;
+    // What one root spares no longer helps another, which may be hopeless in turn.
+    for (Set<Lack> hopeless = new HashSet<>(); ; ) {
+      Planner planner = new Planner(goal, sandboxes, disks, true, hopeless);
+      Plan plan = planner.plan();
+      if (!plan.needs().isEmpty() || planner.beforeTheYoung.isEmpty()) {
+        return plan;
+      }
+      if (planner.metLimit) {
+        planner = new Planner(goal, sandboxes, disks, false, hopeless);
+        Plan unlimited = planner.plan();
+        if (!unlimited.needs().isEmpty()) {
+          return unlimited;
+        }
+      }
+      if (!hopeless.addAll(planner.findHopeless())) {
+        return plan;
       }
     }
-    Set<Lack> hopeless = planner.findHopeless();
-    return hopeless.isEmpty() ? plan : new Planner(goal, sandboxes, disks, true, hopeless).plan();
   }
 
   private Plan plan() {

@@ -45,7 +45,9 @@ public record DiskUsage(
 
   /** Returns whether both may be of one filesystem. Some estimate their size, so it varies. */
   public boolean isOfSameSize(DiskUsage other) {
-    return Math.abs(totalBytes - other.totalBytes) <= totalBytes / 100;
+    return Math.abs(totalBytes - other.totalBytes) <= totalBytes / 100
+        && ((inodesFollowBlocks && other.inodesFollowBlocks)
+            || Math.abs(totalInodes - other.totalInodes) <= totalInodes / 100);
   }
 
   public long freeBytes() {

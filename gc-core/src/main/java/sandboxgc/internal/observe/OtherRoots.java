@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 import sandboxgc.Action;
 import sandboxgc.BytePath;
@@ -55,13 +56,15 @@ final class OtherRoots {
             .filter(root -> table.shownAt(root.path()).device().equals(device))
             .filter(root -> places.stream().noneMatch(table.shownAt(root.path())::isWithin))
             .toList();
+    // What is freed under any quota is freed on the filesystem too.
+    String own = scan.swept().disk();
     long bytes = 0;
     long inodes = 0;
     List<BytePath> roots = new ArrayList<>();
-    for (Result row : foresee(others, scan.swept().disk())) {
+    for (Result row : foresee(others, disk -> own.equals(device) || own.equals(disk))) {
       Location place = table.locate(row.path());
       if (isGarbage(row)
-          && places.stream().noneMatch(own -> place.isWithin(own) || own.isWithin(place))) {
+          && places.stream().noneMatch(each -> place.isWithin(each) || each.isWithin(place))) {
         bytes += requireNonNullElse(row.bytes(), 0L);
         inodes += requireNonNullElse(row.entries(), 0L);
         others.stream().map(ManagedRoot::path).filter(row.path()::startsWith).forEach(roots::add);
@@ -94,9 +97,10 @@ final class OtherRoots {
   }
 
   /**
-   * Returns the rows of their dry run on a disk, without the files that only pressure would take.
+   * Returns the rows of their dry run on some disks, without the files that only pressure would
+   * take.
    */
-  private List<Result> foresee(List<ManagedRoot> roots, String disk) {
+  private List<Result> foresee(List<ManagedRoot> roots, Predicate<String> disks) {
     RootSurvey all =
         new RootSurvey(
             node,
@@ -114,7 +118,7 @@ final class OtherRoots {
     }
     for (RootSurvey.Part part : all.parts()) {
       RootScan scan = part.scan();
-      if (scan != null && !scan.swept().disk().equals(disk)) {
+      if (scan != null && !disks.test(scan.swept().disk())) {
         rows.removeIf(row -> row.path().startsWith(scan.root().path()));
       }
     }
