@@ -2,6 +2,7 @@ package sandboxgc.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.nio.file.Files;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -9,6 +10,8 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.it.rig.Disk;
+import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
 
@@ -118,6 +121,8 @@ class OverlayLayerTest {
         "mkdir -p 1/fs/usr/lib 2/fs/usr/lib; mv 1/fs/lib1 1/fs/usr/lib; $MOUNT $LOWER; mv 1 renamed",
         "ln 1/fs/lib1 link; $MOUNT $LOWER; mv 1 renamed",
         "mount -t tmpfs none 2/fs; rm 1/fs/lib1; mkdir 1/fs/usr; $MOUNT $LOWER,xino=off; mv 1 renamed",
+        // Its only file has had its metadata copied up.
+        "$MOUNT $LOWER,$UPPER,metacopy=on; chown 7 ../run/task/rootfs/lib1; mv 1 renamed",
         // Only a part is mounted.
         "mkdir 1/fs/usr 2/fs/usr; >1/fs/usr/a; $MOUNT $LOWER; part usr; mv 1 renamed",
         "mkdir 1/fs/usr; $MOUNT $LOWER,$UPPER; part usr; >part/a; mv 3 renamed",
@@ -186,10 +191,36 @@ class OverlayLayerTest {
   }
 
   @Test
-  void aJobIsFoundThroughBubblewrapsOverlayOfTheRoot() throws Exception {
-    contain("oldroot", "lowerdir=$OLD/work,upperdir=/up,workdir=/wk", "exec 3</data/1/fs/lib1");
+  void aLayerInASandboxsOwnImageKeepsItAndOneInAVolumeKeepsNone() throws Exception {
+    rig.dir("work/live");
+    Disk.mount(rig, "ext4", "work/live/image", "work/live/m");
+    Disk.mount(rig, "ext4", "volume");
+    rig.sh("mkdir work/live/m/l volume/l; echo x >work/live/m/l/a; echo x >volume/l/b");
+    rig.bind(rig.path("volume"), "work/dead/volume");
+    contain("old", "lowerdir=$OLD/work/live/m/l:$OLD/volume/l", ":");
 
-    rm.keeps("work/1", "in-use");
+    rm.keeps("work/live", "exported");
+    rm.removes("work/dead");
+  }
+
+  @Test
+  void aRotatedLayerIsFoundBesideOneThatMayHang() throws Exception {
+    Needs.program("bindfs");
+    rig.dir("fuse");
+    rig.start(List.of("bindfs", "-f", "work/2/fs", "fuse"));
+    Rig.until(() -> Files.exists(rig.path("fuse/lib2")));
+    contain("oldroot", "lowerdir=$OLD/work/1/fs:$OLD/fuse,upperdir=/up,workdir=/wk", ":");
+    rig.sh("sleep .1; mv work/1 work/renamed; mkdir -p work/1/fs");
+
+    rm.keeps("work/renamed", "exported");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"exec 3</data/1/fs/lib1, in-use", "exec 3</data/1; flock -s 3, locked"})
+  void aJobIsFoundThroughBubblewrapsOverlayOfTheRoot(String job, String reason) throws Exception {
+    contain("oldroot", "lowerdir=$OLD/work,upperdir=/up,workdir=/wk", job);
+
+    rm.keeps("work/1", reason);
   }
 
   @Test

@@ -125,6 +125,7 @@ final class Holders {
             sign(
                 reference,
                 real.equals(mountIndex.table().locate(tree)),
+                /* hasOwnLocks= */ true,
                 () -> onHost(BytePath.ROOT, tree, real)));
       }
     }
@@ -232,8 +233,14 @@ final class Holders {
   }
 
   private SignOfLife sign(Reference reference, boolean atTop, Supplier<Object> file) {
+    return sign(reference, atTop, /* hasOwnLocks= */ false, file);
+  }
+
+  /** An overlay has locks of its own, so a test of the top's lock cannot settle such a sign. */
+  private SignOfLife sign(
+      Reference reference, boolean atTop, boolean hasOwnLocks, Supplier<Object> file) {
     boolean lock = atTop && reference.use() == Use.LOCK;
-    boolean onTop = lock || (atTop && isHarmlessOnTheTop(reference));
+    boolean onTop = lock ? !hasOwnLocks : atTop && isHarmlessOnTheTop(reference);
     // NFS v4 can keep a lock on the client, where a test through another mount does not find it.
     BytePath path = reference.path();
     boolean mayLockFile = path != null && path.name().equals(OpenTree.LOCK_FILE);

@@ -3,6 +3,7 @@ package sandboxgc.internal.liveness;
 import java.time.Instant;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Deque;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -35,7 +36,7 @@ import sandboxgc.internal.mount.MountTable;
  */
 final class LayerSearch implements SignOfLife.Condition {
   private static final int MOST_ENTRIES_TO_CONFIRM = 1000;
-  private static final String LOOP_DEVICES = "7:";
+  private static final int LONGEST_PATH = 4096;
 
   private final HostFiles files;
   private final MountTable table;
@@ -105,7 +106,7 @@ final class LayerSearch implements SignOfLife.Condition {
     for (BytePath point : table.mountPointsIn(tree)) {
       Mount mount = table.visibleAt(point);
       if (mount.target().equals(point)
-          && (ownTmpfs.contains(mount) || mount.row().device().startsWith(LOOP_DEVICES))
+          && (ownTmpfs.contains(mount) || hasImageIn(tree, mount))
           && Stream.iterate(
                   mount, above -> above != null && above.target().startsWith(tree), Mount::parent)
               .noneMatch(above -> above.row().mayHang())) {
@@ -121,6 +122,27 @@ final class LayerSearch implements SignOfLife.Condition {
       }
     }
     return false;
+  }
+
+  private boolean hasImageIn(BytePath tree, Mount mount) throws SystemException {
+    if (mount.row().hasAnonymousDevice()) {
+      return false;
+    }
+    try {
+      byte[] line =
+          files.read(
+              BytePath.of("/sys/dev/block/" + mount.row().device() + "/loop/backing_file"),
+              LONGEST_PATH + 1);
+      BytePath image = BytePath.of(Arrays.copyOf(line, Math.max(0, line.length - 1)));
+      return image.isAbsolute()
+          && table.locate(image).isWithin(table.locate(tree))
+          && !table.visibleAt(image).row().mayHang();
+    } catch (SystemException failure) {
+      if (failure.errno().isMissing()) {
+        return false;
+      }
+      throw failure;
+    }
   }
 
   private boolean holdsLayer(BytePath tree, Directory directory, Heartbeat heartbeat)
@@ -241,10 +263,17 @@ final class LayerSearch implements SignOfLife.Condition {
     return showsFileOf(
         layer,
         (file, shown) ->
-            (hasSameNumber(file, shown) && isAsOld(file, shown))
+            (hasSameNumber(file, shown) && (isAsOld(file, shown) || mayHoldDataOf(file, shown)))
                 || (spansFilesystems && isTopLayer(file, shown)),
         Long.MAX_VALUE,
         heartbeat);
+  }
+
+  /** With metacopy, a file whose owner was changed has new times, and its data still below. */
+  private boolean mayHoldDataOf(FileStatus file, FileStatus shown) {
+    return "on".equals(view.mount().row().option("metacopy"))
+        && file.isRegularFile()
+        && file.length() == shown.length();
   }
 
   /** The upper half of an inode number may tell the layer. */

@@ -169,7 +169,15 @@ final class Overlay {
         work == null || !work.isAbsolute() ? null : paths.status(work.resolve("work"), namespace);
     Instant mounted = made == null ? null : made.born();
     Instant born = found.born();
-    if (mounted != null && born != null && born.isAfter(mounted)) {
+    // Where that is out of reach, the upper layer was most likely made for this mount.
+    Instant latest =
+        mounted == null && upper != null && !views.isEmpty() && showsRoot(views.get(0))
+            ? requireNonNull(topOf(views.get(0))).born()
+            : mounted;
+    if (latest != null
+        && born != null
+        && born.isAfter(latest)
+        && (mounted != null || !layer.equals(work))) {
       return false;
     }
     return views.isEmpty()
