@@ -254,14 +254,11 @@ class Client:
         def took_it(event: Event) -> bool:
             return event["outcome"] in _GONE and f"{real}/".startswith(event["path"] + "/")
 
-        def is_gone() -> bool:
-            # A tree leaves its name before it is deleted. Its deadline ends when its event is written.
-            return not os.path.lexists(real) and all(row["path"] != real for row in self.pending())
-
         first = _identity(real)
         while True:
             after = self.last_event_id()
-            if is_gone():
+            # A tree leaves its name before it is deleted. Its deadline ends when its event is written.
+            if not os.path.lexists(real) and all(row["path"] != real for row in self.pending()):
                 return next((event for event in reversed(self.history(real)) if took_it(event)), None)
             try:
                 for event in self._stream(after, None, end):
@@ -269,9 +266,6 @@ class Client:
                     if took_it(event) and (event["cause"] != "sweep" or first is None or _identity(real) != first):
                         return event
             except socket.timeout:
-                # While the ledger's disk is full, a removal leaves no event.
-                if is_gone():
-                    return None
                 raise TimeoutError(f"{real} is still there, or its removal is not on record") from None
             except (ConnectionError, FileNotFoundError, HistoryTrimmed):
                 pass

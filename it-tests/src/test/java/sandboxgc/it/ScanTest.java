@@ -199,12 +199,26 @@ class ScanTest {
     Run scan = rig.gc("scan", "--json", "node", "--config", config).exits(0);
 
     assertThat(rows(scan, "agents", "reclaimable_bytes")).containsExactly("node/mesos 8192");
+    assertThat(rig.gc("scan", "--print-config", "node", "--config", config).out())
+        .contains("path = \"" + rig.path("node/mesos/slaves") + "\"");
+  }
+
+  @Test
+  void aPlainRootOfAnAgentsSandboxesIsItsSweep() throws Exception {
+    rig.file("node/execute/dir_4194304/out", "x".repeat(8192));
+    rig.age(rig.path("node/execute"), ofDays(8));
+    Path config = configure(rig.path("node/execute"), "older-than = '7d'");
+
+    assertThat(rig.gc("scan", "node", "--config", config).exits(0).out())
+        .contains("its configured sweep would free 8.0 KiB");
   }
 
   @Test
   void aDryRunOfOneTableIsNotSaidOfAll() throws Exception {
     oldMesosRun();
     String table = "[[root]]\npath = '%s'\n".formatted(rig.path("node/mesos"));
+    rig.file("node/mesos/slaves/b/frameworks/f/executors/e/runs/r/out", "x");
+    rig.age(rig.path("node/mesos/slaves"), ofDays(30));
     String dry = "dry-run = true\nmatch = 'slaves/b/frameworks/*/executors/*/runs/*'\n";
     Path config =
         rig.file("gc.toml", "layout = 'mesos'\nolder-than = '7d'\n" + table + dry + table);

@@ -157,7 +157,7 @@ public final class Explainer {
             tried.outcome().stays() ? tried : Verdict.kept(Reason.EXCLUDED, why).on(path),
             "that of the configuration which has the root " + position.root().path(),
             null,
-            "unknown; explain it with that --config");
+            "unknown; explain it with that --config, which the file roots in the state directory names");
       }
     }
     String why =

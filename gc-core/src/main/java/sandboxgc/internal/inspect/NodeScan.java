@@ -14,7 +14,6 @@ import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -289,10 +288,9 @@ public final class NodeScan {
       return new ScanReport.Agent(layout, path, null, false, false, null, null);
     }
     BytePath sandboxes = landmarkOf(path, layout);
-    Predicate<BytePath> overlaps = root -> liesIn(root, sandboxes) || liesIn(sandboxes, root);
     for (ManagedRoot root : node.keep().roots()) {
-      if (root.given().layout() == swept
-          && (overlaps.test(root.path()) || liesIn(root.path(), path))) {
+      if (liesIn(root.path(), sandboxes)
+          || (root.given().layout() == swept && liesIn(root.path(), path))) {
         return agent(
             layout,
             path,
@@ -301,12 +299,15 @@ public final class NodeScan {
             node.keep().roots().stream().filter(each -> each.path().equals(root.path())).toList());
       }
     }
-    for (BytePath root : knownRoots(path)) {
-      if (overlaps.test(root) || liesIn(path, root)) {
+    List<BytePath> known = knownRoots(path);
+    for (BytePath root : known) {
+      if (liesIn(root, sandboxes) || liesIn(sandboxes, root) || liesIn(path, root)) {
         return new ScanReport.Agent(layout, path, null, false, false, null, root);
       }
     }
-    Root proposal = proposal(rootFor(path, layout), swept);
+    // Roots may not overlap.
+    boolean holdsRoot = known.stream().anyMatch(root -> root.startsWith(path));
+    Root proposal = proposal(holdsRoot ? sandboxes : rootFor(path, layout), swept);
     // A command that nobody has configured is not run.
     return proposal.liveCommand() != null
         ? new ScanReport.Agent(layout, path, proposal, false, false, null, null)
@@ -321,8 +322,9 @@ public final class NodeScan {
   /** Takes the tables of the root's path. */
   private ScanReport.Agent agent(
       String layout, BytePath path, Root root, boolean isConfigured, List<ManagedRoot> tables) {
-    boolean isDry = tables.stream().allMatch(each -> each.options().dryRun());
-    return new ScanReport.Agent(layout, path, root, isConfigured, isDry, sandboxes(tables), null);
+    List<ManagedRoot> real = tables.stream().filter(each -> !each.options().dryRun()).toList();
+    SpaceReport space = sandboxes(real.isEmpty() ? tables : real);
+    return new ScanReport.Agent(layout, path, root, isConfigured, real.isEmpty(), space, null);
   }
 
   private boolean liesIn(BytePath path, BytePath directory) {

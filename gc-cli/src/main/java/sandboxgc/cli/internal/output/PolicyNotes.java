@@ -34,7 +34,7 @@ public final class PolicyNotes {
   /** Returns why a sweep removes nothing by one of all the tables, or the empty string. */
   static String of(Root root, List<Root> all) {
     if (!hasPolicy(root)) {
-      return "no policy is set; give its --config, or else a limit such as --older-than 7d";
+      return "no policy is set; give a --config that has one, or a limit such as --older-than 7d";
     }
     return isDry(root) ? dryRun(root, all) : "";
   }
