@@ -212,6 +212,21 @@ class PressureTest {
     assertThat(paths(run, "removed")).hasSizeBetween(5, 7).isEqualTo(paths(plan, "would-remove"));
   }
 
+  @Test
+  void anXfsWithFreeBlocksCanBeShortOfInodes() throws Exception {
+    Disk.mount(rig, "xfs", "work");
+    rig.sh(
+        """
+        cd work; xfs_growfs -m 1 . >/dev/null
+        for job in $(seq 10 29); do mkdir $job; seq -f $job/%.0f 240 | xargs touch; done
+        fallocate -l 225M 10/blob; find ?? -exec touch -d yesterday {} +
+        """);
+
+    Run plan = sweep("--trust-mtime --high 90% --low 40% --dry-run").exits(0);
+
+    assertThat(paths(plan, "would-remove")).hasSizeGreaterThan(5);
+  }
+
   @ParameterizedTest
   @ValueSource(strings = {"file", "directory"})
   void inodesAboveTheLowMarkDoNotHideThatDeletingFreesNoBlocks(String unit) throws Exception {

@@ -56,12 +56,15 @@ final class OtherRoots {
             .filter(root -> table.shownAt(root.path()).device().equals(device))
             .filter(root -> places.stream().noneMatch(table.shownAt(root.path())::isWithin))
             .toList();
-    // What is freed under any quota is freed on the filesystem too.
+    // What is freed under any quota is freed on the whole filesystem too. A bind may show a quota.
     String own = scan.swept().disk();
+    boolean isWhole =
+        own.equals(device)
+            && table.visibleAt(scan.root().path()).row().source().path().equals(BytePath.ROOT);
     long bytes = 0;
     long inodes = 0;
     List<BytePath> roots = new ArrayList<>();
-    for (Result row : foresee(others, disk -> own.equals(device) || own.equals(disk))) {
+    for (Result row : foresee(others, disk -> isWhole || own.equals(disk))) {
       Location place = table.locate(row.path());
       if (isGarbage(row)
           && places.stream().noneMatch(each -> place.isWithin(each) || each.isWithin(place))) {

@@ -62,9 +62,7 @@ public record PinWriter(Node node, Options options) {
     Predicate<PinTable.Row> isOnThem = row -> targets.stream().anyMatch(one -> one.isPinnedBy(row));
     Ledger ledger = node.ledgers().createForDeadlines();
     List<PinTable.Row> earlier = replace(ledger, isOnThem, rows);
-    for (PinTable.Row row : rows) {
-      node.recorder().recordPin(Cause.PIN, row.pin().path(), Pins.describe(row.pin()));
-    }
+    record(rows);
     for (PinTable.Row row : rows) {
       BytePath pinned = row.pin().path();
       awaitRemovals(ledger, pinned);
@@ -73,15 +71,20 @@ public record PinWriter(Node node, Options options) {
           .noneMatch(
               there -> there.isPinnedBy(row) || (there.isFile() && there.path().equals(pinned)))) {
         for (PinTable.Row late : replace(ledger, isOnThem, earlier)) {
-          if (earlier.stream().noneMatch(old -> old.pin().path().equals(late.pin().path()))) {
-            node.recorder().recordPin(Cause.UNPIN, late.pin().path(), "the pin came too late");
-          }
+          node.recorder().recordPin(Cause.UNPIN, late.pin().path(), "the pin came too late");
         }
+        record(earlier);
         throw new RefusedException(
             "cannot pin '" + pinned + "': it has just been moved or removed");
       }
     }
     return rows.get(0).pin();
+  }
+
+  private void record(List<PinTable.Row> pins) {
+    for (PinTable.Row row : pins) {
+      node.recorder().recordPin(Cause.PIN, row.pin().path(), Pins.describe(row.pin()));
+    }
   }
 
   /**

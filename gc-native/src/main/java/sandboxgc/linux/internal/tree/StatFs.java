@@ -21,8 +21,8 @@ final class StatFs {
   private static final int SMB2 = 0xfe534d42;
   private static final int V9FS = 0x01021997;
 
-  /** XFS and ZFS make inodes on demand, of at most this size. */
-  private static final int BYTES_OF_AN_INODE = 2048;
+  /** XFS and ZFS make inodes on demand, by default of this size. */
+  private static final int BYTES_OF_AN_INODE = 512;
 
   private static final long SETTLING_NANOS = 20_000_000;
   private static final int MOST_READINGS = 100;
