@@ -13,6 +13,7 @@ import java.util.Set;
 import java.util.function.IntConsumer;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
+import sandboxgc.Action;
 import sandboxgc.BytePath;
 import sandboxgc.Motive;
 import sandboxgc.Reason;
@@ -209,11 +210,20 @@ final class Units {
       Integer owner = owners.get(at);
       Unit unit = owner == null ? null : bySandbox.get(owner);
       if (owner != null && !sandboxes.get(owner).first().isAbsent()) {
-        going = unit != null && unit.isTaken ? at : going;
+        going = unit != null && unit.isTaken && !isDeletedBefore(index, unit) ? at : going;
         held = sandbox.ownDeadline() != null && isDueAndHeld(owner) ? at : held;
       }
     }
     return going != null ? going : bySandbox.containsKey(index) ? held : null;
+  }
+
+  /** Returns whether a sandbox was deleted for room before a unit around it was set aside. */
+  private boolean isDeletedBefore(int index, Unit around) {
+    Unit own = bySandbox.get(index);
+    return own != null
+        && own.forRoomIn != null
+        && decisions.get(around.sandboxes.get(0)) instanceof Go go
+        && go.action() == Action.SET_ASIDE;
   }
 
   private boolean isDueAndHeld(int index) {

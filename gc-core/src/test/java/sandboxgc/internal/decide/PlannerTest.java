@@ -17,8 +17,10 @@ import static sandboxgc.internal.decide.Setting.MAX_SIZE_OF_2;
 import static sandboxgc.internal.decide.Setting.NO_AGE_LIMIT;
 import static sandboxgc.internal.decide.Setting.NO_BUDGET_IN_OTHER_ROOT;
 import static sandboxgc.internal.decide.Setting.SHORT_OF_1;
+import static sandboxgc.internal.decide.Setting.SHORT_OF_1_AND_THOUSANDS_OF_INODES;
 import static sandboxgc.internal.decide.Setting.SHORT_OF_2;
 import static sandboxgc.internal.decide.Setting.SHORT_OF_INODES;
+import static sandboxgc.internal.decide.Setting.SHORT_OF_INODES_AND_THOUSANDS;
 import static sandboxgc.internal.decide.Setting.SHORT_OF_THOUSANDS;
 import static sandboxgc.internal.decide.Trait.APPROVED_TO_BE_SET_ASIDE;
 import static sandboxgc.internal.decide.Trait.COMES_ALIVE;
@@ -70,6 +72,23 @@ class PlannerTest {
     sweep(Scene.of(old(WRITTEN_INSIDE), old(DUE_SOON), young(DUE)), "young, scheduled, deadline");
     sweep(
         Scene.of(old(TRASH), old(SET_ASIDE), old(PAST_ITS_GRACE)), "leftover, scheduled, leftover");
+  }
+
+  @Test
+  void whatWasDeletedForRoomIsNotSetAsideWithTheTreeAroundIt() {
+    sweep(
+        Scene.of(old(MOUNTS_NEXT, CONTAINS_DUE_SOON), old(CONTAINS_DUE))
+            .with(GRACE, MAX_SIZE_OF_1, SHORT_OF_2),
+        "pressure, aside, pressure, deadline");
+  }
+
+  @Test
+  void blocksAndInodesAreHopelessApart() {
+    sweep(THREE_YOUNG.with(SHORT_OF_1_AND_THOUSANDS_OF_INODES), "pressure, young, young");
+    sweep(THREE_YOUNG.with(SHORT_OF_INODES_AND_THOUSANDS), "pressure, pressure, young");
+    sweep(
+        Scene.of(young(EMPTY), young()).with(SHORT_OF_1_AND_THOUSANDS_OF_INODES),
+        "young, pressure");
   }
 
   @Test
