@@ -190,10 +190,12 @@ class OverlayLayerTest {
     rm.removes("work/dead");
   }
 
-  @Test
-  void aLayerInASandboxsOwnImageKeepsItAndOneInAVolumeKeepsNone() throws Exception {
+  @ParameterizedTest
+  @ValueSource(strings = {"work/live/image", "deleted"})
+  void aLayerInASandboxsOwnImageKeepsItAndOneInAVolumeKeepsNone(String image) throws Exception {
     rig.dir("work/live");
-    Disk.mount(rig, "ext4", "work/live/image", "work/live/m");
+    Disk.mount(rig, "ext4", image, "work/live/m");
+    rig.sh("rm -f deleted");
     Disk.mount(rig, "ext4", "volume");
     rig.sh("mkdir work/live/m/l volume/l; echo x >work/live/m/l/a; echo x >volume/l/b");
     rig.bind(rig.path("volume"), "work/dead/volume");

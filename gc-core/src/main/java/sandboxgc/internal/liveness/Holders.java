@@ -113,7 +113,7 @@ final class Holders {
 
   /** An overlay whose layer lies above a tree is a way into it. */
   private void placeInLayers(Reference reference, Mount mount, Location inOverlay) {
-    for (BytePath layer : mount.row().layers()) {
+    for (BytePath layer : mount.row().possibleLayers()) {
       Location top = mountIndex.table().shownAt(paths.place(BytePath.ROOT.resolve(layer)).path());
       Location real =
           new Location(

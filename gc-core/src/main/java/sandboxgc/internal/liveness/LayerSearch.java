@@ -135,7 +135,9 @@ final class LayerSearch implements SignOfLife.Condition {
               LONGEST_PATH + 1);
       BytePath image = BytePath.of(Arrays.copyOf(line, Math.max(0, line.length - 1)));
       return image.isAbsolute()
-          && table.locate(image).isWithin(table.locate(tree))
+          && (image.startsWith(tree)
+              || table.locate(image).isWithin(table.locate(tree))
+              || image.text().endsWith(" (deleted)"))
           && !table.visibleAt(image).row().mayHang();
     } catch (SystemException failure) {
       if (failure.errno().isMissing()) {

@@ -206,7 +206,10 @@ final class Overlay {
   }
 
   private boolean mayHang(BytePath layer, @Nullable Namespace namespace) {
-    return paths.mountOf(layer, namespace).row().mayHang();
+    Mount holder = paths.mountOf(layer, namespace);
+    // An overlay may be mounted on its own layer.
+    return !holder.row().device().equals(mounts.get(0).mount().row().device())
+        && TopLock.mayHang(holder, mountIndex.table());
   }
 
   private boolean isConfirmed(BytePath layer, @Nullable Namespace namespace, MountInView view)

@@ -121,7 +121,7 @@ public enum TopLock {
   }
 
   /** An overlay hangs when one of its layers does. */
-  private static boolean mayHang(Mount mount, MountTable table) {
+  static boolean mayHang(Mount mount, MountTable table) {
     return mount.row().mayHang()
         || mount.row().layers().stream()
             .anyMatch(layer -> table.visibleAt(BytePath.ROOT.resolve(layer)).row().mayHang());

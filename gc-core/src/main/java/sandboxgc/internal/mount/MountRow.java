@@ -2,6 +2,7 @@ package sandboxgc.internal.mount;
 
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 
@@ -115,6 +116,15 @@ public record MountRow(
    */
   public List<BytePath> layers() {
     return type.equals("overlay") ? OverlayLayers.of(superOptions) : List.of();
+  }
+
+  /** Returns the {@link #layers}, and any other path that their names may have meant. */
+  public List<BytePath> possibleLayers() {
+    return type.equals("overlay")
+        ? Stream.concat(layers().stream(), OverlayLayers.asWritten(superOptions).stream())
+            .distinct()
+            .toList()
+        : List.of();
   }
 
   /** Returns the one of the {@link #layers} that takes the writes, or null. */

@@ -14,6 +14,16 @@ final class OverlayLayers {
   private OverlayLayers() {}
 
   static List<BytePath> of(String superOptions) {
+    return asWritten(superOptions).stream()
+        .map(
+            layer ->
+                layer.startsWith(OLD_ROOT)
+                    ? BytePath.ROOT.resolve(layer.relativeTo(OLD_ROOT))
+                    : layer)
+        .toList();
+  }
+
+  static List<BytePath> asWritten(String superOptions) {
     List<BytePath> layers = new ArrayList<>();
     for (String option : superOptions.split(",", -1)) {
       int equals = option.indexOf('=');
@@ -26,9 +36,6 @@ final class OverlayLayers {
         default -> {}
       }
     }
-    layers.replaceAll(
-        layer ->
-            layer.startsWith(OLD_ROOT) ? BytePath.ROOT.resolve(layer.relativeTo(OLD_ROOT)) : layer);
     return layers;
   }
 
