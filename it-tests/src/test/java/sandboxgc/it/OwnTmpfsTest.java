@@ -218,7 +218,8 @@ class OwnTmpfsTest {
   })
   void filesThatACommandOrAGraceWouldMissKeepTheSandbox(String flags, String script)
       throws Exception {
-    rig.sh("mkdir -p work/a/in/out volume/out empty; " + script + "; >work/a/in/out/result");
+    rig.sh(
+        "mkdir -p work/a/in/out volume/out empty; " + script + "; echo 42 >work/a/in/out/result");
     String sweep = "sweep --json work --older-than 0s " + flags;
     for (String command : List.of(sweep + " --dry-run", sweep)) {
       assertThat(rig.gc((Object[]) command.split(" ", -1)).verdict(rig.path("work/a")))
