@@ -201,7 +201,10 @@ class OverlayLayerTest {
     rig.bind(rig.path("volume"), "work/dead/volume");
     contain("old", "lowerdir=$OLD/work/live/m/l:$OLD/volume/l", ":");
 
-    rm.keeps("work/live", "exported");
+    // The mounted image changes by itself, so the tree cannot be compared.
+    assertThat(rig.gc("rm", "--json", "work/live").exits(1).verdict(rig.path("work/live")))
+        .isEqualTo("kept/exported");
+    assertThat(rig.path("work/live/m/l/a")).exists();
     rm.removes("work/dead");
   }
 

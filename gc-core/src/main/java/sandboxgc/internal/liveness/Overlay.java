@@ -148,8 +148,13 @@ final class Overlay {
       return true;
     }
     boolean lost = !mayLeadTo(layer, null);
+    // Most namespaces are copies, in which the path leads to the same directory.
+    FileStatus tried = paths.status(layer, null);
     for (int next = 0; lost && next < mounts.size(); next++) {
-      lost = !mayLeadTo(layer, mounts.get(next).namespace());
+      Namespace namespace = mounts.get(next).namespace();
+      if (tried == null || !tried.isSameFile(paths.status(layer, namespace))) {
+        lost = !mayLeadTo(layer, namespace);
+      }
     }
     return lost;
   }
