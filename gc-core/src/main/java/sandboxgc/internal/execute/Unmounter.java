@@ -30,7 +30,7 @@ final class Unmounter {
   private final Options options;
   private final List<Unmount> done = new ArrayList<>();
   private @Nullable Mount missed;
-  private Function<Mount, List<Mount>> preservers = mount -> List.of();
+  private Function<Mount, Iterable<Mount>> preservers = mount -> List.of();
 
   Unmounter(Mounts mounts, Options options) {
     this.mounts = mounts;
@@ -57,7 +57,7 @@ final class Unmounter {
    */
   boolean follow(
       List<UnmountPlan.Step> steps,
-      Function<Mount, List<Mount>> preservers,
+      Function<Mount, Iterable<Mount>> preservers,
       LoopDetacher devices,
       Heartbeat heartbeat)
       throws SystemException {
@@ -127,8 +127,8 @@ final class Unmounter {
   }
 
   private boolean takeOff(Mount mount, boolean detach, Heartbeat heartbeat) throws SystemException {
-    List<Mount> others = preservers.apply(mount);
-    return others.isEmpty()
+    Iterable<Mount> others = preservers.apply(mount);
+    return !others.iterator().hasNext()
         ? mounts.unmount(mount, detach, heartbeat)
         : mounts.unmountUnlessLast(mount, others, detach, heartbeat);
   }

@@ -1,6 +1,5 @@
 package sandboxgc.internal.host;
 
-import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.Mount;
@@ -20,7 +19,8 @@ public interface Mounts {
    * Unmounts only while one of these other mounts of its filesystem is still there. Collectors take
    * turns, so that two do not each rely on the mount that the other is removing.
    */
-  boolean unmountUnlessLast(Mount mount, List<Mount> others, boolean detach, Heartbeat heartbeat)
+  boolean unmountUnlessLast(
+      Mount mount, Iterable<Mount> others, boolean detach, Heartbeat heartbeat)
       throws SystemException;
 
   /** Work that starts no thread and no process, since those would inherit its namespace. */

@@ -250,16 +250,18 @@ public final class MountTable {
    * Returns the mounts outside a tree that preserve the files of a tmpfs once this mount is gone.
    * Returns none for other filesystems, or if the tree itself lies in such a mount.
    */
-  public List<Mount> othersThatPreserve(Mount mount, BytePath tree) {
+  public Iterable<Mount> othersThatPreserve(Mount mount, BytePath tree) {
     Location files = mount.row().source();
     for (Mount above = holding(tree); above != null; above = above.parent()) {
       if (files.isWithin(above.row().source())) {
         return List.of();
       }
     }
-    return tmpfsByDevice.getOrDefault(mount.row().device(), List.of()).stream()
-        .filter(other -> files.isWithin(other.row().source()) && !sitsIn(other, tree))
-        .toList();
+    // There may be one in every sandbox, and the first is mostly enough.
+    return () ->
+        tmpfsByDevice.getOrDefault(mount.row().device(), List.of()).stream()
+            .filter(other -> files.isWithin(other.row().source()) && !sitsIn(other, tree))
+            .iterator();
   }
 
   public boolean hasTmpfsIn(BytePath tree) {

@@ -1,7 +1,7 @@
 package sandboxgc.linux.internal.mount;
 
+import java.lang.ref.WeakReference;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -37,6 +37,8 @@ public final class LinuxMounts implements Mounts {
 
   private final Lookup lookup;
   private volatile long lockShunnedUntil = System.nanoTime();
+
+  private volatile WeakReference<@Nullable Mount> lastReached = new WeakReference<>(null);
 
   // Made on first use: most runs meet no network or FUSE mount.
   private @Nullable Probes probes;
@@ -100,7 +102,8 @@ public final class LinuxMounts implements Mounts {
   /** The lock is on the namespace. Anybody can hold that, so nobody waits long for it. */
   @Override
   public boolean unmountUnlessLast(
-      Mount mount, List<Mount> others, boolean detach, Heartbeat heartbeat) throws SystemException {
+      Mount mount, Iterable<Mount> others, boolean detach, Heartbeat heartbeat)
+      throws SystemException {
     try (Descriptor namespace = Descriptor.open(BytePath.of("/proc/self/ns/mnt"), Flags.O_RDONLY)) {
       try {
         long from = System.nanoTime();
@@ -111,7 +114,7 @@ public final class LinuxMounts implements Mounts {
           }
           heartbeat.sleep(PAUSE_NANOS);
         }
-        return (isQuicklyFound(others.get(0)) || isAnyListed(others))
+        return (isQuicklyFound(others.iterator().next()) || isAnyListed(others))
             && unmount(mount, detach, heartbeat);
       } finally {
         // A child that is being started has a copy of the descriptor.
@@ -120,13 +123,26 @@ public final class LinuxMounts implements Mounts {
     }
   }
 
-  private boolean isQuicklyFound(Mount mount) {
+  /** The answer takes a look at every sibling, so the last mount that had a yes is remembered. */
+  @SuppressWarnings("ReferenceEquality")
+  private boolean isReachedWithoutServer(Mount mount) {
+    if (lastReached.get() == mount) {
+      return true;
+    }
     for (Mount above = mount.parent(); above != null; above = above.parent()) {
       if (above.row().mayHang()
           || above.children().stream()
               .anyMatch(over -> over.row().mayHang() && mount.target().startsWith(over.target()))) {
         return false;
       }
+    }
+    lastReached = new WeakReference<>(mount);
+    return true;
+  }
+
+  private boolean isQuicklyFound(Mount mount) {
+    if (!isReachedWithoutServer(mount)) {
+      return false;
     }
     try (Descriptor parent = lookup.directory(mount.target().parent())) {
       return isOnTop(parent, mount);
@@ -135,7 +151,7 @@ public final class LinuxMounts implements Mounts {
     }
   }
 
-  private static boolean isAnyListed(List<Mount> mounts) throws SystemException {
+  private static boolean isAnyListed(Iterable<Mount> mounts) throws SystemException {
     Map<Integer, Location> sources = new HashMap<>();
     mounts.forEach(mount -> sources.put(mount.id(), mount.row().source()));
     return MountTables.read(BytePath.of("/proc/self/mountinfo")).rows().stream()
