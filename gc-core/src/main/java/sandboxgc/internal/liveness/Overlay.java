@@ -72,15 +72,18 @@ final class Overlay {
 
   void addSigns(Signs signs) throws SystemException {
     List<BytePath> lost = new ArrayList<>();
+    boolean hasLostLower = false;
     for (BytePath layer : layers) {
-      if (layer.isAbsolute() && isLost(layer)) {
+      // One search finds all the lower layers.
+      if (layer.isAbsolute() && (!hasLostLower || layer.equals(topLayer())) && isLost(layer)) {
         lost.add(layer);
+        hasLostLower |= !layer.equals(upper) && !layer.equals(work);
       }
     }
     if (!lost.isEmpty()) {
       // The root alone tells the upper layer, and needs no answer from the server of a lower one.
       boolean mayList =
-          lost.stream().anyMatch(layer -> !layer.equals(upper) && !layer.equals(work))
+          hasLostLower
               || layers.stream().noneMatch(each -> each.isAbsolute() && mayHang(each, null));
       suspectByContent(signs, lost.contains(topLayer()) ? topLayer() : lost.get(0), mayList);
     }
