@@ -13,10 +13,6 @@ import sandboxgc.internal.watchdog.Workers;
 
 /** Takes the oldest files of all the roots on one disk while it is too full, and that helps. */
 final class FilePressure {
-  /** Deletions that free less than this part of their size are in vain, as beneath a snapshot. */
-  private static final int LEAST_PART_FREED = 10;
-
-  private static final long LEAST_BYTES_TO_TELL = 1 << 20;
   private static final long PAUSE_NANOS = 500_000_000;
   private static final int MOST_PAUSES = 7;
 
@@ -94,7 +90,7 @@ final class FilePressure {
   /** Goes in small steps until one has freed what it should. */
   private void freeBlocks(List<FileSurvey> giving) {
     FileSurvey first = giving.get(0);
-    long telling = Math.max(LEAST_BYTES_TO_TELL, usage.totalBytes() / 1000);
+    long telling = PressureBackoff.bytesToTell(usage);
     boolean helps = place.options().dryRun();
     boolean hasHelped = false;
     int stepsInVain = 0;
@@ -113,7 +109,7 @@ final class FilePressure {
       if (trial.expected < telling || place.options().dryRun()) {
         continue;
       }
-      long least = trial.expected / LEAST_PART_FREED;
+      long least = trial.expected / PressureBackoff.LEAST_PART_FREED;
       long freed = freedSince(trial.before.usedBytes() + trial.written, least);
       helps = freed >= least;
       hasHelped |= helps;

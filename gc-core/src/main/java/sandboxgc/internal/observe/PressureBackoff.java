@@ -24,6 +24,11 @@ import sandboxgc.internal.model.Times;
 public final class PressureBackoff {
   private static final Duration LONGEST = Duration.ofHours(6);
 
+  /** Compression makes files free less than their size, but hardly less than this part of it. */
+  public static final int LEAST_PART_FREED = 10;
+
+  private static final long LEAST_BYTES_TO_TELL = 1 << 20;
+
   /** It holds while the disk's use stays between two bounds. */
   private record Stop(long untilMillis, long leastBytes, long mostBytes, String why) {}
 
@@ -36,6 +41,13 @@ public final class PressureBackoff {
     this.files = files;
     this.directory = directory;
     this.clock = clock;
+  }
+
+  /**
+   * Returns how many bytes must be deleted before a disk's figures can tell that it was in vain.
+   */
+  public static long bytesToTell(DiskUsage usage) {
+    return Math.max(LEAST_BYTES_TO_TELL, usage.totalBytes() / 1000);
   }
 
   /**

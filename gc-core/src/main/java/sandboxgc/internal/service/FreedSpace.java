@@ -4,6 +4,7 @@ import sandboxgc.internal.model.DiskUsage;
 import sandboxgc.internal.model.Sizes;
 import sandboxgc.internal.model.TreeSize;
 import sandboxgc.internal.model.Words;
+import sandboxgc.internal.observe.PressureBackoff;
 import sandboxgc.internal.policy.Watermarks;
 
 /**
@@ -13,9 +14,6 @@ import sandboxgc.internal.policy.Watermarks;
  */
 final class FreedSpace {
   private static final int MOST_FRUITLESS_TREES = 3;
-  // Compression makes a tree free less than its size, but hardly less than this part of it.
-  private static final int LEAST_PART = 10;
-  private static final long LEAST_BYTES = 1 << 20;
 
   private DiskUsage before;
   private long expected;
@@ -50,7 +48,8 @@ final class FreedSpace {
    * vain.
    */
   boolean isFruitless(DiskUsage now, Watermarks marks) {
-    if (trees == 0 || before.usedBytes() - now.usedBytes() >= expected / LEAST_PART) {
+    if (trees == 0
+        || before.usedBytes() - now.usedBytes() >= expected / PressureBackoff.LEAST_PART_FREED) {
       before = now;
       expected = 0;
       trees = 0;
@@ -59,7 +58,7 @@ final class FreedSpace {
       return false;
     }
     return marks.needsBlocks(now)
-        && expected >= Math.max(LEAST_BYTES, now.totalBytes() / 1000)
+        && expected >= PressureBackoff.bytesToTell(now)
         && (trees >= MOST_FRUITLESS_TREES
             || (failedTrees == 0 && !marks.needsBlocks(before.less(expected, 0))));
   }
