@@ -71,21 +71,21 @@ final class Overlay {
   }
 
   void addSigns(Signs signs) throws SystemException {
-    List<BytePath> lost = new ArrayList<>();
+    BytePath lost = null;
     boolean hasLostLower = false;
     for (BytePath layer : layers) {
       // One search finds all the lower layers.
       if (layer.isAbsolute() && (!hasLostLower || layer.equals(topLayer())) && isLost(layer)) {
-        lost.add(layer);
+        lost = lost == null || layer.equals(topLayer()) ? layer : lost;
         hasLostLower |= !layer.equals(upper) && !layer.equals(work);
       }
     }
-    if (!lost.isEmpty()) {
+    if (lost != null) {
       // The root alone tells the upper layer, and needs no answer from the server of a lower one.
       boolean mayList =
           hasLostLower
               || layers.stream().noneMatch(each -> each.isAbsolute() && mayHang(each, null));
-      suspectByContent(signs, lost.contains(topLayer()) ? topLayer() : lost.get(0), mayList);
+      suspectByContent(signs, lost, mayList);
     }
     boolean knowsBase = relative.isEmpty() || findBase();
     if (!knowsBase) {

@@ -60,7 +60,9 @@ record ShownNames(WrittenPaths paths, MountInView view) {
           while (shown.size() < directories && !next.isEmpty()) {
             BytePath way = next.remove();
             shown.put(way, new HashSet<>(namesAt(top, way, false, heartbeat)));
-            namesAt(top, way, true, heartbeat).forEach(name -> next.add(way.resolve(name)));
+            if (shown.size() + next.size() < directories) {
+              namesAt(top, way, true, heartbeat).forEach(name -> next.add(way.resolve(name)));
+            }
           }
           return true;
         });
