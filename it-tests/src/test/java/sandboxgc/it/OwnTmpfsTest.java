@@ -258,24 +258,27 @@ class OwnTmpfsTest {
     assertThat(result).hasContent("team/job");
   }
 
-  @Test
-  void afterAKillBeforeDeleteDoesNotRunAgainWithoutIt() throws Exception {
+  /** Returns an rm that has been killed once, after its before-delete. */
+  private Rm killedAfterListingTo(Path list) throws Exception {
     oldTmpfs("a", "/out");
-    Path list = rig.path("list");
     Path config = configure("before-delete = 'find . -type f > " + list + "'\n");
     Rm rm = new Rm(rig).with("--config", config.toString());
     rm.injecting("renameat2", "signal=KILL").run("work/a");
+    return rm;
+  }
+
+  @Test
+  void afterAKillBeforeDeleteDoesNotRunAgainWithoutIt() throws Exception {
+    Path list = rig.path("list");
+    Rm rm = killedAfterListingTo(list);
     rm.run("work/a").exits(0);
     assertThat(list).hasContent("./out/result");
   }
 
   @Test
   void afterAKillBeforeDeleteRunsAgainForANewFile() throws Exception {
-    oldTmpfs("a", "/out");
     Path list = rig.path("list");
-    Path config = configure("before-delete = 'find . -type f > " + list + "'\n");
-    Rm rm = new Rm(rig).with("--config", config.toString());
-    rm.injecting("renameat2", "signal=KILL").run("work/a");
+    Rm rm = killedAfterListingTo(list);
     rig.file("work/a/later", "");
     rm.run("work/a").exits(0);
     assertThat(list).hasContent("./later");

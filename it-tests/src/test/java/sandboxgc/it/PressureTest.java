@@ -32,6 +32,13 @@ class PressureTest {
     return rig.gc((Object[]) ("sweep --json work " + flags).split(" ", 0));
   }
 
+  private Run sweepTwoRoots(double lowOfA, double lowOfB) throws Exception {
+    String table = "[[root]]\npath = '%s'\nhigh = 0.85\nlow = %s\n";
+    String tables =
+        table.formatted(rig.path("work/a"), lowOfA) + table.formatted(rig.path("work/b"), lowOfB);
+    return rig.gc("sweep", "--config", rig.file("gc.toml", tables));
+  }
+
   private static List<Object> paths(Run run, String outcome) throws IOException {
     return run.rows("sandboxes").stream()
         .filter(row -> outcome.equals(row.get("outcome")))
@@ -284,13 +291,8 @@ class PressureTest {
     rig.sh("fallocate -l 359M work/other");
     blob("a/job", 1 << 20, 9);
     blob("b/job", 8192, 8);
-    String table = "[[root]]\npath = '%s'\nhigh = 0.85\nlow = %s\n";
-    Path config =
-        rig.file(
-            "gc.toml",
-            table.formatted(rig.path("work/a"), 0.5) + table.formatted(rig.path("work/b"), 0.8));
 
-    rig.gc("sweep", "--config", config).exits(1);
+    sweepTwoRoots(0.5, 0.8).exits(1);
 
     assertThat(rig.names("work/b")).containsExactly("job");
   }
@@ -303,13 +305,8 @@ class PressureTest {
     blob("a/new", 1 << 20, 8);
     rig.dir("work/b/job");
     rig.age(rig.path("work/b"), ofHours(5));
-    String table = "[[root]]\npath = '%s'\nhigh = 0.85\nlow = %s\n";
-    Path config =
-        rig.file(
-            "gc.toml",
-            table.formatted(rig.path("work/a"), 0.85) + table.formatted(rig.path("work/b"), 0.3));
 
-    rig.gc("sweep", "--config", config).exits(1);
+    sweepTwoRoots(0.85, 0.3).exits(1);
 
     assertThat(rig.names("work/a")).containsExactly("new");
   }
