@@ -6,6 +6,7 @@ import static sandboxgc.internal.model.Tree.Role.ENCLOSING;
 import static sandboxgc.internal.model.Tree.Role.MEMBER;
 
 import java.time.Instant;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -64,6 +65,9 @@ public record KeepRules(Goal goal, Predicate<BytePath> goes) {
   static final Verdict LEFT_OUT =
       Verdict.kept(Reason.LIMIT, "it was not in the plan that was confirmed");
 
+  private static final Set<Question> EXCLUSIONS =
+      Set.of(Question.PROTECTION, Question.EXCLUDE, Question.OTHER_TABLE);
+
   /** In the order in which they are asked. {@link Question} says what each one means. */
   private static final List<Rule> QUICK_RULES =
       List.of(
@@ -77,6 +81,12 @@ public record KeepRules(Goal goal, Predicate<BytePath> goes) {
           new Rule(Question.LAYOUT, Binds.ALL, Asks.SIBLINGS),
           new Rule(Question.VETO, Binds.ALL, Asks.SIBLINGS),
           new Rule(Question.NEW_SANDBOX, Binds.UNATTENDED, Asks.FILES));
+
+  /** An excluded sandbox does not count against the others, and a pause must not hide that. */
+  private static final List<Rule> QUICK_RULES_WHERE_COUNTED =
+      QUICK_RULES.stream()
+          .sorted(Comparator.comparing(rule -> !EXCLUSIONS.contains(rule.question())))
+          .toList();
 
   /** The questions that are asked before a tree is walked for its age. */
   public static final Set<Question> BEFORE_WALK =
@@ -120,8 +130,14 @@ public record KeepRules(Goal goal, Predicate<BytePath> goes) {
    * Returns the first reason to keep a sandbox, the first fact that is missing, or that it goes.
    */
   public Decision judge(Sandbox sandbox, Demand demand, Depth depth) {
+    SweptRoot root = sandbox.root();
+    boolean isCounted =
+        root != null && (root.policy().hasBudget() || root.policy().keepNewest() > 0);
     Decision stop = absence(sandbox, demand);
-    stop = stop != null ? stop : first(QUICK_RULES, sandbox, demand);
+    stop =
+        stop != null
+            ? stop
+            : first(isCounted ? QUICK_RULES_WHERE_COUNTED : QUICK_RULES, sandbox, demand);
     if (stop != null) {
       return stop;
     }

@@ -46,9 +46,6 @@ public final class Planner {
   private static final List<Demand> OF_THE_YOUNG =
       List.of(Demand.COUNT, Demand.SIZE, Demand.PRESSURE);
 
-  private static final List<Question> EXCLUSIONS =
-      List.of(Question.PROTECTION, Question.EXCLUDE, Question.OTHER_TABLE);
-
   /** The oldest are read in batches, each four times what is known, so few passes are needed. */
   private static final int LEAST_BATCH = 16;
 
@@ -155,7 +152,8 @@ public final class Planner {
     for (int i = 0; i < sandboxes.size(); i++) {
       Sandbox sandbox = sandboxes.get(i);
       if (decisions.get(i) instanceof Keep keep
-          && (keep.verdict().outcome() == Outcome.ABSENT || isExcluded(i, keep.verdict()))) {
+          && (keep.verdict().outcome() == Outcome.ABSENT
+              || keep.verdict().reason() == Reason.EXCLUDED)) {
         continue;
       }
       Sandbox.Ended ended = sandbox.ended();
@@ -186,28 +184,6 @@ public final class Planner {
         }
       }
     }
-  }
-
-  /** A pause is asked first, and must not make an excluded sandbox count against the others. */
-  private boolean isExcluded(int index, Verdict verdict) {
-    Sandbox sandbox = sandboxes.get(index);
-    SweptRoot root = sandbox.root();
-    if (verdict.reason() != Reason.PAUSED
-        || sandbox.ended() != null
-        || root == null
-        || (!root.policy().hasBudget() && root.policy().keepNewest() == 0)) {
-      return verdict.reason() == Reason.EXCLUDED;
-    }
-    for (Question question : EXCLUSIONS) {
-      judge(index, Demand.EXPIRY, Depth.QUICK, question);
-      if (sandbox.lacks(question)
-          || sandbox.members().stream()
-              .map(tree -> tree.verdict(question))
-              .anyMatch(found -> found != null && found.reason() == Reason.EXCLUDED)) {
-        return true;
-      }
-    }
-    return false;
   }
 
   /** A group is walked to find its newest only if one of it could go. */

@@ -93,6 +93,12 @@ final class Invariants {
                   ? shown.get(name)
                   : fate);
     }
+    // A deadline on the directory around the newest takes it along, and another takes its place.
+    if (scene.has(Trait.IN_A_DUE_SANDBOX)) {
+      done.replaceAll(
+          (name, fate) ->
+              fate.equals("newest") && shown.get(name).equals("limit") ? "limit" : fate);
+    }
     require(shown.equals(done), "the plan is the result", shown);
     for (Dir dir : before.jobs) {
       String explained = shown(dir.path()).get(dir.name);
@@ -118,6 +124,7 @@ final class Invariants {
             || hasNewRival()
             || mayHaveSetAsideTooSoon()
             || hasFreedDueCompanion()
+            || mayHaveMeasuredTooLate()
             || plan.units().isEmpty(),
         "a second sweep does nothing",
         words(second.fates(plan)));
@@ -130,6 +137,13 @@ final class Invariants {
         && (before.policy.maxSize() != null
             || scene.has(Trait.MOUNTS_NEXT)
             || scene.has(Trait.MOUNTS_PREVIOUS));
+  }
+
+  /** What is first measured after a part of it was deleted seems to free less than it does. */
+  private boolean mayHaveMeasuredTooLate() {
+    return scene.has(Trait.COMES_ALIVE)
+        && scene.has(Trait.CONTAINS_DUE)
+        && before.policy.watermarks() != null;
   }
 
   /** A companion that is due has waited for a later deadline, which pressure has now ended. */
@@ -223,6 +237,10 @@ final class Invariants {
     }
     Set<Dir> back = new HashSet<>(partOf(youngest));
     back.addAll(before.where(dir -> demandOn(dir).compareTo(demand) > 0));
+    if (demand != Demand.PRESSURE && before.root.grace() != null) {
+      // No budget cuts the grace of a directory that is no sandbox. Pressure comes later.
+      back.addAll(before.where(dir -> !dir.isMatched && !isCarried(dir)));
+    }
     for (int i = 0; i < before.dirs.size(); i++) {
       for (Dir dir : List.copyOf(back)) {
         dir.mounted.forEach(other -> back.addAll(before.membersOf(other)));
@@ -426,7 +444,7 @@ final class Invariants {
     if (due != null && due.isAfter(NOW)) {
       if (age == null || due.isAfter(NOW.plus(age.advance(before.usage())))) {
         return false;
-      } else if (!isOldEnough(dir)) {
+      } else if (!isOldEnough(dir) && (dir.main.equals(dir) || !isDue(dir))) {
         return false;
       }
     }

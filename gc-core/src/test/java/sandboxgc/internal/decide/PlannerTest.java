@@ -331,9 +331,12 @@ class PlannerTest {
 
   @Test
   void aPauseDoesNotMakeAnExcludedSandboxCount() {
-    sweep(Scene.of(young(), young(EXCLUDED, PAUSED)).with(MAX_COUNT_1), "young, paused");
+    sweep(Scene.of(young(), young(EXCLUDED, PAUSED)).with(MAX_COUNT_1), "young, excluded");
+    sweep(
+        Scene.of(young(), young(EXCLUDED, PAUSED, WITH_DUE_COMPANION)).with(MAX_COUNT_1),
+        "young, excluded, excluded");
     sweep(Scene.of(young(), young(PAUSED)).with(MAX_COUNT_1), "budget, paused");
-    sweep(Scene.of(old(), young(EXCLUDED, PAUSED)).with(KEEP_NEWEST_1), "newest, paused");
+    sweep(Scene.of(old(), young(EXCLUDED, PAUSED)).with(KEEP_NEWEST_1), "newest, excluded");
     assertThat(asked(Scene.of(old(PAUSED)), null, Question.EXCLUDE)).isEmpty();
   }
 
