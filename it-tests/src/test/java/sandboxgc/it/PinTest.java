@@ -51,6 +51,20 @@ class PinTest {
     return pin;
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"directory", "entry", "file"})
+  void keepsAFileThatIsReplacedInADirectoryThatIsMoved(String unit) throws Exception {
+    rig.gc("pin", rig.file("work/job/out/model", "1")).exits(0);
+    rig.gc("pin", rig.file("work/other/model", "1")).exits(0);
+    rig.sh("cd work; sed -i s/1/2/ job/out/model; mv job done; rm other/model; mv other spent");
+    rig.file("work/spent/sub/model", "of another directory");
+
+    rig.gc("sweep", "work", "--older-than", "0s", "--unit", unit).exits(0);
+
+    assertThat(rig.path("work/done/out/model")).hasContent("2");
+    assertThat(rig.path("work/spent/sub")).doesNotExist();
+  }
+
   @Test
   void aFileThatIsSavedMeanwhileIsPinned() throws Exception {
     rig.gc("pin", rig.file("work/job/model", "1")).exits(0);

@@ -7,8 +7,12 @@ import sandboxgc.internal.host.Fingerprint;
 
 /** The pins. Changes belong inside {@link Ledger#atomically}. */
 public interface PinTable {
-  /** A pin, and the identity of the file that it was set on. */
-  record Row(Pin pin, Fingerprint file) {
+  /**
+   * A pin, and the identity of the file that it was set on.
+   *
+   * @param directory that of the directory which the file was in; none for a pinned directory
+   */
+  record Row(Pin pin, Fingerprint file, Fingerprint directory) {
     public boolean holdsAt(Instant now) {
       Instant until = pin.until();
       return until == null || until.isAfter(now);

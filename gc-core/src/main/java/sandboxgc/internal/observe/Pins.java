@@ -9,7 +9,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -34,8 +33,9 @@ import sandboxgc.internal.mount.MountTable;
 
 /**
  * Finds the pin of the ledger that keeps a tree. A pin follows its file: one that is no longer at
- * its path is searched for by its identity. It also keeps a file or link that has taken the path,
- * since that is how editors and many programs save one. Thread-safe.
+ * its path is searched for by its identity. It also keeps a file or link that has taken its name,
+ * wherever its directory is by then, since that is how editors and many programs save one.
+ * Thread-safe.
  */
 public final class Pins {
   private final LedgerStore ledgers;
@@ -116,7 +116,8 @@ public final class Pins {
                                       view.path().startsWith(path) && path.startsWith(view.top())));
       if (isNear || !isOnOtherShare(table, pinned, tree)) {
         boolean isInPlace = isInPlace(row, heartbeat);
-        if (isNear && (isInPlace || isNoDirectory(files, pinned, heartbeat))) {
+        if (isNear
+            && (isInPlace || !directoryOfFile(files, pinned, heartbeat).equals(Fingerprint.NONE))) {
           return verdict(row.pin(), pinned.equals(tree.path()) ? "" : pinned + " is ");
         }
         if (!isInPlace) {
@@ -167,11 +168,14 @@ public final class Pins {
     if (row.file().describes(shown)) {
       return true;
     }
-    boolean mayCoverIt =
-        !path.equals(BytePath.ROOT)
-            && row.pin().path().name().equals(path.name())
-            && table.visibleAt(path).target().equals(path);
-    Fingerprint beneath = mayCoverIt ? identify(files, path, heartbeat) : null;
+    if (path.equals(BytePath.ROOT) || !row.pin().path().name().equals(path.name())) {
+      return false;
+    }
+    if (!shown.isDirectory() && row.directory().matches(directoryOfFile(files, path, heartbeat))) {
+      return true;
+    }
+    Fingerprint beneath =
+        table.visibleAt(path).target().equals(path) ? identify(files, path, heartbeat) : null;
     return beneath != null && row.file().matches(beneath);
   }
 
@@ -193,12 +197,16 @@ public final class Pins {
     return known;
   }
 
-  /** Returns whether something else than a directory is at a resolved path. */
-  public static boolean isNoDirectory(HostFiles files, BytePath path, Heartbeat heartbeat)
+  /**
+   * Returns the identity of a resolved path's parent, if something else than a directory is there.
+   */
+  public static Fingerprint directoryOfFile(HostFiles files, BytePath path, Heartbeat heartbeat)
       throws SystemException {
     try (OpenTree file = OpenTree.open(files, path, null, heartbeat)) {
       FileStatus status = file.status();
-      return status != null && !status.isDirectory();
+      return status == null || status.isDirectory()
+          ? Fingerprint.NONE
+          : file.parent().fingerprint(BytePath.of("."));
     }
   }
 
@@ -217,12 +225,6 @@ public final class Pins {
       boolean mayWalk,
       Heartbeat heartbeat)
       throws SystemException {
-    List<PinTable.Row> found = new ArrayList<>(1);
-    Predicate<FileStatus> visitor =
-        file -> {
-          moved.stream().filter(row -> row.file().describes(file)).forEach(found::add);
-          return found.isEmpty();
-        };
     for (BytePath directory : above) {
       try {
         FileStatus shown = files.cachedStatus(directory);
@@ -239,20 +241,18 @@ public final class Pins {
     }
     OpenTree own = tree.isAbsent() ? tree : tree.ownFiles();
     FileStatus status = own.status();
-    OpenTree.Search<PinTable.Row> walk =
-        top -> {
-          if (visitor.test(top.status())) {
-            top.walk(visitor, heartbeat);
-          }
-          return found.isEmpty() ? null : found.get(0);
-        };
-    if ((status == null || visitor.test(status)) && mayWalk) {
-      tree.searchAllOwn((top, way) -> walk.in(top));
-      if (table.visibleAt(tree.path()).row().type().equals("tmpfs")) {
-        tree.searchMount(walk, heartbeat);
+    for (PinTable.Row row : moved) {
+      if (status != null && isOn(row, tree.path(), status, heartbeat)) {
+        return row;
       }
     }
-    return found.isEmpty() ? null : found.get(0);
+    if (!mayWalk) {
+      return null;
+    }
+    PinTable.Row found = tree.searchAllOwn((top, way) -> MovedPins.find(moved, top, heartbeat));
+    return found == null && table.visibleAt(tree.path()).row().type().equals("tmpfs")
+        ? tree.searchMount(top -> MovedPins.find(moved, top, heartbeat), heartbeat)
+        : found;
   }
 
   private static Verdict verdict(Pin pin, String subject) {

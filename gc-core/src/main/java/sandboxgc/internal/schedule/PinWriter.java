@@ -32,8 +32,16 @@ public record PinWriter(Node node, Options options) {
   private static final int LONGEST_REASON = 200;
   private static final Duration LOCK_POLL = Duration.ofMillis(20);
 
-  /** A resolved path, and the identity of what is there; null if nothing is. */
-  private record Target(BytePath path, @Nullable Fingerprint file, boolean isFile) {
+  /**
+   * A resolved path, and the identity of what is there; null if nothing is.
+   *
+   * @param directory the identity of its parent, unless it is a directory itself
+   */
+  private record Target(BytePath path, @Nullable Fingerprint file, Fingerprint directory) {
+    boolean isFile() {
+      return !directory.equals(Fingerprint.NONE);
+    }
+
     boolean isPinnedBy(PinTable.Row row) {
       return file != null
           && (row.pin().path().equals(path) ? row.file().mayMatch(file) : row.file().matches(file));
@@ -57,7 +65,9 @@ public record PinWriter(Node node, Options options) {
       if (file == null) {
         throw new RefusedException("cannot pin '" + target.path() + "': it does not exist");
       }
-      rows.add(new PinTable.Row(new Pin(target.path(), now, until, reason, actor), file));
+      rows.add(
+          new PinTable.Row(
+              new Pin(target.path(), now, until, reason, actor), file, target.directory()));
     }
     Predicate<PinTable.Row> isOnThem = row -> targets.stream().anyMatch(one -> one.isPinnedBy(row));
     Ledger ledger = node.ledgers().createForDeadlines();
@@ -131,7 +141,7 @@ public record PinWriter(Node node, Options options) {
         pins.stream().filter(pin -> pin.path().equals(named)).map(Pin::since).toList();
     List<Target> places = new ArrayList<>(targets);
     if (!named.equals(resolved)) {
-      places.add(new Target(named, null, false));
+      places.add(new Target(named, null, Fingerprint.NONE));
     }
     List<Pin> all = new ArrayList<>();
     for (Target target : places) {
@@ -210,10 +220,10 @@ public record PinWriter(Node node, Options options) {
 
   private Target targetAt(BytePath path, Heartbeat heartbeat) throws SystemException {
     return path.equals(BytePath.ROOT)
-        ? new Target(path, null, false)
+        ? new Target(path, null, Fingerprint.NONE)
         : new Target(
             path,
             Pins.identify(node.files(), path, heartbeat),
-            Pins.isNoDirectory(node.files(), path, heartbeat));
+            Pins.directoryOfFile(node.files(), path, heartbeat));
   }
 }

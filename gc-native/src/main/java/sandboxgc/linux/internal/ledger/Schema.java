@@ -40,7 +40,7 @@ final class Schema {
           """
           CREATE TABLE $.pins (
             path BLOB NOT NULL, fingerprint TEXT NOT NULL, since INTEGER NOT NULL, until INTEGER,
-            reason TEXT NOT NULL, actor TEXT NOT NULL)
+            reason TEXT NOT NULL, actor TEXT NOT NULL, directory TEXT NOT NULL)
           """,
           """
           CREATE TABLE $.cgroups (

@@ -19,20 +19,22 @@ record SqlitePins(Database database) implements PinTable {
                     row.getObject("until") == null ? null : Database.time(row, "until"),
                     row.getString("reason"),
                     row.getString("actor")),
-                Fingerprint.parse(row.getString("fingerprint"))));
+                Fingerprint.parse(row.getString("fingerprint")),
+                Fingerprint.parse(row.getString("directory"))));
   }
 
   @Override
   public void add(Row row) {
     Pin pin = row.pin();
     database.update(
-        "INSERT INTO pins VALUES (?, ?, ?, ?, ?, ?)",
+        "INSERT INTO pins VALUES (?, ?, ?, ?, ?, ?, ?)",
         pin.path(),
         row.file().toString(),
         pin.since(),
         pin.until(),
         pin.reason(),
-        pin.actor());
+        pin.actor(),
+        row.directory().toString());
   }
 
   @Override
