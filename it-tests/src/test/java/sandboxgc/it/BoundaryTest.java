@@ -10,6 +10,7 @@ import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Rm;
@@ -52,6 +53,23 @@ class BoundaryTest {
         "cd %s; for d in d*; do mv $d ../../$d && ln -s %s $d || :; done"
             .formatted(rm.awaitTrash("work"), volume));
     rig.finish(run).exits(0);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"/results, 0", "'', 1"})
+  void whatIsMovedOutOfTheTrashIsNotEmptied(String part, int code) throws Exception {
+    rig.sh("mkdir -p work/a/results; cd work/a/results; seq 500 | xargs touch");
+    Process run = rm.with("--rate", "20").start("work/a");
+    String trash = rm.awaitTrash("work");
+    Rig.until(() -> rig.names(trash + "/results").size() < 500);
+
+    Files.move(rig.path(trash + part), rig.path("rescued"));
+    long files = Long.parseLong(rig.sh("find rescued -type f | wc -l").strip());
+
+    rig.finish(run).exits(code);
+    // The unlink that was waiting for its turn still happens.
+    assertThat(Long.parseLong(rig.sh("find rescued -type f | wc -l").strip()))
+        .isBetween(files - 1, files);
   }
 
   @Test

@@ -18,12 +18,16 @@ import sandboxgc.linux.internal.sys.Lookup;
 final class DeletingWalk extends Walk {
   private static final int READ_DIRECTORY = Flags.O_RDONLY | Flags.O_DIRECTORY;
 
+  private static final long CHECK_NANOS = 10_000_000;
+
   private final TreeDeletion removal;
   private final Unlinker unlinker;
+  private long checkedNanos;
 
   DeletingWalk(TreeDeletion removal, Lookup lookup, Deletion deletion, Heartbeat heartbeat) {
     super(lookup, removal.shared(), heartbeat);
     this.removal = removal;
+    checkedNanos = removal.startNanos();
     unlinker = new Unlinker(lookup, deletion, removal.links(), heartbeat);
   }
 
@@ -39,12 +43,13 @@ final class DeletingWalk extends Walk {
   }
 
   @Override
-  void visit(Level level, int end) {
+  void visit(Level level, int end) throws SystemException {
     for (int record = 0; record < end && !isStopped(); record = dirents.next(record)) {
       if (dirents.isDots(record)) {
         continue;
       }
       if (!dirents.isDirectory(record)) {
+        stopIfMovedOut(level);
         shareSubdirectories();
       }
       long result =
@@ -56,6 +61,17 @@ final class DeletingWalk extends Walk {
       } else if (!Unlinker.isGone(result)) {
         fail(result, level, dirents.name(record));
       }
+    }
+  }
+
+  /** A descriptor follows its directory, also when somebody rescues that from the trash. */
+  private void stopIfMovedOut(Level level) throws SystemException {
+    long now = System.nanoTime();
+    if (now - checkedNanos > CHECK_NANOS) {
+      if (removal.hasLost(level.descriptor)) {
+        throw new SystemException("delete", level.path(), Errno.EBUSY);
+      }
+      checkedNanos = now;
     }
   }
 
@@ -77,7 +93,8 @@ final class DeletingWalk extends Walk {
   }
 
   @Override
-  long enter(Level parent, BytePath name) {
+  long enter(Level parent, BytePath name) throws SystemException {
+    stopIfMovedOut(parent);
 
     Listing listing = listingOf(parent, name);
     if (listing != null

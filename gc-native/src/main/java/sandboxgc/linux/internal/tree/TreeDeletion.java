@@ -118,6 +118,27 @@ final class TreeDeletion {
     return links;
   }
 
+  /** Returns when it began, by {@link System#nanoTime}. */
+  long startNanos() {
+    return startNanos;
+  }
+
+  /** Returns whether somebody has moved the top, or an open directory out of it. */
+  boolean hasLost(int directory) {
+    CallBuffers buffers = CallBuffers.get();
+    int flags = Flags.AT_SYMLINK_NOFOLLOW | Flags.AT_STATX_DONT_SYNC;
+    if (Call.is(buffers.stat().load(parent.number(), buffers.path(name), flags), Errno.ENOENT)) {
+      return true;
+    }
+    try {
+      BytePath whole = Descriptor.readLink(BytePath.of(Descriptor.magicLink(top)));
+      return !whole.text().endsWith(" (deleted)")
+          && !Descriptor.readLink(BytePath.of(Descriptor.magicLink(directory))).startsWith(whole);
+    } catch (SystemException tooLong) {
+      return false;
+    }
+  }
+
   /** The name can be gone because somebody moved the directory. */
   private @Nullable Verdict confirmGone(long rmdirResult) {
     Stat stat = CallBuffers.get().stat();
