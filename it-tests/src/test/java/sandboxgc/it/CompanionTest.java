@@ -41,6 +41,18 @@ class CompanionTest {
   }
 
   @Test
+  void aFileWithAllItsLinksInTheSandboxCountsForItsAge() throws Exception {
+    rig.sh(
+        "mkdir work; cd work; mkdir a a@tmp b b@tmp; touch a/f b/f; ln a/f a@tmp; ln b/f b@tmp; ln b/f ..");
+    rig.age(rig.path("work"), MONTH);
+    rig.sh("echo new | tee work/a/f work/b/f");
+
+    Swept.of(rig, root().olderThan(Duration.ofDays(7)).trustMtime(true));
+
+    assertThat(rig.names("work")).containsExactly("a", "a@tmp");
+  }
+
+  @Test
   void namingAMissingCompanionTooRemovesTheSandboxOnce() throws Exception {
     List<BytePath> named = new ArrayList<>();
     for (int i = 0; i < 30; i++) {

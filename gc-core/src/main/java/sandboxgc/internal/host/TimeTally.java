@@ -1,16 +1,13 @@
 package sandboxgc.internal.host;
 
 import java.time.Instant;
-import java.util.HashMap;
-import java.util.List;
-import java.util.Map;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import sandboxgc.internal.model.TreeTimes;
 
 /**
- * The newest times among the files of one tree. A file with a hard link outside the tree is left
- * out: whoever writes it there does not use the tree.
+ * The newest times among the files of one tree. A file with a hard link outside the sandbox is left
+ * out: whoever writes it there does not use the sandbox.
  */
 public final class TimeTally {
   private final Function<FileStatus, Instant> lastUse;
@@ -54,9 +51,13 @@ public final class TimeTally {
     newest = newest.max(times);
   }
 
-  /** Returns the visitor for one walk. It ends the walk once the times so far are enough. */
-  public Predicate<FileStatus> visitor(Predicate<TreeTimes> isEnough) {
-    Map<List<Long>, Integer> linksSeen = new HashMap<>();
+  /**
+   * Returns a visitor that ends a walk once the times so far are enough.
+   *
+   * @param isLastLink see {@link SandboxLinks#startWalkOf}
+   */
+  public Predicate<FileStatus> visitor(
+      Predicate<TreeTimes> isEnough, Predicate<FileStatus> isLastLink) {
     return file -> {
       boolean linked = !file.isDirectory() && file.links() > 1;
       if (linked) {
@@ -65,10 +66,7 @@ public final class TimeTally {
       TreeTimes times =
           times(file, lastUse.apply(file), countsCtime, countsCtime && ctimeShowsACopy(file));
       if (!times.exceeds(newest)
-          || (linked
-              ? linksSeen.merge(List.of(file.device(), file.inode()), 1, Integer::sum)
-                  < file.links()
-              : shared.lostItsOtherLinks(file))) {
+          || (linked ? !isLastLink.test(file) : shared.lostItsOtherLinks(file))) {
         return true;
       }
       add(times);

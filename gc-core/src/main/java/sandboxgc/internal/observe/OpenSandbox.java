@@ -20,6 +20,7 @@ import sandboxgc.internal.decide.Plan;
 import sandboxgc.internal.decide.Sandbox;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.SandboxLinks;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.DeadlineRow;
 import sandboxgc.internal.liveness.SnapshotCache;
@@ -57,6 +58,7 @@ public final class OpenSandbox implements AutoCloseable {
   private final Observer observer;
   private final KeepRules rules;
   private final List<TreeReader> readers = new ArrayList<>(1);
+  private final SandboxLinks links = new SandboxLinks();
   private Sandbox sandbox;
 
   /** When the oldest answers were read that come before the walk, and those that follow it. */
@@ -334,6 +336,10 @@ public final class OpenSandbox implements AutoCloseable {
       }
     }
     return false;
+  }
+
+  SandboxLinks links() {
+    return links;
   }
 
   boolean has(BytePath path) {

@@ -8,7 +8,6 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Predicate;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Root;
@@ -18,6 +17,7 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.LoopDevice.Inode;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.OwnTmpfs;
+import sandboxgc.internal.host.SandboxLinks;
 import sandboxgc.internal.host.SharedFiles;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.TimeTally;
@@ -37,6 +37,7 @@ record SandboxAge(
     Policy policy,
     InstantSource clock,
     SharedFiles shared,
+    SandboxLinks links,
     CommandRecords.@Nullable Changes byCommand,
     Set<Inode> byUnmounts,
     @Nullable WholeWalks walks,
@@ -106,11 +107,12 @@ record SandboxAge(
       return tally.newest();
     }
     Set<Inode> ignored = emptyMountPoints(tree, heartbeat);
-    Supplier<Predicate<FileStatus>> visitors = () -> visitor(tally.visitor(decides), ignored);
+    Predicate<FileStatus> visitor =
+        visitor(tally.visitor(decides, links.startWalkOf(tree.path())), ignored);
     OpenTree.Search<BytePath> walk =
         top -> {
           heartbeat.inside("find the age of", top.path());
-          BytePath young = top.walk(visitors.get(), heartbeat);
+          BytePath young = top.walk(visitor, heartbeat);
           if (young != null && hints != null) {
             hints.noteYoungFile(tree.path(), young.relativeTo(top.path()));
           }
@@ -119,15 +121,13 @@ record SandboxAge(
     // The top of an empty tmpfs says only when it was mounted.
     OwnTmpfs.Search<BytePath> walkTmpfs =
         (top, way) ->
-            isEmpty(top, heartbeat)
-                ? null
-                : visitors.get().test(top.status()) ? walk.in(top) : top.path();
+            isEmpty(top, heartbeat) ? null : visitor.test(top.status()) ? walk.in(top) : top.path();
     if (walks == null) {
       if (tree.search(walk, heartbeat) == null) {
         tree.searchOwnTmpfs(walkTmpfs);
       }
     } else {
-      walks.measure(tree, visitors.get(), heartbeat);
+      walks.measure(tree, visitor, heartbeat);
       tree.searchMount(walk, heartbeat);
       tree.searchOwnTmpfs(walkTmpfs);
     }
@@ -170,7 +170,8 @@ record SandboxAge(
       return known;
     }
     TimeTally tally = tallyFrom(known);
-    return visitor(tally.visitor(any -> true), emptyMountPoints(tree, heartbeat)).test(file)
+    return visitor(tally.visitor(any -> true, link -> false), emptyMountPoints(tree, heartbeat))
+            .test(file)
         ? known
         : tally.newest();
   }

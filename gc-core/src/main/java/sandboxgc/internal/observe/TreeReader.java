@@ -339,6 +339,7 @@ public final class TreeReader {
             state == Tree.State.SET_ASIDE || root == null ? Policy.OF_WRITES : root.root().policy(),
             observer.node().clock(),
             observer.sharedFiles(),
+            sandbox.links(),
             observer.node().commands().changesOf(open()),
             observer.unmountedImages(),
             walks,
