@@ -2,7 +2,9 @@ package sandboxgc.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -20,6 +22,56 @@ import sandboxgc.it.rig.Run;
 class InterruptionTest {
   @RegisterExtension final Rig rig = new Rig();
   private final Rm rm = new Rm(rig);
+
+  @Test
+  void aCommandThatWasStoppedDoesNotMakeItsSandboxTheNewest() throws Exception {
+    rig.trustMtime();
+    rig.age(rig.sandbox("work/old"), Duration.ofDays(9));
+    rig.guard(rig.age(rig.sandbox("work/new"), Duration.ofDays(3)));
+    Process run =
+        rig.start(
+            rig.command(
+                "sweep",
+                "work",
+                "--older-than=1d",
+                "--keep-newest=1",
+                "--before-delete=touch log; sleep 60"));
+    Rig.until(() -> Files.exists(rig.path("work/old/log")));
+    run.destroy();
+    run.waitFor();
+
+    rig.gc("sweep", "work", "--older-than=1d", "--keep-newest=1").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("new");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"--keep-newest=1 --older-than=1d", "--max-count=1"})
+  void aDeletionInPlaceThatFailedDoesNotMakeItsSandboxTheNewest(String limit) throws Exception {
+    rig.trustMtime();
+    rig.age(rig.sandbox("work/old"), Duration.ofDays(9));
+    rig.guard(rig.age(rig.sandbox("work/new"), Duration.ofDays(3)));
+    Object[] sweep = ("sweep work " + limit).split(" ", -1);
+    rig.sh("chattr +i work/old");
+    rig.gc(sweep).exits(1);
+    rig.sh("chattr -i work/old");
+
+    rig.gc(sweep).exits(0);
+
+    assertThat(rig.names("work")).containsExactly("new");
+  }
+
+  @Test
+  void pruneCountsTheEntriesOfTheTrashThatItFinishes() throws Exception {
+    rig.gc("schedule", rig.sandbox("work/a", 1000), "--in", "1h").exits(0);
+    Process run = rig.start(rig.command("prune", "--within", "2h", "--rate", "20"));
+    rm.awaitTrash("work");
+    run.destroyForcibly().waitFor();
+
+    Run again = rig.gc("prune", "--within", "2h", "--json").exits(0);
+
+    assertThat((Long) again.json("totals", "entries")).isPositive();
+  }
 
   @Test
   void theSameCommandFinishesWhatAKilledRunLeft() throws Exception {

@@ -42,7 +42,7 @@ public final class Rows {
         trashDecides && trash.outcome() != Outcome.ABSENT
             ? "left by an earlier run as "
                 + trash.path().name()
-                + (trash.detail().isEmpty() ? "" : ": " + trash.detail())
+                + (trash.outcome().stays() ? ": " + trash.detail() : "")
             : sandbox.detail();
     boolean keptYetTouched = lead.outcome() == Outcome.KEPT && Reports.hasLeft(sandbox);
     List<Unmount> unmounts = new ArrayList<>(sandbox.unmounts());
@@ -62,6 +62,6 @@ public final class Rows {
   }
 
   private static @Nullable Long sum(@Nullable Long one, @Nullable Long other) {
-    return one == null || other == null ? null : one + other;
+    return one == null ? other : other == null ? one : Long.valueOf(one + other);
   }
 }

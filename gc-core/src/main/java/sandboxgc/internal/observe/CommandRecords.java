@@ -29,13 +29,15 @@ import sandboxgc.internal.roots.RootPosition;
 import sandboxgc.internal.watchdog.Watchdog;
 
 /**
- * What before-delete commands have changed in their trees, and how often they have failed. The
- * changes are kept in the state directory too, for the next run. Thread-safe.
+ * What before-delete commands and unfinished deletions have changed in their trees, and how often
+ * the commands have failed. The changes are kept in the state directory too, for the next run.
+ * Thread-safe.
  */
 public final class CommandRecords {
   private static final int MOST_BYTES = 16 << 20;
   private static final int MOST_NAMES = 200;
   private static final Duration LONGEST = Duration.ofDays(90);
+  private static final Duration FILE_CLOCK_LAG = Duration.ofMillis(10);
   private static final int NAMES_FIELD = 4;
   private static final String SUCCESS = "done";
 
@@ -72,6 +74,12 @@ public final class CommandRecords {
       return time.isBefore(from) || time.isAfter(to) ? time : earlier;
     }
   }
+
+  /**
+   * A step that changes a tree under its own name. If it is cut short, its changes must not make
+   * the tree the newest, or another would be deleted in its place.
+   */
+  public record Begun(BytePath key, Instant earlier, Instant from) {}
 
   private record Failures(int count, Instant retry, Verdict last) {}
 
@@ -144,6 +152,21 @@ public final class CommandRecords {
     return before != null && before.names().containsAll(now.names());
   }
 
+  public Begun begin(OpenTree tree) throws SystemException {
+    Instant from = clock.instant().minus(FILE_CLOCK_LAG);
+    FileStatus top = tree.ownFiles().status();
+    return new Begun(
+        keyOf(tree), top != null && top.modified().isBefore(from) ? top.modified() : from, from);
+  }
+
+  /** Takes all that has changed in a tree since a step began for that step's work. */
+  public void noteCutShort(Begun step, Options options) {
+    Changes all = new Changes(step.earlier(), step.from(), clock.instant(), Set.of());
+    watchdog
+        .workers(options)
+        .evenIfInterrupted(workers -> workers.call(heartbeat -> add(step.key(), all, heartbeat)));
+  }
+
   /**
    * Records that the command has seen a tree whose tmpfs is about to be destroyed. After a kill it
    * must not run again, and replace its archive with one that lacks those files.
@@ -205,7 +228,8 @@ public final class CommandRecords {
       watchdog
           .warnings()
           .warn(
-              "before-delete", failure.getMessage() + "; what before-delete wrote is not recorded");
+              "before-delete",
+              failure.getMessage() + "; a sandbox whose removal has begun may seem new");
     }
   }
 

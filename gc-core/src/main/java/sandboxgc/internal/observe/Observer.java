@@ -77,7 +77,7 @@ public final class Observer {
     } catch (UncheckedIOException | RefusedException warnedOfByTheRecorder) {
       skipsLedger = true;
     }
-    if (scans.stream().anyMatch(scan -> scan.root().given().beforeDelete() != null)) {
+    if (!scans.isEmpty()) {
       node.commands().load(request.options());
     }
   }

@@ -39,6 +39,7 @@ import sandboxgc.internal.model.Reports;
 import sandboxgc.internal.model.Rows;
 import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.observe.CommandRecords;
 import sandboxgc.internal.observe.KeepSources;
 import sandboxgc.internal.observe.LoopDevicesToDetach;
 import sandboxgc.internal.observe.Node;
@@ -329,6 +330,10 @@ final class Run {
                   .with(part.action, part.go.motive())
               : member.removal.result(verdict);
       rows.put(member.path, row);
+      CommandRecords.Begun begun = member.begun;
+      if (begun != null) {
+        node.commands().noteCutShort(begun, observer.optionsOf(part.sandbox));
+      }
       if (Reports.hasLeft(row)) {
         gone.add(row);
       }

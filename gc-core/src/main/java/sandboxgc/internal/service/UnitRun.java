@@ -86,6 +86,9 @@ final class UnitRun {
     /** How it was before that command, which no later attempt repeats. */
     private @Nullable TreeChanges beforeCommand;
 
+    /** The step whose changes to the tree are not on record yet, or null. */
+    volatile CommandRecords.@Nullable Begun begun;
+
     private Member(BytePath path, TreeRemoval removal) {
       this.path = path;
       this.removal = removal;
@@ -504,11 +507,13 @@ final class UnitRun {
       }
       Decision.Keep failed = null;
       for (Held held : watched.keySet()) {
+        held.member.begun = records.begin(held.tree);
         Verdict failure =
-            failed != null
-                ? null
-                : held.member.removal.runCommand(held.tree, held.reader.commandRoots(), heartbeat);
-        failed = failure == null ? failed : new Decision.Keep(held.member.path, failure);
+            held.member.removal.runCommand(held.tree, held.reader.commandRoots(), heartbeat);
+        if (failure != null) {
+          failed = new Decision.Keep(held.member.path, failure);
+          break;
+        }
       }
       observer.snapshots().dropBefore(System.nanoTime());
       Decision.Keep written = null;
@@ -523,6 +528,7 @@ final class UnitRun {
                       Reason.BEFORE_DELETE,
                       "it changed while before-delete ran; the next run deletes it if only the same files change again"));
         }
+        one.getKey().member.begun = null;
       }
       hasChangedInCommand |= written != null;
       if (failed == null) {
@@ -640,6 +646,9 @@ final class UnitRun {
         verdict = run.setAside(held.part.sandbox, held.tree, member.removal, heartbeat);
       } else if (verdict == null) {
         LifeFacts life = held.life;
+        if (held.tree.top() != null && !held.tree.isTrash() && !member.removal.hasLostFiles()) {
+          member.begun = observer.node().commands().begin(held.tree);
+        }
         verdict =
             member.removal.delete(
                 held.tree,
@@ -647,6 +656,8 @@ final class UnitRun {
                 life.tangle(),
                 life.snapshot().mountIndex().table(),
                 heartbeat);
+        member.begun =
+            verdict.outcome().stays() && member.removal.hasLostFiles() ? member.begun : null;
       }
       if (verdict.outcome().stays() && members().noneMatch(one -> one.removal.hasLostFiles())) {
         throw new Setback(verdict, false);
