@@ -65,6 +65,39 @@ class DuTest {
   }
 
   @Test
+  void aSandboxWithAMarkerInASubdirectoryHasNoDate() throws Exception {
+    rig.file("work/marked/sub/.gc-keep", "");
+    rig.file("work/plain/sub/file", "");
+
+    assertThat(rows(du(root()), row -> row.due() != null))
+        .containsExactlyInAnyOrder("marked false", "plain true");
+    assertThat(rig.gc("explain", "work/marked", "--older-than", "7d").out())
+        .contains("not while it is pinned");
+  }
+
+  @Test
+  void aDirectoryThatAPurgeTakesFilesFromIsDue() throws Exception {
+    blob("mixed/old", 1);
+    age("mixed", 9);
+    blob("mixed/new", 1);
+    blob("young/new", 1);
+
+    Run due =
+        rig.gc(
+            "du",
+            "work",
+            "--unit=file",
+            "--older-than=7d",
+            "--trust-mtime",
+            "--due-within=1d",
+            "--json");
+
+    assertThat(due.rows("sandboxes"))
+        .extracting("path")
+        .containsExactly(rig.path("work/mixed").toString());
+  }
+
+  @Test
   void aHardLinkCountsOnceAndComesFreeOnlyWithAllItsNames() throws Exception {
     blob("a/with-b", 4);
     blob("a/with-young", 2);

@@ -59,6 +59,15 @@ class FilePurgeTest {
   }
 
   @Test
+  void aDeviceStays() throws Exception {
+    rig.sh("mkdir -p work/a; mknod work/a/null c 1 3; mkfifo work/a/pipe");
+
+    rig.gc("sweep", "work", "--unit", "file", "--older-than", "0s").exits(0);
+
+    assertThat(rig.names("work/a")).containsExactly("null");
+  }
+
+  @Test
   void aLockedSandboxIsNotPurgedThroughABindMountOfIt() throws Exception {
     rig.file("work/job/out/result", "x");
     rig.bind(rig.path("work/job/out"), "alias");

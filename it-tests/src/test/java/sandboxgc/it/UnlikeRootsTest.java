@@ -38,6 +38,18 @@ class UnlikeRootsTest {
   }
 
   @Test
+  void explainsAFileWhoseNameAnEarlierTableOfDirectoriesMatches() throws Exception {
+    Path file = rig.age(rig.file("work/cache-log", "x"), WEEK);
+    table("work", "match = 'cache-*'", "older-than = '30d'");
+    table("work", "unit = 'file'", "older-than = '1d'");
+
+    assertThat(rig.gc("explain", file).exits(0).out()).contains("would-remove");
+
+    rig.gc("sweep").exits(0);
+    assertThat(file).doesNotExist();
+  }
+
+  @Test
   void aCompanionThatAnEarlierTableNamesDoesNotTakeItsMainDirectoryAlong() throws Exception {
     rig.guard(rig.age(rig.sandbox("work/job"), WEEK));
     rig.age(rig.sandbox("work/job@tmp"), WEEK);

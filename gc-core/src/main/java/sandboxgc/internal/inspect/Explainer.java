@@ -145,8 +145,17 @@ public final class Explainer {
     if (scheduled != null) {
       return ofDeadline(scheduled, tried, tried);
     }
-    if (checked != null && seenFromRoot != null && checked.root().purgesFiles()) {
-      return ofFiles(checked.root(), seenFromRoot, isChosen);
+    // By its name alone, a file may seem to be an earlier table's directory.
+    for (RootCheck.Checked table : roots) {
+      if (checked != null
+          && seenFromRoot != null
+          && table.root().path().equals(checked.root().path())
+          && (table.equals(checked) || !checked.root().purgesFiles())
+          && table.root().purgesFiles()) {
+        root = table.root().given();
+        rootIsDry = table.root().options().dryRun();
+        return ofFiles(table.root(), seenFromRoot, isChosen);
+      }
     }
     for (RootPosition position :
         checked == null ? sources.roots().positionsOf(path) : List.<RootPosition>of()) {
@@ -299,6 +308,7 @@ public final class Explainer {
     Predicate<Sandbox> isIt =
         sandbox -> sandbox.members().stream().anyMatch(tree -> tree.path().equals(row.path()));
     survey.read(isIt, Question.SIZE);
+    survey.read(isIt, Question.PIN_BELOW);
     Sandbox sandbox = survey.sandboxes().stream().filter(isIt).findFirst().orElseThrow();
     RootScan scan = survey.observer().rootOf(sandbox);
     if (scan != null && !(row.reason() == Reason.YOUNG && parentsWait.containsKey(row.path()))) {
@@ -416,6 +426,10 @@ public final class Explainer {
             || (row.reason() == Reason.NEWEST && goesByDeadline);
     if (row.reason() != tried.reason() && row.outcome().stays()) {
       noteHolder(tried);
+    }
+    if (waits && RootSweep.isPinnedBelow(sandbox)) {
+      Result pinned = Verdict.kept(Reason.PINNED, "").on(row.path());
+      return explanation(row, PolicyText.rule(scan.root()), null, PolicyText.condition(pinned));
     }
     String sooner = PolicyText.sooner(scan.root().policy(), scan.usage());
     String when =

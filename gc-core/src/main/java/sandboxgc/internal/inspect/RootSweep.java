@@ -18,6 +18,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Outcome;
+import sandboxgc.Reason;
 import sandboxgc.Report;
 import sandboxgc.Result;
 import sandboxgc.Root;
@@ -101,7 +102,18 @@ public record RootSweep(
     }
     all.takeExpiredFiles(root -> FileSurvey.Taker.NOTHING);
     Plan plan = survey.plan();
-    return of(all, survey.foresee(plan), all.takeOldestFiles(plan.left()), RootScan::usage);
+    Map<BytePath, Result> rows = survey.foresee(plan);
+    if (request.walks() != null) {
+      // What is measured also gets a date.
+      survey.read(
+          sandbox -> isWaiting(requireNonNull(rows.get(sandbox.first().path()))),
+          Question.PIN_BELOW);
+    }
+    return of(all, rows, all.takeOldestFiles(plan.left()), RootScan::usage);
+  }
+
+  private static boolean isWaiting(Result row) {
+    return row.reason() == Reason.YOUNG || row.reason() == Reason.SCHEDULED;
   }
 
   /**
@@ -243,7 +255,10 @@ public record RootSweep(
    */
   @Nullable Instant expiryOf(BytePath tree, Map<BytePath, Instant> waits) {
     Sandbox sandbox = sandboxes.get(tree);
-    if (sandbox == null || sandbox.changed() == null || hasNoDate(sandbox)) {
+    if (sandbox == null
+        || sandbox.changed() == null
+        || hasNoDate(sandbox)
+        || isPinnedBelow(sandbox)) {
       return null;
     }
     Instant due =
@@ -268,6 +283,13 @@ public record RootSweep(
             tree ->
                 tree.verdict(Question.LEASE) != null
                     || tree.verdict(Question.MOVED_DEADLINE) != null);
+  }
+
+  /** The plan does not look for a deeper pin in a sandbox whose time has not come. */
+  static boolean isPinnedBelow(Sandbox sandbox) {
+    return sandbox.trees().stream()
+        .map(tree -> tree.verdict(Question.PIN_BELOW))
+        .anyMatch(verdict -> verdict != null && verdict.reason() == Reason.PINNED);
   }
 
   /** The nearest deadline on or above a tree takes it at any age, after those inside it. */

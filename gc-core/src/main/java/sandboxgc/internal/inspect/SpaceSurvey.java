@@ -409,7 +409,7 @@ public final class SpaceSurvey {
               tally == null ? null : less(tally.entries(), inside, FileTally::entries),
               uid,
               uid == null ? null : names.get(uid),
-              allPurged ? now : one.due(),
+              files != null ? now : one.due(),
               Reports.wouldSetAside(one.verdict()),
               setAside.contains(path) ? AsideDirectory.describe(path, null).path() : null);
       long part =
