@@ -47,15 +47,20 @@ find_setpriv() {
 # Opens the report before the job can put anything in its place, and follows no link to a file.
 open_report() {
   find_free_descriptor || return
+  # A stream is shared, not opened anew: a socket cannot be opened, and a file has its own position.
+  # shellcheck disable=SC2016 # For eval.
   case $report in
-  /dev/std* | /dev/fd/* | /proc/*) redirect='>>' ;;
+  /dev/stdout) redirect='>&1' ;;
+  /dev/stderr) redirect='>&2' ;;
+  /dev/fd/[0-9]) redirect=">&${report##*/}" ;;
+  /dev/std* | /dev/fd/* | /proc/*) redirect='>>"$report"' ;;
   *)
     if [ -f "$report" ] || [ -L "$report" ]; then rm -f -- "$report" || return; fi
-    redirect='>'
+    redirect='>"$report"'
     ;;
   esac
   set -C
-  eval "command exec $fd$redirect\"\$report\"" && report_fd=$fd
+  eval "command exec $fd$redirect" && report_fd=$fd
   set +C
   [ -n "$report_fd" ]
 }

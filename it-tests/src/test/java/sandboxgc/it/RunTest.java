@@ -72,6 +72,15 @@ class RunTest {
   }
 
   @Test
+  void aReportToStandardOutputStandsBetweenWhatComesBeforeAndAfter() throws Exception {
+    List<String> command = command("--report", "/dev/stdout", "--", "echo", "job");
+
+    rig.finish(within("{ \"$@\"; echo after; } >log", command)).exits(0);
+
+    assertThat(Files.readString(rig.path("log"))).startsWith("job\n{").endsWith("}\nafter\n");
+  }
+
+  @Test
   void streamsArgumentsVariablesAndTheExitCodePassThrough() throws Exception {
     rig.environment.putAll(Map.of("job", "mine", "key", "it's\n$(x)", "EMPTY", ""));
     String job =

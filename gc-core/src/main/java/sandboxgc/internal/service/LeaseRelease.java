@@ -72,7 +72,19 @@ record LeaseRelease(
             usage,
             verdict.outcome().stays() ? null : left.action(),
             left.motive());
-    leases.end(lease, keep, ledger -> node.recorder().add(ledger, Cause.RELEASE, row, 0));
+    leases.end(
+        lease,
+        keep,
+        ledger -> {
+          node.recorder().add(ledger, Cause.RELEASE, row, 0);
+          DeadlineRow deadline = ledger.entries().get(lease.path());
+          if (verdict.outcome().stays()
+              && deadline != null
+              && deadline.lease() == null
+              && !deadline.due().isAfter(node.clock().instant())) {
+            ledger.entries().postpone(deadline, deadline.due(), verdict);
+          }
+        });
     return row;
   }
 

@@ -20,6 +20,7 @@ import sandboxgc.Explanation;
 import sandboxgc.GcService;
 import sandboxgc.Lease;
 import sandboxgc.Options;
+import sandboxgc.Outcome;
 import sandboxgc.Pin;
 import sandboxgc.Plan;
 import sandboxgc.RefusedException;
@@ -357,7 +358,11 @@ public final class Service implements GcService {
               leases.find(resolved, null) == null
                   ? node.ledgers().create().history().last(resolved)
                   : null;
-          if (last != null && last.cause().equals(Cause.RELEASE.toString())) {
+          // A deadline where the release left nothing comes from a later lease, which has lapsed.
+          if (last != null
+              && last.cause().equals(Cause.RELEASE.toString())
+              && !(last.result().outcome() == Outcome.REMOVED
+                  && node.ledgers().create().entries().get(resolved) != null)) {
             return last.result();
           }
           Result row =

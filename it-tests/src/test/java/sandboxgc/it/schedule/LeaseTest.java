@@ -87,6 +87,30 @@ class LeaseTest {
   }
 
   @Test
+  void aLeaseThatHasLapsedDoesNotGetTheAnswerOfAnEarlierRelease() {
+    gc.release(gc.lease(terms), Duration.ZERO);
+    Lease second =
+        gc.lease(
+            terms.withKey("second").withTtl(Duration.ofSeconds(1)).withKeep(Duration.ofDays(1)));
+    now = now.plusSeconds(60);
+    gc.prune(Duration.ZERO);
+
+    assertThatThrownBy(() -> gc.release(second, Duration.ZERO))
+        .hasMessageContaining("has no lease");
+    assertThat(sandbox).exists();
+  }
+
+  @Test
+  void theDeadlineOfAReleasedSandboxSaysWhatKeptIt() throws Exception {
+    Lease lease = gc.lease(terms);
+    rig.file("work/job/.gc-keep", "");
+
+    gc.release(lease, Duration.ZERO);
+
+    assertThat(gc.pending()).extracting("reason").containsExactly(Reason.PINNED);
+  }
+
+  @Test
   void anIdleLeasedSandboxIsLiveByEveryWayIn() throws Exception {
     Lease lease = gc.lease(terms);
     rig.guardMount(rig.bind(rig.volume("data"), "work/job/data"));
