@@ -59,6 +59,30 @@ class FilePurgeTest {
   }
 
   @Test
+  void aRecordOfMovesThatCannotBeReadStopsTheSweep() throws Exception {
+    rig.guard(rig.file("work/p/file", "x"));
+    rig.dir("state/moved-directories");
+
+    Run run = rig.gc("sweep", "work", "--unit", "file", "--older-than", "0s").exits(1);
+
+    assertThat(run.err()).contains("moved-directories");
+  }
+
+  @Test
+  void aSweepRecordsNoMovesWhileAnotherDoes() throws Exception {
+    Process holder = rig.holder("mkdir -p -m 700 state; exec 3>state/records.lock; flock 3");
+    rig.sh(
+        "mkdir -p home/results work/p; touch -d 2001-01-01 home/results; sleep 0.05; mv home/results work/p");
+
+    rig.gc("sweep", "work", "--unit", "file", "--older-than", "1d").exits(0);
+    assertThat(rig.names("state")).noneMatch(name -> name.matches("moved-.*|.*-seen-.*"));
+
+    holder.destroyForcibly().waitFor();
+    rig.gc("sweep", "work", "--unit", "file", "--older-than", "1d").exits(0);
+    assertThat(rig.names("state")).contains("moved-directories");
+  }
+
+  @Test
   void aDeviceStays() throws Exception {
     rig.sh("mkdir -p work/a; mknod work/a/null c 1 3; mkfifo work/a/pipe");
 

@@ -67,6 +67,18 @@ public interface HostFiles {
   /** Makes a directory that only its owner can enter, and its missing parents. */
   void makePrivateDirectory(BytePath path) throws SystemException;
 
+  /** Reads a file that collectors share, and replaces it. */
+  @FunctionalInterface
+  interface Update {
+    void run() throws SystemException;
+  }
+
+  /**
+   * Makes a private directory, and runs an update of a file in it while no other thread or process
+   * does. Fails with {@link Errno#EAGAIN} if it does not get its turn within seconds.
+   */
+  void inTurn(BytePath directory, Update update) throws SystemException;
+
   /** Deletes a file, if it is there and may be deleted. */
   void discard(BytePath path);
 

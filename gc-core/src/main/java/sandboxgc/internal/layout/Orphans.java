@@ -8,6 +8,7 @@ import java.time.Instant;
 import java.time.InstantSource;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.function.Consumer;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -52,7 +53,7 @@ public final class Orphans {
     Map<BytePath, Instant> all = read();
     boolean isRecorded = all.containsKey(pod) && !unrecorded.containsKey(pod);
     Instant since = all.computeIfAbsent(pod, any -> now());
-    if (isRecorded || (!dryRun && write(all))) {
+    if (isRecorded || (!dryRun && update(latest -> latest.put(pod, since)))) {
       return since;
     }
     if (countsInMemory) {
@@ -64,10 +65,9 @@ public final class Orphans {
 
   /** Forgets a pod that a list has shown to be live after all. */
   public synchronized void forget(BytePath pod) {
-    Map<BytePath, Instant> all = read();
     unrecorded.remove(pod);
-    if (all.remove(pod) != null) {
-      write(all);
+    if (has(pod)) {
+      update(latest -> latest.remove(pod));
     }
   }
 
@@ -90,11 +90,28 @@ public final class Orphans {
     return all;
   }
 
-  /** Leaves out the pods that are gone. Returns whether it worked. */
-  private boolean write(Map<BytePath, Instant> all) {
+  /** Returns whether it worked. */
+  private boolean update(Consumer<Map<BytePath, Instant>> change) {
     if (file == null) {
       return false;
     }
+    try {
+      files.inTurn(
+          file.parent(),
+          () -> {
+            Map<BytePath, Instant> all = read();
+            change.accept(all);
+            files.replace(file, textOf(all).getBytes(ISO_8859_1));
+          });
+      unrecorded.clear();
+      return true;
+    } catch (SystemException fullOrReadOnly) {
+      return false;
+    }
+  }
+
+  /** Leaves out the pods that are gone. */
+  private String textOf(Map<BytePath, Instant> all) {
     StringBuilder text = new StringBuilder();
     all.forEach(
         (pod, since) -> {
@@ -103,14 +120,7 @@ public final class Orphans {
             text.append(since.toEpochMilli()).append(' ').append(path).append('\n');
           }
         });
-    try {
-      files.makePrivateDirectory(file.parent());
-      files.replace(file, text.toString().getBytes(ISO_8859_1));
-      unrecorded.clear();
-      return true;
-    } catch (SystemException fullOrReadOnly) {
-      return false;
-    }
+    return text.toString();
   }
 
   private boolean isGone(BytePath pod) {

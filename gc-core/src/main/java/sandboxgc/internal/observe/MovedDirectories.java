@@ -1,5 +1,7 @@
 package sandboxgc.internal.observe;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -9,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BinaryOperator;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Directory;
@@ -39,6 +42,7 @@ final class MovedDirectories {
   private static final int LATEST_REMEMBERED = 1000;
   private static final int REMEMBERED_OF_A_KIND = 100;
   private static final int MOST_REMEMBERED = 50_000;
+  private static final int MOST_BYTES = 4 << 20;
 
   /** The inode number of the top of every btrfs subvolume. */
   private static final long SUBVOLUME_TOP = 256;
@@ -77,9 +81,12 @@ final class MovedDirectories {
       }
     }
     // In the reverse order of saving, so that no move is missed that another sweep has just found.
-    load(heartbeat);
+    List<BytePath> way = all.wayTo(root.path());
+    if (entersDirectories() || !way.isEmpty()) {
+      load(heartbeat);
+    }
     heartbeat.inside("list", root.path());
-    for (BytePath above : all.wayTo(root.path())) {
+    for (BytePath above : way) {
       try (Directory parent = files.open(above.parent());
           Directory directory = files.open(above)) {
         arrived = arrivalOf(directory, directory.status(), parent, arrived);
@@ -161,23 +168,31 @@ final class MovedDirectories {
   }
 
   /** Adds what other sweeps have saved. */
-  private void load(Heartbeat heartbeat) {
+  private void load(Heartbeat heartbeat) throws SystemException {
     if (file != null) {
       heartbeat.inside("look into", file.path().parent());
-      Map<String, Move> saved = file.read(2, MovedDirectories::parse);
-      if (saved != null) {
-        saved.forEach((key, move) -> moves.merge(key, move, BinaryOperator.maxBy(BY_TIME)));
-      }
+      parse(new String(file.readAll(MOST_BYTES), UTF_8))
+          .forEach((key, move) -> moves.merge(key, move, BinaryOperator.maxBy(BY_TIME)));
     }
   }
 
-  private static Map<String, Move> parse(List<String> lines) {
+  private static Map<String, Move> parse(String text) {
     Map<String, Move> saved = new HashMap<>();
-    for (int i = 0; i + 1 < lines.size(); i += 2) {
-      String[] fields = lines.get(i + 1).split(" ", -1);
-      saved.put(lines.get(i), new Move(Long.parseLong(fields[0]), fields[fields.length - 1]));
-    }
+    Pattern.compile("(?m)^(\\S+)\\n(\\d{1,18}) (\\S+)$")
+        .matcher(text)
+        .results()
+        .forEach(
+            move ->
+                saved.put(move.group(1), new Move(Long.parseLong(move.group(2)), move.group(3))));
     return saved;
+  }
+
+  private void addTo(SweepFile shared, Heartbeat heartbeat) throws SystemException {
+    load(heartbeat);
+    forgetOldest();
+    List<String> lines = new ArrayList<>();
+    moves.forEach((key, move) -> lines.add(key + "\n" + move.millis() + " " + move.kind()));
+    shared.write(lines, heartbeat);
   }
 
   /**
@@ -193,19 +208,8 @@ final class MovedDirectories {
     }
     try {
       if (hasChanged) {
-        load(heartbeat);
-        forgetOldest();
-        file.write(
-            moves.entrySet().stream()
-                .map(
-                    move ->
-                        move.getKey()
-                            + "\n"
-                            + move.getValue().millis()
-                            + " "
-                            + move.getValue().kind())
-                .toList(),
-            heartbeat);
+        heartbeat.inside("write to", file.path().parent());
+        file.files().inTurn(file.path().parent(), () -> addTo(file, heartbeat));
       }
       if (record != null && isComplete) {
         record.save(heartbeat);

@@ -26,27 +26,24 @@ final class SeenDirectories {
   private final SweepFile file;
   private final LongStream.Builder seenNow = LongStream.builder();
   private int count;
-  private long[] seenBefore = {};
-  private Instant lastSweep = Instant.MIN;
+  private final long[] seenBefore;
+  private final Instant lastSweep;
 
   /** Reads the record. A sweep with other patterns enters other directories, and has its own. */
-  SeenDirectories(HostFiles files, BytePath state, ManagedRoot root, FileStatus top) {
+  SeenDirectories(HostFiles files, BytePath state, ManagedRoot root, FileStatus top)
+      throws SystemException {
     Root given = root.given();
     List<?> patterns =
         List.of(given.unit().name(), given.match(), given.exclude(), given.landmarks());
     file =
         SweepFile.of(
             files, state, root.path(), "-seen-" + Integer.toHexString(patterns.hashCode()));
-    try {
-      Instant written = files.status(file.path()).modified();
-      LongBuffer saved = ByteBuffer.wrap(files.read(file.path(), MOST * Long.BYTES)).asLongBuffer();
-      seenBefore = new long[saved.remaining()];
-      saved.get(seenBefore);
-      // Without the root itself, it is the record of another directory, or of too many.
-      lastSweep = wasSeen(keyOf(root.path(), top)) ? written : Instant.MIN;
-    } catch (SystemException firstSweep) {
-      // No directory is known to have been elsewhere.
-    }
+    LongBuffer saved = ByteBuffer.wrap(file.readAll(MOST * Long.BYTES)).asLongBuffer();
+    seenBefore = new long[saved.remaining()];
+    saved.get(seenBefore);
+    // Without the root itself, it is the record of another directory, or of too many.
+    lastSweep =
+        wasSeen(keyOf(root.path(), top)) ? files.status(file.path()).modified() : Instant.MIN;
     var unused = note(root.path(), top);
   }
 

@@ -69,6 +69,21 @@ public record SweepFile(HostFiles files, BytePath path) {
     }
   }
 
+  /**
+   * Reads a record that keeps files, and so must not be overlooked. It is empty only if there is
+   * none, or it is another user's.
+   */
+  byte[] readAll(int mostBytes) throws SystemException {
+    try {
+      return files.read(path, mostBytes);
+    } catch (SystemException failure) {
+      if (failure.errno().isMissing() || failure.errno().isDenied()) {
+        return new byte[0];
+      }
+      throw failure;
+    }
+  }
+
   /** Returns null if the file cannot be read, has too few lines, or has a bad number. */
   public <T> @Nullable T read(int leastLines, Function<List<String>, T> parser) {
     try {

@@ -87,6 +87,21 @@ public record RootRecords(Host host, BytePath file) {
 
   /** Replaces a configuration's lines, and drops those of files that are gone. */
   public void write(OfConfig current, Heartbeat heartbeat) throws SystemException {
+    if (changed(current, heartbeat) != null) {
+      files()
+          .inTurn(
+              file.parent(),
+              () -> {
+                String text = changed(current, heartbeat);
+                if (text != null) {
+                  files().replace(file, text.getBytes(UTF_8));
+                }
+              });
+    }
+  }
+
+  /** Returns the file's new text, or null if it stays as it is. */
+  private @Nullable String changed(OfConfig current, Heartbeat heartbeat) throws SystemException {
     List<String> before = null;
     List<String> after = new ArrayList<>();
     try {
@@ -95,7 +110,7 @@ public record RootRecords(Host host, BytePath file) {
     } catch (IllegalArgumentException damaged) {
       // Only a command with a configuration may replace a damaged file.
       if (current.config() == null) {
-        return;
+        return null;
       }
       before = null;
     }
@@ -106,11 +121,11 @@ public record RootRecords(Host host, BytePath file) {
       current.roots().forEach(root -> after.add(line(named, root)));
     }
     Collections.sort(after);
-    if (!after.equals(before)) {
-      after.add(END + "\n");
-      files().makePrivateDirectory(file.parent());
-      files().replace(file, String.join("\n", after).getBytes(UTF_8));
+    if (after.equals(before)) {
+      return null;
     }
+    after.add(END + "\n");
+    return String.join("\n", after);
   }
 
   private List<String> ofOtherConfigs(List<String> lines, OfConfig own) throws SystemException {

@@ -1,6 +1,7 @@
 package sandboxgc.linux.internal.tree;
 
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Directory;
@@ -18,6 +19,9 @@ import sandboxgc.linux.internal.sys.Self;
 
 /** {@link HostFiles} through system calls. */
 public final class LinuxFiles implements HostFiles {
+  private static final long LOCK_PATIENCE_NANOS = 3_000_000_000L;
+  private static final long LOCK_POLL_NANOS = 2_000_000;
+
   private final Lookup lookup;
 
   public LinuxFiles(Lookup lookup) {
@@ -98,6 +102,23 @@ public final class LinuxFiles implements HostFiles {
     }
     if (!Call.is(result, Errno.EEXIST)) {
       Call.check(result, "create", path);
+    }
+  }
+
+  @Override
+  public void inTurn(BytePath directory, Update update) throws SystemException {
+    makePrivateDirectory(directory);
+    BytePath path = directory.resolve("records.lock");
+    try (Descriptor lock = Descriptor.open(path, Flags.O_RDWR | Flags.O_CREAT | Flags.O_NOFOLLOW)) {
+      long start = System.nanoTime();
+      long result;
+      while (Call.is(
+              result = Call.FLOCK.invoke(lock.number(), FileLocks.LOCK_EXCLUSIVE_NOW), Errno.EAGAIN)
+          && System.nanoTime() - start < LOCK_PATIENCE_NANOS) {
+        LockSupport.parkNanos(LOCK_POLL_NANOS);
+      }
+      Call.check(result, "lock", path);
+      update.run();
     }
   }
 
