@@ -24,6 +24,42 @@ class InterruptionTest {
   private final Rm rm = new Rm(rig);
 
   @Test
+  void aCommandThatWasStoppedDoesNotMakeItsSandboxOlder() throws Exception {
+    rig.trustMtime();
+    rig.age(rig.file("work/job/log", "old").getParent(), Duration.ofDays(30));
+    rig.file("work/job/log", "new");
+    Process run =
+        rig.start(
+            rig.command(
+                "sweep",
+                "work",
+                "--older-than=0s",
+                "--before-delete=echo >>log; touch ../began; sleep 60"));
+    Rig.until(() -> Files.exists(rig.path("work/began")));
+    run.destroy();
+    run.waitFor();
+
+    rig.gc("sweep", "work", "--older-than=7d").exits(0);
+
+    assertThat(rig.path("work/job/log")).exists();
+  }
+
+  @Test
+  void aCompanionThatIsRescuedWhileItsTrashWaitsIsNotEmptied() throws Exception {
+    rig.sandbox("work/a", 60);
+    rig.sandbox("work/a@tmp");
+    Process run =
+        rig.start(rig.command("sweep", "work", "--older-than=0s", "--companion=@tmp", "--rate=20"));
+    Rig.until(
+        () -> rig.names("work").stream().filter(name -> name.startsWith(".gc-trash")).count() == 2);
+
+    rig.sh("mv $(ls -d work/.gc-trash-* | grep -v af63dc4c8601ec8c) rescued");
+    rig.guard(rig.path("rescued"));
+
+    rig.finish(run).exits(1);
+  }
+
+  @Test
   void aCommandThatWasStoppedDoesNotMakeItsSandboxTheNewest() throws Exception {
     rig.trustMtime();
     rig.age(rig.sandbox("work/old"), Duration.ofDays(9));

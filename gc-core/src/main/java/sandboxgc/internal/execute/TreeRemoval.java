@@ -209,7 +209,7 @@ public final class TreeRemoval {
   private Verdict keptMidway(Verdict kept) {
     Reason reason = requireNonNull(kept.reason());
     if (CALLED_OFF.contains(reason) && !mayHaveLostFiles) {
-      return kept.and(mayHaveKilled ? "any processes of its job had been killed by then" : "")
+      return kept.and(mayHaveKilled ? "its job may have been killed by then" : "")
           .and(unmounter.hasUnmounted() ? "what was unmounted by then stays unmounted" : "");
     }
     boolean heldMeanwhile = reason != Reason.INTERRUPTED && Reports.isOverdue(kept);
@@ -220,7 +220,8 @@ public final class TreeRemoval {
   public Result result(Verdict verdict) {
     BeforeDelete ran = command;
     Verdict last = ran == null ? verdict : verdict.and(ran.output());
-    if (last.outcome() == Outcome.KEPT && isTouched) {
+    if (last.outcome() == Outcome.KEPT
+        && (isTouched || (mayHaveKilled && CALLED_OFF.contains(last.reason())))) {
       last = keptMidway(last);
     }
     List<Unmount> unmounts = unmounter.unmounts();

@@ -20,6 +20,7 @@ import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
@@ -143,20 +144,17 @@ public final class CommandRecords {
     load(heartbeat);
     Changes before = changes.get(tree);
     // One span over both runs would also hide what a job has written between them.
-    changes.put(
-        tree,
+    Changes all =
         before == null || now.earlier().isAfter(before.to())
             ? now
-            : new Changes(before.earlier(), before.from(), now.to(), now.names()));
-    save(heartbeat);
+            : new Changes(before.earlier(), before.from(), now.to(), now.names());
+    save(() -> changes.put(tree, all), heartbeat);
     return before != null && before.names().containsAll(now.names());
   }
 
-  public Begun begin(OpenTree tree) throws SystemException {
-    Instant from = clock.instant().minus(FILE_CLOCK_LAG);
-    FileStatus top = tree.ownFiles().status();
-    return new Begun(
-        keyOf(tree), top != null && top.modified().isBefore(from) ? top.modified() : from, from);
+  /** {@code lastUse} must come from a whole walk, since the step's changes will count as that. */
+  public Begun begin(OpenTree tree, Instant lastUse) throws SystemException {
+    return new Begun(keyOf(tree), lastUse, clock.instant().minus(FILE_CLOCK_LAG));
   }
 
   /** Takes all that has changed in a tree since a step began for that step's work. */
@@ -173,11 +171,8 @@ public final class CommandRecords {
    */
   public synchronized void noteSuccess(
       BytePath key, List<RootPosition> roots, Instant newest, Heartbeat heartbeat) {
-    load(heartbeat);
-    changes.put(
-        key.resolve(SUCCESS),
-        new Changes(newest, newest, clock.instant(), hashesOfCommands(roots)));
-    save(heartbeat);
+    Changes success = new Changes(newest, newest, clock.instant(), hashesOfCommands(roots));
+    save(() -> changes.put(key.resolve(SUCCESS), success), heartbeat);
   }
 
   /** Returns whether that is on record for a tree, which has not changed since. */
@@ -202,16 +197,39 @@ public final class CommandRecords {
   public synchronized void remove(BytePath key, Heartbeat heartbeat) {
     failures.remove(key.parent());
     load(heartbeat);
-    if (changes.keySet().removeAll(List.of(key, key.resolve(SUCCESS)))) {
-      save(heartbeat);
+    List<BytePath> keys = List.of(key, key.resolve(SUCCESS));
+    if (keys.stream().anyMatch(changes::containsKey)) {
+      save(() -> keys.forEach(changes::remove), heartbeat);
     }
   }
 
-  private void save(Heartbeat heartbeat) {
-    changes.values().removeIf(one -> one.to().plus(LONGEST).isBefore(clock.instant()));
+  /** Makes a change in memory, and again on top of what other collectors have saved. */
+  private void save(Runnable change, Heartbeat heartbeat) {
+    change.run();
     if (file == null) {
       return;
     }
+    heartbeat.inside("write to", file.parent());
+    HostFiles files = watchdog.host().files();
+    try {
+      files.inTurn(
+          file.parent(),
+          () -> {
+            load(heartbeat);
+            change.run();
+            files.replace(file, text().getBytes(UTF_8));
+          });
+    } catch (SystemException failure) {
+      watchdog
+          .warnings()
+          .warn(
+              "before-delete",
+              failure.getMessage() + "; a sandbox whose removal has begun may seem new");
+    }
+  }
+
+  private String text() {
+    changes.values().removeIf(one -> one.to().plus(LONGEST).isBefore(clock.instant()));
     StringBuilder text = new StringBuilder();
     changes.forEach(
         (tree, one) -> {
@@ -220,17 +238,7 @@ public final class CommandRecords {
               .forEach(field -> text.append(' ').append(field));
           text.append('\n');
         });
-    heartbeat.inside("write to", file.parent());
-    try {
-      watchdog.host().files().makePrivateDirectory(file.parent());
-      watchdog.host().files().replace(file, text.toString().getBytes(UTF_8));
-    } catch (SystemException failure) {
-      watchdog
-          .warnings()
-          .warn(
-              "before-delete",
-              failure.getMessage() + "; a sandbox whose removal has begun may seem new");
-    }
+    return text.toString();
   }
 
   public void noteFailure(BytePath tree, Verdict why) {

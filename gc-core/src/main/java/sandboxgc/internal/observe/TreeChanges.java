@@ -71,6 +71,10 @@ public final class TreeChanges {
     tree.searchOwnTmpfs((top, way) -> visit.in(top));
   }
 
+  public Instant usedBefore() {
+    return usedBefore;
+  }
+
   /** Returns the latest ctime that has been seen. */
   public Instant newest() {
     return Times.latest(newestBefore, last);

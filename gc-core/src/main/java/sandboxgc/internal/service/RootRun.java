@@ -224,7 +224,11 @@ final class RootRun implements Run.Listener {
   private DiskUsage measure(RootScan scan) {
     return node.watchdog()
         .workers(scan.root().options())
-        .call(heartbeat -> RootScan.measure(node.files(), scan.root().path(), false, heartbeat))
+        .evenIfInterrupted(
+            workers ->
+                workers.call(
+                    heartbeat ->
+                        RootScan.measure(node.files(), scan.root().path(), false, heartbeat)))
         .orElse(failure -> scan.usage());
   }
 

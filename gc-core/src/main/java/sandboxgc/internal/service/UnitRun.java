@@ -506,8 +506,9 @@ final class UnitRun {
         return;
       }
       Decision.Keep failed = null;
-      for (Held held : watched.keySet()) {
-        held.member.begun = records.begin(held.tree);
+      for (Map.Entry<Held, TreeChanges> one : watched.entrySet()) {
+        Held held = one.getKey();
+        held.member.begun = records.begin(held.tree, one.getValue().usedBefore());
         Verdict failure =
             held.member.removal.runCommand(held.tree, held.reader.commandRoots(), heartbeat);
         if (failure != null) {
@@ -646,8 +647,9 @@ final class UnitRun {
         verdict = run.setAside(held.part.sandbox, held.tree, member.removal, heartbeat);
       } else if (verdict == null) {
         LifeFacts life = held.life;
-        if (held.tree.top() != null && !held.tree.isTrash() && !member.removal.hasLostFiles()) {
-          member.begun = observer.node().commands().begin(held.tree);
+        Tree.Age age = held.part.sandbox.members().get(held.part.members.indexOf(member)).age();
+        if (age != null && age.isComplete() && !member.removal.hasLostFiles()) {
+          member.begun = observer.node().commands().begin(held.tree, age.changed());
         }
         verdict =
             member.removal.delete(

@@ -67,7 +67,8 @@ final class TreeDeletion {
       for (int next = 1; next <= MOST_PASSES; next++) {
         pass = next;
         boolean knewOfSnapshots = snapshots;
-        boolean leftovers = pass(heartbeat);
+        // The trash of a companion may have waited for minutes.
+        boolean leftovers = !hasLostItsName() && pass(heartbeat);
         // The first pass may not have read all.
         boolean stuck =
             obstacle != null && !leftovers && !isFirstPass() && snapshots == knewOfSnapshots;
@@ -123,11 +124,15 @@ final class TreeDeletion {
     return startNanos;
   }
 
-  /** Returns whether somebody has moved the top, or an open directory out of it. */
-  boolean hasLost(int directory) {
+  private boolean hasLostItsName() {
     CallBuffers buffers = CallBuffers.get();
     int flags = Flags.AT_SYMLINK_NOFOLLOW | Flags.AT_STATX_DONT_SYNC;
-    if (Call.is(buffers.stat().load(parent.number(), buffers.path(name), flags), Errno.ENOENT)) {
+    return Call.is(buffers.stat().load(parent.number(), buffers.path(name), flags), Errno.ENOENT);
+  }
+
+  /** Returns whether somebody has moved the top, or an open directory out of it. */
+  boolean hasLost(int directory) {
+    if (hasLostItsName()) {
       return true;
     }
     try {
