@@ -52,7 +52,6 @@ open_report() {
   case $report in
   /dev/stdout) redirect='>&1' ;;
   /dev/stderr) redirect='>&2' ;;
-  /dev/fd/[0-9]) redirect=">&${report##*/}" ;;
   /dev/std* | /dev/fd/* | /proc/*) redirect='>>"$report"' ;;
   *)
     if [ -f "$report" ] || [ -L "$report" ]; then rm -f -- "$report" || return; fi

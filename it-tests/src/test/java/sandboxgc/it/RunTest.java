@@ -72,6 +72,17 @@ class RunTest {
   }
 
   @Test
+  void aJobThatFillsTheDiskOfTheLedgerIsKeptAndReported() throws Exception {
+    rig.tmpfs("state", "size=1m,mode=700");
+
+    run("--keep=1d", "--report=report", "sh", "-c", "cat /dev/zero >$BASE/state/big; true")
+        .exits(0);
+
+    assertThat(rig.path("report")).content().contains("\"exit_code\":0");
+    assertThat(rig.gc("pending", "--json").rows("pending")).hasSize(1);
+  }
+
+  @Test
   void aReportToStandardOutputStandsBetweenWhatComesBeforeAndAfter() throws Exception {
     List<String> command = command("--report", "/dev/stdout", "--", "echo", "job");
 

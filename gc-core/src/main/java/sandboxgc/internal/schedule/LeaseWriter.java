@@ -225,22 +225,33 @@ public record LeaseWriter(Node node, Options options, DeadlineWriter deadlines) 
     return hold != null && (key == null || hold.key().equals(key));
   }
 
-  /** Leaves a plain deadline in a lease's place, in one commit with the other changes. */
-  public void end(DeadlineRow lease, Duration keep, Consumer<Ledger> changes) {
+  /**
+   * Leaves a plain deadline in a lease's place, in one commit with what is recorded of that. On a
+   * full disk, the reserve is only for the deadline.
+   */
+  public void end(DeadlineRow lease, Duration keep, Consumer<Ledger> record) {
     Instant now = keep.isZero() ? node.clock().instant() : SteadyClock.startOfDelay(node.clock());
-    node.recorder()
-        .writeOrThrow(
-            true,
-            ledger -> {
-              DeadlineRow row = ledger.entries().get(lease.path());
-              if (row != null && hasKey(row, requireNonNull(lease.lease()).key())) {
-                Instant due = keptUntil(row, now, keep);
-                ledger
-                    .entries()
-                    .put(row.path(), row.fingerprint(), now, due, row.cgroup(), row.origin());
-              }
-              changes.accept(ledger);
-            });
+    Consumer<Ledger> change =
+        ledger -> {
+          DeadlineRow row = ledger.entries().get(lease.path());
+          if (row != null && hasKey(row, requireNonNull(lease.lease()).key())) {
+            Instant due = keptUntil(row, now, keep);
+            ledger
+                .entries()
+                .put(row.path(), row.fingerprint(), now, due, row.cgroup(), row.origin());
+          }
+        };
+    try {
+      node.recorder().writeOrThrow(true, change.andThen(record));
+    } catch (UncheckedIOException mayBeFull) {
+      Ledger ledger = ledger();
+      ledger.evenOnAFullDisk(
+          () -> {
+            change.accept(ledger);
+            return ledger;
+          });
+      node.recorder().write(false, record);
+    }
     deadlines.whenAdded().accept(keep);
   }
 

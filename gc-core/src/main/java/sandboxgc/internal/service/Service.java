@@ -20,7 +20,6 @@ import sandboxgc.Explanation;
 import sandboxgc.GcService;
 import sandboxgc.Lease;
 import sandboxgc.Options;
-import sandboxgc.Outcome;
 import sandboxgc.Pin;
 import sandboxgc.Plan;
 import sandboxgc.RefusedException;
@@ -358,11 +357,11 @@ public final class Service implements GcService {
               leases.find(resolved, null) == null
                   ? node.ledgers().create().history().last(resolved)
                   : null;
-          // A deadline where the release left nothing comes from a later lease, which has lapsed.
+          // A newer deadline may be what is left of a later lease, which has lapsed.
+          DeadlineRow deadline = node.ledgers().create().entries().get(resolved);
           if (last != null
               && last.cause().equals(Cause.RELEASE.toString())
-              && !(last.result().outcome() == Outcome.REMOVED
-                  && node.ledgers().create().entries().get(resolved) != null)) {
+              && !(deadline != null && deadline.scheduled().isAfter(last.at()))) {
             return last.result();
           }
           Result row =

@@ -86,9 +86,12 @@ class LeaseTest {
     assertThat(gc.pending()).isEmpty();
   }
 
-  @Test
-  void aLeaseThatHasLapsedDoesNotGetTheAnswerOfAnEarlierRelease() {
-    gc.release(gc.lease(terms), Duration.ZERO);
+  @ParameterizedTest
+  @ValueSource(strings = {":", "mv work/job results"})
+  void aLeaseThatHasLapsedDoesNotGetTheAnswerOfAnEarlierRelease(String job) throws Exception {
+    Lease first = gc.lease(terms);
+    rig.sh(job);
+    gc.release(first, Duration.ZERO);
     Lease second =
         gc.lease(
             terms.withKey("second").withTtl(Duration.ofSeconds(1)).withKeep(Duration.ofDays(1)));

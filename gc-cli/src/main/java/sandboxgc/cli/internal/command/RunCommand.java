@@ -32,7 +32,7 @@ import sandboxgc.cli.internal.startup.Session;
     name = "run",
     header = "Run a job in a new sandbox and cgroup, then clean up.",
     description =
-        "When COMMAND ends, kills its remaining processes, unmounts, and deletes the sandbox. Streams, signals and the exit code pass through; run itself fails with 125. This is no container: the job sees the whole machine.",
+        "When COMMAND ends, kills its remaining processes, unmounts, and deletes the sandbox. Streams, the exit code and common signals pass through; run itself fails with 125. This is no container: the job sees the whole machine.",
     footer = {
       "",
       "Example:",
@@ -150,7 +150,15 @@ final class RunCommand implements Action {
         status == null
             ? Duration.ZERO
             : status == 0 || keepOnFailure == null ? keep : keepOnFailure;
-    Result result = service.release(lease, kept);
+    Result result;
+    boolean areUnmounted;
+    try {
+      result = service.release(lease, kept);
+    } finally {
+      areUnmounted =
+          new JobMounts(System.getProperty("sandboxgc.run.mounts", ""))
+              .unmountOutside(lease.path(), service, config.options(), session);
+    }
     if (status != null && (report != null || session.display().json())) {
       Json.write(
           session.console(),
@@ -168,9 +176,6 @@ final class RunCommand implements Action {
               result.path()
                   + " was moved or deleted while the job ran; if it was moved, its files stay at the new path");
     }
-    boolean areUnmounted =
-        new JobMounts(System.getProperty("sandboxgc.run.mounts", ""))
-            .unmountOutside(result.path(), service, config.options(), session);
     return Exit.of(areUnmounted && result.outcome() != Outcome.FAILED);
   }
 }
