@@ -41,9 +41,10 @@ class UnlikeRootsTest {
   void explainsAFileWhoseNameAnEarlierTableOfDirectoriesMatches() throws Exception {
     Path file = rig.age(rig.file("work/cache-log", "x"), WEEK);
     table("work", "match = 'cache-*'", "older-than = '30d'");
+    table("work", "unit = 'file'", "match = '*.dat'", "older-than = '20d'");
     table("work", "unit = 'file'", "older-than = '1d'");
 
-    assertThat(rig.gc("explain", file).exits(0).out()).contains("would-remove");
+    assertThat(rig.gc("explain", file).exits(0).out()).contains("would-remove", "older-than 1d");
 
     rig.gc("sweep").exits(0);
     assertThat(file).doesNotExist();

@@ -145,16 +145,12 @@ public final class Explainer {
     if (scheduled != null) {
       return ofDeadline(scheduled, tried, tried);
     }
-    // By its name alone, a file may seem to be an earlier table's directory.
-    for (RootCheck.Checked table : roots) {
-      if (checked != null
-          && seenFromRoot != null
-          && table.root().path().equals(checked.root().path())
-          && (table.equals(checked) || !checked.root().purgesFiles())
-          && table.root().purgesFiles()) {
-        root = table.root().given();
-        rootIsDry = table.root().options().dryRun();
-        return ofFiles(table.root(), seenFromRoot, isChosen);
+    if (checked != null && seenFromRoot != null) {
+      ManagedRoot table = tableOfFile(checked.root(), seenFromRoot);
+      if (table.purgesFiles()) {
+        root = table.given();
+        rootIsDry = table.options().dryRun();
+        return ofFiles(table, seenFromRoot, isChosen);
       }
     }
     for (RootPosition position :
@@ -178,6 +174,16 @@ public final class Explainer {
         "only rm removes it",
         null,
         tried.reason() == Reason.PINNED ? PolicyText.condition(tried) : "when somebody runs rm");
+  }
+
+  /** By its name alone, a file may seem to be an earlier table's directory. */
+  private ManagedRoot tableOfFile(ManagedRoot byName, BytePath file) {
+    return roots.stream()
+        .map(RootCheck.Checked::root)
+        .filter(table -> table.path().equals(byName.path()) && table.purgesFiles())
+        .filter(table -> RootPosition.of(table).along(file.relativeTo(table.path())).isChosen())
+        .findFirst()
+        .orElse(byName);
   }
 
   /**

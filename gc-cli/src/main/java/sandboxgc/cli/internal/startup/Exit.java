@@ -16,10 +16,10 @@ public final class Exit {
   /** Each code and its meaning, for the help and the reference. */
   public static final List<Map.Entry<String, String>> MEANINGS =
       List.of(
-          Map.entry("0", "Success, even if a sweep kept sandboxes."),
+          Map.entry("0", "Success, even if a sweep kept sandboxes or a path was already gone."),
           Map.entry(
               "1",
-              "Something failed, the disk stayed too full, or a named path was kept or had nothing to act on."),
+              "Something failed, the disk stayed too full, a named path was kept, or there was nothing to undo."),
           Map.entry(
               "2", "Bad usage, configuration or input, or a protected path. Nothing was changed."));
 
