@@ -26,6 +26,19 @@ class LiveCommandTest {
     return Root.at(rig.path("work")).olderThan(Duration.ZERO).liveCommand(command);
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"--landmark=.git", "--match=*/*"})
+  void aListedDirectoryKeepsTheSandboxesInIt(String depth) throws Exception {
+    for (String job : List.of("named", "absolute", "parent", "ended")) {
+      rig.dir("work/" + job + "/repo/.git");
+    }
+    String list = "--live-command=echo named %s parent/other".formatted(rig.path("work/absolute"));
+
+    rig.gc("sweep", "work", "--older-than=0s", depth, list).exits(0);
+
+    assertThat(rig.sh("cd work; echo */repo").strip()).isEqualTo("absolute/repo named/repo");
+  }
+
   @Test
   void aSandboxIsListedByItsNameOrByAnyPathToItOrIntoIt() throws Exception {
     List<String> live =

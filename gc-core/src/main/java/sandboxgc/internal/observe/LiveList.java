@@ -18,6 +18,7 @@ import sandboxgc.BytePath;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.Resolver;
+import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.roots.ManagedRoot;
@@ -59,7 +60,10 @@ final class LiveList {
   /** What follows the only slash of a name, as in kubectl's "pod/a" or Docker's "/a", folded. */
   private final Set<String> prefixed = new HashSet<>();
 
-  /** The places that the names give as paths, and the directories above them. */
+  /** The places that the names give as paths. */
+  private final Set<Location> listed = new HashSet<>();
+
+  /** Those, and the directories above them. */
   private final Set<Location> places = new HashSet<>();
 
   LiveList(byte[] text, BytePath root, HostFiles files, MountTable table, Heartbeat heartbeat) {
@@ -140,6 +144,7 @@ final class LiveList {
   }
 
   private void addPlaces(BytePath path) {
+    listed.add(table.locate(path));
     for (BytePath at = path; !at.equals(BytePath.ROOT); at = at.parent()) {
       places.add(table.locate(at));
     }
@@ -161,9 +166,20 @@ final class LiveList {
     return parts;
   }
 
-  /** Returns whether it has a sandbox, or a path in it. */
+  /**
+   * Returns whether it has a sandbox, a path in it, or a directory between it and the root. In an
+   * agent's layout, those directories are no job's.
+   */
   boolean has(ManagedRoot root, BytePath sandbox) {
-    return places.contains(table.locate(sandbox)) || names(root, sandbox);
+    return places.contains(table.locate(sandbox))
+        || names(root, sandbox)
+        || (root.layout().sandboxes() == null
+            && Ancestors.andSelf(sandbox.parent())
+                .takeWhile(above -> above.length() > root.path().length())
+                .anyMatch(
+                    above ->
+                        listed.contains(table.locate(above))
+                            || isPrinted(above.relativeTo(root.path()))));
   }
 
   /** Returns whether it has the sandbox itself. */
