@@ -65,6 +65,20 @@ class DuTest {
   }
 
   @Test
+  void headroomBringsTheDateOfADeadlineForward() throws Exception {
+    blob("job/data", 16);
+    rig.gc("schedule", "work/job", "--in", "10d").exits(0);
+
+    // The disk is 40% full, so it is 5 days sooner.
+    for (String days : List.of("4d", "6d")) {
+      Run du =
+          rig.gc(
+              "du", "work", "--older-than=10d", "--headroom=0.1", "--due-within", days, "--json");
+      assertThat(du.rows("sandboxes")).hasSize(days.equals("6d") ? 1 : 0);
+    }
+  }
+
+  @Test
   void aSandboxWithAMarkerInASubdirectoryHasNoDate() throws Exception {
     rig.file("work/marked/sub/.gc-keep", "");
     rig.file("work/plain/sub/file", "");

@@ -59,6 +59,27 @@ class FilePurgeTest {
   }
 
   @Test
+  void aDryRunSaysHowFullTheDiskIsNowAndWhatWouldBeLeft() throws Exception {
+    rig.tmpfs("disk", "size=10m");
+    rig.sh(
+        "cd disk; mkdir -p w/p; fallocate -l 6M other; fallocate -l 3M w/p/old; fallocate -l 8K w/p/new; touch -d 2001-01-01 w/p/old");
+
+    Run plan =
+        rig.gc(
+            "sweep",
+            "disk/w",
+            "--unit=file",
+            "--older-than=1d",
+            "--trust-mtime",
+            "--high=80%",
+            "--low=50%",
+            "--dry-run");
+
+    assertThat(plan.exits(1).err().replaceAll("\\s+", " "))
+        .contains("are at 90.1%", "at 60.1%", "p (8.0 KiB");
+  }
+
+  @Test
   void aRecordOfMovesThatCannotBeReadStopsTheSweep() throws Exception {
     rig.guard(rig.file("work/p/file", "x"));
     rig.dir("state/moved-directories");

@@ -224,16 +224,32 @@ public record AgeRules(Goal goal, Sandbox sandbox, Demand demand) {
     Duration maxAge = root == null ? null : root.maxAge();
     Tree.Age age = newest().age();
     Instant own = sandbox.ownDeadline();
-    Instant due = own != null || maxAge == null || age == null ? own : age.arrived().plus(maxAge);
+    if (own == null && (maxAge == null || age == null)) {
+      return null;
+    }
+    Instant due = own != null ? Instant.MIN : requireNonNull(age).arrived().plus(maxAge);
     for (Tree tree : sandbox.trees()) {
       for (Tree.Deadline deadline : tree.deadlines()) {
         // Once its own deadline has come, it does not wait for those above it.
         boolean waits =
             bears(deadline) && (own == null || deadline.place() != Tree.Deadline.Place.ABOVE);
-        due = due != null && waits ? Times.latest(due, deadline.due()) : due;
+        due = waits ? Times.latest(due, withHeadroom(deadline, age)) : due;
       }
     }
     return due;
+  }
+
+  /** Returns when a deadline takes effect if the disk stays as full as it is. */
+  private Instant withHeadroom(Tree.Deadline deadline, Tree.@Nullable Age age) {
+    SweptRoot root = sandbox.root();
+    if (root == null || age == null || deadline.pull() != Tree.Deadline.Pull.ALLOWED) {
+      return deadline.due();
+    }
+    Instant early =
+        Times.latest(
+            deadline.due().minus(Duration.between(goal.now(), root.horizon())),
+            age.arrived().plus(root.policy().minAge()));
+    return Collections.min(List.of(early, deadline.due()));
   }
 
   private Motive motiveOr(Motive ofExpiry) {

@@ -31,6 +31,10 @@ public final class PolicyText {
               ? "the disk " + marks.persistence() + " once older ones are deleted"
               : "the disk " + marks.start());
     }
+    AgeLimit age = policy.age();
+    if (age != null && age.headroom() != null) {
+      causes.add("the disk fills");
+    }
     if (policy.maxSize() != null || policy.maxCount() != null) {
       causes.add(
           (policy.groupBy() == Root.GroupBy.ROOT ? "the root" : "its group")

@@ -206,7 +206,7 @@ public record RootSweep(
         path()
             + ": "
             + requireNonNull(managed.policy().watermarks())
-                .describe(report.dryRun() ? measured.usage() : planned, planned)
+                .describe(report.dryRun() ? scan.usage() : planned, planned)
             + (measured.stopped() == null ? "" : "; " + measured.stopped())
             + advice(
                 scan.swept().elsewhere(),

@@ -45,6 +45,7 @@ final class SpaceHolders {
     List<SpaceReport.Sandbox> staying =
         space.sandboxes().stream()
             .filter(row -> row.verdict().outcome().stays())
+            .map(survey::afterPurge)
             .sorted(
                 Comparator.comparingLong(
                     row -> -requireNonNullElse(byInodes ? row.entries() : row.bytes(), 0L)))

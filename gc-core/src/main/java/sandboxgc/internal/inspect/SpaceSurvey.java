@@ -322,6 +322,22 @@ public final class SpaceSurvey {
         : due;
   }
 
+  /** Returns a row without the files that a purge would delete in it. */
+  SpaceReport.Sandbox afterPurge(SpaceReport.Sandbox row) {
+    Result files = purged.get(row.verdict().path());
+    return files == null || row.bytes() == null || row.entries() == null
+        ? row
+        : new SpaceReport.Sandbox(
+            row.verdict(),
+            Math.max(0, row.bytes() - requireNonNull(files.bytes())),
+            Math.max(0, row.entries() - requireNonNull(files.entries())),
+            row.uid(),
+            row.owner(),
+            null,
+            false,
+            null);
+  }
+
   SpaceReport report() {
     List<Space.Row> rows = rows();
     ProcessSnapshot processes =
