@@ -67,9 +67,7 @@ final class RootJobs {
   private final Map<BytePath, List<ManagedRoot>> tables;
   private final Map<ManagedRoot, BytePath> resolved =
       Collections.synchronizedMap(new IdentityHashMap<>());
-
-  /** The full disks whose roots are being swept together, and the root whose job does that. */
-  private final Map<String, BytePath> disksBeingRelieved = new ConcurrentHashMap<>();
+  private final Set<String> disksBeingRelieved = ConcurrentHashMap.newKeySet();
 
   /** The roots whose own job is running, or did not succeed the last time. */
   private final Set<BytePath> unsettled = ConcurrentHashMap.newKeySet();
@@ -189,7 +187,7 @@ final class RootJobs {
     unsettled.add(root.path());
     return new JobRunner.Job(
         "root " + root.path(),
-        disksBeingRelieved.containsValue(root.path()) && hasSlowCommand() ? 2 : 1,
+        1,
         () -> {
           unsettled.add(root.path());
           try {
@@ -206,11 +204,10 @@ final class RootJobs {
 
   private boolean sweepWithItsDisk(ManagedRoot root, Round round) {
     SharedDisks.Disk full = round.disks().fullDiskOf(root);
-    if (full == null || (disksBeingRelieved.containsKey(full.device()) && hasSlowCommand())) {
+    if (full == null) {
       return sweep(requireNonNull(tables.get(root.path())), round);
     }
-    if (!round.disks().claim(full)
-        || disksBeingRelieved.putIfAbsent(full.device(), root.path()) != null) {
+    if (!round.disks().claim(full) || !disksBeingRelieved.add(full.device())) {
       return true;
     }
     try {
@@ -218,11 +215,6 @@ final class RootJobs {
     } finally {
       disksBeingRelieved.remove(full.device());
     }
-  }
-
-  /** A slow before-delete holds up the sweep of a whole disk. Each root then goes on alone. */
-  private boolean hasSlowCommand() {
-    return node.watchdog().host().shell().runningLongerThan(node.backoff().interval()) != null;
   }
 
   private boolean sweep(List<ManagedRoot> roots, Round round) {

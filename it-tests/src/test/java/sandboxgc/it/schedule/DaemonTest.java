@@ -542,28 +542,6 @@ class DaemonTest {
   }
 
   @Test
-  void onAFullDiskASlowCommandInOneRootStopsNoSweepOfAnother() throws Exception {
-    rig.tmpfs("disk", "size=10m");
-    rig.sh("fallocate -l 9M disk/other");
-    rig.age(rig.sandbox("disk/stuck/old"), ofDays(2));
-    rig.dir("disk/free");
-    configure("disk/stuck", "disk/free");
-    edit(
-        "gc.toml",
-        "/stuck\"",
-        "/stuck\"\nbefore-delete = 'touch " + rig.path("started") + "; sleep 600'");
-    edit("gc.toml", "/free\"", "/free\"\nhigh = 0.8\nlow = 0.5\ntimeout = '1s'");
-    launch(rig.command("daemon", "--config", "gc.toml"));
-    Rig.until(() -> Files.exists(rig.path("started")));
-
-    Files.move(rig.age(rig.sandbox("disk/staged"), ofDays(2)), rig.path("disk/free/old"));
-
-    Rig.until(() -> rig.names("disk/free").isEmpty());
-    assertThat(rig.path("disk/stuck/old")).exists();
-    stop();
-  }
-
-  @Test
   void aLogThatNobodyReadsLosesLinesAndStopsNoSweep() throws Exception {
     rig.sh(
         "mkfifo log; mkdir work; cd work; seq -f %0200g 1600 | xargs mkdir; touch -d '3 days ago' ./*");
