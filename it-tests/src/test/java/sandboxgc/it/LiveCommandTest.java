@@ -27,16 +27,17 @@ class LiveCommandTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"--landmark=.git", "--match=*/*"})
-  void aListedDirectoryKeepsTheSandboxesInIt(String depth) throws Exception {
+  @CsvSource({"--landmark=.git, absolute/repo named/repo", "--match=*/*, absolute/repo"})
+  void aListedDirectoryKeepsTheSandboxesInIt(String depth, String left) throws Exception {
     for (String job : List.of("named", "absolute", "parent", "ended")) {
       rig.dir("work/" + job + "/repo/.git");
     }
-    String list = "--live-command=echo named %s parent/other".formatted(rig.path("work/absolute"));
+    String list =
+        "--live-command=echo pod/named %s parent/other".formatted(rig.path("work/absolute"));
 
     rig.gc("sweep", "work", "--older-than=0s", depth, list).exits(0);
 
-    assertThat(rig.sh("cd work; echo */repo").strip()).isEqualTo("absolute/repo named/repo");
+    assertThat(rig.sh("cd work; echo */repo").strip()).isEqualTo(left);
   }
 
   @Test

@@ -25,15 +25,16 @@ public final class PolicyText {
   static String sooner(Policy policy, @Nullable DiskUsage disk) {
     StringJoiner causes = new StringJoiner(" or ", "if ", "").setEmptyValue("");
     Watermarks marks = policy.watermarks();
-    if (marks != null) {
+    AgeLimit age = policy.age();
+    if (age != null
+        && age.headroom() != null
+        && (marks == null || disk == null || !marks.isTripped(disk))) {
+      causes.add("the disk fills");
+    } else if (marks != null) {
       causes.add(
           disk != null && marks.isTripped(disk)
               ? "the disk " + marks.persistence() + " once older ones are deleted"
               : "the disk " + marks.start());
-    }
-    AgeLimit age = policy.age();
-    if (age != null && age.headroom() != null) {
-      causes.add("the disk fills");
     }
     if (policy.maxSize() != null || policy.maxCount() != null) {
       causes.add(

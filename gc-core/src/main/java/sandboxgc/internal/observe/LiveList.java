@@ -167,19 +167,18 @@ final class LiveList {
   }
 
   /**
-   * Returns whether it has a sandbox, a path in it, or a directory between it and the root. In an
-   * agent's layout, those directories are no job's.
+   * Returns whether it has a sandbox, a path in it, or the path of a directory between it and the
+   * root. A landmark may lie at any depth of a job's directory, so there a name is enough.
    */
   boolean has(ManagedRoot root, BytePath sandbox) {
+    boolean hasLandmarks = !root.given().landmarks().isEmpty();
     return places.contains(table.locate(sandbox))
         || names(root, sandbox)
-        || (root.layout().sandboxes() == null
-            && Ancestors.andSelf(sandbox.parent())
-                .takeWhile(above -> above.length() > root.path().length())
-                .anyMatch(
-                    above ->
-                        listed.contains(table.locate(above))
-                            || isPrinted(above.relativeTo(root.path()))));
+        || Ancestors.andSelf(sandbox.parent())
+            .takeWhile(above -> above.length() > root.path().length())
+            .anyMatch(
+                above ->
+                    listed.contains(table.locate(above)) || (hasLandmarks && names(root, above)));
   }
 
   /** Returns whether it has the sandbox itself. */
