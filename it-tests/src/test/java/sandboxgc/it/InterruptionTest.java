@@ -23,23 +23,27 @@ class InterruptionTest {
   @RegisterExtension final Rig rig = new Rig();
   private final Rm rm = new Rm(rig);
 
-  @Test
-  void aCommandThatWasStoppedDoesNotMakeItsSandboxOlder() throws Exception {
-    rig.trustMtime();
+  @ParameterizedTest
+  @CsvSource({
+    "echo >>job/log, echo >>log, --trust-mtime",
+    "touch -a job/log, cat log, --trust-mtime --age-by=access"
+  })
+  void aCommandThatWasStoppedDoesNotMakeItsSandboxOlder(String use, String command, String flags)
+      throws Exception {
     rig.age(rig.file("work/job/log", "old").getParent(), Duration.ofDays(30));
-    rig.file("work/job/log", "new");
+    rig.sh("cd work; " + use + "; sleep 0.05");
     Process run =
         rig.start(
             rig.command(
                 "sweep",
                 "work",
                 "--older-than=0s",
-                "--before-delete=echo >>log; touch ../began; sleep 60"));
+                "--before-delete=" + command + "; touch ../began; sleep 60"));
     Rig.until(() -> Files.exists(rig.path("work/began")));
     run.destroy();
     run.waitFor();
 
-    rig.gc("sweep", "work", "--older-than=7d").exits(0);
+    rig.gc((Object[]) ("sweep work --older-than=7d " + flags).split(" ", -1)).exits(0);
 
     assertThat(rig.path("work/job/log")).exists();
   }
@@ -82,14 +86,19 @@ class InterruptionTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"--keep-newest=1 --older-than=1d", "--max-count=1"})
-  void aDeletionInPlaceThatFailedDoesNotMakeItsSandboxTheNewest(String limit) throws Exception {
+  @CsvSource({
+    "--keep-newest=1 --older-than=1d, false",
+    "--keep-newest=1 --older-than=1d, true",
+    "--max-count=1, false"
+  })
+  void aDeletionInPlaceThatFailedDoesNotMakeItsSandboxTheNewest(String limit, boolean byHand)
+      throws Exception {
     rig.trustMtime();
     rig.age(rig.sandbox("work/old"), Duration.ofDays(9));
     rig.guard(rig.age(rig.sandbox("work/new"), Duration.ofDays(3)));
     Object[] sweep = ("sweep work " + limit).split(" ", -1);
     rig.sh("chattr +i work/old");
-    rig.gc(sweep).exits(1);
+    (byHand ? rig.gc("rm", "work/old") : rig.gc(sweep)).exits(1);
     rig.sh("chattr -i work/old");
 
     rig.gc(sweep).exits(0);

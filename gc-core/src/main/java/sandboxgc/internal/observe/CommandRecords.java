@@ -39,17 +39,28 @@ public final class CommandRecords {
   private static final int MOST_NAMES = 200;
   private static final Duration LONGEST = Duration.ofDays(90);
   private static final Duration FILE_CLOCK_LAG = Duration.ofMillis(10);
-  private static final int NAMES_FIELD = 4;
+  private static final int NAMES_FIELD = 6;
   private static final String SUCCESS = "done";
+
+  /** The newest times of a tree before a step. Undoing the step must not make it older. */
+  public record Earlier(Instant modified, Instant changed, Instant accessed) {
+    public Earlier(Instant used, Instant touched) {
+      this(used, touched, used);
+    }
+
+    boolean isAfter(Instant time) {
+      return modified.isAfter(time) || changed.isAfter(time);
+    }
+  }
 
   /**
    * What changed in a tree while its command ran. Nobody can tell who wrote.
    *
-   * @param earlier the tree's age before; times from {@code from} to {@code to} count as this
+   * @param earlier what the times from {@code from} to {@code to} count as
    * @param names a hash of each changed name, or if they are too many one hash of them all
    */
-  public record Changes(Instant earlier, Instant from, Instant to, Set<Long> names) {
-    public static Changes of(Instant earlier, Instant from, Instant to, Set<Long> names) {
+  public record Changes(Earlier earlier, Instant from, Instant to, Set<Long> names) {
+    public static Changes of(Earlier earlier, Instant from, Instant to, Set<Long> names) {
       long sum = names.stream().mapToLong(Long::longValue).sum();
       return new Changes(earlier, from, to, names.size() > MOST_NAMES ? Set.of(sum) : names);
     }
@@ -65,14 +76,14 @@ public final class CommandRecords {
           file.owner(),
           file.length(),
           file.allocated(),
-          undo(file.accessed()),
-          undo(file.modified()),
-          undo(file.changed()),
-          born == null ? null : undo(born));
+          undo(file.accessed(), earlier.accessed()),
+          undo(file.modified(), earlier.modified()),
+          undo(file.changed(), earlier.changed()),
+          born == null ? null : undo(born, earlier.modified()));
     }
 
-    private Instant undo(Instant time) {
-      return time.isBefore(from) || time.isAfter(to) ? time : earlier;
+    private Instant undo(Instant time, Instant before) {
+      return time.isBefore(from) || time.isAfter(to) ? time : before;
     }
   }
 
@@ -80,7 +91,7 @@ public final class CommandRecords {
    * A step that changes a tree under its own name. If it is cut short, its changes must not make
    * the tree the newest, or another would be deleted in its place.
    */
-  public record Begun(BytePath key, Instant earlier, Instant from) {}
+  public record Begun(BytePath key, Earlier earlier, Instant from) {}
 
   private record Failures(int count, Instant retry, Verdict last) {}
 
@@ -129,12 +140,13 @@ public final class CommandRecords {
 
   private void load(String line) {
     List<String> fields = List.of(line.split(" ", -1));
+    List<Instant> times = fields.subList(1, NAMES_FIELD).stream().map(Instant::parse).toList();
     changes.merge(
         BytePath.of(HexFormat.of().parseHex(fields.get(0))),
         new Changes(
-            Instant.parse(fields.get(1)),
-            Instant.parse(fields.get(2)),
-            Instant.parse(fields.get(3)),
+            new Earlier(times.get(0), times.get(1), times.get(2)),
+            times.get(3),
+            times.get(4),
             fields.stream().skip(NAMES_FIELD).map(Long::valueOf).collect(Collectors.toSet())),
         BinaryOperator.maxBy(Comparator.comparing(Changes::to)));
   }
@@ -152,9 +164,8 @@ public final class CommandRecords {
     return before != null && before.names().containsAll(now.names());
   }
 
-  /** {@code lastUse} must come from a whole walk, since the step's changes will count as that. */
-  public Begun begin(OpenTree tree, Instant lastUse) throws SystemException {
-    return new Begun(keyOf(tree), lastUse, clock.instant().minus(FILE_CLOCK_LAG));
+  public Begun begin(OpenTree tree, Earlier earlier) throws SystemException {
+    return new Begun(keyOf(tree), earlier, clock.instant().minus(FILE_CLOCK_LAG));
   }
 
   /** Takes all that has changed in a tree since a step began for that step's work. */
@@ -171,7 +182,8 @@ public final class CommandRecords {
    */
   public synchronized void noteSuccess(
       BytePath key, List<RootPosition> roots, Instant newest, Heartbeat heartbeat) {
-    Changes success = new Changes(newest, newest, clock.instant(), hashesOfCommands(roots));
+    Changes success =
+        new Changes(new Earlier(newest, newest), newest, clock.instant(), hashesOfCommands(roots));
     save(() -> changes.put(key.resolve(SUCCESS), success), heartbeat);
   }
 
@@ -234,7 +246,14 @@ public final class CommandRecords {
     changes.forEach(
         (tree, one) -> {
           text.append(HexFormat.of().formatHex(tree.bytes()));
-          Stream.concat(Stream.of(one.earlier(), one.from(), one.to()), one.names().stream())
+          Stream.concat(
+                  Stream.of(
+                      one.earlier().modified(),
+                      one.earlier().changed(),
+                      one.earlier().accessed(),
+                      one.from(),
+                      one.to()),
+                  one.names().stream())
               .forEach(field -> text.append(' ').append(field));
           text.append('\n');
         });

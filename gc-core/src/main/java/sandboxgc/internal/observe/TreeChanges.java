@@ -32,6 +32,8 @@ public final class TreeChanges {
   private Instant newestBefore = Instant.EPOCH;
 
   private Instant usedBefore = Instant.EPOCH;
+  private Instant touchedBefore = Instant.EPOCH;
+  private Instant readBefore = Instant.EPOCH;
   private Instant first = Instant.MAX;
   private Instant last = Instant.MIN;
 
@@ -44,10 +46,13 @@ public final class TreeChanges {
       linked.addAll(earlier.linked);
       newestBefore = earlier.newestBefore;
       usedBefore = earlier.usedBefore;
+      touchedBefore = earlier.touchedBefore;
+      readBefore = earlier.readBefore;
       return;
     }
     inEachSide(
         top -> {
+          touchedBefore = Times.latest(touchedBefore, top.status().changed());
           noteBefore(top.status());
           top.walk(this::noteBefore, heartbeat);
           return null;
@@ -61,7 +66,10 @@ public final class TreeChanges {
         Times.latest(usedBefore, Collections.min(List.of(file.modified(), file.changed())));
     if (!file.isDirectory() && file.links() > 1) {
       linked.add(file.inode());
+    } else if (!file.isDirectory()) {
+      touchedBefore = Times.latest(touchedBefore, file.changed());
     }
+    readBefore = file.isRegularFile() ? Times.latest(readBefore, file.accessed()) : readBefore;
     return true;
   }
 
@@ -71,8 +79,9 @@ public final class TreeChanges {
     tree.searchOwnTmpfs((top, way) -> visit.in(top));
   }
 
-  public Instant usedBefore() {
-    return usedBefore;
+  public CommandRecords.Earlier earlier() {
+    return new CommandRecords.Earlier(
+        usedBefore, Times.latest(touchedBefore, usedBefore), readBefore);
   }
 
   /** Returns the latest ctime that has been seen. */
@@ -87,7 +96,7 @@ public final class TreeChanges {
           compare(top, 0);
           return null;
         });
-    return changed.isEmpty() ? null : CommandRecords.Changes.of(usedBefore, first, last, changed);
+    return changed.isEmpty() ? null : CommandRecords.Changes.of(earlier(), first, last, changed);
   }
 
   private void compare(Directory directory, int depth) throws SystemException {

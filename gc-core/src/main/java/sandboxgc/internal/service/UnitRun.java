@@ -2,6 +2,7 @@ package sandboxgc.internal.service;
 
 import static java.util.Objects.requireNonNull;
 
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.HashSet;
@@ -24,6 +25,7 @@ import sandboxgc.internal.execute.AllocMountPoints;
 import sandboxgc.internal.execute.TreeRemoval;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
+import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.OwnTmpfs;
@@ -35,6 +37,7 @@ import sandboxgc.internal.liveness.SnapshotCache;
 import sandboxgc.internal.liveness.TopLock;
 import sandboxgc.internal.model.Question;
 import sandboxgc.internal.model.Setback;
+import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.MountTable;
@@ -508,7 +511,7 @@ final class UnitRun {
       Decision.Keep failed = null;
       for (Map.Entry<Held, TreeChanges> one : watched.entrySet()) {
         Held held = one.getKey();
-        held.member.begun = records.begin(held.tree, one.getValue().usedBefore());
+        held.member.begun = records.begin(held.tree, one.getValue().earlier());
         Verdict failure =
             held.member.removal.runCommand(held.tree, held.reader.commandRoots(), heartbeat);
         if (failure != null) {
@@ -647,9 +650,12 @@ final class UnitRun {
         verdict = run.setAside(held.part.sandbox, held.tree, member.removal, heartbeat);
       } else if (verdict == null) {
         LifeFacts life = held.life;
-        Tree.Age age = held.part.sandbox.members().get(held.part.members.indexOf(member)).age();
-        if (age != null && age.isComplete() && !member.removal.hasLostFiles()) {
-          member.begun = observer.node().commands().begin(held.tree, age.changed());
+        FileStatus top = held.tree.status();
+        if (top != null && !held.tree.isTrash() && !member.removal.hasLostFiles()) {
+          // It is deleted under its own name. What is left of it need not keep its exact age.
+          Instant used = Times.latest(held.part.sandbox.changed(), top.modified());
+          member.begun =
+              observer.node().commands().begin(held.tree, new CommandRecords.Earlier(used, used));
         }
         verdict =
             member.removal.delete(
