@@ -66,6 +66,20 @@ class PinTest {
   }
 
   @Test
+  void unpinningADirectoryLeavesThePinOfOneThatHadItsName() throws Exception {
+    rig.gc("pin", rig.sandbox("work/job")).exits(0);
+    rig.sh("cd work; mv job crashed; mkdir job");
+    rig.gc("pin", "work/job").exits(0);
+
+    assertThat(rig.gc("unpin", "work/job").exits(0).err()).contains("earlier pin");
+
+    sweep("work").exits(0);
+    assertThat(rig.names("work")).containsExactly("crashed");
+    rig.gc("unpin", "work/job").exits(0);
+    rig.gc("rm", "work/crashed").exits(0);
+  }
+
+  @Test
   void aFileThatIsSavedMeanwhileIsPinned() throws Exception {
     rig.gc("pin", rig.file("work/job/model", "1")).exits(0);
 

@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
@@ -124,8 +125,9 @@ public record PinWriter(Node node, Options options) {
   }
 
   /**
-   * Ends the pins that were set on the path, or on the file that is there now. A job may have put a
-   * link in the way of a pinned path, so a pin behind a link ends only if both were set together.
+   * Ends the pins of the file that is at the path now, or else those that were set on the path. A
+   * job may have put a link in the way of a pinned path, so a pin behind a link ends only if both
+   * were set together.
    */
   public List<Pin> unpin(BytePath path) {
     List<Target> targets = find(path);
@@ -146,9 +148,10 @@ public record PinWriter(Node node, Options options) {
     List<Pin> all = new ArrayList<>();
     for (Target target : places) {
       boolean isNamed = times.isEmpty() || target.path().equals(named);
+      boolean hasOwn = standing().anyMatch(target::isPinnedBy);
       Predicate<PinTable.Row> isOnIt =
           row ->
-              (row.pin().path().equals(target.path()) || target.isPinnedBy(row))
+              (hasOwn ? target.isPinnedBy(row) : row.pin().path().equals(target.path()))
                   && (isNamed || times.contains(row.pin().since()));
       for (PinTable.Row row : replace(ledger, isOnIt, List.of())) {
         node.recorder().recordPin(Cause.UNPIN, target.path(), "was " + Pins.describe(row.pin()));
@@ -159,14 +162,15 @@ public record PinWriter(Node node, Options options) {
   }
 
   public List<Pin> list() {
+    return standing().map(PinTable.Row::pin).toList();
+  }
+
+  private Stream<PinTable.Row> standing() {
     Ledger ledger = node.ledgers().existingAndSound();
     Instant now = node.clock().instant();
     return ledger == null
-        ? List.of()
-        : ledger.pins().all().stream()
-            .filter(row -> row.holdsAt(now))
-            .map(PinTable.Row::pin)
-            .toList();
+        ? Stream.of()
+        : ledger.pins().all().stream().filter(row -> row.holdsAt(now));
   }
 
   /** Also drops the rows whose time has ended. Returns the pins that stood, and were removed. */

@@ -4,6 +4,7 @@ import java.util.List;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Parameters;
 import sandboxgc.BytePath;
+import sandboxgc.GcService;
 import sandboxgc.Pin;
 import sandboxgc.cli.internal.config.Key;
 import sandboxgc.cli.internal.config.Keys;
@@ -28,7 +29,8 @@ final class UnpinCommand implements Action {
   @Override
   public int run(Session session) {
     BytePath given = session.paths().absolute(path);
-    List<Pin> ended = session.open().unpin(given);
+    GcService service = session.open();
+    List<Pin> ended = service.unpin(given);
     session
         .display()
         .show(
@@ -36,6 +38,13 @@ final class UnpinCommand implements Action {
             console -> ended.forEach(pin -> console.println("unpinned " + pin.path())));
     if (ended.isEmpty()) {
       session.console().error(given + " has no pin of its own; see 'sandbox-gc pin --list'");
+    }
+    for (Pin earlier : service.pins()) {
+      if (ended.stream().anyMatch(pin -> pin.path().equals(earlier.path()))) {
+        session
+            .console()
+            .error("an earlier pin of " + earlier.path() + " stands; to end it, run unpin again");
+      }
     }
     return Exit.of(!ended.isEmpty());
   }
