@@ -7,9 +7,11 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
+import java.util.Set;
+import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Tree;
 
 /**
@@ -51,16 +53,33 @@ final class Newest {
     Comparator<Sandbox> oldestFirst =
         Comparator.comparing(Sandbox::changed, Comparator.nullsFirst(Comparator.naturalOrder()))
             .thenComparing(sandbox -> sandbox.first().path());
-    List<Integer> newestFirst =
-        rivals.stream()
-            .sorted(Comparator.comparing(sandboxes::get, oldestFirst.reversed()))
-            .toList();
+    Comparator<Sandbox> byFiles =
+        Comparator.comparing(Newest::lastUseOfAFile).thenComparing(oldestFirst);
     long places = howMany(sandboxes.get(rivals.get(0)));
-    return Stream.concat(
-            newestFirst.stream().limit(places),
-            newestFirst.stream().filter(one -> displaces(sandboxes.get(one), now)).limit(places))
-        .distinct()
-        .toList();
+    Set<Integer> spared = new LinkedHashSet<>();
+    for (Comparator<Sandbox> order : List.of(oldestFirst, byFiles)) {
+      List<Integer> newestFirst =
+          rivals.stream().sorted(Comparator.comparing(sandboxes::get, order.reversed())).toList();
+      newestFirst.stream().limit(places).forEach(spared::add);
+      newestFirst.stream()
+          .filter(one -> displaces(sandboxes.get(one), now))
+          .limit(places)
+          .forEach(spared::add);
+    }
+    return List.copyOf(spared);
+  }
+
+  /**
+   * A restore, and the deletion of a part, change only directories. That must not cost a build with
+   * newer files its place.
+   */
+  private static Instant lastUseOfAFile(Sandbox sandbox) {
+    Instant latest = Instant.MIN;
+    for (Tree tree : sandbox.members()) {
+      Tree.Age age = tree.age();
+      latest = age == null ? latest : Times.latest(latest, age.times().fileUsed());
+    }
+    return latest.equals(Instant.MIN) ? Times.latest(sandbox.changed(), latest) : latest;
   }
 
   /**

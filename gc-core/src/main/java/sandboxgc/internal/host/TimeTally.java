@@ -95,6 +95,9 @@ public final class TimeTally {
     TreeTimes.Use use =
         isWrite ? TreeTimes.Use.CHANGED : isBirth ? TreeTimes.Use.CREATED : TreeTimes.Use.READ;
     return new TreeTimes(
-        used, withCtime && file.changed().isAfter(used) ? file.changed() : used, use);
+        used,
+        withCtime && file.changed().isAfter(used) ? file.changed() : used,
+        use,
+        file.isDirectory() ? Instant.MIN : used);
   }
 }

@@ -9,8 +9,13 @@ import java.util.Locale;
  * @param used the newest mtime, birth or read. Budgets and pressure order trees by it.
  * @param touched that time, or a later ctime. It is compared with older-than and min-age.
  * @param use which kind of time {@code used} is
+ * @param fileUsed like {@code used}, without directories; {@link Instant#MIN} if there is no file
  */
-public record TreeTimes(Instant used, Instant touched, Use use) {
+public record TreeTimes(Instant used, Instant touched, Use use, Instant fileUsed) {
+  public TreeTimes(Instant used, Instant touched, Use use) {
+    this(used, touched, use, Instant.MIN);
+  }
+
   /** What happened to a file. {@code toString} gives the verb that reports use. */
   public enum Use {
     CHANGED,
@@ -28,9 +33,11 @@ public record TreeTimes(Instant used, Instant touched, Use use) {
     return new TreeTimes(birth, birth, Use.CREATED);
   }
 
-  /** Returns whether either time is later than the other's. */
+  /** Returns whether any time is later than the other's. */
   public boolean exceeds(TreeTimes other) {
-    return used.isAfter(other.used) || touched.isAfter(other.touched);
+    return used.isAfter(other.used)
+        || touched.isAfter(other.touched)
+        || fileUsed.isAfter(other.fileUsed);
   }
 
   /** Returns the later of each time. */
@@ -38,6 +45,7 @@ public record TreeTimes(Instant used, Instant touched, Use use) {
     return new TreeTimes(
         used.isAfter(other.used) ? used : other.used,
         touched.isAfter(other.touched) ? touched : other.touched,
-        used.isAfter(other.used) ? use : other.use);
+        used.isAfter(other.used) ? use : other.use,
+        Times.latest(fileUsed, other.fileUsed));
   }
 }

@@ -33,6 +33,21 @@ class GroupsTest {
   }
 
   @Test
+  void whatTheCollectorChangesInOldBuildsDoesNotDisplaceTheNewest() throws Exception {
+    sandbox("restored", 9, 0);
+    sandbox("newest", 3, 0);
+    sweep("--older-than 1d --keep-newest 1 --grace 1d").exits(0);
+    rig.gc("restore", "work/restored").exits(0);
+    sandbox("trimmed", 8, 0);
+    rig.gc("schedule", "work/trimmed/d0", "--in", "0s").exits(0);
+    rig.gc("prune", "--within", "0s").exits(0);
+
+    sweep("--older-than 1d --keep-newest 1").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("newest", "restored", "trimmed");
+  }
+
+  @Test
   void aBusyProjectDoesNotPushOutAQuietOne() throws Exception {
     for (int days = 1; days <= 3; days++) {
       sandbox("busy/" + days, days, 0);
