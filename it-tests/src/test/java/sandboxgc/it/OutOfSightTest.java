@@ -3,6 +3,7 @@ package sandboxgc.it;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -27,6 +28,28 @@ class OutOfSightTest {
       ON_THE_HOST + " setpriv --reuid 65534 --regid 65534 --clear-groups";
 
   @RegisterExtension final Rig rig = Rig.warm();
+
+  @Test
+  void nothingGoesWhileTheUsersHomesCannotBeRead() throws Exception {
+    rig.guard(rig.sandbox("work/a"));
+    Rm rm = new Rm(rig).injecting("read,pread64", "error=EIO").under("-P", "/etc/passwd");
+
+    Run run = rm.run("work/a");
+
+    assertThat(run.out() + run.err()).contains("/etc/passwd");
+  }
+
+  @Test
+  void nothingGoesWhileTheLinkToARootCannotBeRead() throws Exception {
+    rig.guard(rig.sandbox("work/a"));
+    Path link = Files.createSymbolicLink(rig.path("link"), rig.path("work"));
+    rig.file("gc.toml", "[[root]]\npath = '%s'\nlive-command = 'echo a'\n".formatted(link));
+    Rm rm = new Rm(rig).injecting("readlinkat", "error=EIO").under("-P", link.toString());
+
+    Run run = rm.with("--config", "gc.toml").run("work/a");
+
+    assertThat(run.out() + run.err()).contains("input/output error");
+  }
 
   @Test
   void inAPidNamespaceEveryCommandThatRemovesNeedsPartialView() throws Exception {

@@ -17,8 +17,8 @@ public final class PasswdFile {
 
   private PasswdFile() {}
 
-  /** Returns nobody if the file cannot be read, as in a minimal container. */
-  public static List<User> read(HostFiles files) {
+  /** Returns nobody if there is no such file for us, as in a minimal container. */
+  public static List<User> read(HostFiles files) throws SystemException {
     List<User> users = new ArrayList<>();
     try {
       String lines = new String(files.read(BytePath.of("/etc/passwd"), MOST_BYTES), ISO_8859_1);
@@ -29,8 +29,11 @@ public final class PasswdFile {
         }
       }
       return users;
-    } catch (SystemException noUserDatabase) {
-      return List.of();
+    } catch (SystemException failure) {
+      if (failure.errno().isMissing() || failure.errno().isDenied()) {
+        return List.of();
+      }
+      throw failure;
     }
   }
 

@@ -71,11 +71,18 @@ public record Caller(String actor, @Nullable String command) {
     }
     return NAMES.computeIfAbsent(
         login.equals(NO_LOGIN) ? Integer.toUnsignedString(userId) : login,
-        id ->
-            PasswdFile.read(host.files()).stream()
-                .filter(user -> user.id().equals(id))
-                .map(user -> user.name().toString())
-                .findFirst()
-                .orElse(id));
+        id -> nameInPasswd(host, id));
+  }
+
+  private static String nameInPasswd(Host host, String id) {
+    try {
+      return PasswdFile.read(host.files()).stream()
+          .filter(user -> user.id().equals(id))
+          .map(user -> user.name().toString())
+          .findFirst()
+          .orElse(id);
+    } catch (SystemException unreadable) {
+      return id;
+    }
   }
 }

@@ -9,11 +9,13 @@ import java.util.Set;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.RefusedException;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.PasswdFile;
 import sandboxgc.internal.host.Resolver;
+import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountTable;
@@ -110,10 +112,14 @@ public final class ProtectedPaths {
   /** /root and the children of /home are protected also where these are unknown. */
   private static Set<BytePath> homes(HostFiles files) {
     Set<BytePath> homes = new LinkedHashSet<>();
-    for (PasswdFile.User user : PasswdFile.read(files)) {
-      if (user.home().isAbsolute()) {
-        homes.add(user.home());
-      }
+    try {
+      PasswdFile.read(files).stream()
+          .map(PasswdFile.User::home)
+          .filter(BytePath::isAbsolute)
+          .forEach(homes::add);
+    } catch (SystemException unreadable) {
+      throw new RefusedException(
+          "cannot protect the users' homes: " + unreadable.getMessage(), unreadable);
     }
     return homes;
   }

@@ -103,9 +103,10 @@ public final class LinuxHost implements Host {
         || !isRootListed()) {
       return ProcessView.PARTIAL;
     }
-    return userId() == 0 && isInNamespace("user", FIRST_USER_NAMESPACE)
-        ? ProcessView.WHOLE
-        : ProcessView.ONE_USER;
+    if (userId() != 0 || !isInNamespace("user", FIRST_USER_NAMESPACE)) {
+      return ProcessView.ONE_USER;
+    }
+    return ProcessView.ofRoot(files);
   }
 
   /** In a chroot on a plain directory it is not, so no mount can be traced to a file there. */

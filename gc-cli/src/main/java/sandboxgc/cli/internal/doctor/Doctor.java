@@ -109,7 +109,7 @@ public final class Doctor {
         host.processView() == ProcessView.WHOLE,
         "sees the whole machine",
         config == null || config.acceptsPartialView() ? Grade.WARN : Grade.FAIL,
-        "in a pid namespace or a chroot, or not root with CAP_SYS_PTRACE, so live jobs may be out of sight",
+        "in a pid namespace or a chroot, or not an unconfined root with CAP_SYS_PTRACE, so live jobs may be out of sight",
         "run as root in the host's pid namespace, or set partial-view if every job is in sight");
     if (config != null) {
       Node node = session.assemble(config, config.options(), ServiceListener.NONE).node();

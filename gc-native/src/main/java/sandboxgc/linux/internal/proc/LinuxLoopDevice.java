@@ -71,7 +71,7 @@ public final class LinuxLoopDevice implements LoopDevice {
       holders.addAll(names(part.resolve("holders"), ""));
     } catch (SystemException failure) {
       // A partition can vanish while the device stays.
-      if (ProcFiles.isShortage(failure)) {
+      if (ProcFiles.isShortage(failure) || failure.errno() == Errno.EIO) {
         throw failure;
       }
     }
