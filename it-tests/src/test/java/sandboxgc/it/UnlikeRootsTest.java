@@ -38,6 +38,35 @@ class UnlikeRootsTest {
   }
 
   @Test
+  void aSandboxOutlastsTheGraceOfAPartThatWasSetAsideByHand() throws Exception {
+    rig.age(rig.sandbox("work/project/run"), WEEK);
+    table("work", "older-than = '0s'");
+    rig.gc("sweep", "work/project", "--older-than=1d", "--grace=30d").exits(0);
+
+    rig.gc("sweep").exits(0);
+
+    assertThat(rig.gc("du", "--json", "--due-within=29d").rows("sandboxes")).isEmpty();
+    assertThat(rig.names("work/project")).hasSize(1);
+    rig.gc("sweep", "work/project", "--older-than=1d", "--grace=0s").exits(0);
+    assertThat(rig.names("work/project")).isEmpty();
+    assertThat(rig.gc("pending", "--json").rows("pending")).isEmpty();
+  }
+
+  @Test
+  void aRestoreLeavesTheDeadlineOfADirectoryThatHadTheName() throws Exception {
+    table("work", "older-than = '1d'", "grace = '1d'");
+    rig.gc("schedule", rig.age(rig.sandbox("work/job"), WEEK), "--in", "30d").exits(0);
+    rig.sh("mv work/job work/earlier");
+    rig.age(rig.sandbox("work/job"), WEEK);
+    rig.gc("sweep").exits(0);
+
+    rig.gc("restore", "work/job").exits(0);
+    rig.gc("sweep").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("earlier", "job");
+  }
+
+  @Test
   void explainsAFileWhoseNameAnEarlierTableOfDirectoriesMatches() throws Exception {
     Path file = rig.age(rig.file("work/cache-log", "x"), WEEK);
     table("work", "match = 'cache-*'", "older-than = '30d'");

@@ -218,16 +218,19 @@ public record AgeRules(Goal goal, Sandbox sandbox, Demand demand) {
   public @Nullable Instant expiry() {
     SweptRoot root = sandbox.root();
     Instant at = sandbox.setAsideAt();
-    if (at != null) {
-      return Times.latest(sandbox.changed(), at).plus(sandbox.grace());
-    }
     Duration maxAge = root == null ? null : root.maxAge();
     Tree.Age age = newest().age();
     Instant own = sandbox.ownDeadline();
-    if (own == null && (maxAge == null || age == null)) {
+    Instant due;
+    if (at != null) {
+      due = Times.latest(sandbox.changed(), at).plus(sandbox.grace());
+    } else if (own != null) {
+      due = Instant.MIN;
+    } else if (maxAge != null && age != null) {
+      due = age.arrived().plus(maxAge);
+    } else {
       return null;
     }
-    Instant due = own != null ? Instant.MIN : requireNonNull(age).arrived().plus(maxAge);
     for (Tree tree : sandbox.trees()) {
       for (Tree.Deadline deadline : tree.deadlines()) {
         // Once its own deadline has come, it does not wait for those above it.

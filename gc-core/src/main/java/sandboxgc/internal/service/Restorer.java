@@ -26,6 +26,7 @@ import sandboxgc.internal.decide.Decision;
 import sandboxgc.internal.execute.Restoring;
 import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.DeadlineRow;
@@ -35,6 +36,7 @@ import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.BindAliases;
 import sandboxgc.internal.observe.KeepSources;
 import sandboxgc.internal.observe.Node;
+import sandboxgc.internal.observe.Pins;
 import sandboxgc.internal.observe.SetAsideFinder;
 import sandboxgc.internal.roots.RootPosition;
 import sandboxgc.internal.watchdog.StepResult;
@@ -120,7 +122,8 @@ final class Restorer {
         }
       }
       for (SetAside tree : trees) {
-        String deadlines = heartbeat.excused(() -> cancel(entries -> oldDeadlines(entries, tree)));
+        String deadlines =
+            heartbeat.excused(() -> cancel(entries -> oldDeadlines(entries, tree, heartbeat)));
         List<RootPosition> positions =
             sources instanceof StepResult.Done<KeepSources> done
                 ? done.value().roots().positionsOf(tree.path())
@@ -244,11 +247,31 @@ final class Restorer {
    * A deadline outlasts the setting aside if it was set by another path, or its collector was
    * killed or could not write. It would take the restored tree again.
    */
-  private Stream<DeadlineRow> oldDeadlines(DeadlineTable entries, SetAside tree) {
+  private Stream<DeadlineRow> oldDeadlines(
+      DeadlineTable entries, SetAside tree, Heartbeat heartbeat) {
     return aliases.pathsOf(tree.path()).stream()
         .flatMap(
-            path -> entries.around(path).stream().filter(entry -> entry.path().startsWith(path)))
-        .filter(entry -> entry.scheduled().toEpochMilli() <= tree.at().toEpochMilli());
+            path ->
+                entries.around(path).stream()
+                    .filter(entry -> entry.path().startsWith(path))
+                    .filter(entry -> entry.scheduled().toEpochMilli() <= tree.at().toEpochMilli())
+                    .filter(
+                        entry ->
+                            !protectsAnother(
+                                entry,
+                                tree.location().resolve(entry.path().relativeTo(path)),
+                                heartbeat)));
+  }
+
+  /** A directory that has been moved away stays until its deadline, under its old path. */
+  private boolean protectsAnother(DeadlineRow entry, BytePath setAside, Heartbeat heartbeat) {
+    try {
+      Fingerprint file = Pins.identify(node.files(), setAside, heartbeat);
+      return entry.due().isAfter(node.clock().instant())
+          && (file == null || !entry.fingerprint().mayMatch(file));
+    } catch (SystemException unknown) {
+      return false;
+    }
   }
 
   private String whyNothingIsSetAside(BytePath path, Heartbeat heartbeat) throws SystemException {

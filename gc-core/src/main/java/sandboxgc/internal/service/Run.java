@@ -46,6 +46,7 @@ import sandboxgc.internal.observe.Node;
 import sandboxgc.internal.observe.Observer;
 import sandboxgc.internal.observe.RootScan;
 import sandboxgc.internal.observe.Survey;
+import sandboxgc.internal.roots.Landmarks;
 import sandboxgc.internal.roots.RootPosition;
 import sandboxgc.internal.watchdog.StepResult;
 import sandboxgc.internal.watchdog.Workers;
@@ -415,17 +416,24 @@ final class Run {
 
   /**
    * Sets a locked tree aside. Where no sweep would find it afterwards, a deadline ends its grace.
-   * That deadline is stored before the move, so that a kill leaks nothing.
+   * One also keeps a sandbox around it from being deleted sooner. That deadline is stored before
+   * the move, so that a kill leaks nothing.
    */
   Verdict setAside(Sandbox sandbox, OpenTree tree, TreeRemoval removal, Heartbeat heartbeat)
       throws SystemException {
     BytePath path = tree.path();
     BytePath directory = asideDirectoryOf(sandbox, path);
     KeepSources sources = observer.sources();
+    boolean isListed = false;
+    boolean isInSandbox = false;
     for (RootPosition position : sources.roots().positionsOf(path)) {
-      if (position.isListedBySweeps(sources.table(), node.files())) {
-        return removal.setAside(tree, directory, heartbeat);
-      }
+      isListed |= position.isListedBySweeps(sources.table(), node.files());
+      BytePath around = Landmarks.sandboxAround(position, node.files());
+      isInSandbox |=
+          around != null && !around.equals(position.path()) && !position.isRuledByAnotherTable();
+    }
+    if (isListed && !isInSandbox) {
+      return removal.setAside(tree, directory, heartbeat);
     }
     GraceDeadline deadline = new GraceDeadline(node, sources.table(), path, directory, heartbeat);
     deadline.store(tree.parent().fingerprint(path.name()));
