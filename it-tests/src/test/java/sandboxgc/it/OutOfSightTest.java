@@ -44,11 +44,11 @@ class OutOfSightTest {
     rig.guard(rig.sandbox("work/a"));
     Path link = Files.createSymbolicLink(rig.path("link"), rig.path("work"));
     rig.file("gc.toml", "[[root]]\npath = '%s'\nlive-command = 'echo a'\n".formatted(link));
-    Rm rm = new Rm(rig).injecting("readlinkat", "error=EIO").under("-P", link.toString());
+    Rm rm = new Rm(rig).injecting("readlinkat", "error=ENOMEM").under("-P", link.toString());
 
     Run run = rm.with("--config", "gc.toml").run("work/a");
 
-    assertThat(run.out() + run.err()).contains("input/output error");
+    assertThat(run.out() + run.err()).contains("out of memory");
   }
 
   @Test

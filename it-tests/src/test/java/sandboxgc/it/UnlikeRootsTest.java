@@ -42,6 +42,9 @@ class UnlikeRootsTest {
     rig.age(rig.sandbox("work/project/run"), WEEK);
     table("work", "older-than = '0s'");
     rig.gc("sweep", "work/project", "--older-than=1d", "--grace=30d").exits(0);
+    rig.gc("sweep", "--older-than=60d", "--headroom=1", "--min-age=0s").exits(0);
+    assertThat(rig.gc("sweep", "--max-size=1B", "--min-age=0s", "--dry-run").out())
+        .contains("would-remove");
 
     rig.gc("sweep").exits(0);
 

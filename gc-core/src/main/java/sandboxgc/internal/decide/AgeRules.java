@@ -5,7 +5,9 @@ import static java.util.Objects.requireNonNull;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
+import java.util.function.BinaryOperator;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.Action;
 import sandboxgc.Motive;
@@ -47,9 +49,24 @@ public record AgeRules(Goal goal, Sandbox sandbox, Demand demand) {
   private boolean mayTake(Tree.Deadline deadline) {
     SweptRoot root = sandbox.root();
     return hasCome(deadline)
+        || isOwnGrace(deadline)
+        || (deadline.pull() == Tree.Deadline.Pull.GRACE && demand.needsSpace())
         || (root != null
             && deadline.pull() == Tree.Deadline.Pull.ALLOWED
             && (demand == Demand.PRESSURE || !deadline.due().isAfter(root.horizon())));
+  }
+
+  private static boolean isOwnGrace(Tree.Deadline deadline) {
+    return deadline.pull() == Tree.Deadline.Pull.GRACE
+        && deadline.place() == Tree.Deadline.Place.OWN;
+  }
+
+  /** Returns the grace of a tree that is set aside. A deadline that ends it is not put off. */
+  private Duration grace(Instant start) {
+    return sandbox.first().deadlines().stream()
+        .filter(AgeRules::isOwnGrace)
+        .map(deadline -> Duration.between(start, deadline.due()))
+        .reduce(sandbox.grace(), BinaryOperator.minBy(Comparator.naturalOrder()));
   }
 
   private boolean hasCome(Tree.Deadline deadline) {
@@ -162,7 +179,7 @@ public record AgeRules(Goal goal, Sandbox sandbox, Demand demand) {
     Instant youngAfter =
         demand.needsSpace()
             ? Times.latest(at, goal.now().minus(requireNonNull(root).policy().minAge()))
-            : goal.now().minus(sandbox.grace());
+            : goal.now().minus(grace(at));
     Decision open = readUntil(at.isAfter(youngAfter) ? Instant.MIN : youngAfter, depth);
     if (open != null) {
       return open;
@@ -171,8 +188,7 @@ public record AgeRules(Goal goal, Sandbox sandbox, Demand demand) {
     String since = (start.equals(at) ? "set aside " : "set aside, and written to ") + ago(start);
     if (start.isAfter(youngAfter)) {
       return keep(
-          Verdict.kept(
-              Reason.SCHEDULED, since + "due at " + Times.exact(start.plus(sandbox.grace()))));
+          Verdict.kept(Reason.SCHEDULED, since + "due at " + Times.exact(start.plus(grace(at)))));
     }
     return go(
         motiveOr(Motive.LEFTOVER),
@@ -223,7 +239,7 @@ public record AgeRules(Goal goal, Sandbox sandbox, Demand demand) {
     Instant own = sandbox.ownDeadline();
     Instant due;
     if (at != null) {
-      due = Times.latest(sandbox.changed(), at).plus(sandbox.grace());
+      due = Times.latest(sandbox.changed(), at).plus(grace(at));
     } else if (own != null) {
       due = Instant.MIN;
     } else if (maxAge != null && age != null) {
@@ -235,7 +251,9 @@ public record AgeRules(Goal goal, Sandbox sandbox, Demand demand) {
       for (Tree.Deadline deadline : tree.deadlines()) {
         // Once its own deadline has come, it does not wait for those above it.
         boolean waits =
-            bears(deadline) && (own == null || deadline.place() != Tree.Deadline.Place.ABOVE);
+            bears(deadline)
+                && !isOwnGrace(deadline)
+                && (own == null || deadline.place() != Tree.Deadline.Place.ABOVE);
         due = waits ? Times.latest(due, withHeadroom(deadline, age)) : due;
       }
     }

@@ -72,39 +72,26 @@ public final class Resolver {
   }
 
   /**
-   * Resolves as far as that is possible without entering a mount that may hang. The path stays as
-   * it is if it leads nowhere that we may go, or to a dead disk.
+   * Resolves as far as that is possible without entering a mount that may hang. If that fails, the
+   * path stays as it is, since one dead disk must not stop the work on others.
    *
-   * @throws RefusedException if a link cannot be read, since it might lead to what must stay
+   * @throws RefusedException if memory is short, which says nothing of the path
    */
   public BytePath resolveLocally(BytePath path, MountTable table, Heartbeat heartbeat) {
-    BytePath[] last = {path};
     try {
       return follow(
           path,
           place -> {
-            last[0] = place;
             // Not "inside": a protected path on a filesystem that hangs must not stop the work on
             // others.
             heartbeat.at("look up", place);
             return !table.visibleAt(place).row().mayHang();
           });
     } catch (SystemException failure) {
-      if (failure.errno() == Errno.ENOMEM
-          || (failure.errno() == Errno.EIO && answers(table.visibleAt(last[0]).target()))) {
+      if (failure.errno() == Errno.ENOMEM) {
         throw new RefusedException(failure.getMessage(), failure);
       }
       return path;
-    }
-  }
-
-  private boolean answers(BytePath mountPoint) {
-    try {
-      files.open(mountPoint).close();
-      files.status(mountPoint);
-      return true;
-    } catch (SystemException dead) {
-      return false;
     }
   }
 

@@ -74,6 +74,8 @@ public final class Tree {
 
     /** Whether this run may take it before its time. */
     public enum Pull {
+      /** It ends a grace period, which only a need for space or a shorter grace cuts short. */
+      GRACE,
       /** Yes: it is in the window of a prune. */
       CHOSEN,
       /** If the disk is full enough. */

@@ -25,6 +25,7 @@ import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.ledger.Backoff;
+import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.roots.RootPosition;
 import sandboxgc.internal.watchdog.Watchdog;
@@ -46,6 +47,10 @@ public final class CommandRecords {
   public record Earlier(Instant modified, Instant changed, Instant accessed) {
     public Earlier(Instant used, Instant touched) {
       this(used, touched, used);
+    }
+
+    Earlier readAt(Instant time) {
+      return new Earlier(modified, changed, Times.latest(accessed, time));
     }
 
     boolean isAfter(Instant time) {
@@ -159,7 +164,11 @@ public final class CommandRecords {
     Changes all =
         before == null || now.earlier().isAfter(before.to())
             ? now
-            : new Changes(before.earlier(), before.from(), now.to(), now.names());
+            : new Changes(
+                before.earlier().readAt(now.earlier().accessed()),
+                before.from(),
+                now.to(),
+                now.names());
     save(() -> changes.put(tree, all), heartbeat);
     return before != null && before.names().containsAll(now.names());
   }

@@ -13,6 +13,7 @@ import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.internal.decide.Goal;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
@@ -337,7 +338,7 @@ final class KeepFacts {
                     // The trash and the cgroup of a tree that is gone need not wait.
                     isStale && entry.equals(chosen)
                         ? Tree.Deadline.Pull.CHOSEN
-                        : choice.pull().apply(entry),
+                        : pullOf(entry, choice),
                     sources.others().leftToAgent(entry)));
     if (isStale) {
       add.accept(requireNonNull(chosen), Tree.Deadline.Place.OWN);
@@ -347,6 +348,15 @@ final class KeepFacts {
       bearing.inside().forEach(inner -> add.accept(inner.entry(), Tree.Deadline.Place.INSIDE));
     }
     return all.isEmpty() ? List.of() : all;
+  }
+
+  private static Tree.Deadline.Pull pullOf(DeadlineRow entry, Request.DueChoice choice) {
+    Tree.Deadline.Pull pull = choice.pull().apply(entry);
+    return pull == Tree.Deadline.Pull.ALLOWED
+            && AsideDirectory.isLocation(entry.path())
+            && entry.due().equals(AsideDirectory.describe(entry.path(), null).until())
+        ? Tree.Deadline.Pull.GRACE
+        : pull;
   }
 
   /** A deadline on a parent says nothing of a sandbox that was made in it later. */

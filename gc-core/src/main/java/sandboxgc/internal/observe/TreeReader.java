@@ -106,7 +106,7 @@ public final class TreeReader {
               question,
               state == Tree.State.PRESENT ? keep().movedDeadline(observer.movedDeadlines()) : null);
       case LEASE -> tree.with(question, lease());
-      case DEADLINES -> tree.with(question, deadlines());
+      case DEADLINES -> tree.with(question, keep().deadlines(request.due()));
       case LAYOUT -> tree.with(question, keep().layout());
       case VETO -> tree.with(question, keep().veto());
       case NEW_SANDBOX -> tree.with(question, keep().newSandbox());
@@ -172,18 +172,6 @@ public final class TreeReader {
         observer.noteStuckLedger();
       }
     }
-  }
-
-  /** Where a sweep finds a tree that is set aside, its root's grace replaces the first one. */
-  private List<Tree.Deadline> deadlines() throws SystemException {
-    List<Tree.Deadline> all = keep().deadlines(request.due());
-    if (state != Tree.State.SET_ASIDE || sandbox.sandbox().kind() == Sandbox.Kind.NAMED) {
-      return all;
-    }
-    Instant firstEnd = AsideDirectory.describe(path, null).until();
-    return all.stream()
-        .filter(one -> one.place() != Tree.Deadline.Place.OWN || !one.due().equals(firstEnd))
-        .toList();
   }
 
   /** No fault of the ledger stops a removal by hand: the other signs of life decide. */

@@ -40,10 +40,12 @@ final class UnpinCommand implements Action {
       session.console().error(given + " has no pin of its own; see 'sandbox-gc pin --list'");
     }
     for (Pin earlier : service.pins()) {
-      if (ended.stream().anyMatch(pin -> pin.path().equals(earlier.path()))) {
+      if (ended.stream()
+          .anyMatch(
+              pin -> pin.path().equals(earlier.path()) && pin.since().isAfter(earlier.since()))) {
         session
             .console()
-            .error("an earlier pin of " + earlier.path() + " stands; to end it, run unpin again");
+            .error("an earlier pin of " + earlier.path() + " stands; see 'sandbox-gc pin --list'");
       }
     }
     return Exit.of(!ended.isEmpty());

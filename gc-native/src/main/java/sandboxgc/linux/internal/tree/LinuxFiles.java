@@ -111,11 +111,10 @@ public final class LinuxFiles implements HostFiles {
     BytePath path = directory.resolve("records.lock");
     try (Descriptor lock = Descriptor.open(path, Flags.O_RDWR | Flags.O_CREAT | Flags.O_NOFOLLOW)) {
       long start = System.nanoTime();
-      long result;
-      while (Call.is(
-              result = Call.FLOCK.invoke(lock.number(), FileLocks.LOCK_EXCLUSIVE_NOW), Errno.EAGAIN)
-          && System.nanoTime() - start < LOCK_PATIENCE_NANOS) {
+      long result = Call.FLOCK.invoke(lock.number(), FileLocks.LOCK_EXCLUSIVE_NOW);
+      while (Call.is(result, Errno.EAGAIN) && System.nanoTime() - start < LOCK_PATIENCE_NANOS) {
         LockSupport.parkNanos(LOCK_POLL_NANOS);
+        result = Call.FLOCK.invoke(lock.number(), FileLocks.LOCK_EXCLUSIVE_NOW);
       }
       Call.check(result, "lock", path);
       update.run();
