@@ -37,6 +37,18 @@ class UnlikeRootsTest {
     return rig.age(rig.path("work"), WEEK).resolve("jobs/a");
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"mv project due", "mkdir due; mv project/job due"})
+  void aDeadlineWaitsForAScheduledDirectoryThatWasMovedIntoItsTree(String move) throws Exception {
+    rig.gc("schedule", rig.sandbox("work/project/job"), "--in", "30d").exits(0);
+    rig.sh("cd work; " + move);
+    rig.guard(rig.path("work/due/job"));
+    rig.gc("schedule", "work/due", "--in", "0s").exits(0);
+
+    assertThat(rig.gc("prune", "--within", "0s", "--json").verdict(rig.path("work/due")))
+        .isEqualTo("kept/scheduled");
+  }
+
   @Test
   void aSandboxOutlastsTheGraceOfAPartThatWasSetAsideByHand() throws Exception {
     rig.age(rig.sandbox("work/project/run"), WEEK);

@@ -10,6 +10,8 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
@@ -27,15 +29,20 @@ import sandboxgc.internal.model.Verdict;
 
 /**
  * Finds the scheduled directories that have left their paths. Such a deadline keeps its directory
- * until it is due, and removes nothing. For one run; thread-safe.
+ * until it is due or its lease ends, and removes nothing. For one run; thread-safe.
  */
-final class MovedDeadlines {
+public final class MovedDeadlines {
+  private static final long LIFE_TIMES_COST = 10;
+
+  /** What a look at every deadline has found, and until when that may be believed. */
+  public record Search(List<DeadlineRow> moved, long expiryNanos) {}
+
   private final Node node;
   private final KeepSources sources;
   private final Request request;
 
   /** By the filesystem of the trees that have asked, and then by inode. */
-  private final Map<String, Map<String, List<DeadlineRow>>> ofSweep = new ConcurrentHashMap<>();
+  private final Map<String, Map<String, List<DeadlineRow>>> ofRun = new ConcurrentHashMap<>();
 
   /** The trees that a walk has cleared. A purge asks about a match for each batch of its files. */
   private final Set<BytePath> walked = ConcurrentHashMap.newKeySet();
@@ -87,36 +94,61 @@ final class MovedDeadlines {
       walked.add(tree.path());
       return null;
     }
+    DeadlineRow row = found.get(0);
     return Verdict.kept(
         Reason.SCHEDULED,
-        "what was " + found.get(0).path() + " is due at " + Times.exact(found.get(0).due()));
+        "what was "
+            + row.path()
+            + (row.lease() != null ? " is leased" : " is due at " + Times.exact(row.due())));
   }
 
-  /** A sweep reads all deadlines, once. A batch of deadlines reads only those in its trees. */
+  /**
+   * A run looks at every deadline once. Batches of deadlines may come many to a second, so they
+   * share a recent search, and look again only at the deadlines that were set in their trees.
+   */
   private Map<String, List<DeadlineRow>> candidates(
       OpenTree tree, Surroundings around, Heartbeat heartbeat) throws SystemException {
-    if (request.goal().kind() != Goal.Kind.SWEEP) {
-      return movedAmong(around.deadlinesSetInside(), tree, heartbeat);
+    Ledger ledger = node.ledgers().existing();
+    if (ledger == null) {
+      return Map.of();
     }
+    boolean isSweep = request.goal().kind() == Goal.Kind.SWEEP;
     String device = sources.table().locate(tree.path()).device();
-    Map<String, List<DeadlineRow>> moved = ofSweep.get(device);
+    Map<String, List<DeadlineRow>> moved = ofRun.get(device);
     if (moved == null) {
-      Ledger ledger = node.ledgers().existing();
-      moved =
-          movedAmong(
-              ledger == null ? List.of() : ledger.entries().dueBy(Instant.MAX), tree, heartbeat);
-      ofSweep.put(device, moved);
+      long start = System.nanoTime();
+      Search last = isSweep ? null : node.movedDeadlines().get(device);
+      if (last == null || start - last.expiryNanos() > 0) {
+        List<DeadlineRow> rows = movedAmong(ledger.entries().dueBy(Instant.MAX), tree, heartbeat);
+        last = new Search(rows, start + LIFE_TIMES_COST * (System.nanoTime() - start));
+        node.movedDeadlines().put(device, last);
+      }
+      moved = byInode(last.moved().stream().filter(ledger.entries()::contains));
+      ofRun.put(device, moved);
     }
-    return moved;
+    List<DeadlineRow> inside =
+        isSweep ? List.of() : movedAmong(around.deadlinesSetInside(), tree, heartbeat);
+    return inside.isEmpty()
+        ? moved
+        : byInode(Stream.concat(inside.stream(), moved.values().stream().flatMap(List::stream)));
   }
 
-  private Map<String, List<DeadlineRow>> movedAmong(
-      List<DeadlineRow> rows, OpenTree tree, Heartbeat heartbeat) {
+  /** Leaves out the deadlines that this run is to take. */
+  private Map<String, List<DeadlineRow>> byInode(Stream<DeadlineRow> moved) {
+    return moved
+        .filter(row -> isAhead(row) && request.due().pull().apply(row) != Tree.Deadline.Pull.CHOSEN)
+        .collect(Collectors.groupingBy(row -> row.fingerprint().inode()));
+  }
+
+  private boolean isAhead(DeadlineRow row) {
+    return row.due().isAfter(request.goal().now()) || new LeaseFacts(node).standing(row) != null;
+  }
+
+  private List<DeadlineRow> movedAmong(List<DeadlineRow> rows, OpenTree tree, Heartbeat heartbeat) {
     Map<String, List<DeadlineRow>> moved = new HashMap<>();
     List<DeadlineRow> others = new ArrayList<>();
     for (DeadlineRow row : rows) {
-      if (row.due().isAfter(request.goal().now())
-          && request.due().pull().apply(row) != Tree.Deadline.Pull.CHOSEN
+      if (isAhead(row)
           && !Pins.isOnOtherShare(sources.table(), row.path(), tree)
           && !row.fingerprint().mayMatch(identify(row.path(), heartbeat))) {
         moved.computeIfAbsent(row.fingerprint().inode(), any -> new ArrayList<>(1)).add(row);
@@ -126,15 +158,11 @@ final class MovedDeadlines {
     }
     // The directory may have been scheduled again, at its new path.
     for (DeadlineRow row : others) {
-      moved.computeIfPresent(
-          row.fingerprint().inode(),
-          (inode, same) -> {
-            same.removeIf(
-                old -> old.id() < row.id() && old.fingerprint().matches(row.fingerprint()));
-            return same.isEmpty() ? null : same;
-          });
+      moved
+          .getOrDefault(row.fingerprint().inode(), new ArrayList<>(0))
+          .removeIf(old -> old.id() < row.id() && old.fingerprint().matches(row.fingerprint()));
     }
-    return moved;
+    return moved.values().stream().flatMap(List::stream).toList();
   }
 
   private Fingerprint identify(BytePath path, Heartbeat heartbeat) {

@@ -25,6 +25,7 @@ import sandboxgc.internal.watchdog.Watchdog;
  *
  * @param keep has the ledger, which nothing that takes a node closes
  * @param hints by the resolved path of each root that has been swept
+ * @param movedDeadlines the last search for each filesystem
  * @param shared null if each sweep looks the roots up by itself
  */
 public record Node(
@@ -37,6 +38,7 @@ public record Node(
     PressureBackoff stops,
     CommandRecords commands,
     Map<BytePath, WalkHints> hints,
+    Map<String, MovedDeadlines.Search> movedDeadlines,
     @Nullable SharedLookUp shared) {
   public static Node of(KeepSettings keep, InstantSource clock, Duration interval) {
     Backoff backoff = new Backoff(interval);
@@ -50,6 +52,7 @@ public record Node(
         new CgroupService(recorder, backoff, () -> {}),
         new PressureBackoff(keep.watchdog().host().files(), keep.ledgers().directory(), clock),
         new CommandRecords(keep.watchdog(), keep.ledgers().directory(), clock, backoff),
+        new ConcurrentHashMap<>(),
         new ConcurrentHashMap<>(),
         null);
   }
@@ -66,7 +69,17 @@ public record Node(
 
   private Node with(KeepSettings keep, @Nullable SharedLookUp shared) {
     return new Node(
-        watchdog, keep, clock, backoff, recorder, cgroups, stops, commands, hints, shared);
+        watchdog,
+        keep,
+        clock,
+        backoff,
+        recorder,
+        cgroups,
+        stops,
+        commands,
+        hints,
+        movedDeadlines,
+        shared);
   }
 
   /** Looks up the keep rules for a sweep of checked roots, and of trees in these directories. */

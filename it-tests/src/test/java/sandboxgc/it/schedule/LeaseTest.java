@@ -104,6 +104,16 @@ class LeaseTest {
   }
 
   @Test
+  void aLeaseFollowsTheRenameOfItsRoot() throws Exception {
+    gc.lease(terms);
+    rig.sh("mv work renamed");
+
+    rig.gc("sweep", "renamed", "--older-than", "0s").exits(0);
+
+    assertThat(rig.names("renamed")).containsExactly("job");
+  }
+
+  @Test
   void theDeadlineOfAReleasedSandboxSaysWhatKeptIt() throws Exception {
     Lease lease = gc.lease(terms);
     rig.file("work/job/.gc-keep", "");
