@@ -4,7 +4,9 @@ import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
@@ -25,6 +27,7 @@ import sandboxgc.internal.ledger.PinTable;
 import sandboxgc.internal.liveness.SnapshotCache;
 import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Times;
+import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.observe.Node;
 import sandboxgc.internal.observe.Pins;
 
@@ -37,14 +40,21 @@ public record PinWriter(Node node, Options options) {
    * A resolved path, and the identity of what is there; null if nothing is.
    *
    * @param directory the identity of its parent, unless it is a directory itself
+   * @param otherLinks the pinned paths at which the same file has another hard link
    */
-  private record Target(BytePath path, @Nullable Fingerprint file, Fingerprint directory) {
+  private record Target(
+      BytePath path, @Nullable Fingerprint file, Fingerprint directory, Set<BytePath> otherLinks) {
+    Target(BytePath path) {
+      this(path, null, Fingerprint.NONE, Set.of());
+    }
+
     boolean isFile() {
       return !directory.equals(Fingerprint.NONE);
     }
 
     boolean isPinnedBy(PinTable.Row row) {
       return file != null
+          && !otherLinks.contains(row.pin().path())
           && (row.pin().path().equals(path) ? row.file().mayMatch(file) : row.file().matches(file));
     }
   }
@@ -125,7 +135,7 @@ public record PinWriter(Node node, Options options) {
   }
 
   /**
-   * Ends the pins of the file that is at the path now, or else those that were set on the path. A
+   * Ends the pins of the file that is at the path now, or else the last that was set on the path. A
    * job may have put a link in the way of a pinned path, so a pin behind a link ends only if both
    * were set together.
    */
@@ -143,15 +153,22 @@ public record PinWriter(Node node, Options options) {
         pins.stream().filter(pin -> pin.path().equals(named)).map(Pin::since).toList();
     List<Target> places = new ArrayList<>(targets);
     if (!named.equals(resolved)) {
-      places.add(new Target(named, null, Fingerprint.NONE));
+      places.add(new Target(named));
     }
     List<Pin> all = new ArrayList<>();
     for (Target target : places) {
       boolean isNamed = times.isEmpty() || target.path().equals(named);
       boolean hasOwn = standing().anyMatch(target::isPinnedBy);
+      Instant latest =
+          pins.stream()
+              .filter(pin -> pin.path().equals(target.path()))
+              .map(Pin::since)
+              .reduce(Instant.MIN, Times::latest);
       Predicate<PinTable.Row> isOnIt =
           row ->
-              (hasOwn ? target.isPinnedBy(row) : row.pin().path().equals(target.path()))
+              (hasOwn
+                      ? target.isPinnedBy(row)
+                      : row.pin().path().equals(target.path()) && row.pin().since().equals(latest))
                   && (isNamed || times.contains(row.pin().since()));
       for (PinTable.Row row : replace(ledger, isOnIt, List.of())) {
         node.recorder().recordPin(Cause.UNPIN, target.path(), "was " + Pins.describe(row.pin()));
@@ -203,16 +220,17 @@ public record PinWriter(Node node, Options options) {
   private List<Target> find(BytePath given) {
     Resolver resolver = new Resolver(node.files());
     BytePath named = new PathResolver(node, options).resolve(given);
+    List<PinTable.Row> pins = standing().toList();
     List<Target> targets =
         node.watchdog()
             .workers(options)
             .call(
                 heartbeat -> {
                   BytePath path = resolver.resolve(named, heartbeat);
-                  Target target = targetAt(path, heartbeat);
+                  Target target = targetAt(path, pins, heartbeat);
                   return path.equals(named)
                       ? List.of(target)
-                      : List.of(target, targetAt(named, heartbeat));
+                      : List.of(target, targetAt(named, pins, heartbeat));
                 })
             .orRefuse();
     if (targets.get(0).path().equals(BytePath.ROOT)) {
@@ -222,12 +240,26 @@ public record PinWriter(Node node, Options options) {
     return targets;
   }
 
-  private Target targetAt(BytePath path, Heartbeat heartbeat) throws SystemException {
-    return path.equals(BytePath.ROOT)
-        ? new Target(path, null, Fingerprint.NONE)
-        : new Target(
-            path,
-            Pins.identify(node.files(), path, heartbeat),
-            Pins.directoryOfFile(node.files(), path, heartbeat));
+  private Target targetAt(BytePath path, List<PinTable.Row> pins, Heartbeat heartbeat)
+      throws SystemException {
+    Fingerprint file =
+        path.equals(BytePath.ROOT) ? null : Pins.identify(node.files(), path, heartbeat);
+    if (file == null) {
+      return new Target(path);
+    }
+    Set<BytePath> otherLinks = new HashSet<>();
+    for (PinTable.Row row : pins) {
+      BytePath pinned = row.pin().path();
+      if (row.file().matches(file) && !pinned.equals(path)) {
+        MountTable table = node.watchdog().host().mountTable();
+        Fingerprint there = Pins.identify(node.files(), pinned, heartbeat);
+        if (there != null
+            && there.matches(file)
+            && !table.locate(pinned).equals(table.locate(path))) {
+          otherLinks.add(pinned);
+        }
+      }
+    }
+    return new Target(path, file, Pins.directoryOfFile(node.files(), path, heartbeat), otherLinks);
   }
 }
