@@ -66,6 +66,29 @@ class PinTest {
   }
 
   @Test
+  void eachHardLinkHasItsOwnPin() throws Exception {
+    rig.file("work/a/model", "1");
+    rig.sh("cd work; cp -al a b; cp -al a c");
+    rig.gc("pin", "work/a/model").exits(0);
+    rig.gc("pin", "work/b/model").exits(0);
+
+    rig.gc("unpin", "work/c/model").exits(1);
+
+    sweep("work").exits(0);
+    assertThat(rig.names("work")).containsExactly("a", "b");
+  }
+
+  @Test
+  void aPinInTheBindOfANomadTaskKeepsItsAllocation() throws Exception {
+    String id = "0a1b2c3d-0000-4000-8000-000000000001";
+    Path task = rig.bind(rig.sandbox("nomad/alloc/" + id + "/web"), "alloc_mounts/" + id + "-web");
+    rig.tmpfs(task.resolve("secrets").toString(), "");
+    rig.gc("pin", rig.guard(rig.file(task.resolve("secrets/token").toString(), "x"))).exits(0);
+
+    assertThat(rig.gc("rm", "nomad/alloc/" + id).exits(1).out()).contains("pinned");
+  }
+
+  @Test
   void unpinningADirectoryLeavesThePinOfOneThatHadItsName() throws Exception {
     rig.gc("pin", rig.sandbox("work/job")).exits(0);
     rig.sh("cd work; mv job crashed; mkdir job");

@@ -56,7 +56,8 @@ final class SettingAside {
       return Verdict.of(
           Outcome.SET_ASIDE,
           "restore can bring it back until "
-              + Times.exact(AsideDirectory.describe(aside.path().resolve(name), null).until()));
+              + Times.exact(AsideDirectory.describe(aside.path().resolve(name), null).until())
+              + ", unless a sweep needs room or has a shorter grace");
     } catch (SystemException failure) {
       Verdict why =
           failure.errno() == Errno.EPERM && top != null && top.isImmutable()

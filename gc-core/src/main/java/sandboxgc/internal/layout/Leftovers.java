@@ -63,7 +63,8 @@ public record Leftovers(
             && !new Entries(host, heartbeat).exists(allocation)
             && (removed.contains(allocation) || isOld(point))
             && layout.liveness(host, root, allocation) == null
-            && permit.allows(allocation)) {
+            && permit.allows(allocation)
+            && (point.startsWith(data) || permit.allows(point))) {
           removeIfEmpty(point, MOST_LEVELS);
         }
       }

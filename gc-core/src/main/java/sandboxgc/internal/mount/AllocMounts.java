@@ -1,5 +1,6 @@
 package sandboxgc.internal.mount;
 
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 
@@ -11,7 +12,21 @@ import sandboxgc.BytePath;
 public final class AllocMounts {
   public static final BytePath DIRECTORY = BytePath.of("alloc_mounts");
 
+  private static final BytePath ALLOCATIONS = BytePath.of("alloc");
+
   private AllocMounts() {}
+
+  /** Returns where, by the names, such binds of a tree are mounted. */
+  public static List<BytePath> targetsOf(BytePath tree, MountTable table) {
+    if (!tree.parent().name().equals(ALLOCATIONS)) {
+      return List.of();
+    }
+    BytePath directory = tree.parent().parent().parent().resolve(DIRECTORY);
+    return table.mountPointsIn(directory).stream()
+        .filter(point -> point.parent().equals(directory))
+        .filter(point -> point.name().text().startsWith(tree.name().text() + "-"))
+        .toList();
+  }
 
   /** Returns the tree that this mount is such a bind of, or null. */
   static @Nullable BytePath ownerOf(Mount mount, LocationIndex trees) {

@@ -23,6 +23,7 @@ import sandboxgc.internal.layout.AgentDirectories;
 import sandboxgc.internal.ledger.DeadlineRow;
 import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.mount.AllocMounts;
 import sandboxgc.internal.mount.MountRow;
 import sandboxgc.internal.roots.ManagedRoot;
 import sandboxgc.internal.roots.RootPosition;
@@ -120,6 +121,14 @@ final class KeepFacts {
       verdict = markers.within(tree, BytePath.of(""), kinds, levels, alsoInMount, heartbeat);
     }
     verdict = verdict != null ? verdict : markerInMountAtAlias(kinds, levels);
+    for (BytePath bind : AllocMounts.targetsOf(tree.path(), sources.table())) {
+      try (OpenTree task = sources.open(bind, heartbeat)) {
+        verdict =
+            verdict != null
+                ? verdict
+                : new KeepFacts(task, state, sources, heartbeat).pin(byHand, levels);
+      }
+    }
     for (BytePath inner : around.inside(!byHand)) {
       if (verdict == null && !(byHand && mayHang(tree.path().resolve(inner)))) {
         verdict = markers.within(tree, inner, kinds, levels, alsoInMount, heartbeat);
@@ -204,7 +213,8 @@ final class KeepFacts {
         if (requireNonNull(isLive).test(path)) {
           return Verdict.kept(Reason.LIVE, "the agent says that " + path + " is live");
         }
-      } catch (RuntimeException failure) {
+      } catch (Exception failure) {
+        // Other languages throw checked exceptions from a lambda too.
         return Verdict.kept(Reason.LIVE, "the agent's veto failed: " + failure);
       }
     }

@@ -204,7 +204,7 @@ final class FutureScheduler implements GcScheduler {
       reporting.add(Thread.currentThread());
       try {
         listener.accept(result);
-      } catch (RuntimeException | Error failure) {
+      } catch (Exception | Error failure) {
         LOG.warn("the listener failed on {}", result.path(), failure);
       }
       if (!result.outcome().stays()) {
