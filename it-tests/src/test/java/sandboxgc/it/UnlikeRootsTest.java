@@ -49,6 +49,25 @@ class UnlikeRootsTest {
         .isEqualTo("kept/scheduled");
   }
 
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aDeadlineThatHasNotComeExposesNoPartOfAKeptDirectoryToPressure(boolean isMoved)
+      throws Exception {
+    rig.tmpfs("work", "size=10m");
+    rig.age(rig.file("work/job/later/big", "x".repeat(9 << 20)).getParent(), WEEK);
+    table("work", "older-than = '30d'");
+    if (isMoved) {
+      rig.gc("schedule", "work/job", "--in", "30d").exits(0);
+      rig.sh("mv work/job work/moved");
+    } else {
+      rig.holder("exec 3<work/job; flock 3");
+    }
+    Path later = rig.guard(rig.path(isMoved ? "work/moved/later" : "work/job/later"));
+    rig.gc("schedule", later, "--in", "7d").exits(0);
+
+    rig.gc("sweep", later.getParent(), "--high=80%", "--low=50%").exits(1);
+  }
+
   @Test
   void aSandboxOutlastsTheGraceOfAPartThatWasSetAsideByHand() throws Exception {
     rig.age(rig.sandbox("work/project/run"), WEEK);

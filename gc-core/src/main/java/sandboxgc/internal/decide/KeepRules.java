@@ -229,7 +229,7 @@ public record KeepRules(Goal goal, Predicate<BytePath> goes) {
       case NEIGHBOURS ->
           role == MEMBER
               || role == COMPANION
-              || (sandbox.kind() == Sandbox.Kind.MATCHED && sandbox.ownDeadline() == null);
+              || (sandbox.kind() == Sandbox.Kind.MATCHED && !sandbox.isDue(goal.now()));
     };
   }
 

@@ -151,7 +151,7 @@ public record Sandbox(
     return latest;
   }
 
-  boolean isDue(Instant now) {
+  public boolean isDue(Instant now) {
     Instant due = ownDeadline();
     return due != null && !due.isAfter(now);
   }

@@ -12,8 +12,6 @@ import java.util.function.Consumer;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
-import sandboxgc.internal.host.Directory;
-import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.SystemException;
 
@@ -62,18 +60,7 @@ public final class Orphans {
       unrecorded.keySet().removeIf(this::isGone);
       unrecorded.put(pod, since);
     }
-    return countsInMemory || (dryRun && couldBeRecorded()) ? since : null;
-  }
-
-  private boolean couldBeRecorded() {
-    if (file == null) {
-      return false;
-    }
-    try (Directory state = files.openThroughLinks(files.nearestExisting(file.parent()))) {
-      return state.writeError() != Errno.EROFS && state.usage().fullest() < 1;
-    } catch (SystemException anotherUsers) {
-      return true;
-    }
+    return countsInMemory || (dryRun && file != null) ? since : null;
   }
 
   /** Forgets a pod that a list has shown to be live after all. */
@@ -85,15 +72,6 @@ public final class Orphans {
   }
 
   private Map<BytePath, Instant> read() {
-    try {
-      return readOrThrow();
-    } catch (SystemException unreadable) {
-      // The counts start again.
-      return new HashMap<>(unrecorded);
-    }
-  }
-
-  private Map<BytePath, Instant> readOrThrow() throws SystemException {
     Map<BytePath, Instant> all = new HashMap<>(unrecorded);
     try {
       String text = file == null ? "" : new String(files.read(file, MOST_BYTES), ISO_8859_1);
@@ -106,10 +84,8 @@ public final class Orphans {
                       BytePath.of(
                           URLDecoder.decode(line.group(2), ISO_8859_1).getBytes(ISO_8859_1)),
                       Instant.ofEpochMilli(Long.parseLong(line.group(1)))));
-    } catch (SystemException failure) {
-      if (!failure.errno().isMissing()) {
-        throw failure;
-      }
+    } catch (SystemException missingOrUnreadable) {
+      // The counts start again.
     }
     return all;
   }
@@ -123,7 +99,7 @@ public final class Orphans {
       files.inTurn(
           file.parent(),
           () -> {
-            Map<BytePath, Instant> all = readOrThrow();
+            Map<BytePath, Instant> all = read();
             change.accept(all);
             files.replace(file, textOf(all).getBytes(ISO_8859_1));
           });

@@ -264,15 +264,14 @@ final class KeepFacts {
   }
 
   /**
-   * A pod that no deadline names waits until kubelet has had its time. Like any age, that is the
-   * swept root's to say, if it is a root of pods.
+   * A pod that is not due waits until kubelet has had its time. Like any age, that is the swept
+   * root's to say, if it is a root of pods.
    */
-  @Nullable Verdict pod(boolean isSweep, @Nullable ManagedRoot swept, boolean recordsOrphans)
+  @Nullable Verdict pod(boolean goesByAge, @Nullable ManagedRoot swept, boolean recordsOrphans)
       throws SystemException {
     for (Surroundings.Sandbox sandbox : around.sandboxes()) {
       if (sandbox.root().layout().hasPods()) {
         ManagedRoot ofAge = swept != null && swept.layout().hasPods() ? swept : sandbox.root();
-        boolean goesByAge = isSweep && around.deadlines().own().isEmpty();
         Verdict verdict =
             new PodRules(sources, sandbox.root(), sandbox.path(), heartbeat)
                 .check(goesByAge ? ofAge.given() : null, !recordsOrphans);

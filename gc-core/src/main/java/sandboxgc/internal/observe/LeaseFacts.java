@@ -81,12 +81,16 @@ public record LeaseFacts(Node node) {
    * have it, and the lease that a request has chosen is being released.
    */
   @Nullable Verdict keeping(Deadlines.Related related, Request request) {
+    boolean isNamed =
+        request.goal().kind() != Goal.Kind.SWEEP
+            || related.own().stream()
+                .anyMatch(own -> own.lease() == null && !own.due().isAfter(request.goal().now()));
     for (DeadlineRow entry : related.all()) {
       DeadlineRow chosen = request.due().entries().get(entry.path());
       boolean bears =
           entry.lease() != null
               && (chosen == null || chosen.id() != entry.id())
-              && (request.goal().kind() == Goal.Kind.SWEEP || !related.above().contains(entry));
+              && !(isNamed && related.above().contains(entry));
       Verdict verdict = !bears ? null : request.goal().isByHand() ? held(entry) : standing(entry);
       if (verdict != null) {
         return related.own().contains(entry) ? verdict : verdict.about(entry.path());

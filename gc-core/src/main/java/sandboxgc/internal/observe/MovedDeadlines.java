@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -56,31 +57,37 @@ public final class MovedDeadlines {
   /** Returns the verdict if such a directory is the tree, or lies above it or in it. */
   @Nullable Verdict on(OpenTree tree, Surroundings around, Heartbeat heartbeat)
       throws SystemException {
-    Map<String, List<DeadlineRow>> moved = candidates(tree, around, heartbeat);
-    if (moved.isEmpty() || tree.isAbsent()) {
+    Map<String, List<DeadlineRow>> all = candidates(tree, heartbeat);
+    // The search that a batch has shared may be older than the move of one that was set in here.
+    Map<String, List<DeadlineRow>> inside =
+        request.goal().kind() == Goal.Kind.SWEEP
+            ? Map.of()
+            : byInode(movedAmong(around.deadlinesSetInside(), tree, heartbeat).stream());
+    if ((all.isEmpty() && inside.isEmpty()) || tree.isAbsent()) {
       return null;
     }
-    // A deadline of its own replaces an older one, and does not wait for those above it.
-    boolean hasOwn = !around.deadlines().own().isEmpty();
+    Function<String, List<DeadlineRow>> moved =
+        inode -> all.getOrDefault(inode, inside.getOrDefault(inode, List.of()));
+    // A deadline of its own replaces an older one. Once due, it does not wait for those above it.
+    List<DeadlineRow> own = around.deadlines().own();
     List<DeadlineRow> found = new ArrayList<>(1);
     Predicate<FileStatus> visitor =
         file -> {
-          for (DeadlineRow row :
-              moved.getOrDefault(Long.toUnsignedString(file.inode()), List.of())) {
+          for (DeadlineRow row : moved.apply(Long.toUnsignedString(file.inode()))) {
             if (row.fingerprint().describes(file)) {
               found.add(row);
             }
           }
           return found.isEmpty();
         };
-    if (!hasOwn) {
+    if (own.stream().allMatch(this::isLater)) {
       for (BytePath directory : around.directoriesAbove()) {
         Fingerprint above = identify(directory, heartbeat);
-        moved.getOrDefault(above.inode(), List.of()).stream()
+        moved.apply(above.inode()).stream()
             .filter(row -> row.fingerprint().matches(above))
             .forEach(found::add);
       }
-      FileStatus top = tree.ownFiles().status();
+      FileStatus top = own.isEmpty() ? tree.ownFiles().status() : null;
       var unused = top != null && visitor.test(top);
     }
     if (found.isEmpty() && !walked.contains(tree.path())) {
@@ -104,10 +111,9 @@ public final class MovedDeadlines {
 
   /**
    * A run looks at every deadline once. Batches of deadlines may come many to a second, so they
-   * share a recent search, and look again only at the deadlines that were set in their trees.
+   * share a recent search.
    */
-  private Map<String, List<DeadlineRow>> candidates(
-      OpenTree tree, Surroundings around, Heartbeat heartbeat) throws SystemException {
+  private Map<String, List<DeadlineRow>> candidates(OpenTree tree, Heartbeat heartbeat) {
     Ledger ledger = node.ledgers().existing();
     if (ledger == null) {
       return Map.of();
@@ -126,18 +132,18 @@ public final class MovedDeadlines {
       moved = byInode(last.moved().stream().filter(ledger.entries()::contains));
       ofRun.put(device, moved);
     }
-    List<DeadlineRow> inside =
-        isSweep ? List.of() : movedAmong(around.deadlinesSetInside(), tree, heartbeat);
-    return inside.isEmpty()
-        ? moved
-        : byInode(Stream.concat(inside.stream(), moved.values().stream().flatMap(List::stream)));
+    return moved;
   }
 
-  /** Leaves out the deadlines that this run is to take. */
   private Map<String, List<DeadlineRow>> byInode(Stream<DeadlineRow> moved) {
     return moved
-        .filter(row -> isAhead(row) && request.due().pull().apply(row) != Tree.Deadline.Pull.CHOSEN)
+        .filter(this::isLater)
         .collect(Collectors.groupingBy(row -> row.fingerprint().inode()));
+  }
+
+  /** Returns false for a deadline that this run is to take. */
+  private boolean isLater(DeadlineRow row) {
+    return isAhead(row) && request.due().pull().apply(row) != Tree.Deadline.Pull.CHOSEN;
   }
 
   private boolean isAhead(DeadlineRow row) {

@@ -118,8 +118,8 @@ public final class TreeReader {
       case LISTED -> tree.with(question, keep().listed(recordsOrphans()));
       case POD -> {
         RootScan root = observer.rootOf(sandbox.sandbox());
-        boolean isSweep = request.goal().kind() == Goal.Kind.SWEEP;
-        Verdict kept = keep().pod(isSweep, root == null ? null : root.root(), recordsOrphans());
+        Verdict kept =
+            keep().pod(isChosenByPolicy(), root == null ? null : root.root(), recordsOrphans());
         String note = kept == null ? keep().leftToOperator() : "";
         yield (note.isEmpty() ? tree : tree.with(Question.NOTE, note)).with(question, kept);
       }
@@ -172,6 +172,11 @@ public final class TreeReader {
         observer.noteStuckLedger();
       }
     }
+  }
+
+  private boolean isChosenByPolicy() {
+    return request.goal().kind() == Goal.Kind.SWEEP
+        && !sandbox.sandbox().isDue(request.goal().now());
   }
 
   /** No fault of the ledger stops a removal by hand: the other signs of life decide. */

@@ -104,6 +104,17 @@ class LeaseTest {
   }
 
   @Test
+  void aSweepTakesWhatIsDueInALeasedSandboxAsAPruneWould() throws Exception {
+    gc.lease(terms);
+    rig.dir("work/job/kept");
+    rig.gc("schedule", rig.dir("work/job/due"), "--in", "0s").exits(0);
+
+    rig.gc("sweep", "work", "--older-than", "0s").exits(0);
+
+    assertThat(rig.names("work/job")).containsExactly("kept");
+  }
+
+  @Test
   void aLeaseFollowsTheRenameOfItsRoot() throws Exception {
     gc.lease(terms);
     rig.sh("mv work renamed");
