@@ -76,6 +76,9 @@ class PinTest {
 
     sweep("work").exits(0);
     assertThat(rig.names("work")).containsExactly("a", "b");
+    rig.sh("mv work/a work/moved");
+    rig.gc("unpin", "work/b/model").exits(0);
+    rig.gc("rm", "work/moved").exits(1);
   }
 
   @Test

@@ -56,7 +56,7 @@ public final class PolicyText {
       case PINNED -> "not while it is pinned";
       case LIVE -> "not before its job has ended";
       case NEWEST -> "not before there are enough newer ones";
-      case LIMIT -> "at a later sweep";
+      case LIMIT -> "at a later sweep; prune and the daemon take what is due at once";
       default -> "at the first sweep after nothing blocks it any more";
     };
   }

@@ -12,6 +12,8 @@ import java.util.function.Consumer;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.SystemException;
 
@@ -60,7 +62,19 @@ public final class Orphans {
       unrecorded.keySet().removeIf(this::isGone);
       unrecorded.put(pod, since);
     }
-    return countsInMemory || (dryRun && file != null) ? since : null;
+    return countsInMemory || (dryRun && couldBeRecorded()) ? since : null;
+  }
+
+  /** Root may have reserved blocks left, and its sweep then keeps more than the dry run says. */
+  private boolean couldBeRecorded() {
+    if (file == null) {
+      return false;
+    }
+    try (Directory state = files.openThroughLinks(files.nearestExisting(file.parent()))) {
+      return state.writeError() != Errno.EROFS && state.usage().fullest() < 1;
+    } catch (SystemException anotherUsers) {
+      return true;
+    }
   }
 
   /** Forgets a pod that a list has shown to be live after all. */

@@ -248,13 +248,14 @@ public record PinWriter(Node node, Options options) {
       return new Target(path);
     }
     Set<BytePath> otherLinks = new HashSet<>();
+    boolean hasOwn =
+        pins.stream().anyMatch(row -> row.pin().path().equals(path) && row.file().matches(file));
     for (PinTable.Row row : pins) {
       BytePath pinned = row.pin().path();
       if (row.file().matches(file) && !pinned.equals(path)) {
         MountTable table = node.watchdog().host().mountTable();
         Fingerprint there = Pins.identify(node.files(), pinned, heartbeat);
-        if (there != null
-            && there.matches(file)
+        if ((hasOwn || (there != null && there.matches(file)))
             && !table.locate(pinned).equals(table.locate(path))) {
           otherLinks.add(pinned);
         }
