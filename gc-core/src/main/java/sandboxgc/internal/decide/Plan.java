@@ -39,8 +39,10 @@ public record Plan(
    *
    * @param after the places in {@link #units} of the units that must go first
    * @param forRoomIn the root whose pressure is the only reason to delete it now, or null
+   * @param turn the order in which pressure has chosen such units
    */
-  public record Unit(List<Integer> sandboxes, List<Integer> after, @Nullable SweptRoot forRoomIn) {}
+  public record Unit(
+      List<Integer> sandboxes, List<Integer> after, @Nullable SweptRoot forRoomIn, int turn) {}
 
   /**
    * Returns this plan with the reasons of an earlier one for the sandboxes that only wait for their

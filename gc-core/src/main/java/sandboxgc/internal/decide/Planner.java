@@ -98,6 +98,7 @@ public final class Planner {
       if (!plan.needs().isEmpty() || planner.beforeTheYoung.isEmpty()) {
         return plan;
       }
+      Set<String> disksOfTheYoung = planner.beforeTheYoung.keySet();
       if (planner.metLimit) {
         planner = new Planner(goal, sandboxes, disks, false, hopeless);
         Plan unlimited = planner.plan();
@@ -105,7 +106,7 @@ public final class Planner {
           return unlimited;
         }
       }
-      if (!hopeless.addAll(planner.findHopeless())) {
+      if (!hopeless.addAll(planner.findHopeless(disksOfTheYoung))) {
         return plan;
       }
     }
@@ -440,7 +441,7 @@ public final class Planner {
       int index = unit.sandboxes().get(i);
       Sandbox sandbox = sandboxes.get(index);
       if (demand == Demand.PRESSURE && tally.wants(demand, sandbox)) {
-        unit.isForRoomIn(requireNonNull(sandbox.root()));
+        units.noteForRoom(unit, requireNonNull(sandbox.root()));
         if (isYoung(index)) {
           beforeTheYoung.putIfAbsent(sandbox.disk(), tally.usage(sandbox.disk()));
         }
@@ -546,11 +547,12 @@ public final class Planner {
   }
 
   /** Returns what stays short, and is hardly eased by all the young sandboxes of its disk. */
-  private Set<Lack> findHopeless() {
+  private Set<Lack> findHopeless(Set<String> disksOfTheYoung) {
     Set<Lack> found = new HashSet<>();
     for (Sandbox sandbox : sandboxes) {
-      DiskUsage before = beforeTheYoung.get(sandbox.disk());
-      if (before != null && tally.wants(Demand.PRESSURE, sandbox)) {
+      if (disksOfTheYoung.contains(sandbox.disk()) && tally.wants(Demand.PRESSURE, sandbox)) {
+        // Without a limit, there may be no young sandbox left to take.
+        DiskUsage before = beforeTheYoung.getOrDefault(sandbox.disk(), tally.usage(sandbox.disk()));
         SweptRoot root = requireNonNull(sandbox.root());
         for (Shortage shortage : OF_A_DISK) {
           long missing = root.missing(shortage, before);

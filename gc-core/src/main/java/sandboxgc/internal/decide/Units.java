@@ -37,6 +37,7 @@ final class Units {
     private int importersLeft;
     private boolean isTaken;
     private @Nullable SweptRoot forRoomIn;
+    private int turn;
 
     private Unit(List<Integer> sandboxes) {
       this.sandboxes = sandboxes;
@@ -58,10 +59,6 @@ final class Units {
     boolean isTaken() {
       return isTaken;
     }
-
-    void isForRoomIn(SweptRoot root) {
-      forRoomIn = root;
-    }
   }
 
   /** Stands for an importer that is a member of no sandbox, and so never goes. */
@@ -73,6 +70,7 @@ final class Units {
   private final List<Unit> all = new ArrayList<>();
   private final List<Unit> taken = new ArrayList<>();
   private final Map<Integer, BytePath> carriers = new HashMap<>();
+  private int turns;
 
   /** The sandbox of each member that is tied to another tree, or may contain sandboxes. */
   private final Map<BytePath, Integer> owners = new HashMap<>();
@@ -187,6 +185,11 @@ final class Units {
         == unit.importers.stream().filter(other -> !other.isTaken && going.contains(other)).count();
   }
 
+  void noteForRoom(Unit unit, SweptRoot root) {
+    unit.forRoomIn = root;
+    unit.turn = ++turns;
+  }
+
   void take(Unit unit) {
     unit.isTaken = true;
     taken.add(unit);
@@ -273,7 +276,7 @@ final class Units {
           }
         }
         places.put(unit, planned.size());
-        planned.add(new Plan.Unit(unit.sandboxes, after, unit.forRoomIn));
+        planned.add(new Plan.Unit(unit.sandboxes, after, unit.forRoomIn, unit.turn));
       }
     }
     return new Plan(

@@ -174,7 +174,7 @@ final class Run {
     if (!waves.isEmpty()) {
       waves.forEach(wave -> sideBySide(plan, wave));
     } else if (!forRoom.isEmpty()) {
-      forRoom.sort(Comparator.comparing(unit -> firstOf(unit).isPresent()));
+      forRoom.sort(Comparator.comparingInt(Plan.Unit::turn));
       int awaitedAt = 0;
       Set<Plan.Unit> others = awaited.stream().map(plan.units()::get).collect(Collectors.toSet());
       while (awaitedAt < forRoom.size() - 1 && !others.contains(forRoom.get(awaitedAt))) {

@@ -164,6 +164,37 @@ class AgeRulesTest {
     assertThat(expiry(tenHours(), JOB.forgetting(Set.of(Question.AGE)))).isNull();
   }
 
+  @Test
+  void headroomBringsTheDateOfADeadlineForwardButNotBelowMinAge() {
+    Root.Builder root = tenHours().headroom(0.2).minAge(ofHours(2));
+
+    assertThat(expiry(root, scheduled(JOB, deadline(OWN, 8)))).isEqualTo(hoursAgo(-1));
+    assertThat(expiry(root, scheduled(aged(JOB, 0, 0), deadline(OWN, 8)))).isEqualTo(hoursAgo(-2));
+    assertThat(expiry(root, scheduled(JOB, inAnHour(Pull.FORBIDDEN, null))))
+        .isEqualTo(hoursAgo(-1));
+  }
+
+  @Test
+  void onlyANeedForSpaceTakesASandboxDuringTheGraceOfAPart() {
+    Tree job =
+        scheduled(JOB, new Tree.Deadline(ASIDE.path(), hoursAgo(-1), INSIDE, Pull.GRACE, null));
+
+    assertThat(judge(tenHours().headroom(0.2), EXPIRY, job)).contains("scheduled");
+    assertThat(judge(tenHours(), COUNT, job)).contains("scheduled");
+    assertThat(judge(tenHours(), SIZE, job)).startsWith("delete for budget");
+  }
+
+  @Test
+  void aGraceThatADeadlineEndsCanBeShortenedButNotLengthened() {
+    Tree part = scheduled(ASIDE, inAnHour(Pull.GRACE, null));
+
+    assertThat(judge(tenHours().grace(ofHours(2)), EXPIRY, part)).startsWith("delete for leftover");
+    assertThat(expiry(tenHours().grace(ofHours(2)), part)).isEqualTo(hoursAgo(1));
+    assertThat(expiry(tenHours().grace(ofHours(9)), part)).isEqualTo(hoursAgo(-1));
+    assertThat(expiry(tenHours().grace(ofHours(2)), scheduled(ASIDE, deadline(OWN, 5))))
+        .isEqualTo(hoursAgo(-5));
+  }
+
   private static Tree.Deadline inAnHour(Pull pull, @Nullable Verdict otherAgent) {
     return new Tree.Deadline(JOB.path(), hoursAgo(-1), OWN, pull, otherAgent);
   }

@@ -43,6 +43,10 @@ final class Dir {
   Tree.State state = Tree.State.PRESENT;
   final Instant top;
   Instant written;
+
+  /** When its file was written, if a directory has changed since. */
+  @Nullable Instant fileWritten;
+
   Instant arrived;
   @Nullable Instant due;
   @Nullable Instant setAsideAt;
@@ -84,6 +88,10 @@ final class Dir {
   /** Returns the sandbox that it is, or else the one that it lies in. */
   Dir sandbox() {
     return outer == null || isSandbox() ? this : outer;
+  }
+
+  Instant fileUsed() {
+    return fileWritten != null ? fileWritten : written;
   }
 
   Instant touched() {

@@ -12,6 +12,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.Action;
 import sandboxgc.BytePath;
@@ -322,12 +323,22 @@ final class Invariants {
   }
 
   private boolean isNewest(Dir dir, Predicate<Dir> competes) {
-    Comparator<Dir> order =
+    Comparator<Dir> byChange =
         Comparator.comparing(this::changed).thenComparing(one -> partOf(one).get(0).path());
+    Comparator<Dir> byFiles = Comparator.comparing(this::fileUsed).thenComparing(byChange);
     return policy(dir).keepNewest() > 0
         && competes.test(dir)
-        && count(competes.and(one -> !one.main.isUnreadable && order.compare(one, dir) > 0))
-            < policy(dir).keepNewest();
+        && Stream.of(byChange, byFiles)
+            .anyMatch(
+                order ->
+                    count(
+                            competes.and(
+                                one -> !one.main.isUnreadable && order.compare(one, dir) > 0))
+                        < policy(dir).keepNewest());
+  }
+
+  private Instant fileUsed(Dir dir) {
+    return partOf(dir).stream().map(Dir::fileUsed).reduce(Instant.MIN, Times::latest);
   }
 
   private boolean counts(Dir dir, Dir rival) {

@@ -202,7 +202,8 @@ final class ModelNode {
               tree.age() == null
                   ? new Tree.Age(new TreeTimes(dir.top, dir.arrived, TreeTimes.Use.CHANGED), false)
                   : new Tree.Age(
-                      new TreeTimes(dir.written, dir.touched(), TreeTimes.Use.CHANGED),
+                      new TreeTimes(
+                          dir.written, dir.touched(), TreeTimes.Use.CHANGED, dir.fileUsed()),
                       !dir.touched().isAfter(youngAfter)));
       case OTHER_TABLE ->
           tree.with(question, holdsOtherTable(dir) ? Verdict.kept(Reason.EXCLUDED, "") : null);

@@ -137,9 +137,7 @@ final class ModelRun {
         (unit.forRoomIn() != null ? forRoom : waits ? last : plain).add(i);
       }
     }
-    forRoom.sort(
-        Comparator.comparing(
-            i -> sandboxes.get(plan.units().get(i).sandboxes().get(0)).isPresent()));
+    forRoom.sort(Comparator.comparingInt(i -> plan.units().get(i).turn()));
     int count = 1;
     while (count < forRoom.size() && !awaited.contains(forRoom.get(count - 1))) {
       count++;

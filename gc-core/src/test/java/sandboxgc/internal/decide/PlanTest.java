@@ -49,8 +49,8 @@ class PlanTest {
 
     assertThat(plan.units())
         .containsExactly(
-            new Plan.Unit(List.of(1), List.of(), null),
-            new Plan.Unit(List.of(0), List.of(0), null));
+            new Plan.Unit(List.of(1), List.of(), null, 0),
+            new Plan.Unit(List.of(0), List.of(0), null, 0));
   }
 
   @Test

@@ -28,6 +28,7 @@ import static sandboxgc.internal.decide.Trait.CONTAINS_DUE;
 import static sandboxgc.internal.decide.Trait.CONTAINS_DUE_SOON;
 import static sandboxgc.internal.decide.Trait.DUE;
 import static sandboxgc.internal.decide.Trait.DUE_SOON;
+import static sandboxgc.internal.decide.Trait.DUE_SOON_IN_A_BUSY_SANDBOX;
 import static sandboxgc.internal.decide.Trait.EMPTY;
 import static sandboxgc.internal.decide.Trait.EXCLUDED;
 import static sandboxgc.internal.decide.Trait.HARD_LINKED;
@@ -44,6 +45,7 @@ import static sandboxgc.internal.decide.Trait.NOT_APPROVED;
 import static sandboxgc.internal.decide.Trait.PAST_ITS_GRACE;
 import static sandboxgc.internal.decide.Trait.PAUSED;
 import static sandboxgc.internal.decide.Trait.PINNED;
+import static sandboxgc.internal.decide.Trait.RESTORED;
 import static sandboxgc.internal.decide.Trait.SET_ASIDE;
 import static sandboxgc.internal.decide.Trait.TRASH;
 import static sandboxgc.internal.decide.Trait.UNDER_WAY;
@@ -327,6 +329,32 @@ class PlannerTest {
     sweep(
         Scene.of(old(), young(COMES_ALIVE), young(), young()).with(MAX_SIZE_OF_2),
         "age, in-use, budget, young");
+  }
+
+  @Test
+  void theRunCutsGracesInTheOrderOfThePlan() {
+    sweep(
+        Scene.of(young(IN_A_SANDBOX), young(IN_A_DUE_SANDBOX), young(), young())
+            .with(GRACE, SHORT_OF_INODES, MAX_COUNT_2),
+        "budget, deadline, young, young, excluded, deadline");
+  }
+
+  @Test
+  void aLimitOnItsParentDoesNotExposeASandboxToAHopelessShortage() {
+    sweep(
+        Scene.of(young(IN_A_DUE_SANDBOX), young(IN_A_DUE_SANDBOX))
+            .with(SHORT_OF_1_AND_THOUSANDS_OF_INODES, MAX_REMOVALS_1),
+        "deadline, young, deadline, limit");
+  }
+
+  @Test
+  void aRestoredSandboxIsSparedBesideTheNewest() {
+    sweep(Scene.of(old(RESTORED), old(), old()).with(KEEP_NEWEST_1), "young, age, newest");
+  }
+
+  @Test
+  void aDeadlineThatHasNotComeTakesNothingOutOfABusySandbox() {
+    sweep(Scene.of(old(DUE_SOON_IN_A_BUSY_SANDBOX)).with(SHORT_OF_1), "in-use, excluded");
   }
 
   @Test

@@ -21,6 +21,13 @@ enum Trait {
   /** Only a walk shows that it is younger than the others. */
   WRITTEN_INSIDE("time", dir -> dir.written = hoursAgo(1)),
   JUST_WRITTEN("time", dir -> dir.written = NOW.minusSeconds(60)),
+  /** A restore has touched its directory, and none of its files. */
+  RESTORED(
+      "time",
+      dir -> {
+        dir.fileWritten = dir.written;
+        dir.written = hoursAgo(1);
+      }),
   JUST_MOVED_HERE("time", dir -> dir.arrived = NOW.minusSeconds(60)),
 
   DUE("state", dir -> dir.due = hoursAgo(1)),
@@ -43,6 +50,12 @@ enum Trait {
   IN_A_SANDBOX_DUE_SOON("state", dir -> dir.addOuter().due = hoursAgo(-3)),
   IN_A_BUSY_SANDBOX("state", dir -> dir.addOuter().hold(Question.LIFE, Reason.IN_USE)),
 
+  DUE_SOON_IN_A_BUSY_SANDBOX(
+      "state",
+      dir -> {
+        dir.addOuter().hold(Question.LIFE, Reason.IN_USE);
+        dir.due = hoursAgo(-3);
+      }),
   WITH_COMPANION("companion", Dir::addCompanion),
   WITH_YOUNG_COMPANION("companion", dir -> dir.addCompanion().written = hoursAgo(1)),
   WITH_DUE_COMPANION("companion", dir -> dir.addCompanion().due = hoursAgo(1)),
