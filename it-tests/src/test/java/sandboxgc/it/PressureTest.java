@@ -170,13 +170,15 @@ class PressureTest {
     assertThat(run.err()).contains("freed next to nothing");
   }
 
-  @Test
-  void aWriterUnderASnapshotCostsAPurgeOfFilesOnlyTheMissingSpace() throws Exception {
+  /** A slow writer moves the usage enough to blur the small steps, but not the large ones. */
+  @ParameterizedTest
+  @ValueSource(strings = {"14K", "20K"})
+  void aWriterUnderASnapshotCostsAPurgeOfFilesOnlyTheMissingSpace(String chunk) throws Exception {
     Disk.mount(rig, "btrfs", "work");
     rig.sh(
         "cd work; head -c 150M /dev/zero | split -b 1M -a 3; touch -d yesterday x*;"
             + " btrfs subvolume snapshot -r . .backup");
-    String writer = "while sleep 0.02; do head -c 20K /dev/zero; done >>work/log";
+    String writer = "while sleep 0.02; do head -c " + chunk + " /dev/zero; done >>work/log";
     Process job = rig.start(List.of("sh", "-c", writer));
 
     sweep("--unit file --trust-mtime --high 50% --low 40%").exits(1);

@@ -105,6 +105,7 @@ final class FilePressure {
       trial.written += Math.max(0, measured(usage).usedBytes() - usage.usedBytes());
       FileLoad taken = oldest.take(helps ? missing : Math.min(missing, trial.nextStep(telling)));
       trial.expected += taken.blocks();
+      trial.steps++;
       measure(taken);
       if (trial.expected < telling || place.options().dryRun()) {
         continue;
@@ -119,7 +120,8 @@ final class FilePressure {
       if (isInterrupted() || (isSpent && hasHelped)) {
         return;
       }
-      if (isInVain ? ++stepsInVain == MOST_STEPS_IN_VAIN : isSpent) {
+      stepsInVain += isInVain ? trial.steps : 0;
+      if (isInVain ? stepsInVain >= MOST_STEPS_IN_VAIN : isSpent) {
         backOff(first, bytesInVain + trial.expected);
         return;
       }
@@ -135,6 +137,7 @@ final class FilePressure {
     final FileSurvey root;
     final DiskUsage before;
     long expected;
+    int steps;
 
     /** What others have written during the walks. */
     long written;
