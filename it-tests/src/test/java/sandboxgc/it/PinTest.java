@@ -82,6 +82,21 @@ class PinTest {
   }
 
   @Test
+  void aRenameDoesNotMixUpThePinsOfHardLinks() throws Exception {
+    rig.file("old/a/model", "1");
+    rig.sh("cp -al old/a old/b");
+    rig.gc("pin", "old/a/model").exits(0);
+    rig.sh("mv old/a old/moved");
+    rig.gc("pin", "old/b/model").exits(0);
+    rig.sh("mv old work");
+
+    rig.gc("unpin", "work/b/model").exits(0);
+
+    rig.gc("rm", "work/moved").exits(1);
+    assertThat(rig.gc("pin", "--list").out()).contains("old/a/model").doesNotContain("b/model");
+  }
+
+  @Test
   void aPinInTheBindOfANomadTaskKeepsItsAllocation() throws Exception {
     String id = "0a1b2c3d-0000-4000-8000-000000000001";
     Path task = rig.bind(rig.sandbox("nomad/alloc/" + id + "/web"), "alloc_mounts/" + id + "-web");

@@ -4,9 +4,7 @@ import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
-import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
@@ -15,8 +13,10 @@ import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Pin;
 import sandboxgc.RefusedException;
+import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SteadyClock;
 import sandboxgc.internal.host.SystemException;
@@ -27,7 +27,6 @@ import sandboxgc.internal.ledger.PinTable;
 import sandboxgc.internal.liveness.SnapshotCache;
 import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Times;
-import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.observe.Node;
 import sandboxgc.internal.observe.Pins;
 
@@ -40,12 +39,11 @@ public record PinWriter(Node node, Options options) {
    * A resolved path, and the identity of what is there; null if nothing is.
    *
    * @param directory the identity of its parent, unless it is a directory itself
-   * @param otherLinks the pinned paths at which the same file has another hard link
    */
   private record Target(
-      BytePath path, @Nullable Fingerprint file, Fingerprint directory, Set<BytePath> otherLinks) {
+      BytePath path, @Nullable Fingerprint file, Fingerprint directory, boolean hasOtherLinks) {
     Target(BytePath path) {
-      this(path, null, Fingerprint.NONE, Set.of());
+      this(path, null, Fingerprint.NONE, false);
     }
 
     boolean isFile() {
@@ -54,8 +52,15 @@ public record PinWriter(Node node, Options options) {
 
     boolean isPinnedBy(PinTable.Row row) {
       return file != null
-          && !otherLinks.contains(row.pin().path())
-          && (row.pin().path().equals(path) ? row.file().mayMatch(file) : row.file().matches(file));
+          && (row.pin().path().equals(path)
+              ? row.file().mayMatch(file)
+              : row.file().matches(file) && !mayBeOnAnotherLink(row));
+    }
+
+    /** Hard links differ only in their directory and name. */
+    private boolean mayBeOnAnotherLink(PinTable.Row row) {
+      return hasOtherLinks
+          && !(row.directory().matches(directory) && row.pin().path().name().equals(path.name()));
     }
   }
 
@@ -220,17 +225,16 @@ public record PinWriter(Node node, Options options) {
   private List<Target> find(BytePath given) {
     Resolver resolver = new Resolver(node.files());
     BytePath named = new PathResolver(node, options).resolve(given);
-    List<PinTable.Row> pins = standing().toList();
     List<Target> targets =
         node.watchdog()
             .workers(options)
             .call(
                 heartbeat -> {
                   BytePath path = resolver.resolve(named, heartbeat);
-                  Target target = targetAt(path, pins, heartbeat);
+                  Target target = targetAt(path, heartbeat);
                   return path.equals(named)
                       ? List.of(target)
-                      : List.of(target, targetAt(named, pins, heartbeat));
+                      : List.of(target, targetAt(named, heartbeat));
                 })
             .orRefuse();
     if (targets.get(0).path().equals(BytePath.ROOT)) {
@@ -240,27 +244,17 @@ public record PinWriter(Node node, Options options) {
     return targets;
   }
 
-  private Target targetAt(BytePath path, List<PinTable.Row> pins, Heartbeat heartbeat)
-      throws SystemException {
+  private Target targetAt(BytePath path, Heartbeat heartbeat) throws SystemException {
     Fingerprint file =
         path.equals(BytePath.ROOT) ? null : Pins.identify(node.files(), path, heartbeat);
     if (file == null) {
       return new Target(path);
     }
-    Set<BytePath> otherLinks = new HashSet<>();
-    boolean hasOwn =
-        pins.stream().anyMatch(row -> row.pin().path().equals(path) && row.file().matches(file));
-    for (PinTable.Row row : pins) {
-      BytePath pinned = row.pin().path();
-      if (row.file().matches(file) && !pinned.equals(path)) {
-        MountTable table = node.watchdog().host().mountTable();
-        Fingerprint there = Pins.identify(node.files(), pinned, heartbeat);
-        if ((hasOwn || (there != null && there.matches(file)))
-            && !table.locate(pinned).equals(table.locate(path))) {
-          otherLinks.add(pinned);
-        }
-      }
+    try (OpenTree tree = OpenTree.open(node.files(), path, null, heartbeat)) {
+      FileStatus status = tree.status();
+      boolean hasOtherLinks = status != null && !status.isDirectory() && status.links() > 1;
+      return new Target(
+          path, file, Pins.directoryOfFile(node.files(), path, heartbeat), hasOtherLinks);
     }
-    return new Target(path, file, Pins.directoryOfFile(node.files(), path, heartbeat), otherLinks);
   }
 }
