@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 import java.time.Instant;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.EnumSet;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -64,6 +65,10 @@ import sandboxgc.internal.roots.RootPosition;
 /** Works out an {@link Explanation} from the plan of the sweep that would remove the path. */
 public final class Explainer {
   private static final int MOUNTS_NAMED = 5;
+
+  /** The reasons that hold for each part of a sandbox, or that already allow for its deadline. */
+  private static final Set<Reason> BINDING_PARTS =
+      EnumSet.of(Reason.PAUSED, Reason.EXCLUDED, Reason.SCHEDULED, Reason.YOUNG, Reason.NEWEST);
 
   /**
    * A deadline, and the latest one in its tree, for which it waits. That may be itself.
@@ -415,6 +420,10 @@ public final class Explainer {
     // A deadline above the sandbox, in it, or on only one of its members takes the path at any age.
     Scheduled first = sandbox.isPresent() ? firstDeadline() : null;
     Instant taken = first == null || first.due().equals(Instant.MAX) ? now : first.due();
+    if (first != null && taken.isAfter(now) && isOfAPart(first, row)) {
+      noteHolder(tried);
+      return ofDeadline(first, row, tried);
+    }
     boolean goesByDeadline = taken.isAfter(now) && (goesAt == null || !taken.isAfter(goesAt));
     if (goesByDeadline) {
       goesAt = taken;
@@ -454,6 +463,13 @@ public final class Explainer {
         PolicyText.rule(scan.root()),
         waits ? goesAt : null,
         PolicyText.unlessDry(rootIsDry, when));
+  }
+
+  /** What keeps a sandbox as a whole does not keep a part whose deadline comes. */
+  private static boolean isOfAPart(Scheduled scheduled, Result sandbox) {
+    return scheduled.entry().path().parent().startsWith(sandbox.path())
+        && sandbox.outcome().stays()
+        && !BINDING_PARTS.contains(sandbox.reason());
   }
 
   /** {@code planned} is the verdict once the deadline has passed; {@code tried} is that of rm. */

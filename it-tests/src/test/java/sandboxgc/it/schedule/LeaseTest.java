@@ -104,6 +104,17 @@ class LeaseTest {
   }
 
   @Test
+  void explainGivesTheDeadlineOfAPartOfALeasedSandbox() throws Exception {
+    gc.lease(terms);
+    rig.gc("schedule", rig.dir("work/job/part"), "--in", "1h").exits(0);
+
+    String out =
+        rig.gc("explain", "work/job/part", "--root=work", "--older-than=30d").exits(0).out();
+
+    assertThat(out).containsPattern("removal +after 2");
+  }
+
+  @Test
   void aSweepTakesWhatIsDueInALeasedSandboxAsAPruneWould() throws Exception {
     gc.lease(terms);
     rig.dir("work/job/kept");
