@@ -208,4 +208,14 @@ class BeforeDeleteTest {
     assertThat(swept.verdict("work/alice/job")).isEqualTo("failed/before-delete");
     assertThat(rig.path("ran")).doesNotExist();
   }
+
+  @Test
+  void aSandboxStaysIfADirectoryAboveIsMovedWhileItRuns() throws Exception {
+    old("project/job");
+    String move = "mv " + rig.path("work/project") + " " + rig.path("saved");
+
+    Swept.of(rig, root(move).match(List.of("*/*")));
+
+    assertThat(rig.names("saved")).containsExactly("job");
+  }
 }

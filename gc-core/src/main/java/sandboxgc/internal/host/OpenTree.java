@@ -305,6 +305,18 @@ public final class OpenTree implements AutoCloseable {
     }
   }
 
+  /** Also asks whether a directory above has been moved, which its descriptors would follow. */
+  public boolean isStillAtItsPath(HostFiles files) throws SystemException {
+    try (Directory atPath = files.open(path.parent())) {
+      return atPath.status().isSameFile(parent().status()) && isCurrent();
+    } catch (SystemException failure) {
+      if (failure.errno() == Errno.ELOOP || failure.errno().isMissing()) {
+        return false;
+      }
+      throw failure;
+    }
+  }
+
   /** Looks at its name, or the one that it has just been given. */
   public @Nullable FileStatus statusInParent(BytePath name) throws SystemException {
     // Learning that a share is no local disk would itself take a round trip.

@@ -481,7 +481,7 @@ final class UnitRun {
           && !TopLock.takeForDeletion(tree.isMountPoint() ? tree.ownFiles() : tree, heartbeat)) {
         throw new Setback(TopLock.heldByUnknown(cause), false);
       }
-      if (!tree.isCurrent()) {
+      if (!tree.isStillAtItsPath(observer.node().files())) {
         throw Setback.replaced(cause);
       }
     }
@@ -545,7 +545,7 @@ final class UnitRun {
         throw new Setback(stop.verdict(), false);
       }
       for (Held held : present) {
-        if (!held.tree.isCurrent()) {
+        if (!held.tree.isStillAtItsPath(observer.node().files())) {
           throw Setback.replaced(held.member.path);
         }
       }
