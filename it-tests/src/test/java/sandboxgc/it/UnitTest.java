@@ -7,6 +7,8 @@ import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
 
@@ -58,6 +60,20 @@ class UnitTest {
     sweep("unit = 'entry'\nolder-than = '0s'\nthreads = 1").exits(0);
 
     assertThat(rig.names("work")).isEmpty();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"echo 1 >$b", "mkdir $b; echo 1 >../$b; ln ../$b $b/dump"})
+  void aRestoredBuildWithoutFilesOfItsOwnDisplacesNoNewerOne(String build) throws Exception {
+    rig.sh("mkdir work; cd work; for b in 1 2 3; do " + build + "; sleep 0.02; done");
+    Object[] sweep =
+        "sweep work --unit entry --older-than 0s --keep-newest 2 --grace 1d".split(" ");
+    rig.gc(sweep).exits(0);
+    rig.gc("restore", "work/1").exits(0);
+
+    rig.gc(sweep).exits(0);
+
+    assertThat(rig.names("work")).containsExactly("1", "2", "3");
   }
 
   @Test
