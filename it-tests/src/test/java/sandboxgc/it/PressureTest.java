@@ -327,6 +327,22 @@ class PressureTest {
   }
 
   @Test
+  void aRemovalThatIsPlannedForABudgetDoesNotPassToPressure() throws Exception {
+    rig.tmpfs("work", "size=4m");
+    rig.age(rig.dir("work/empty"), ofHours(9));
+    blob("a", 1100 << 10, 5);
+    blob("b", 1100 << 10, 4);
+    blob("c", 1100 << 10, 3);
+    String flags = "--trust-mtime --max-count 3 --grace 1d --high 70% --low 30% --max-removals 2";
+
+    Run plan = sweep(flags + " --dry-run").exits(1);
+    Run run = sweep(flags).exits(1);
+
+    assertThat(paths(run, "kept")).hasSize(2).isEqualTo(paths(plan, "kept"));
+    assertThat(paths(run, "set-aside")).containsExactly(rig.path("work/empty").toString());
+  }
+
+  @Test
   void nothingIsRemovedBetweenTheWatermarks() throws Exception {
     rig.tmpfs("work", "size=10m");
     blob("a", 8 << 20, 5);

@@ -3,7 +3,6 @@ package sandboxgc.internal.service;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -18,7 +17,6 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import sandboxgc.Action;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
 import sandboxgc.Outcome;
@@ -27,6 +25,7 @@ import sandboxgc.Result;
 import sandboxgc.internal.decide.Decision;
 import sandboxgc.internal.decide.Plan;
 import sandboxgc.internal.decide.Sandbox;
+import sandboxgc.internal.decide.Stage;
 import sandboxgc.internal.decide.SweptRoot;
 import sandboxgc.internal.execute.Throttle;
 import sandboxgc.internal.execute.TreeRemoval;
@@ -131,10 +130,7 @@ final class Run {
     return log(new Done(plan, survey.rows(plan, rows)));
   }
 
-  /**
-   * Takes the first of these that the plan has: plain units, those for room, and those to set aside
-   * on a full disk. Returns whether it was the last kind.
-   */
+  /** Takes the next stage. Returns whether that only set aside, on a full disk. */
   private boolean carryOut(Plan plan) {
     planned = settled.size() + plan.units().size();
     listener.planned(
@@ -143,56 +139,15 @@ final class Run {
             .flatMap(index -> survey.sandboxes().get(index).members().stream())
             .map(Tree::path)
             .toList());
-    Set<Integer> awaited = new HashSet<>();
-    plan.units().forEach(unit -> awaited.addAll(unit.after()));
-    List<List<Plan.Unit>> waves = new ArrayList<>();
-    List<Plan.Unit> forRoom = new ArrayList<>();
-    List<Plan.Unit> toSetAside = new ArrayList<>();
-    Map<Integer, Integer> waveOf = new HashMap<>();
-    for (int i = 0; i < plan.units().size(); i++) {
-      Plan.Unit unit = plan.units().get(i);
-      if (!waveOf.keySet().containsAll(unit.after())) {
-        continue;
-      }
-      if (unit.forRoomIn() != null) {
-        forRoom.add(unit);
-      } else if (!awaited.contains(i) && mayYetBeDeleted(plan, unit)) {
-        toSetAside.add(unit);
-      } else {
-        // The cgroup of a directory that is gone may have the processes that use the one above.
-        int wave = firstOf(unit).first().isAbsent() ? 0 : 1;
-        for (int earlier : unit.after()) {
-          wave = Math.max(wave, requireNonNull(waveOf.get(earlier)) + 1);
-        }
-        while (waves.size() <= wave) {
-          waves.add(new ArrayList<>());
-        }
-        waves.get(wave).add(unit);
-        waveOf.put(i, wave);
-      }
+    Stage stage = Stage.next(plan, survey.sandboxes(), disks::containsKey);
+    stage.waves().forEach(wave -> sideBySide(plan, wave));
+    if (!stage.forRoom().isEmpty()) {
+      inTurn(plan, stage.forRoom());
     }
-    if (!waves.isEmpty()) {
-      waves.forEach(wave -> sideBySide(plan, wave));
-    } else if (!forRoom.isEmpty()) {
-      forRoom.sort(Comparator.comparingInt(Plan.Unit::turn));
-      int awaitedAt = 0;
-      Set<Plan.Unit> others = awaited.stream().map(plan.units()::get).collect(Collectors.toSet());
-      while (awaitedAt < forRoom.size() - 1 && !others.contains(forRoom.get(awaitedAt))) {
-        awaitedAt++;
-      }
-      inTurn(plan, forRoom.subList(0, awaitedAt + 1));
-    } else {
-      sideBySide(plan, toSetAside);
-      return true;
+    if (!isSurprised) {
+      sideBySide(plan, stage.toSetAside());
     }
-    return false;
-  }
-
-  /** Nothing is set aside on a full disk until it is known that its space is not needed. */
-  private boolean mayYetBeDeleted(Plan plan, Plan.Unit unit) {
-    return disks.containsKey(firstOf(unit).disk())
-        && ((Decision.Go) plan.decisions().get(unit.sandboxes().get(0))).action()
-            == Action.SET_ASIDE;
+    return stage.waves().isEmpty() && stage.forRoom().isEmpty();
   }
 
   private Sandbox firstOf(Plan.Unit unit) {

@@ -6,7 +6,6 @@ import static sandboxgc.internal.decide.ModelNode.NOW;
 
 import java.time.Instant;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.EnumSet;
 import java.util.HashSet;
 import java.util.List;
@@ -104,11 +103,17 @@ final class ModelRun {
         throw new AssertionError("the run never ends");
       }
       boolean isAsPlanned = true;
-      for (Plan.Unit unit : ready(plan)) {
-        SweptRoot root = unit.forRoomIn();
-        if (root == null || root.needsRoom(node.usage())) {
+      Stage stage = Stage.next(plan, sandboxes, disk -> isUnderPressure());
+      for (Plan.Unit unit : stage.waves().stream().flatMap(List::stream).toList()) {
+        isAsPlanned &= carryOut(plan, unit);
+      }
+      for (Plan.Unit unit : stage.forRoom()) {
+        if (requireNonNull(unit.forRoomIn()).needsRoom(node.usage())) {
           isAsPlanned &= carryOut(plan, unit);
         }
+      }
+      for (Plan.Unit unit : isAsPlanned ? stage.toSetAside() : List.<Plan.Unit>of()) {
+        isAsPlanned &= carryOut(plan, unit);
       }
       if (isAsPlanned && !isUnderPressure()) {
         break;
@@ -120,30 +125,6 @@ final class ModelRun {
 
   private boolean isUnderPressure() {
     return sandboxes.stream().anyMatch(one -> requireNonNull(one.root()).isUnderPressure());
-  }
-
-  /** Returns the first of these that the plan has: plain units, those for room, and the rest. */
-  private List<Plan.Unit> ready(Plan plan) {
-    Set<Integer> awaited = new HashSet<>();
-    plan.units().forEach(unit -> awaited.addAll(unit.after()));
-    List<Integer> plain = new ArrayList<>();
-    List<Integer> forRoom = new ArrayList<>();
-    List<Integer> last = new ArrayList<>();
-    for (int i = 0; i < plan.units().size(); i++) {
-      Plan.Unit unit = plan.units().get(i);
-      Decision.Go go = (Decision.Go) plan.decisions().get(unit.sandboxes().get(0));
-      boolean waits = isUnderPressure() && !awaited.contains(i) && go.action() == Action.SET_ASIDE;
-      if (plain.containsAll(unit.after())) {
-        (unit.forRoomIn() != null ? forRoom : waits ? last : plain).add(i);
-      }
-    }
-    forRoom.sort(Comparator.comparingInt(i -> plan.units().get(i).turn()));
-    int count = 1;
-    while (count < forRoom.size() && !awaited.contains(forRoom.get(count - 1))) {
-      count++;
-    }
-    return (!plain.isEmpty() ? plain : !forRoom.isEmpty() ? forRoom.subList(0, count) : last)
-        .stream().map(plan.units()::get).toList();
   }
 
   /** Asks the keep rules anew, and takes the unit if they agree. */
