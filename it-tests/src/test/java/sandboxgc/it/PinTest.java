@@ -82,6 +82,19 @@ class PinTest {
   }
 
   @Test
+  void aFormerHardLinkDoesNotTakeThePinOfTheOneThatWasReplaced() throws Exception {
+    rig.file("work/a/model", "1");
+    rig.sh("cp -al work/a work/b");
+    rig.gc("pin", "work/a/model").exits(0);
+    rig.sh("sed -i s/1/2/ work/a/model");
+
+    rig.gc("pin", "work/b/model").exits(0);
+    rig.gc("unpin", "work/b/model").exits(0);
+
+    rig.gc("rm", "work/a").exits(1);
+  }
+
+  @Test
   void aRenameDoesNotMixUpThePinsOfHardLinks() throws Exception {
     rig.file("old/a/model", "1");
     rig.sh("cp -al old/a old/b");

@@ -6,7 +6,6 @@ import static java.util.Objects.requireNonNullElseGet;
 import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.time.Instant;
-import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -38,8 +37,6 @@ import sandboxgc.internal.roots.RootPosition;
 
 /** Answers each {@link Question} about one tree, which it opens when it is first asked. */
 public final class TreeReader {
-  private static final int EVENTS_SINCE_RESTORE = 100;
-
   private static final Verdict NO_LONGER_DUE =
       Verdict.kept(Reason.SCHEDULED, "it is no longer due");
 
@@ -375,27 +372,7 @@ public final class TreeReader {
       return tree.with(Question.AGE, new Tree.Age(times, false));
     }
     times = ages.ofTree(open(), times, isYoung, heartbeat);
-    if (root != null && root.root().policy().keepNewest() > 0 && isOnlyRestored(times)) {
-      times = new TreeTimes(times.used(), times.touched(), times.use(), Instant.EPOCH);
-    }
     return tree.with(Question.AGE, new Tree.Age(times, !isYoung.test(times)));
-  }
-
-  /**
-   * A restore renews a tree's top. If it has no files of its own below that, only the history shows
-   * that it is no new build.
-   */
-  private boolean isOnlyRestored(TreeTimes times) throws SystemException {
-    if (open().top() != null && !times.fileUsed().equals(Instant.MIN)) {
-      return false;
-    }
-    Ledger ledger = observer.node().ledgers().existing();
-    return ledger != null
-        && ledger
-            .history()
-            .about(path, times.used().truncatedTo(ChronoUnit.MILLIS), EVENTS_SINCE_RESTORE)
-            .stream()
-            .anyMatch(event -> event.result().outcome() == Outcome.RESTORED);
   }
 
   /** The directory beneath a mounted sandbox is the agent's, so the mount's top comes first. */

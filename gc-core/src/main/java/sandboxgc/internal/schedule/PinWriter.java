@@ -4,7 +4,9 @@ import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
@@ -39,11 +41,15 @@ public record PinWriter(Node node, Options options) {
    * A resolved path, and the identity of what is there; null if nothing is.
    *
    * @param directory the identity of its parent, unless it is a directory itself
+   * @param ofOtherLinks the pins of the same file that may be on another of its hard links
    */
   private record Target(
-      BytePath path, @Nullable Fingerprint file, Fingerprint directory, boolean hasOtherLinks) {
+      BytePath path,
+      @Nullable Fingerprint file,
+      Fingerprint directory,
+      Set<PinTable.Row> ofOtherLinks) {
     Target(BytePath path) {
-      this(path, null, Fingerprint.NONE, false);
+      this(path, null, Fingerprint.NONE, Set.of());
     }
 
     boolean isFile() {
@@ -54,13 +60,7 @@ public record PinWriter(Node node, Options options) {
       return file != null
           && (row.pin().path().equals(path)
               ? row.file().mayMatch(file)
-              : row.file().matches(file) && !mayBeOnAnotherLink(row));
-    }
-
-    /** Hard links differ only in their directory and name. */
-    private boolean mayBeOnAnotherLink(PinTable.Row row) {
-      return hasOtherLinks
-          && !(row.directory().matches(directory) && row.pin().path().name().equals(path.name()));
+              : row.file().matches(file) && !ofOtherLinks.contains(row));
     }
   }
 
@@ -225,16 +225,17 @@ public record PinWriter(Node node, Options options) {
   private List<Target> find(BytePath given) {
     Resolver resolver = new Resolver(node.files());
     BytePath named = new PathResolver(node, options).resolve(given);
+    List<PinTable.Row> pins = standing().toList();
     List<Target> targets =
         node.watchdog()
             .workers(options)
             .call(
                 heartbeat -> {
                   BytePath path = resolver.resolve(named, heartbeat);
-                  Target target = targetAt(path, heartbeat);
+                  Target target = targetAt(path, pins, heartbeat);
                   return path.equals(named)
                       ? List.of(target)
-                      : List.of(target, targetAt(named, heartbeat));
+                      : List.of(target, targetAt(named, pins, heartbeat));
                 })
             .orRefuse();
     if (targets.get(0).path().equals(BytePath.ROOT)) {
@@ -244,17 +245,39 @@ public record PinWriter(Node node, Options options) {
     return targets;
   }
 
-  private Target targetAt(BytePath path, Heartbeat heartbeat) throws SystemException {
+  /** Hard links differ only in their directory and name, and the other may be gone by now. */
+  private Target targetAt(BytePath path, List<PinTable.Row> pins, Heartbeat heartbeat)
+      throws SystemException {
     Fingerprint file =
         path.equals(BytePath.ROOT) ? null : Pins.identify(node.files(), path, heartbeat);
     if (file == null) {
       return new Target(path);
     }
+    Fingerprint directory = Pins.directoryOfFile(node.files(), path, heartbeat);
+    if (directory.equals(Fingerprint.NONE)) {
+      return new Target(path, file, directory, Set.of());
+    }
+    List<PinTable.Row> ofFile = pins.stream().filter(row -> row.file().matches(file)).toList();
+    boolean hasOtherLinks = ofFile.size() > 1 || linksOf(path, heartbeat) > 1;
+    Set<PinTable.Row> ofOtherLinks = new HashSet<>();
+    for (PinTable.Row row : ofFile) {
+      BytePath pinned = row.pin().path();
+      boolean isAnother =
+          row.directory().matches(directory)
+              ? hasOtherLinks && !pinned.name().equals(path.name())
+              : hasOtherLinks || linksOf(pinned, heartbeat) > 0;
+      if (isAnother) {
+        ofOtherLinks.add(row);
+      }
+    }
+    return new Target(path, file, directory, ofOtherLinks);
+  }
+
+  /** Returns 0 if nothing is at the path. */
+  private int linksOf(BytePath path, Heartbeat heartbeat) throws SystemException {
     try (OpenTree tree = OpenTree.open(node.files(), path, null, heartbeat)) {
       FileStatus status = tree.status();
-      boolean hasOtherLinks = status != null && !status.isDirectory() && status.links() > 1;
-      return new Target(
-          path, file, Pins.directoryOfFile(node.files(), path, heartbeat), hasOtherLinks);
+      return status == null ? 0 : status.links();
     }
   }
 }
