@@ -70,10 +70,11 @@ class UnitTest {
         "sweep work --unit entry --older-than 0s --keep-newest 2 --grace 1d".split(" ");
     rig.gc(sweep).exits(0);
     rig.gc("restore", "work/1").exits(0);
+    rig.sh("mv work/1 work/0");
 
     rig.gc(sweep).exits(0);
 
-    assertThat(rig.names("work")).containsExactly("1", "2", "3");
+    assertThat(rig.names("work")).containsExactly("0", "2", "3");
   }
 
   @Test

@@ -9,7 +9,8 @@ import java.util.Locale;
  * @param used the newest mtime, birth or read. Budgets and pressure order trees by it.
  * @param touched that time, or a later ctime. It is compared with older-than and min-age.
  * @param use which kind of time {@code used} is
- * @param fileUsed like {@code used}, without directories; {@link Instant#MIN} if there is no file
+ * @param fileUsed like {@code used}, without directories; {@link Instant#MIN} if there is no file.
+ *     For a sandbox that is a file or has none, it is the birth.
  */
 public record TreeTimes(Instant used, Instant touched, Use use, Instant fileUsed) {
   public TreeTimes(Instant used, Instant touched, Use use) {

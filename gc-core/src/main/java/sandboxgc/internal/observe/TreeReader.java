@@ -19,6 +19,7 @@ import sandboxgc.internal.decide.Goal;
 import sandboxgc.internal.decide.Sandbox;
 import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
@@ -372,7 +373,23 @@ public final class TreeReader {
       return tree.with(Question.AGE, new Tree.Age(times, false));
     }
     times = ages.ofTree(open(), times, isYoung, heartbeat);
-    return tree.with(Question.AGE, new Tree.Age(times, !isYoung.test(times)));
+    return tree.with(Question.AGE, new Tree.Age(asMade(times), !isYoung.test(times)));
+  }
+
+  /**
+   * A main tree with no files of its own below its top is a build as new as its birth. A restore,
+   * or the deletion of a part, does not change that.
+   */
+  private TreeTimes asMade(TreeTimes times) throws SystemException {
+    FileStatus top = open().status();
+    Instant born = top == null ? null : top.born();
+    return top != null
+            && born != null
+            && born.isBefore(times.used())
+            && path.equals(sandbox.sandbox().first().path())
+            && (!top.isDirectory() || times.fileUsed().equals(Instant.MIN))
+        ? new TreeTimes(times.used(), times.touched(), times.use(), born)
+        : times;
   }
 
   /** The directory beneath a mounted sandbox is the agent's, so the mount's top comes first. */
