@@ -10,6 +10,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
@@ -456,5 +457,24 @@ class UnlikeRootsTest {
     rig.gc("sweep", "work/jobs", "--older-than=2d").exits(0);
 
     assertThat(job).doesNotExist();
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "job/other, none, after 2",
+    "none, job/other/.gc-keep, after 2",
+    "job/part, none, never",
+    "none, job/.gc-pause, not while"
+  })
+  void explainHoldsAScheduledPartOnlyByWhatKeepsThatPart(
+      String exclude, String marker, String removal) throws Exception {
+    rig.dir("work/job/other");
+    rig.file("work/" + marker, "");
+    table("work", "older-than = '0s'", "exclude = ['" + exclude + "']");
+    rig.gc("schedule", rig.dir("work/job/part"), "--in", "1h").exits(0);
+
+    String out = rig.gc("explain", "work/job/part").exits(0).out();
+
+    assertThat(out).containsPattern("removal +" + removal);
   }
 }

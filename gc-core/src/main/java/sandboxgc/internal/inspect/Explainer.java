@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNullElse;
 import java.time.Instant;
 import java.util.Collections;
 import java.util.Comparator;
-import java.util.EnumSet;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -65,10 +64,6 @@ import sandboxgc.internal.roots.RootPosition;
 /** Works out an {@link Explanation} from the plan of the sweep that would remove the path. */
 public final class Explainer {
   private static final int MOUNTS_NAMED = 5;
-
-  /** The reasons that hold for each part of a sandbox, or that already allow for its deadline. */
-  private static final Set<Reason> BINDING_PARTS =
-      EnumSet.of(Reason.PAUSED, Reason.EXCLUDED, Reason.SCHEDULED, Reason.YOUNG, Reason.NEWEST);
 
   /**
    * A deadline, and the latest one in its tree, for which it waits. That may be itself.
@@ -264,16 +259,20 @@ public final class Explainer {
 
   /** Returns what rm would do. */
   private Result tryNow(Node on) {
+    return foresee(on, path, Request.of(Goal.Kind.REMOVE, on, dry));
+  }
+
+  private Result foresee(Node on, BytePath tree, Request request) {
     try {
-      return new NamedPaths(on, List.of(path), dry)
-          .report(Request.of(Goal.Kind.REMOVE, on, dry), PathSurvey::foresee)
+      return new NamedPaths(on, List.of(tree), dry)
+          .report(request, PathSurvey::foresee)
           .results()
           .get(0);
     } catch (RefusedException refusal) {
       if (refusal.objections().isEmpty()) {
         throw refusal;
       }
-      return Verdict.kept(Reason.EXCLUDED, refusal.getMessage()).on(path);
+      return Verdict.kept(Reason.EXCLUDED, refusal.getMessage()).on(tree);
     }
   }
 
@@ -420,10 +419,6 @@ public final class Explainer {
     // A deadline above the sandbox, in it, or on only one of its members takes the path at any age.
     Scheduled first = sandbox.isPresent() ? firstDeadline() : null;
     Instant taken = first == null || first.due().equals(Instant.MAX) ? now : first.due();
-    if (first != null && taken.isAfter(now) && isOfAPart(first, row)) {
-      noteHolder(tried);
-      return ofDeadline(first, row, tried);
-    }
     boolean goesByDeadline = taken.isAfter(now) && (goesAt == null || !taken.isAfter(goesAt));
     if (goesByDeadline) {
       goesAt = taken;
@@ -439,6 +434,13 @@ public final class Explainer {
         row.reason() == Reason.YOUNG
             || (row.reason() == Reason.SCHEDULED && !RootSweep.hasNoDate(sandbox))
             || (row.reason() == Reason.NEWEST && goesByDeadline);
+    if (first != null
+        && taken.isAfter(now)
+        && first.entry().path().parent().startsWith(row.path())
+        && row.outcome().stays()
+        && (!waits || RootSweep.isPinnedBelow(sandbox))) {
+      return ofPart(first, tried);
+    }
     if (row.reason() != tried.reason() && row.outcome().stays()) {
       noteHolder(tried);
     }
@@ -465,11 +467,25 @@ public final class Explainer {
         PolicyText.unlessDry(rootIsDry, when));
   }
 
-  /** What keeps a sandbox as a whole does not keep a part whose deadline comes. */
-  private static boolean isOfAPart(Scheduled scheduled, Result sandbox) {
-    return scheduled.entry().path().parent().startsWith(sandbox.path())
-        && sandbox.outcome().stays()
-        && !BINDING_PARTS.contains(sandbox.reason());
+  /** What keeps a sandbox as a whole need not keep a part whose deadline comes. */
+  private Explanation ofPart(Scheduled part, Result tried) {
+    DeadlineRow entry = part.entry();
+    Request.DueChoice asIfDue =
+        new Request.DueChoice(
+            Map.of(entry.path(), entry), any -> Tree.Deadline.Pull.CHOSEN, any -> false);
+    Result then =
+        foresee(node, entry.path(), Request.of(Goal.Kind.COLLECT, node, dry).taking(asIfDue));
+    if (then.reason() == Reason.PAUSED
+        || then.reason() == Reason.EXCLUDED
+        || then.reason() == Reason.PINNED) {
+      return explanation(then, ruleOf(entry), null, PolicyText.condition(then));
+    }
+    noteHolder(tried);
+    return ofDeadline(part, then, tried);
+  }
+
+  private static String ruleOf(DeadlineRow entry) {
+    return "the deadline of " + entry.path() + ", set at " + Times.exact(entry.scheduled());
   }
 
   /** {@code planned} is the verdict once the deadline has passed; {@code tried} is that of rm. */
@@ -487,7 +503,7 @@ public final class Explainer {
                   : ""));
     }
     facts.put("deadline", Times.both(entry.due(), now));
-    String rule = "the deadline of " + entry.path() + ", set at " + Times.exact(entry.scheduled());
+    String rule = ruleOf(entry);
     Instant due = scheduled.due();
     if (due.equals(Instant.MAX)
         || (!due.isAfter(now)
