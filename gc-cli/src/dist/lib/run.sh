@@ -23,10 +23,10 @@ read_status() {
   value=
 }
 
-# Succeeds if a process has a signal in one of its masks.
-has_signal() {
+# Sets $mask to one of a process's masks of signals.
+read_mask() {
   read_status "$1" "$2"
-  [ $(((0x0${value#????????} >> ($3 - 1)) & 1)) = 1 ]
+  mask=$((0x0${value#????????}))
 }
 
 # Sets $fd to a descriptor that the caller does not pass to the job.
@@ -78,11 +78,17 @@ stop_witness() {
 pass_on() {
   caught=$1
   [ -n "$job" ] || return 0
-  if has_signal "$witness" ShdPnd "$1"; then
+  read_mask "$witness" ShdPnd
+  witnessed=$((witnessed | mask))
+  if [ "$mask" != 0 ]; then
     stop_witness
     start_witness
+  fi
+  if [ $(((witnessed >> ($1 - 1)) & 1)) = 1 ]; then
+    witnessed=$((witnessed & ~(1 << ($1 - 1))))
     read_status "$job" NSpgid
-    [ "$value" != "$group" ] || return 0
+    # systemd sends TERM to a cgroup, which has the witness but not a job that lives apart.
+    [ "$value" != "$group" ] || [ "$1:$apart" = 15:1 ] || return 0
   fi
   kill "-$1" "$job" 2>/dev/null
 }
@@ -153,10 +159,11 @@ run_job() {
   stop_witness
 }
 
-caught='' job='' status='' report_fd='' heeded=''
+caught='' job='' status='' report_fd='' heeded='' witnessed=0
 # A command that is started with & ignores INT and QUIT. Undo that, unless the caller ignores them too.
+read_mask $$ SigIgn
 for signal in 2 3; do
-  has_signal $$ SigIgn $signal || heeded=${heeded:+$heeded,}$signal
+  [ $(((mask >> (signal - 1)) & 1)) = 1 ] || heeded=${heeded:+$heeded,}$signal
 done
 for signal in $PASSED_ON; do
   # shellcheck disable=SC2064 # The number is meant to be filled in now.
@@ -164,7 +171,7 @@ for signal in $PASSED_ON; do
 done
 
 # JobScript says what these are. With --help there is no script.
-key='' sandbox='' cgroup='' mounts='' user='' report='' variables='' words=0
+key='' sandbox='' cgroup='' apart='' mounts='' user='' report='' variables='' words=0
 { script=$(step "$@" 9>&1 >&8 8>&-) || exit "$OWN_FAILURE"; } 8>&1
 [ -n "$script" ] || exit 0
 eval "$script"

@@ -403,6 +403,39 @@ class RunTest {
     assertNothingIsLeft();
   }
 
+  /** This is how systemd stops a unit. */
+  @Test
+  void aTermToTheCallersCgroupReachesAJobOutsideIt() throws Exception {
+    Path caller = cgroups.top(CgroupRig.Kind.V2);
+    String job = "trap 'exit 3' TERM; : >$BASE/ready; ";
+    Process wrapper =
+        within(CgroupRig.join(caller) + "exec \"$@\"", command("sh", "-c", job + WAIT));
+    Rig.until(() -> Files.exists(rig.path("ready")) && isWitnessReady(wrapper));
+
+    rig.sh("kill -TERM $(sort -rn " + caller + "/cgroup.procs)");
+
+    rig.finish(wrapper).exits(3);
+    assertNothingIsLeft();
+  }
+
+  @Test
+  void twoSignalsToTheGroupAtOnceArriveOnceEach() throws Exception {
+    String job =
+        "trap 'echo 1 >>$BASE/got' USR1; trap 'echo 2 >>$BASE/got' USR2; trap 'exit 3' TERM; : >$BASE/got; ";
+    Process wrapper = within("exec setsid \"$@\"", command("sh", "-c", job + WAIT));
+    Path got = rig.path("got");
+    Rig.until(() -> Files.exists(got) && isWitnessReady(wrapper));
+
+    rig.sh("kill -STOP %1$d; kill -USR1 -%1$d; kill -USR2 -%1$d".formatted(wrapper.pid()));
+    Rig.until(() -> Files.readAllLines(got).size() == 2);
+    rig.sh("kill -CONT " + wrapper.pid());
+    Rig.until(() -> isWitnessReady(wrapper));
+    wrapper.destroy();
+
+    rig.finish(wrapper).exits(3);
+    assertThat(Files.readAllLines(got)).containsExactlyInAnyOrder("1", "2");
+  }
+
   @ParameterizedTest(name = "to the whole group: {0}")
   @ValueSource(booleans = {false, true})
   void theJobGetsEachSignalOnceAndNoJvmWaitsBesideIt(boolean toGroup) throws Exception {

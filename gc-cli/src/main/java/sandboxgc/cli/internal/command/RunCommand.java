@@ -113,6 +113,7 @@ final class RunCommand implements Action {
             Bind.parse(binds, paths),
             user == null ? null : JobUser.find(user),
             report == null ? null : paths.fromRoot(report),
+            cgroupParent != null,
             command.size());
     Config config = session.config();
     if (config.options().dryRun()) {

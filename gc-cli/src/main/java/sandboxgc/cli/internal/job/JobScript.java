@@ -21,10 +21,16 @@ import sandboxgc.linux.internal.sys.Invocation;
  * sets variables and defines one function. All text in it is quoted, one char to a byte.
  *
  * @param shell its pid
+ * @param hasOwnParent whether the job's cgroup may lie outside the caller's
  * @param words how many of the last arguments are the job's command
  */
 public record JobScript(
-    long shell, List<Bind> binds, @Nullable JobUser user, @Nullable BytePath report, int words) {
+    long shell,
+    List<Bind> binds,
+    @Nullable JobUser user,
+    @Nullable BytePath report,
+    boolean hasOwnParent,
+    int words) {
   private static final BytePath TO_THE_SHELL = BytePath.of("/proc/self/fd/9");
 
   /** Throws {@link RefusedException} if the job cannot start. */
@@ -66,6 +72,7 @@ public record JobScript(
         "key=" + quoted(lease.key()),
         "sandbox=" + quoted(raw(lease.path())),
         "cgroup=" + quoted(raw(lease.cgroup())),
+        "apart=" + (hasOwnParent ? "1" : ""),
         "mounts=" + quoted(mounts.text()),
         "report=" + quoted(raw(report)),
         "user=" + (user == null ? "" : user),
