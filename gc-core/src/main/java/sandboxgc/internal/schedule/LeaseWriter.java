@@ -183,7 +183,7 @@ public record LeaseWriter(Node node, Options options, DeadlineWriter deadlines) 
    */
   public DeadlineRow beginRelease(BytePath path, @Nullable String key, Duration keep) {
     DeadlineRow lease = require(path, key);
-    if (keep.isZero() && !requireNonNull(lease.lease()).keepsFiles()) {
+    if (options.dryRun() || (keep.isZero() && !requireNonNull(lease.lease()).keepsFiles())) {
       return lease;
     }
     return locked(

@@ -50,6 +50,9 @@ record LeaseRelease(
         }
         obstacle = row.path().equals(lease.path()) ? Verdict.of(row) : obstacle;
       }
+      if (obstacle != null && reaped != null && options.dryRun()) {
+        obstacle = obstacle.and("a real release would kill the job first, and then ask again");
+      }
     }
     Result left =
         obstacle(reaped) == null ? unmount(options) : requireNonNull(obstacle).on(lease.path());
@@ -72,6 +75,9 @@ record LeaseRelease(
             usage,
             verdict.outcome().stays() ? null : left.action(),
             left.motive());
+    if (options.dryRun()) {
+      return row;
+    }
     leases.end(
         lease,
         keep,

@@ -288,6 +288,26 @@ class LeaseTest {
     assertNothingIsLeft();
   }
 
+  @ParameterizedTest
+  @ValueSource(ints = {0, 1})
+  void aReleaseInADryRunLeavesTheLeaseForARealOne(int keptHours) throws Exception {
+    Lease lease = gc.lease(terms);
+    Process job = cgroups.job("cd work/job", cgroupOf(lease));
+    Options dry = Options.builder().dryRun(true).build();
+    try (GcService onTrial =
+        SandboxGc.service()
+            .stateDirectory(rig.path("state"))
+            .partialView(true)
+            .options(dry)
+            .build()) {
+      onTrial.release(lease, Duration.ofHours(keptHours));
+    }
+    assertThat(gc.leases()).hasSize(1);
+
+    assertThat(gc.release(lease, ZERO).outcome()).isEqualTo(Outcome.REMOVED);
+    assertThat(job.waitFor()).isEqualTo(137);
+  }
+
   @ParameterizedTest(name = "paused: {0}")
   @ValueSource(booleans = {false, true})
   void whatIsKeptIsUnmountedAndHasADeadline(boolean paused) throws Exception {
