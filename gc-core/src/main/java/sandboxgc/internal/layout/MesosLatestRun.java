@@ -12,17 +12,28 @@ import sandboxgc.internal.host.SystemException;
  * no pid file, so this is the only sign of them.
  */
 final class MesosLatestRun implements LivenessCheck {
+  private static final BytePath LATEST = BytePath.of("latest");
+
   @Override
   public @Nullable String whyLive(Host host, BytePath run, Position position)
       throws SystemException {
     HostFiles files = host.files();
     BytePath meta = position.data().resolve("meta");
     BytePath currentAgent = linkName(files, meta.resolve("slaves/latest"));
-    boolean finished =
-        !run.name().equals(linkName(files, run.parent().resolve("latest")))
-            || (currentAgent != null && !currentAgent.equals(position.below().components().get(1)))
-            || hasEnded(files, meta.resolve(position.below()));
-    return finished ? null : "it is its executor's latest run and has no sentinel" + ADVICE;
+    BytePath latest = linkName(files, run.parent().resolve(LATEST));
+    // The link stays with its run, which would seem finished without it.
+    boolean isLink = run.name().equals(LATEST);
+    if (latest == null
+        || (isLink
+            ? files.statusIfPresent(run.parent().resolve(latest)) == null
+            : !run.name().equals(latest))
+        || (currentAgent != null && !currentAgent.equals(position.below().components().get(1)))
+        || hasEnded(files, meta.resolve(position.below()).parent().resolve(latest))) {
+      return null;
+    }
+    return (isLink ? "it names" : "it is")
+        + " its executor's latest run, which has no sentinel"
+        + ADVICE;
   }
 
   private static boolean hasEnded(HostFiles files, BytePath record) throws SystemException {
