@@ -201,6 +201,37 @@ class LayoutTest {
     assertThat(run.verdict(rig.path(ALLOC + "3"))).isEqualTo("kept/exported");
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"live", "pinned"})
+  void whatKeepsAnAllocationKeepsItsMountInAllocMounts(String reason) throws Exception {
+    rig.dir("work/client");
+    Path view =
+        rig.bind(
+            rig.sandbox(ALLOC + "1/web"), ALLOC.replace("work/alloc", "alloc_mounts") + "1-web");
+    rig.guardMount(view);
+    // Without its database, every allocation is live.
+    String table = "[[root]]\npath = '%s'\nlayout = 'nomad'\ntrust-processes = %s";
+    Path config = rig.file("gc.toml", table.formatted(rig.path("work"), reason.equals("pinned")));
+    if (reason.equals("pinned")) {
+      rig.gc("pin", ALLOC + "1").exits(0);
+    }
+
+    Run run = rig.gc("rm", view, "--config", config, "--json").exits(1);
+
+    assertThat(run.verdict(view)).isEqualTo("kept/" + reason);
+  }
+
+  @Test
+  void theLinkThatShowsAMesosRunToBeLiveStaysWithIt() throws Exception {
+    Path link = latestRun(EXECUTORS + "e/runs/c1").resolveSibling("latest");
+    Path config =
+        rig.file("gc.toml", "[[root]]\npath = '" + rig.path("work") + "'\nlayout = 'mesos'");
+
+    Run run = rig.gc("rm", link, "--config", config, "--json").exits(1);
+
+    assertThat(run.verdict(link)).isEqualTo("kept/live");
+  }
+
   @Test
   void anExecutorWithoutRunsGoesOnceItIsOldUnlessSomethingKeepsIt() throws Exception {
     for (String executor : List.of("old", "noted", "spared")) {

@@ -1,5 +1,6 @@
 package sandboxgc.internal.mount;
 
+import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -26,6 +27,21 @@ public final class AllocMounts {
         .filter(point -> point.parent().equals(directory))
         .filter(point -> point.name().text().startsWith(tree.name().text() + "-"))
         .toList();
+  }
+
+  /** Returns the allocations whose binds are among these mount points. */
+  public static List<BytePath> ownersOf(
+      List<BytePath> points, MountTable table, BindAliases views) {
+    List<BytePath> owners = new ArrayList<>(0);
+    for (BytePath point : points) {
+      if (point.parent().name().equals(DIRECTORY)) {
+        views.of(point).stream()
+            .map(view -> view.path().parent())
+            .filter(allocation -> targetsOf(allocation, table).contains(point))
+            .forEach(owners::add);
+      }
+    }
+    return owners;
   }
 
   /** Returns the tree that this mount is such a bind of, or null. */

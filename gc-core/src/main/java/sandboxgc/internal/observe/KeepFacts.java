@@ -21,6 +21,7 @@ import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.layout.AgentDirectories;
 import sandboxgc.internal.ledger.DeadlineRow;
+import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.AllocMounts;
@@ -129,6 +130,11 @@ final class KeepFacts {
                 : new KeepFacts(task, state, sources, heartbeat).pin(byHand, levels);
       }
     }
+    for (BytePath allocation : boundAllocations()) {
+      List<BytePath> way = Ancestors.andSelf(allocation).toList();
+      verdict = verdict != null ? verdict : sources.pins().above(way, heartbeat);
+      verdict = verdict != null ? verdict : markers.pin(way, heartbeat);
+    }
     for (BytePath inner : around.inside(!byHand)) {
       if (verdict == null && !(byHand && mayHang(tree.path().resolve(inner)))) {
         verdict = markers.within(tree, inner, kinds, levels, alsoInMount, heartbeat);
@@ -202,7 +208,24 @@ final class KeepFacts {
         return sandbox.named(Verdict.kept(Reason.LIVE, live));
       }
     }
+    for (BytePath allocation : boundAllocations()) {
+      for (RootPosition position : sources.roots().positionsOf(allocation)) {
+        ManagedRoot root = position.root();
+        String live =
+            position.isSandbox()
+                ? root.layout().liveness(sources.host(), root.path(), position.path())
+                : null;
+        if (live != null) {
+          return Verdict.kept(Reason.LIVE, live).about(allocation);
+        }
+      }
+    }
     return null;
+  }
+
+  /** Returns the Nomad allocations that have their own mounts in the tree. */
+  private List<BytePath> boundAllocations() {
+    return AllocMounts.ownersOf(tree.mountPoints(), sources.table(), sources.views());
   }
 
   @Nullable Verdict veto() throws SystemException {
