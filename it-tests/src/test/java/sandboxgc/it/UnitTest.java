@@ -78,6 +78,19 @@ class UnitTest {
   }
 
   @Test
+  void aRestoredFileDisplacesNoneThatWasBornEarlierButWrittenLater() throws Exception {
+    rig.sh("mkdir work; cd work; for b in a b c c b a; do echo >$b; sleep 0.02; done");
+    Object[] sweep =
+        "sweep work --unit entry --older-than 0s --keep-newest 1 --grace 1d".split(" ");
+    rig.gc(sweep).exits(0);
+    rig.gc("restore", "work/b").exits(0);
+
+    rig.gc(sweep).exits(0);
+
+    assertThat(rig.names("work")).contains("a", "b");
+  }
+
+  @Test
   void aFileIsSetAsideAndRestoredAndThenDeleted() throws Exception {
     Path file = rig.age(rig.file("work/archive", "content"), MONTH);
     String table = "unit = 'entry'\nolder-than = '1d'\ngrace = ";

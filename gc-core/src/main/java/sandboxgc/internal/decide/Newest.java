@@ -13,6 +13,7 @@ import java.util.Map;
 import java.util.Set;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Tree;
+import sandboxgc.internal.model.TreeTimes;
 
 /**
  * Finds the sandboxes that {@code keep-newest} spares. As for a budget, live and pinned ones take a
@@ -84,11 +85,14 @@ final class Newest {
 
   /**
    * A directory that is due may take the sandboxes in it, or wait for them. A companion without its
-   * main directory may be a build, or what is left of one. So these are spared beside the others.
+   * main directory may be a build, or what is left of one, and a restore makes no build. So these
+   * are spared beside the others.
    */
   private static boolean displaces(Sandbox sandbox, Instant now) {
     Tree main = sandbox.first();
-    return requireNonNull(sandbox.root())
+    Tree.Age age = main.age();
+    return (age == null || age.times().use() != TreeTimes.Use.RESTORED)
+        && requireNonNull(sandbox.root())
             .policy()
             .companions()
             .stemsOf(main.path().name())

@@ -22,7 +22,9 @@ public record TreeTimes(Instant used, Instant touched, Use use, Instant fileUsed
     CHANGED,
     READ,
     /** It was born later than its mtime says, as a copy is. */
-    CREATED;
+    CREATED,
+    /** Only noted where it decides among the newest. */
+    RESTORED;
 
     @Override
     public String toString() {

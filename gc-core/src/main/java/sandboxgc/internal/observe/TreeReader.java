@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNullElseGet;
 import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -38,6 +39,8 @@ import sandboxgc.internal.roots.RootPosition;
 
 /** Answers each {@link Question} about one tree, which it opens when it is first asked. */
 public final class TreeReader {
+  private static final int MOST_EVENTS = 100;
+
   private static final Verdict NO_LONGER_DUE =
       Verdict.kept(Reason.SCHEDULED, "it is no longer due");
 
@@ -373,23 +376,36 @@ public final class TreeReader {
       return tree.with(Question.AGE, new Tree.Age(times, false));
     }
     times = ages.ofTree(open(), times, isYoung, heartbeat);
-    return tree.with(Question.AGE, new Tree.Age(asMade(times), !isYoung.test(times)));
+    if (root != null && root.root().policy().keepNewest() > 0) {
+      times = asBuild(times);
+    }
+    return tree.with(Question.AGE, new Tree.Age(times, !isYoung.test(times)));
   }
 
   /**
-   * A main tree with no files of its own below its top is a build as new as its birth. A restore,
-   * or the deletion of a part, does not change that.
+   * If a main tree has no files of its own below its top, a restore or the deletion of a part makes
+   * it look like a new build. So its birth and its history are noted.
    */
-  private TreeTimes asMade(TreeTimes times) throws SystemException {
+  private TreeTimes asBuild(TreeTimes times) throws SystemException {
     FileStatus top = open().status();
-    Instant born = top == null ? null : top.born();
-    return top != null
-            && born != null
-            && born.isBefore(times.used())
-            && path.equals(sandbox.sandbox().first().path())
-            && (!top.isDirectory() || times.fileUsed().equals(Instant.MIN))
-        ? new TreeTimes(times.used(), times.touched(), times.use(), born)
-        : times;
+    if (top == null
+        || !path.equals(sandbox.sandbox().first().path())
+        || (top.isDirectory() && !times.fileUsed().equals(Instant.MIN))) {
+      return times;
+    }
+    Instant born = top.born();
+    return new TreeTimes(
+        times.used(),
+        times.touched(),
+        isRestoredSince(times.used()) ? TreeTimes.Use.RESTORED : times.use(),
+        born != null && born.isBefore(times.used()) ? born : times.fileUsed());
+  }
+
+  private boolean isRestoredSince(Instant time) {
+    Ledger ledger = observer.node().ledgers().existing();
+    return ledger != null
+        && ledger.history().about(path, time.truncatedTo(ChronoUnit.MILLIS), MOST_EVENTS).stream()
+            .anyMatch(event -> event.result().outcome() == Outcome.RESTORED);
   }
 
   /** The directory beneath a mounted sandbox is the agent's, so the mount's top comes first. */
