@@ -95,6 +95,16 @@ class PinTest {
   }
 
   @Test
+  void unpinTakesTheNewPathOfAFileWhoseOldNameIsUsedAgain() throws Exception {
+    rig.gc("pin", rig.file("work/job/core", "1")).exits(0);
+    rig.sh("mkdir work/saved; mv work/job/core work/saved; echo 2 >work/job/core");
+
+    rig.gc("unpin", "work/saved/core").exits(0);
+
+    rig.gc("rm", "work/saved").exits(0);
+  }
+
+  @Test
   void aRenameDoesNotMixUpThePinsOfHardLinks() throws Exception {
     rig.file("old/a/model", "1");
     rig.sh("cp -al old/a old/b");
