@@ -470,10 +470,12 @@ class UnlikeRootsTest {
       String exclude, String marker, String removal) throws Exception {
     rig.dir("work/job/other");
     rig.file("work/" + marker, "");
-    table("work", "older-than = '0s'", "exclude = ['" + exclude + "']");
     rig.gc("schedule", rig.dir("work/job/part"), "--in", "1h").exits(0);
 
-    String out = rig.gc("explain", "work/job/part").exits(0).out();
+    String out =
+        rig.gc("explain", "work/job/part", "--root=work", "--older-than=0s", "--exclude", exclude)
+            .exits(0)
+            .out();
 
     assertThat(out).containsPattern("removal +" + removal);
   }

@@ -81,12 +81,14 @@ public final class Explainer {
   private final @Nullable Ledger ledger;
   private final Map<String, String> facts = new LinkedHashMap<>();
   private @Nullable Root root;
+  private Node withChosenRoot;
   private boolean rootIsDry;
   private Map<BytePath, Instant> parentsWait = Map.of();
 
   /** Takes the roots that are swept together, of which any may contain the path. */
   public Explainer(Node node, List<RootCheck.Checked> roots, BytePath path, Options options) {
     this.node = node;
+    withChosenRoot = node;
     this.roots = roots;
     this.path = path;
     now = node.clock().instant();
@@ -113,7 +115,8 @@ public final class Explainer {
       }
     }
     root = checked == null ? null : checked.root().given();
-    Result tried = tryNow(isChosen && seenFromRoot != null ? node.withRoots(managed) : node);
+    withChosenRoot = isChosen && seenFromRoot != null ? node.withRoots(managed) : node;
+    Result tried = foresee(path, Request.of(Goal.Kind.REMOVE, withChosenRoot, dry));
     if (tried.outcome() == Outcome.ABSENT) {
       return explanation(
           Verdict.of(Outcome.ABSENT, "nothing is at this path").on(tried.path()), "", null, "");
@@ -257,14 +260,10 @@ public final class Explainer {
         .orElse(unknown -> true);
   }
 
-  /** Returns what rm would do. */
-  private Result tryNow(Node on) {
-    return foresee(on, path, Request.of(Goal.Kind.REMOVE, on, dry));
-  }
-
-  private Result foresee(Node on, BytePath tree, Request request) {
+  /** Returns what rm, or a deadline, would do to a tree. */
+  private Result foresee(BytePath tree, Request request) {
     try {
-      return new NamedPaths(on, List.of(tree), dry)
+      return new NamedPaths(withChosenRoot, List.of(tree), dry)
           .report(request, PathSurvey::foresee)
           .results()
           .get(0);
@@ -474,7 +473,7 @@ public final class Explainer {
         new Request.DueChoice(
             Map.of(entry.path(), entry), any -> Tree.Deadline.Pull.CHOSEN, any -> false);
     Result then =
-        foresee(node, entry.path(), Request.of(Goal.Kind.COLLECT, node, dry).taking(asIfDue));
+        foresee(entry.path(), Request.of(Goal.Kind.COLLECT, withChosenRoot, dry).taking(asIfDue));
     if (then.reason() == Reason.PAUSED
         || then.reason() == Reason.EXCLUDED
         || then.reason() == Reason.PINNED) {
