@@ -202,16 +202,22 @@ class LayoutTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"live", "pinned"})
-  void whatKeepsAnAllocationKeepsItsMountInAllocMounts(String reason) throws Exception {
+  @CsvSource({"live, false, true", "live, true, ls -d $BASE/work/alloc/*", "pinned, true, true"})
+  void whatKeepsAnAllocationKeepsItsMountInAllocMounts(
+      String reason, boolean byProcesses, String list) throws Exception {
     rig.dir("work/client");
     Path view =
         rig.bind(
             rig.sandbox(ALLOC + "1/web"), ALLOC.replace("work/alloc", "alloc_mounts") + "1-web");
     rig.guardMount(view);
     // Without its database, every allocation is live.
-    String table = "[[root]]\npath = '%s'\nlayout = 'nomad'\ntrust-processes = %s";
-    Path config = rig.file("gc.toml", table.formatted(rig.path("work"), reason.equals("pinned")));
+    String table =
+        "[[root]]\npath = '%s'\nlayout = 'nomad'\ntrust-processes = %s\nallow-empty-list = true\nlive-command = '%s'";
+    Path config =
+        rig.file(
+            "gc.toml",
+            table.formatted(
+                rig.path("work"), byProcesses, list.replace("$BASE", rig.path("").toString())));
     if (reason.equals("pinned")) {
       rig.gc("pin", ALLOC + "1").exits(0);
     }

@@ -130,7 +130,7 @@ final class KeepFacts {
                 : new KeepFacts(task, state, sources, heartbeat).pin(byHand, levels);
       }
     }
-    for (BytePath allocation : boundAllocations()) {
+    for (BytePath allocation : around.boundAllocations()) {
       List<BytePath> way = Ancestors.andSelf(allocation).toList();
       verdict = verdict != null ? verdict : sources.pins().above(way, heartbeat);
       verdict = verdict != null ? verdict : markers.pin(way, heartbeat);
@@ -208,24 +208,7 @@ final class KeepFacts {
         return sandbox.named(Verdict.kept(Reason.LIVE, live));
       }
     }
-    for (BytePath allocation : boundAllocations()) {
-      for (RootPosition position : sources.roots().positionsOf(allocation)) {
-        ManagedRoot root = position.root();
-        String live =
-            position.isSandbox()
-                ? root.layout().liveness(sources.host(), root.path(), position.path())
-                : null;
-        if (live != null) {
-          return Verdict.kept(Reason.LIVE, live).about(allocation);
-        }
-      }
-    }
     return null;
-  }
-
-  /** Returns the Nomad allocations that have their own mounts in the tree. */
-  private List<BytePath> boundAllocations() {
-    return AllocMounts.ownersOf(tree.mountPoints(), sources.table(), sources.views());
   }
 
   @Nullable Verdict veto() throws SystemException {

@@ -17,6 +17,7 @@ import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.DeadlineRow;
 import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.mount.AllocMounts;
 import sandboxgc.internal.roots.Landmarks;
 import sandboxgc.internal.roots.ManagedRoot;
 import sandboxgc.internal.roots.RootPosition;
@@ -30,7 +31,8 @@ public final class Surroundings {
    * A sandbox that is, holds or lies in the tree.
    *
    * @param path as seen from its root
-   * @param relative the way to it from the tree's top; null if it lies above
+   * @param relative the way to it from the tree's top; null if it lies above, or has a mount in the
+   *     tree
    */
   public record Sandbox(ManagedRoot root, BytePath path, @Nullable BytePath relative) {
     public boolean isTheTree() {
@@ -93,9 +95,18 @@ public final class Surroundings {
           findSandboxes(position, found);
         }
       }
+      boundAllocations().stream()
+          .flatMap(allocation -> sources.roots().positionsOf(allocation).stream())
+          .filter(RootPosition::isSandbox)
+          .forEach(position -> found.add(new Sandbox(position.root(), position.path(), null)));
       sandboxes = found;
     }
     return sandboxes;
+  }
+
+  /** Returns the Nomad allocations that have their own mounts in the tree. */
+  List<BytePath> boundAllocations() {
+    return AllocMounts.ownersOf(tree.mountPoints(), sources.table(), sources.views());
   }
 
   /** Returns the sandboxes that a list may name. A job can outlive its directory. */
