@@ -81,6 +81,10 @@ class RemovalFaultTest {
     when(files.open(any())).thenReturn(above);
     when(files.open(TREE.parent())).thenReturn(parent);
     when(parent.path()).thenReturn(TREE.parent());
+    when(parent.status())
+        .thenReturn(
+            new FileStatus(
+                1, 1, 040755, 2, 0, 0, 0, Instant.EPOCH, Instant.EPOCH, Instant.EPOCH, null));
     when(parent.mountId()).thenReturn(1);
     when(parent.child(TREE.name())).thenReturn(top);
     when(parent.fileStatus(
