@@ -95,11 +95,12 @@ class PinTest {
   }
 
   @Test
-  void unpinTakesTheNewPathOfAFileWhoseOldNameIsUsedAgain() throws Exception {
+  void aPinThatAlsoKeepsANewFileAtItsPathEndsOnlyByThatPath() throws Exception {
     rig.gc("pin", rig.file("work/job/core", "1")).exits(0);
     rig.sh("mkdir work/saved; mv work/job/core work/saved; echo 2 >work/job/core");
 
-    rig.gc("unpin", "work/saved/core").exits(0);
+    rig.gc("unpin", "work/saved/core").exits(1);
+    rig.gc("unpin", "work/job/core").exits(0);
 
     rig.gc("rm", "work/saved").exits(0);
   }

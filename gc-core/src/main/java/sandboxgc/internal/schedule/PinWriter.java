@@ -71,7 +71,7 @@ public record PinWriter(Node node, Options options) {
     if (reason.length() > LONGEST_REASON) {
       throw new RefusedException("a reason may have " + LONGEST_REASON + " characters at most");
     }
-    List<Target> targets = find(path, true);
+    List<Target> targets = find(path);
     Instant now = SteadyClock.startOfDelay(node.clock());
     Instant until = length == null ? null : Times.later(now, length);
     String actor = Caller.current(node.watchdog().host()).actor();
@@ -93,7 +93,7 @@ public record PinWriter(Node node, Options options) {
       BytePath pinned = row.pin().path();
       awaitRemovals(ledger, pinned);
       // A pin also keeps a file that replaces the pinned one.
-      if (find(pinned, true).stream()
+      if (find(pinned).stream()
           .noneMatch(
               there -> there.isPinnedBy(row) || (there.isFile() && there.path().equals(pinned)))) {
         for (PinTable.Row late : replace(ledger, isOnThem, earlier)) {
@@ -145,7 +145,7 @@ public record PinWriter(Node node, Options options) {
    * were set together.
    */
   public List<Pin> unpin(BytePath path) {
-    List<Target> targets = find(path, false);
+    List<Target> targets = find(path);
     Ledger ledger = node.ledgers().existingAndSound();
     if (ledger == null) {
       return List.of();
@@ -222,7 +222,7 @@ public record PinWriter(Node node, Options options) {
    * Returns what a path leads to, and then the path itself if that is a link: whoever pins "latest"
    * needs both.
    */
-  private List<Target> find(BytePath given, boolean toPin) {
+  private List<Target> find(BytePath given) {
     Resolver resolver = new Resolver(node.files());
     BytePath named = new PathResolver(node, options).resolve(given);
     List<PinTable.Row> pins = standing().toList();
@@ -232,10 +232,10 @@ public record PinWriter(Node node, Options options) {
             .call(
                 heartbeat -> {
                   BytePath path = resolver.resolve(named, heartbeat);
-                  Target target = targetAt(path, pins, toPin, heartbeat);
+                  Target target = targetAt(path, pins, heartbeat);
                   return path.equals(named)
                       ? List.of(target)
-                      : List.of(target, targetAt(named, pins, toPin, heartbeat));
+                      : List.of(target, targetAt(named, pins, heartbeat));
                 })
             .orRefuse();
     if (targets.get(0).path().equals(BytePath.ROOT)) {
@@ -245,12 +245,8 @@ public record PinWriter(Node node, Options options) {
     return targets;
   }
 
-  /**
-   * Hard links differ only in their directory and name. The other may have been replaced by now, so
-   * a new pin never ends one that still keeps a file in another directory.
-   */
-  private Target targetAt(
-      BytePath path, List<PinTable.Row> pins, boolean toPin, Heartbeat heartbeat)
+  /** Hard links differ only in their directory and name, and the other may be gone by now. */
+  private Target targetAt(BytePath path, List<PinTable.Row> pins, Heartbeat heartbeat)
       throws SystemException {
     Fingerprint file =
         path.equals(BytePath.ROOT) ? null : Pins.identify(node.files(), path, heartbeat);
@@ -269,7 +265,7 @@ public record PinWriter(Node node, Options options) {
       boolean isAnother =
           row.directory().matches(directory)
               ? hasOtherLinks && !pinned.name().equals(path.name())
-              : hasOtherLinks || (toPin && linksOf(pinned, heartbeat) > 0);
+              : hasOtherLinks || linksOf(pinned, heartbeat) > 0;
       if (isAnother) {
         ofOtherLinks.add(row);
       }
