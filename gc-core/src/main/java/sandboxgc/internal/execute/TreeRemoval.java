@@ -223,6 +223,8 @@ public final class TreeRemoval {
     if (last.outcome() == Outcome.KEPT
         && (isTouched || (mayHaveKilled && CALLED_OFF.contains(last.reason())))) {
       last = keptMidway(last);
+    } else if (mayHaveKilled && !last.outcome().stays()) {
+      last = last.and("any process in its cgroup was killed");
     }
     List<Unmount> unmounts = unmounter.unmounts();
     return new Result(

@@ -207,7 +207,7 @@ public final class Survey {
     Options options = observer.optionsOf(sandbox);
     Verdict absence = tree.presence().absence();
     if (absence != null) {
-      return absence.on(tree.path(), options);
+      return absence.and(tree.note()).on(tree.path(), options);
     }
     Verdict verdict =
         switch (go.action()) {

@@ -125,7 +125,7 @@ public final class TreeReader {
         Verdict kept =
             keep().pod(isChosenByPolicy(), root == null ? null : root.root(), recordsOrphans());
         String note = kept == null ? keep().leftToOperator() : "";
-        yield (note.isEmpty() ? tree : tree.with(Question.NOTE, note)).with(question, kept);
+        yield withNote(tree, note).with(question, kept);
       }
       case OTHER_CONFIGURATION -> tree.with(question, unfollowedRule());
       case NEW_COMPANION -> tree.with(question, newCompanion());
@@ -134,7 +134,7 @@ public final class TreeReader {
         yield tree.with(question, identities == null ? null : identities.check(open(), heartbeat));
       }
       case NO_MOUNTS -> tree.with(question, life().noMounts());
-      case CGROUP -> tree.with(question, populatedCgroup());
+      case CGROUP -> withForeseenKills(tree).with(question, populatedCgroup());
       case LIFE -> withLife(tree);
       case IMPORTERS -> tree.with(question, life().importers());
       case OBSTACLE -> {
@@ -216,11 +216,9 @@ public final class TreeReader {
     String doubt =
         "cannot tell whether files beneath its mounts would keep it: they show only after the"
             + " unmounts, since open_tree (Linux 5.2) is not available";
-    return request.goal().kind() == Goal.Kind.UNMOUNT
-            || tree.note().contains(doubt)
-            || !life().cannotSeeBeneath()
+    return request.goal().kind() == Goal.Kind.UNMOUNT || !life().cannotSeeBeneath()
         ? tree
-        : tree.with(Question.NOTE, tree.note().isEmpty() ? doubt : tree.note() + "; " + doubt);
+        : withNote(tree, doubt);
   }
 
   private boolean recordsOrphans() {
@@ -447,6 +445,23 @@ public final class TreeReader {
     }
     cgroups.removeIf(bound -> setting.reaped().contains(bound.cgroup().path()));
     return cgroups;
+  }
+
+  private Tree withForeseenKills(Tree tree) throws SystemException, Setback {
+    Tree noted = tree;
+    for (TreeCgroups.Bound bound : cgroups()) {
+      if (request.options().dryRun() && bound.isReaped() && bound.cgroup().mayKill()) {
+        noted =
+            withNote(noted, "any process in cgroup " + bound.cgroup().path() + " would be killed");
+      }
+    }
+    return noted;
+  }
+
+  private static Tree withNote(Tree tree, String note) {
+    return tree.note().contains(note)
+        ? tree
+        : tree.with(Question.NOTE, tree.note().isEmpty() ? note : tree.note() + "; " + note);
   }
 
   private @Nullable Verdict populatedCgroup() throws SystemException, Setback {
