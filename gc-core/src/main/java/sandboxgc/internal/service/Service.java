@@ -20,6 +20,7 @@ import sandboxgc.Explanation;
 import sandboxgc.GcService;
 import sandboxgc.Lease;
 import sandboxgc.Options;
+import sandboxgc.Outcome;
 import sandboxgc.Pin;
 import sandboxgc.Plan;
 import sandboxgc.RefusedException;
@@ -38,6 +39,7 @@ import sandboxgc.internal.inspect.NodeStatus;
 import sandboxgc.internal.inspect.SpaceSurvey;
 import sandboxgc.internal.layout.Orphans;
 import sandboxgc.internal.ledger.Cause;
+import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.DeadlineRow;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.ledger.LedgerStore;
@@ -137,8 +139,18 @@ public final class Service implements GcService {
 
   @Override
   public Report collect(Collection<BytePath> paths, Options how, BytePath cgroup, boolean kill) {
+    CgroupBinding named = node.cgroups().bind(cgroup, kill);
+    boolean spares = kill && paths.size() > 1 && keepsAny(paths, how, named);
     return remove(
-        paths, how, List.of(node.cgroups().bound(node.cgroups().bind(cgroup, kill), how)));
+        paths, how, List.of(node.cgroups().bound(spares ? named.withoutKill() : named, how)));
+  }
+
+  /** A job is not killed for one of its directories while another has to stay. */
+  private boolean keepsAny(Collection<BytePath> paths, Options how, CgroupBinding cgroup) {
+    Options dry = how.toBuilder().dryRun(true).build();
+    Request request =
+        Request.of(Goal.Kind.REMOVE, node, dry).reaping(List.of(node.cgroups().bound(cgroup, dry)));
+    return byHand(paths, request, rows -> {}).count(Outcome.KEPT) > 0;
   }
 
   @Override

@@ -463,4 +463,33 @@ class ScheduledKillTest {
     running.destroyForcibly().waitFor();
     assertThat(rig.gc("rm", "--json", quiet).verdict(quiet)).isEqualTo("removed");
   }
+
+  @Test
+  void aPinOnTheMovedSandboxHoldsTheKillBack() throws Exception {
+    rig.gc("schedule", sandbox, "--in", "1h", "--cgroup", cgroup, "--kill").exits(0);
+    rig.sh("mv work/a work/moved");
+    rig.gc("pin", "work/moved").exits(0);
+
+    rig.gc("prune", "--within", "2h");
+
+    assertThat(job.isAlive()).isTrue();
+  }
+
+  @Test
+  void rmKillsNoJobWhileOneOfTheNamedDirectoriesIsKept() throws Exception {
+    rig.file("work/a/.gc-keep", "");
+
+    rig.gc("rm", sandbox, rig.dir("work/temp"), "--cgroup", cgroup, "--kill").exits(1);
+
+    assertThat(job.isAlive()).isTrue();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"work/a", "work/absent"})
+  void theRowAndItsDryRunTellOfTheKill(String path) throws Exception {
+    assertThat(rig.gc("rm", path, "--cgroup", cgroup, "--kill", "--dry-run").exits(0).out())
+        .contains("would be killed");
+    assertThat(rig.gc("rm", path, "--cgroup", cgroup, "--kill").exits(0).out())
+        .contains("was killed");
+  }
 }
