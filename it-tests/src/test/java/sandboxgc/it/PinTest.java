@@ -94,15 +94,16 @@ class PinTest {
     rig.gc("rm", "work/a").exits(1);
   }
 
-  @Test
-  void aPinThatAlsoKeepsANewFileAtItsPathEndsOnlyByThatPath() throws Exception {
+  @ParameterizedTest
+  @ValueSource(strings = {"work/saved/core", "work/job/core.1"})
+  void aPinThatAlsoKeepsANewFileAtItsPathEndsOnlyByThatPath(String moved) throws Exception {
     rig.gc("pin", rig.file("work/job/core", "1")).exits(0);
-    rig.sh("mkdir work/saved; mv work/job/core work/saved; echo 2 >work/job/core");
+    rig.sh("mkdir work/saved; mv work/job/core " + moved + "; echo 2 >work/job/core");
 
-    rig.gc("unpin", "work/saved/core").exits(1);
+    rig.gc("unpin", moved).exits(1);
     rig.gc("unpin", "work/job/core").exits(0);
 
-    rig.gc("rm", "work/saved").exits(0);
+    rig.gc("rm", "work/saved", "work/job").exits(0);
   }
 
   @Test

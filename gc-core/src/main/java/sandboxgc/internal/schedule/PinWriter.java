@@ -262,11 +262,8 @@ public record PinWriter(Node node, Options options) {
     Set<PinTable.Row> ofOtherLinks = new HashSet<>();
     for (PinTable.Row row : ofFile) {
       BytePath pinned = row.pin().path();
-      boolean isAnother =
-          row.directory().matches(directory)
-              ? hasOtherLinks && !pinned.name().equals(path.name())
-              : hasOtherLinks || linksOf(pinned, heartbeat) > 0;
-      if (isAnother) {
+      boolean isThisLink = row.directory().matches(directory) && pinned.name().equals(path.name());
+      if (!isThisLink && (hasOtherLinks || linksOf(pinned, heartbeat) > 0)) {
         ofOtherLinks.add(row);
       }
     }
