@@ -15,6 +15,7 @@ import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.DeadlineRow;
 import sandboxgc.internal.ledger.Ledger;
+import sandboxgc.internal.ledger.PinTable;
 import sandboxgc.internal.model.Setback;
 
 /**
@@ -119,18 +120,18 @@ public record TreeCgroups(
   private boolean isHeldBack(DeadlineRow entry, CgroupBinding cgroup, OpenTree tree)
       throws SystemException, Setback {
     Ledger ledger = requireNonNull(observer.node().ledgers().existing());
-    // A pin follows a directory that has been moved, which no rule sees at the old path.
-    if (ledger.pins().all().stream()
-        .anyMatch(
-            pin -> pin.holdsAt(request.goal().now()) && pin.file().matches(entry.fingerprint()))) {
-      return true;
-    }
+    List<PinTable.Row> pins =
+        ledger.pins().all().stream().filter(pin -> pin.holdsAt(request.goal().now())).toList();
     List<BytePath> judged = sources.views().pathsOf(tree.path());
     for (DeadlineRow other : ledger.entries().naming(cgroup)) {
       // Its own row is read anew, since the unscheduling of another may have taken its kill.
       if (other.id() == entry.id()
           ? !requireNonNull(other.cgroup()).kill()
           : !request.due().mayKill().test(other)) {
+        return true;
+      }
+      // A pin follows a directory that has been moved, which no rule sees at the old path.
+      if (pins.stream().anyMatch(pin -> pin.file().matches(other.fingerprint()))) {
         return true;
       }
       if (judged.stream().noneMatch(other.path()::startsWith)

@@ -466,7 +466,9 @@ class ScheduledKillTest {
 
   @Test
   void aPinOnTheMovedSandboxHoldsTheKillBack() throws Exception {
-    rig.gc("schedule", sandbox, "--in", "1h", "--cgroup", cgroup, "--kill").exits(0);
+    for (Path directory : List.of(sandbox, rig.dir("work/temp"))) {
+      rig.gc("schedule", directory, "--in", "1h", "--cgroup", cgroup, "--kill").exits(0);
+    }
     rig.sh("mv work/a work/moved");
     rig.gc("pin", "work/moved").exits(0);
 
