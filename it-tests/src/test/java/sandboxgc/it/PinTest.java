@@ -107,6 +107,14 @@ class PinTest {
   }
 
   @Test
+  void aDirectoryAtItsOldPathDoesNotHoldThePinOfAFile() throws Exception {
+    rig.gc("pin", rig.file("work/out", "1")).exits(0);
+    rig.sh("mv work/out work/out.1; mkdir work/out");
+
+    rig.gc("unpin", "work/out.1").exits(0);
+  }
+
+  @Test
   void aRenameDoesNotMixUpThePinsOfHardLinks() throws Exception {
     rig.file("old/a/model", "1");
     rig.sh("cp -al old/a old/b");

@@ -270,11 +270,11 @@ public record PinWriter(Node node, Options options) {
     return new Target(path, file, directory, ofOtherLinks);
   }
 
-  /** Returns 0 if nothing is at the path. */
+  /** Returns 0 if nothing is at the path, or a directory. */
   private int linksOf(BytePath path, Heartbeat heartbeat) throws SystemException {
     try (OpenTree tree = OpenTree.open(node.files(), path, null, heartbeat)) {
       FileStatus status = tree.status();
-      return status == null ? 0 : status.links();
+      return status == null || status.isDirectory() ? 0 : status.links();
     }
   }
 }
