@@ -156,6 +156,24 @@ class PlanTest {
   }
 
   @Test
+  void whatMayBeNoBuildIsSparedBesideTheNewestBuild() {
+    TreeTimes renewed =
+        new TreeTimes(ModelNode.hoursAgo(20), ModelNode.hoursAgo(20), TreeTimes.Use.RESTORED);
+    Tree restored = member("c").with(Question.AGE, new Tree.Age(renewed, true));
+    Tree loneCompanion = aged(member("c@tmp"), 20, 20);
+    Tree inADueParent =
+        scheduled(aged(member("c"), 20, 20), deadline(Tree.Deadline.Place.ABOVE, -1));
+    Root.Builder root = tenHours().keepNewest(1).companions(List.of("@tmp"));
+
+    for (Tree newer : List.of(restored, loneCompanion, inADueParent)) {
+      Plan plan =
+          plan(root, sandbox(aged(member("a"), 40, 40)), sandbox(member("b")), sandbox(newer));
+
+      assertThat(plan.units()).extracting(Plan.Unit::sandboxes).containsExactly(List.of(0));
+    }
+  }
+
+  @Test
   void theOldestAreReadInBatchesThatGrowWithWhatIsKnown() {
     assertThat(needsAmongAHundred(0)).isEqualTo(17);
     assertThat(needsAmongAHundred(10)).isEqualTo(41);
