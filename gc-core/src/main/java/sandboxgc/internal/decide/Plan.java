@@ -3,6 +3,7 @@ package sandboxgc.internal.decide;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.internal.model.DiskUsage;
@@ -18,6 +19,7 @@ import sandboxgc.internal.model.Question;
  * @param carriers for each sandbox that goes or stays as a part of another, the tree it lies in
  * @param carried the same, by those trees
  * @param left the usage that the plan leaves on each disk that is under pressure
+ * @param hopeless the shortages for which no young sandbox goes, as all of them would hardly help
  */
 public record Plan(
     List<Need> needs,
@@ -25,7 +27,11 @@ public record Plan(
     List<Unit> units,
     Map<Integer, BytePath> carriers,
     Map<BytePath, List<Integer>> carried,
-    Map<String, DiskUsage> left) {
+    Map<String, DiskUsage> left,
+    Set<Lack> hopeless) {
+
+  /** A shortage of blocks, or of inodes, by the marks of one root. */
+  public record Lack(@Nullable SweptRoot root, Shortage shortage) {}
 
   /**
    * Asks that the {@link KeepRules} get all they need to judge a sandbox.
@@ -57,6 +63,6 @@ public record Plan(
         merged.set(i, keep);
       }
     }
-    return new Plan(needs, merged, units, carriers, carried, left);
+    return new Plan(needs, merged, units, carriers, carried, left, hopeless);
   }
 }

@@ -27,6 +27,7 @@ import sandboxgc.Reason;
 import sandboxgc.internal.decide.Decision.Go;
 import sandboxgc.internal.decide.Decision.Keep;
 import sandboxgc.internal.decide.KeepRules.Depth;
+import sandboxgc.internal.decide.Plan.Lack;
 import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.DiskUsage;
 import sandboxgc.internal.model.Question;
@@ -52,9 +53,6 @@ public final class Planner {
   private static final int BATCH_GROWTH = 4;
 
   private static final List<Shortage> OF_A_DISK = List.of(Shortage.INODES, Shortage.BLOCKS);
-
-  /** A shortage of blocks, or of inodes, by the marks of one root. */
-  private record Lack(@Nullable SweptRoot root, Shortage shortage) {}
 
   private final Goal goal;
   private final KeepRules rules;
@@ -89,10 +87,15 @@ public final class Planner {
     units = new Units(sandboxes, decisions);
   }
 
-  /** Returns the plan, or what must be read first. */
-  public static Plan plan(Goal goal, List<Sandbox> sandboxes, Map<String, Disk> disks) {
+  /**
+   * Returns the plan, or what must be read first.
+   *
+   * @param foundHopeless by this run's last plan; the sandboxes that showed it may be gone by now
+   */
+  public static Plan plan(
+      Goal goal, List<Sandbox> sandboxes, Map<String, Disk> disks, Set<Lack> foundHopeless) {
     // What one root spares no longer helps another, which may be hopeless in turn.
-    for (Set<Lack> hopeless = new HashSet<>(); ; ) {
+    for (Set<Lack> hopeless = new HashSet<>(foundHopeless); ; ) {
       Planner planner = new Planner(goal, sandboxes, disks, true, hopeless);
       Plan plan = planner.plan();
       if (!plan.needs().isEmpty() || planner.beforeTheYoung.isEmpty()) {
@@ -129,10 +132,10 @@ public final class Planner {
     for (Runnable stage : stages) {
       stage.run();
       if (!needs.isEmpty()) {
-        return new Plan(needs, List.of(), List.of(), Map.of(), Map.of(), Map.of());
+        return new Plan(needs, List.of(), List.of(), Map.of(), Map.of(), Map.of(), Set.of());
       }
     }
-    return units.toPlan(tally.usages());
+    return units.toPlan(tally.usages(), Set.copyOf(hopeless));
   }
 
   private void judgeTops() {
@@ -321,7 +324,12 @@ public final class Planner {
     Consumer<Units.Unit> enqueue = unit -> queue.add(rank(unit));
     among.stream().filter(unit -> isWanted(unit, demand)).forEach(enqueue);
     Relief relief =
-        new Relief(sandboxes, units, this::isNeededFor, unit -> gos(unit, demand) != null);
+        new Relief(
+            sandboxes,
+            units,
+            this::isNeededFor,
+            unit -> gos(unit, demand) != null,
+            this::wouldBeDeleted);
     int known = 0;
     while (!queue.isEmpty() && needs.size() <= Math.max(LEAST_BATCH, BATCH_GROWTH * known)) {
       Ranked next = queue.remove();
@@ -371,6 +379,9 @@ public final class Planner {
   private List<Units.Unit> takeWhatWaitedFor(Units.Unit unit, Demand demand) {
     List<Units.Unit> freed = new ArrayList<>(0);
     unit.waiting().forEach(waiting -> takeIfExpired(waiting, freed));
+    if (freed.stream().anyMatch(units::mayCarry)) {
+      units.carry(this::leaveWithAnother);
+    }
     for (int i = 0; !freed.isEmpty() && OF_THE_YOUNG.get(i) != demand; i++) {
       freed.addAll(takeOldest(OF_THE_YOUNG.get(i), freed));
     }
@@ -408,6 +419,13 @@ public final class Planner {
         ? demand.needsSpace() && isSetAsideByChoice(index)
         : onlyWaitsForItsTime(index)
             && !(demand.needsSpace() && rules.isOnlyToBeSetAside(sandboxes.get(index)));
+  }
+
+  /** Takes a sandbox that could go. Only its own root's pressure cuts its grace. */
+  private boolean wouldBeDeleted(int index) {
+    Sandbox sandbox = sandboxes.get(index);
+    return (decisions.get(index) instanceof Go go && go.action() == Action.DELETE)
+        || (tally.wants(Demand.PRESSURE, sandbox) && !rules.isOnlyToBeSetAside(sandbox));
   }
 
   private boolean isYoung(int index) {

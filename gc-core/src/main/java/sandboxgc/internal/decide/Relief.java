@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.BiPredicate;
+import java.util.function.IntPredicate;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -24,22 +25,25 @@ final class Relief {
   private final Units units;
   private final BiPredicate<Shortage, Integer> isNeededFor;
   private final Predicate<Units.Unit> couldGo;
+  private final IntPredicate wouldBeDeleted;
   private @Nullable Set<Units.Unit> helpers;
 
   Relief(
       List<Sandbox> sandboxes,
       Units units,
       BiPredicate<Shortage, Integer> isNeededFor,
-      Predicate<Units.Unit> couldGo) {
+      Predicate<Units.Unit> couldGo,
+      IntPredicate wouldBeDeleted) {
     this.sandboxes = sandboxes;
     this.units = units;
     this.isNeededFor = isNeededFor;
     this.couldGo = couldGo;
+    this.wouldBeDeleted = wouldBeDeleted;
   }
 
   /**
    * Besides a unit that frees space alone, one helps that holds all the hard links of a file with
-   * others that could go, and one whose mount keeps a unit that helps.
+   * others that could be deleted, and one whose mount keeps a unit that helps.
    */
   boolean comesFrom(Units.Unit unit) {
     if (freesAlone(unit)) {
@@ -109,8 +113,10 @@ final class Relief {
     return ended != null && ended.result().verdict().outcome() == Outcome.REMOVED;
   }
 
+  /** Leaves out what would only be set aside, and so keep its files. */
   private Stream<TreeSize> sizesOf(Units.Unit unit) {
     return unit.sandboxes().stream()
+        .filter(wouldBeDeleted::test)
         .flatMap(index -> sandboxes.get(index).members().stream())
         .map(Tree::size);
   }

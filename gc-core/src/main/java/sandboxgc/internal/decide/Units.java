@@ -3,6 +3,7 @@ package sandboxgc.internal.decide;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -115,12 +116,19 @@ final class Units {
       }
     }
     edges.forEach((index, ends) -> ends.forEach(end -> link(unitOf(index), bySandbox.get(end))));
+    // What lies in a tree waits for that tree's importers too, and must not get ahead of it.
+    all.forEach(unit -> unit.waiting.sort(Comparator.comparingInt(this::depth)));
   }
 
   /** Only a deadline takes a tree together with the sandboxes in it. */
   private boolean mayHoldSandboxes(int index) {
     return sandboxes.get(index).kind() == Sandbox.Kind.NAMED
         || (decisions.get(index) instanceof Go go && go.motive() == Motive.DEADLINE);
+  }
+
+  /** Returns whether a unit is taken, and may take other sandboxes along. */
+  boolean mayCarry(Unit unit) {
+    return unit.isTaken && unit.sandboxes.stream().anyMatch(this::mayHoldSandboxes);
   }
 
   private static void link(Unit unit, @Nullable Unit importer) {
@@ -250,7 +258,7 @@ final class Units {
   }
 
   /** Returns the plan. What has expired and was not taken stays for an importer. */
-  Plan toPlan(Map<String, DiskUsage> left) {
+  Plan toPlan(Map<String, DiskUsage> left, Set<Plan.Lack> hopeless) {
     carry(index -> {});
     for (Unit unit : all) {
       for (int index : unit.sandboxes) {
@@ -285,7 +293,8 @@ final class Units {
         planned,
         carriers,
         carriers.keySet().stream().collect(Collectors.groupingBy(carriers::get)),
-        left);
+        left,
+        hopeless);
   }
 
   /** Prefers an importer outside its ring, since that is what keeps the ring. */

@@ -159,8 +159,17 @@ public final class Survey {
 
   /** Returns a plan that needs nothing more. */
   public Plan plan() {
-    Plan plan = Planner.plan(goal(), sandboxes, disks);
-    for (; !plan.needs().isEmpty(); plan = Planner.plan(goal(), sandboxes, disks)) {
+    return plan(Set.of());
+  }
+
+  /** Plans what is left after a part of a plan has been carried out. */
+  public Plan planTheRestOf(Plan earlier) {
+    return plan(earlier.hopeless()).withReasonsOf(earlier);
+  }
+
+  private Plan plan(Set<Plan.Lack> hopeless) {
+    Plan plan = Planner.plan(goal(), sandboxes, disks, hopeless);
+    for (; !plan.needs().isEmpty(); plan = Planner.plan(goal(), sandboxes, disks, hopeless)) {
       observer.read(sandboxes, plan.needs());
     }
     return plan;

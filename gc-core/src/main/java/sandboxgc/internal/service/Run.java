@@ -125,7 +125,7 @@ final class Run {
       if (!hasSetAside) {
         disks.forEach((disk, watch) -> survey.update(disk, watch.measured()));
       }
-      plan = survey.plan().withReasonsOf(plan);
+      plan = survey.planTheRestOf(plan);
     }
     return log(new Done(plan, survey.rows(plan, rows)));
   }

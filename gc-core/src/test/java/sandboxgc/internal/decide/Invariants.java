@@ -5,6 +5,7 @@ import static sandboxgc.internal.decide.ModelNode.NOW;
 
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
@@ -85,15 +86,6 @@ final class Invariants {
                     && "set-aside for budget".equals(shown.get(name))
                 ? shown.get(name)
                 : fate);
-    // Once nothing is left that could go, the last plan says what else keeps the young.
-    if (hasHopelessPart()) {
-      done.replaceAll(
-          (name, fate) ->
-              shown.get(name).matches("young|scheduled")
-                      && result.get(name) instanceof Decision.Keep
-                  ? shown.get(name)
-                  : fate);
-    }
     // A deadline on the directory around the newest takes it along, and another takes its place.
     if (scene.has(Trait.IN_A_DUE_SANDBOX)) {
       done.replaceAll(
@@ -105,11 +97,6 @@ final class Invariants {
       String explained = shown(dir.path()).get(dir.name);
       require(requireNonNull(shown.get(dir.name)).equals(explained), "explain is the plan", dir);
     }
-  }
-
-  private boolean hasHopelessPart() {
-    return scene.settings().contains(Setting.SHORT_OF_1_AND_THOUSANDS_OF_INODES)
-        || scene.settings().contains(Setting.SHORT_OF_INODES_AND_THOUSANDS);
   }
 
   private Map<String, String> shown(BytePath subject) {
@@ -278,7 +265,7 @@ final class Invariants {
     for (Dir other : most == null ? List.<Dir>of() : before.where(isOnDisk)) {
       // A sandbox inside another table's counts for each of them that is not excluded.
       for (Dir top : other.outer == null ? List.of(other) : List.of(other, other.outer)) {
-        boolean counts = counts(top, dir) && !top.main.isUnreadable && !isCarried(top);
+        boolean counts = counts(top, dir) && !top.main.isUnreadable && !isCarriedAtOnce(top);
         boolean isCounted = other.isHardLinked && hasLinkedFile;
         bytes += counts ? Dir.OWN_BYTES + (isCounted ? 0 : other.fileBytes) : 0;
         hasLinkedFile |= counts && other.isHardLinked;
@@ -406,6 +393,11 @@ final class Invariants {
     return dir.outer != null && goes(dir.outer);
   }
 
+  /** A mount of the tree around it holds it until the importer has gone. */
+  private boolean isCarriedAtOnce(Dir dir) {
+    return isCarried(dir) && !isMountedBy(top(dir), other -> demandOn(other) != Demand.EXPIRY);
+  }
+
   private Policy policy(Dir dir) {
     return before.policyOf(dir);
   }
@@ -418,7 +410,10 @@ final class Invariants {
   }
 
   private boolean isMountedBy(Dir dir, Predicate<Dir> importer) {
-    List<Dir> needed = before.membersOf(dir);
+    List<Dir> needed = new ArrayList<>(before.membersOf(dir));
+    if (dir.isSandbox() && !isDue(dir)) {
+      needed.addAll(before.membersOf(top(dir)));
+    }
     return before.where(importer).stream()
         .anyMatch(other -> other.mounted.stream().anyMatch(needed::contains));
   }

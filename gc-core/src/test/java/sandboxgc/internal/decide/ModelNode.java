@@ -8,6 +8,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.Action;
 import sandboxgc.BytePath;
@@ -45,8 +46,9 @@ final class ModelNode {
   final Policy policy;
   private final Policy ofOtherRoot;
   boolean areRootsAlike = true;
-  boolean hasOtherRootBudgets = true;
+  UnaryOperator<Root.Builder> otherRootLacks = UnaryOperator.identity();
   SweptRoot.Garbage elsewhere = SweptRoot.Garbage.NONE;
+  boolean hasOtherRootGrace = true;
   DiskUsage usageAtFirst = new DiskUsage(5_000_000, 10_000_000, 500_000, 1_000_000);
   private final DiskUsage withoutSandboxes;
 
@@ -54,10 +56,7 @@ final class ModelNode {
     scene.settings().forEach(setting -> setting.change.accept(this));
     root = rules.build();
     policy = Policy.of(root);
-    ofOtherRoot =
-        hasOtherRootBudgets
-            ? policy
-            : Policy.of(rules.olderThan(Duration.ofHours(10)).maxCount(null).maxSize(null).build());
+    ofOtherRoot = Policy.of(otherRootLacks.apply(rules).build());
     for (Scene.Job job : scene.jobs()) {
       int place = jobs.size();
       jobs.add(new Dir(this, NAMES.get(place), hoursAgo((job.isOld() ? 30 : 6) - place)));
@@ -67,8 +66,11 @@ final class ModelNode {
         trait.change.accept(jobs.get(i));
       }
     }
-    // Which of two nested trees a mount belongs to is for the scenes on the kernel.
-    dirs.forEach(dir -> dir.mounted.removeIf(other -> dir.outer != null || other.outer != null));
+    // Of two nested trees, only the outer is mounted. The rest is for the scenes on the kernel.
+    for (Dir dir : dirs) {
+      dir.mounted.removeIf(any -> dir.outer != null);
+      dir.mounted.replaceAll(other -> other.outer != null ? other.outer : other);
+    }
     dirs.forEach(Dir::find);
     withoutSandboxes = plus(usageAtFirst, -1, dir -> true);
   }
@@ -125,7 +127,7 @@ final class ModelNode {
 
   /** What was set aside under a root that has no grace now keeps the one that it got. */
   Duration graceOf(Dir dir) {
-    return hasSettings(dir) && root.grace() != null
+    return hasSettings(dir) && root.grace() != null && (hasOtherRootGrace || dir.root.equals(ROOT))
         ? root.grace()
         : dir.setAsideAt != null ? Duration.ofHours(2) : Duration.ZERO;
   }

@@ -55,10 +55,17 @@ final class ModelRun {
 
   /** Returns a plan that needs nothing more. */
   Plan plan() {
+    return plan(Set.of());
+  }
+
+  private Plan plan(Set<Plan.Lack> hopeless) {
     for (int round = 0; round < MOST_ROUNDS; round++) {
       Plan plan =
           Planner.plan(
-              goal, sandboxes, Map.of(DISK, new Disk(node.usage(), isUnderPressure(), null)));
+              goal,
+              sandboxes,
+              Map.of(DISK, new Disk(node.usage(), isUnderPressure(), null)),
+              hopeless);
       if (plan.needs().isEmpty()) {
         return plan;
       }
@@ -118,7 +125,7 @@ final class ModelRun {
       if (isAsPlanned && !isUnderPressure()) {
         break;
       }
-      plan = plan().withReasonsOf(plan);
+      plan = plan(plan.hopeless()).withReasonsOf(plan);
     }
     return fates(plan);
   }

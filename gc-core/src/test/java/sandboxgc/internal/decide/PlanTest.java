@@ -227,6 +227,7 @@ class PlanTest {
                         null,
                         one.ended()))
             .toList(),
-        Map.of(DISK, new Disk(usage, root.isUnderPressure(), null)));
+        Map.of(DISK, new Disk(usage, root.isUnderPressure(), null)),
+        Set.of());
   }
 }

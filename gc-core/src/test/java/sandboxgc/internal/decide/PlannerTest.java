@@ -16,6 +16,8 @@ import static sandboxgc.internal.decide.Setting.MAX_SIZE_OF_1;
 import static sandboxgc.internal.decide.Setting.MAX_SIZE_OF_2;
 import static sandboxgc.internal.decide.Setting.NO_AGE_LIMIT;
 import static sandboxgc.internal.decide.Setting.NO_BUDGET_IN_OTHER_ROOT;
+import static sandboxgc.internal.decide.Setting.NO_GRACE_IN_OTHER_ROOT;
+import static sandboxgc.internal.decide.Setting.NO_MARKS_IN_OTHER_ROOT;
 import static sandboxgc.internal.decide.Setting.SHORT_OF_1;
 import static sandboxgc.internal.decide.Setting.SHORT_OF_1_AND_THOUSANDS_OF_INODES;
 import static sandboxgc.internal.decide.Setting.SHORT_OF_2;
@@ -172,6 +174,29 @@ class PlannerTest {
         Scene.of(young(HARD_LINKED), young(HARD_LINKED), young(IN_USE, MOUNTS_PREVIOUS))
             .with(SHORT_OF_1),
         "young, exported, in-use");
+  }
+
+  @Test
+  void noGraceIsCutForAFileWhoseOtherLinkIsOnlySetAside() {
+    sweep(
+        Scene.of(old(HARD_LINKED), old(HARD_LINKED, IN_OTHER_ROOT))
+            .with(GRACE, SHORT_OF_1, NO_MARKS_IN_OTHER_ROOT),
+        "aside, aside");
+  }
+
+  @Test
+  void aTreeThatLosesItsImporterGoesBeforeTheSandboxesInIt() {
+    sweep(
+        Scene.of(old(IN_OTHER_ROOT, IN_A_DUE_SANDBOX), young(DUE, MOUNTS_PREVIOUS))
+            .with(GRACE, MAX_SIZE_OF_2, NO_GRACE_IN_OTHER_ROOT),
+        "aside, deadline, aside");
+  }
+
+  @Test
+  void aSandboxLeavesItsBudgetWithATreeThatHasLostItsImporter() {
+    sweep(
+        Scene.of(young(MOUNTS_NEXT), young(IN_A_DUE_SANDBOX), young()).with(MAX_COUNT_1),
+        "budget, deadline, young, deadline");
   }
 
   @Test

@@ -30,7 +30,17 @@ enum Setting {
   MAX_REMOVALS_2("limit", node -> node.rules.maxRemovals(2L)),
   /** The other root, or table, has none of the scene's settings. */
   UNLIKE_ROOTS("other", node -> node.areRootsAlike = false),
-  NO_BUDGET_IN_OTHER_ROOT("other", node -> node.hasOtherRootBudgets = false),
+  NO_BUDGET_IN_OTHER_ROOT(
+      "other",
+      node ->
+          node.otherRootLacks = rules -> rules.olderThan(ofHours(10)).maxCount(null).maxSize(null)),
+  NO_MARKS_IN_OTHER_ROOT(
+      "other",
+      node ->
+          node.otherRootLacks =
+              rules ->
+                  rules.olderThan(ofHours(10)).high(null).low(null).minFree(null).targetFree(null)),
+  NO_GRACE_IN_OTHER_ROOT("other", node -> node.hasOtherRootGrace = false),
   /** A root that this sweep leaves out has one expired sandbox. */
   GARBAGE_ELSEWHERE(
       "other", node -> node.elsewhere = new SweptRoot.Garbage(Dir.BYTES, 2, List.of())),

@@ -11,6 +11,7 @@ import static sandboxgc.internal.decide.Known.tree;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.junit.jupiter.api.Test;
 import sandboxgc.Action;
 import sandboxgc.Motive;
@@ -100,7 +101,7 @@ class StageTest {
   }
 
   private Stage next(boolean isFull) {
-    Plan plan = new Plan(List.of(), decisions, units, Map.of(), Map.of(), Map.of());
+    Plan plan = new Plan(List.of(), decisions, units, Map.of(), Map.of(), Map.of(), Set.of());
     return Stage.next(plan, sandboxes, disk -> isFull);
   }
 }
