@@ -61,6 +61,9 @@ public final class Planner {
   private final boolean heedsLimits;
   private final Set<Lack> hopeless;
 
+  /** The sandboxes that would free space only together with others, which are not needed. */
+  private final Set<Integer> futile;
+
   private final List<Decision> decisions = new ArrayList<>();
   private final List<Plan.Need> needs = new ArrayList<>();
   private final List<Integer> counted = new ArrayList<>();
@@ -68,6 +71,7 @@ public final class Planner {
   private final Tally tally;
   private final Units units;
   private final Map<String, DiskUsage> beforeTheYoung = new HashMap<>();
+  private final List<Units.Unit> takenToHelp = new ArrayList<>(0);
   private boolean metLimit;
 
   private Planner(
@@ -75,7 +79,9 @@ public final class Planner {
       List<Sandbox> sandboxes,
       Map<String, Disk> disks,
       boolean heedsLimits,
-      Set<Lack> hopeless) {
+      Set<Lack> hopeless,
+      Set<Integer> futile) {
+    this.futile = futile;
     this.goal = goal;
     this.sandboxes = sandboxes;
     this.disks = disks;
@@ -95,21 +101,25 @@ public final class Planner {
   public static Plan plan(
       Goal goal, List<Sandbox> sandboxes, Map<String, Disk> disks, Set<Lack> foundHopeless) {
     // What one root spares no longer helps another, which may be hopeless in turn.
-    for (Set<Lack> hopeless = new HashSet<>(foundHopeless); ; ) {
-      Planner planner = new Planner(goal, sandboxes, disks, true, hopeless);
+    Set<Lack> hopeless = new HashSet<>(foundHopeless);
+    Set<Integer> futile = new HashSet<>();
+    while (true) {
+      Planner planner = new Planner(goal, sandboxes, disks, true, hopeless, futile);
       Plan plan = planner.plan();
-      if (!plan.needs().isEmpty() || planner.beforeTheYoung.isEmpty()) {
+      if (!plan.needs().isEmpty()
+          || (planner.beforeTheYoung.isEmpty() && planner.takenToHelp.isEmpty())) {
         return plan;
       }
       Set<String> disksOfTheYoung = planner.beforeTheYoung.keySet();
       if (planner.metLimit) {
-        planner = new Planner(goal, sandboxes, disks, false, hopeless);
+        planner = new Planner(goal, sandboxes, disks, false, hopeless, futile);
         Plan unlimited = planner.plan();
         if (!unlimited.needs().isEmpty()) {
           return unlimited;
         }
       }
-      if (!hopeless.addAll(planner.findHopeless(disksOfTheYoung))) {
+      if (!hopeless.addAll(planner.findHopeless(disksOfTheYoung))
+          && !futile.addAll(planner.findFutile())) {
         return plan;
       }
     }
@@ -328,7 +338,7 @@ public final class Planner {
             sandboxes,
             units,
             this::isNeededFor,
-            unit -> gos(unit, demand) != null,
+            unit -> !futile.containsAll(unit.sandboxes()) && gos(unit, demand) != null,
             this::wouldBeDeleted);
     int known = 0;
     while (!queue.isEmpty() && needs.size() <= Math.max(LEAST_BATCH, BATCH_GROWTH * known)) {
@@ -366,6 +376,9 @@ public final class Planner {
       } else if (!helps) {
         unit.sandboxes().forEach(this::noteThatItFreesNothing);
       } else {
+        if (demand == Demand.PRESSURE && !relief.freesAlone(unit)) {
+          takenToHelp.add(unit);
+        }
         takeEarly(unit, gos, demand);
         List<Units.Unit> freed = takeWhatWaitedFor(unit, demand);
         freed.forEach(enqueue);
@@ -424,8 +437,12 @@ public final class Planner {
   /** Takes a sandbox that could go. Only its own root's pressure cuts its grace. */
   private boolean wouldBeDeleted(int index) {
     Sandbox sandbox = sandboxes.get(index);
-    return (decisions.get(index) instanceof Go go && go.action() == Action.DELETE)
+    return isDeleted(index)
         || (tally.wants(Demand.PRESSURE, sandbox) && !rules.isOnlyToBeSetAside(sandbox));
+  }
+
+  private boolean isDeleted(int index) {
+    return decisions.get(index) instanceof Go go && go.action() == Action.DELETE;
   }
 
   private boolean isYoung(int index) {
@@ -482,7 +499,7 @@ public final class Planner {
     units.take(unit);
     for (int index : unit.sandboxes()) {
       tally.spend(sandboxes.get(index));
-      leave(sandboxes.get(index), ((Go) decisions.get(index)).action() == Action.DELETE, false);
+      leave(sandboxes.get(index), isDeleted(index), false);
     }
   }
 
@@ -494,7 +511,7 @@ public final class Planner {
   }
 
   private void leaveWithAnother(int index) {
-    leave(sandboxes.get(index), ((Go) decisions.get(index)).action() == Action.DELETE, true);
+    leave(sandboxes.get(index), isDeleted(index), true);
     tally.drop(sandboxes.get(index));
   }
 
@@ -582,6 +599,11 @@ public final class Planner {
       }
     }
     return found;
+  }
+
+  private List<Integer> findFutile() {
+    return new Relief(sandboxes, units, this::isNeededFor, Units.Unit::isTaken, this::isDeleted)
+        .helpingNobody(takenToHelp);
   }
 
   /** Measuring a sandbox also gives its age, which orders one that is due under a limit. */

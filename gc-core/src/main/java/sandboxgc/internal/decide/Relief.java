@@ -10,6 +10,7 @@ import java.util.Set;
 import java.util.function.BiPredicate;
 import java.util.function.IntPredicate;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.Outcome;
@@ -58,7 +59,7 @@ final class Relief {
     return helpers.contains(unit);
   }
 
-  private boolean freesAlone(Units.Unit unit) {
+  boolean freesAlone(Units.Unit unit) {
     for (int index : unit.sandboxes()) {
       for (Tree tree : sandboxes.get(index).members()) {
         TreeSize size = tree.size();
@@ -74,30 +75,25 @@ final class Relief {
     return false;
   }
 
+  /** Returns the sandboxes of those units whose links and mounts are shared with none that goes. */
+  List<Integer> helpingNobody(List<Units.Unit> taken) {
+    Set<Long> files =
+        taken.isEmpty() ? Set.of() : filesFreedBy(units.all().stream().filter(couldGo));
+    return taken.stream()
+        .filter(unit -> !hasLinkOf(files, unit) && unit.waiting().stream().noneMatch(couldGo))
+        .flatMap(unit -> unit.sandboxes().stream())
+        .toList();
+  }
+
   private Set<Units.Unit> findHelpers() {
-    List<Units.Unit> going = units.all().stream().filter(couldGo).toList();
-    Set<Units.Unit> able = new HashSet<>(going);
-    Map<Long, TreeSize.Links> files = new HashMap<>();
-    // Those that this run has deleted come first, since they were measured with all links there.
-    Stream.concat(
-            sandboxes.stream()
-                .filter(Relief::isDeleted)
-                .flatMap(one -> one.members().stream())
-                .map(Tree::size),
-            going.stream().filter(unit -> units.mayBeFreed(unit, able)).flatMap(this::sizesOf))
-        .forEach(
-            size -> size.shared().forEach((id, n) -> files.merge(id, n, TreeSize.Links::plus)));
-    files.values().removeIf(links -> !links.areAll() || links.bytes() == 0);
+    Set<Units.Unit> able = units.all().stream().filter(couldGo).collect(Collectors.toSet());
+    List<Units.Unit> going =
+        units.all().stream()
+            .filter(unit -> able.contains(unit) && units.mayBeFreed(unit, able))
+            .toList();
+    Set<Long> files = filesFreedBy(going.stream());
     Deque<Units.Unit> next = new ArrayDeque<>();
-    for (Units.Unit unit : going) {
-      if (units.mayBeFreed(unit, able)
-          && (freesAlone(unit)
-              || sizesOf(unit)
-                  .anyMatch(
-                      size -> size.shared().keySet().stream().anyMatch(files::containsKey)))) {
-        next.add(unit);
-      }
-    }
+    going.stream().filter(unit -> freesAlone(unit) || hasLinkOf(files, unit)).forEach(next::add);
     Set<Units.Unit> found = new HashSet<>();
     while (!next.isEmpty()) {
       Units.Unit unit = next.remove();
@@ -106,6 +102,26 @@ final class Relief {
       }
     }
     return found;
+  }
+
+  private Set<Long> filesFreedBy(Stream<Units.Unit> going) {
+    Map<Long, TreeSize.Links> files = new HashMap<>();
+    // Those that this run has deleted come first, since they were measured with all links there.
+    Stream.concat(
+            sandboxes.stream()
+                .filter(Relief::isDeleted)
+                .flatMap(one -> one.members().stream())
+                .map(Tree::size),
+            going.flatMap(this::sizesOf))
+        .forEach(
+            size -> size.shared().forEach((id, n) -> files.merge(id, n, TreeSize.Links::plus)));
+    files.values().removeIf(links -> !links.areAll() || links.bytes() == 0);
+    return files.keySet();
+  }
+
+  private boolean hasLinkOf(Set<Long> files, Units.Unit unit) {
+    return sizesOf(unit)
+        .anyMatch(size -> size.shared().keySet().stream().anyMatch(files::contains));
   }
 
   private static boolean isDeleted(Sandbox sandbox) {

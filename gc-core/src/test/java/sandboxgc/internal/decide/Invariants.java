@@ -182,6 +182,7 @@ final class Invariants {
         action(dir) == Action.DELETE
             && (dir.state == Tree.State.PRESENT ? !before.graceOf(dir).isZero() : !isExpired(dir));
     require(!losesGrace || needsSpace(dir, any -> true), "only a need for space cuts a grace", dir);
+    require(demandOn(dir) != Demand.PRESSURE || freesSomething(dir), "pressure frees space", dir);
     if (isExpired(dir) || isDue(dir) || dir.state != Tree.State.PRESENT || isLimited()) {
       return;
     }
@@ -198,6 +199,18 @@ final class Invariants {
           "nothing young goes while what is set aside would do",
           other);
     }
+  }
+
+  /** A surprise or a limit may stop the deletions before the last link of a file. */
+  private boolean freesSomething(Dir dir) {
+    return isLimited()
+        || scene.has(Trait.COMES_ALIVE)
+        || requireNonNull(policy(dir).watermarks()).needsInodes(before.usage())
+        || (before.where(one -> one.isHardLinked).size() > 1
+            && before.where(one -> one.isHardLinked).stream()
+                .allMatch(one -> action(one) == Action.DELETE))
+        || before.where(one -> one.sandbox().main.equals(dir.main)).stream()
+            .anyMatch(one -> (one.fileBytes > 0 && !one.isHardLinked) || !one.mounted.isEmpty());
   }
 
   private void garbageDoesNotStay(Dir dir) {

@@ -177,6 +177,15 @@ class PlannerTest {
   }
 
   @Test
+  void aHardLinkGoesForPressureOnlyIfTheOthersDoToo() {
+    Scene scene = Scene.of(young(HARD_LINKED), young(), young(HARD_LINKED));
+
+    sweep(scene.with(SHORT_OF_1), "young, pressure, young");
+    sweep(scene.with(SHORT_OF_1, MAX_REMOVALS_1), "young, pressure, young");
+    sweep(scene.with(SHORT_OF_2), "pressure, pressure, pressure");
+  }
+
+  @Test
   void noGraceIsCutForAFileWhoseOtherLinkIsOnlySetAside() {
     sweep(
         Scene.of(old(HARD_LINKED), old(HARD_LINKED, IN_OTHER_ROOT))
