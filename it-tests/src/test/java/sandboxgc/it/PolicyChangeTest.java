@@ -187,4 +187,31 @@ class PolicyChangeTest {
         .asString()
         .containsSubsequence("2 entries", "1 entry");
   }
+
+  @Test
+  void diffComparesADirectoryWithWhatGoesFurtherDown() throws Exception {
+    old("work/user/old", 30);
+    rig.age(rig.path("work/user"), ofDays(30));
+    Path whole = rig.file("gc.toml", root("work", "older-than = '7d'"));
+    Path deeper = rig.file("new.toml", root("work", "older-than = '7d'\nmatch = '*/*'"));
+
+    Run diff = rig.gc("diff", "--json", "--config", whole, deeper).exits(0);
+
+    assertThat(diff.rows("changes")).hasSize(1);
+    assertThat(diff.row("changes", rig.path("work/user")))
+        .containsEntry("to", "delete")
+        .containsEntry("detail", "1 sandbox in it instead of all of it");
+  }
+
+  @Test
+  void diffDoesNotCompareOneDirectoryOfAPurgeWithTheTotalAboveIt() throws Exception {
+    rig.age(rig.file("work/user/a/old", "old"), ofDays(30));
+    rig.file("work/user/b/new", "new");
+    String purge = "unit = 'file'\nolder-than = '7d'";
+    Path today = rig.file("gc.toml", root("work", purge));
+    Path deeper = rig.file("new.toml", root("work", purge + "\nmatch = '*/*'"));
+
+    assertThat(rig.gc("diff", "--json", "--config", today, deeper).rows("changes")).isEmpty();
+    assertThat(rig.gc("diff", "--json", "--config", deeper, today).rows("changes")).isEmpty();
+  }
 }

@@ -1,11 +1,13 @@
 package sandboxgc.internal.inspect;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
 import java.util.Objects;
+import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.Action;
@@ -45,12 +47,23 @@ public final class PlanChanges {
    *
    * @param action null if it stays
    * @param why a sentence for people
-   * @param part how much of it is deleted, where single files are purged; otherwise null
+   * @param part how much of it goes, or null if all of it does
    */
   public record Fate(@Nullable Action action, String why, @Nullable Part part) {}
 
-  /** The files and directories that a purge deletes in one match. */
-  public record Part(long entries, long bytes) {}
+  /** What goes from a directory that stays: whole sandboxes, and what a purge deletes. */
+  public record Part(long sandboxes, long entries, long bytes) {
+    private Part plus(Part other) {
+      return new Part(sandboxes + other.sandboxes, entries + other.entries, bytes + other.bytes);
+    }
+
+    @Override
+    public String toString() {
+      String whole = Words.count(sandboxes, "sandbox", "sandboxes") + " in it";
+      String purged = Words.count(entries, "entry", "entries") + " (" + Sizes.format(bytes) + ")";
+      return sandboxes == 0 ? purged : entries == 0 ? whole : whole + " and " + purged;
+    }
+  }
 
   /** A path whose two fates differ in their action, or in how much they delete. */
   public record Change(BytePath path, Fate from, Fate to) {
@@ -60,13 +73,7 @@ public final class PlanChanges {
     }
 
     private static String amount(Fate fate) {
-      Part part = fate.part();
-      return part == null
-          ? "all of it"
-          : Words.count(part.entries(), "entry", "entries")
-              + " ("
-              + Sizes.format(part.bytes())
-              + ")";
+      return Objects.toString(fate.part(), "all of it");
     }
   }
 
@@ -78,12 +85,12 @@ public final class PlanChanges {
 
   /** Returns the changes in the order of their paths. */
   public static List<Change> between(Forecast before, Forecast after) {
-    Map<BytePath, Fate> from = fatesOf(before);
-    Map<BytePath, Fate> to = fatesOf(after);
+    NavigableMap<BytePath, Fate> from = fatesOf(before);
+    NavigableMap<BytePath, Fate> to = fatesOf(after);
     return Stream.concat(from.keySet().stream(), to.keySet().stream())
         .distinct()
         .sorted()
-        .map(path -> new Change(path, fateOf(path, from), fateOf(path, to)))
+        .map(path -> new Change(path, fateOf(path, from, to), fateOf(path, to, from)))
         .filter(
             change ->
                 change.from().action() != change.to().action()
@@ -100,18 +107,38 @@ public final class PlanChanges {
         .toList();
   }
 
-  /** The two may draw their sandboxes at different depths. */
-  private static Fate fateOf(BytePath path, Map<BytePath, Fate> fates) {
-    return Ancestors.andSelf(path)
-        .map(fates::get)
-        .filter(Objects::nonNull)
-        .findFirst()
-        .orElse(UNMANAGED);
+  /**
+   * The two may draw their sandboxes at different depths. A path shares the fate of a whole sandbox
+   * around it. A part is compared only as a whole, with the sum of what the other has below it.
+   */
+  private static Fate fateOf(
+      BytePath path, NavigableMap<BytePath, Fate> fates, Map<BytePath, Fate> others) {
+    BytePath around = Ancestors.andSelf(path).filter(fates::containsKey).findFirst().orElse(null);
+    if (around == null) {
+      return requireNonNull(others.get(path)).action() == null ? UNMANAGED : sumBelow(path, fates);
+    }
+    Fate fate = requireNonNull(fates.get(around));
+    return fate.part() == null || around.equals(path) ? fate : requireNonNull(others.get(path));
   }
 
-  private static Map<BytePath, Fate> fatesOf(Forecast forecast) {
+  private static Fate sumBelow(BytePath path, NavigableMap<BytePath, Fate> fates) {
+    List<Fate> going =
+        fates.tailMap(path.resolve("\0")).entrySet().stream()
+            .takeWhile(below -> below.getKey().startsWith(path))
+            .map(Map.Entry::getValue)
+            .filter(fate -> fate.action() != null)
+            .toList();
+    Part sum =
+        going.stream()
+            .map(fate -> requireNonNullElse(fate.part(), new Part(1, 0, 0)))
+            .reduce(Part::plus)
+            .orElse(null);
+    return sum == null ? UNMANAGED : new Fate(going.get(0).action(), "only " + sum, sum);
+  }
+
+  private static NavigableMap<BytePath, Fate> fatesOf(Forecast forecast) {
     SweepReport plan = forecast.plan();
-    Map<BytePath, Fate> fates = new HashMap<>();
+    NavigableMap<BytePath, Fate> fates = new TreeMap<>();
     for (Report report : List.of(plan.report(), plan.cgroups())) {
       report.results().forEach(row -> fates.put(row.path(), fateOf(row, forecast.isDry(), false)));
     }
@@ -132,7 +159,8 @@ public final class PlanChanges {
     }
     Part part =
         purgesFiles
-            ? new Part(requireNonNullElse(row.entries(), 0L), requireNonNullElse(row.bytes(), 0L))
+            ? new Part(
+                0, requireNonNullElse(row.entries(), 0L), requireNonNullElse(row.bytes(), 0L))
             : null;
     return isDry
         ? ONLY_REPORTED

@@ -6,6 +6,7 @@ import java.util.List;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Parameters;
 import sandboxgc.BytePath;
+import sandboxgc.Root;
 import sandboxgc.cli.internal.config.Config;
 import sandboxgc.cli.internal.config.ConfigLoader;
 import sandboxgc.cli.internal.config.Key;
@@ -40,6 +41,10 @@ final class DiffCommand implements Action {
     if (session.display().narrates()
         && proposed.roots().stream().anyMatch(root -> requireNonNull(root.options()).dryRun())) {
       session.console().error(file + " sets dry-run, which counts as keeping everything there");
+    }
+    if (session.display().narrates()
+        && proposed.roots().stream().anyMatch(root -> root.unit() == Root.Unit.FILE)) {
+      session.console().error("a purge is compared only by the number and size of its files");
     }
     return Exit.of(view.problems().isEmpty());
   }
