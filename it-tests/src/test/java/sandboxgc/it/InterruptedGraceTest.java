@@ -2,6 +2,7 @@ package sandboxgc.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -175,5 +176,31 @@ class InterruptedGraceTest {
     rig.gc("restore", "work/job").exits(0);
 
     assertThat(rig.names("work")).contains("job").doesNotContain("job@tmp");
+  }
+
+  @Test
+  void aKillDoesNotStrandAWorkspaceThatOnlyItsCompanionMakesASandbox() throws Exception {
+    rig.sandbox("work/job");
+    rig.sandbox("work/job@tmp");
+    configure("older-than = '0s'\ncompanion = '@tmp'\nlandmark = '.git'\n");
+    withFault("renameat2:when=2:signal=KILL", "work", "sweep").exits(137);
+
+    rig.gc("sweep").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("job@tmp");
+  }
+
+  @Test
+  void theCheckoutsInARestoredFolderAreYoung() throws Exception {
+    rig.file("work/team/job/.git/HEAD", "x");
+    rig.age(rig.path("work/team"), Duration.ofDays(30));
+    configure("older-than = '7d'\ntrust-mtime = true\nlandmark = '.git'\ngrace = '1d'\n");
+    rig.gc("schedule", "work/team", "--in", "0s").exits(0);
+    rig.gc("prune", "--within", "0s").exits(0);
+    rig.gc("restore", "work/team").exits(0);
+
+    rig.gc("sweep").exits(0);
+
+    assertThat(rig.names("work/team")).containsExactly("job");
   }
 }

@@ -25,6 +25,7 @@ import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.roots.Landmarks;
 import sandboxgc.internal.roots.RootPosition;
 
 /** Holds the trees of one sandbox that is set aside, and moves them back. */
@@ -86,7 +87,10 @@ public final class Restoring implements AutoCloseable {
     if (top != null) {
       touch(one.aside(), top);
       for (RootPosition position : positions) {
-        touchSandboxesIn(top, position);
+        if (!position.needsLandmark()
+            || !Landmarks.wasSandbox(one.parent(), position, tree.location())) {
+          touchSandboxesIn(top, position);
+        }
       }
     } else {
       FileStatus file = one.aside().status(name);
@@ -114,15 +118,17 @@ public final class Restoring implements AutoCloseable {
 
   private void touchSandboxesIn(Directory directory, RootPosition position) throws SystemException {
     for (BytePath name :
-        position.mayHoldSandboxes()
+        Landmarks.mayHoldSandboxes(position)
             ? directory.list(true, any -> true, heartbeat)
             : List.<BytePath>of()) {
+      RootPosition below = position.down(name);
       OpenTree.Search<Directory> touchAll =
           child -> {
-            if (position.down(name).isSandbox()) {
+            if (Landmarks.isSandbox(directory, below)) {
               touch(directory, child);
+            } else {
+              touchSandboxesIn(child, below);
             }
-            touchSandboxesIn(child, position.down(name));
             return child;
           };
       if (directory.searchChild(name, touchAll) == null && showsOwnTmpfs(directory, name)) {

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.EnumSet;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -51,6 +52,8 @@ import sandboxgc.internal.observe.Survey;
 import sandboxgc.internal.observe.TreeCgroups;
 import sandboxgc.internal.observe.TreeChanges;
 import sandboxgc.internal.observe.TreeReader;
+import sandboxgc.internal.roots.Landmarks;
+import sandboxgc.internal.roots.RootPosition;
 
 /**
  * The attempts at one unit of a plan. Each attempt opens and locks the trees, and then takes the
@@ -593,9 +596,7 @@ final class UnitRun {
       }
       List<Held> inOrder = new ArrayList<>(all.size());
       int withNames = 0;
-      // Companions first: after a kill, a main tree still has its landmark, and so is found again.
-      for (int i = all.size() - 1; i >= 0; i--) {
-        Held held = all.get(i);
+      for (Held held : inOrderOfMoves()) {
         if (held.member.verdict == null) {
           boolean isRenamed = moveToTrash(held);
           inOrder.add(withNames, held);
@@ -616,6 +617,27 @@ final class UnitRun {
         skipped |= hasWaited;
       }
       return !skipped;
+    }
+
+    /**
+     * After a kill, a main tree must be found again. So it moves after its companions, unless only
+     * they make it a sandbox.
+     */
+    private List<Held> inOrderOfMoves() throws SystemException {
+      List<Held> moves = new ArrayList<>(all);
+      Collections.reverse(moves);
+      for (Held held : all.size() > 1 ? all : List.<Held>of()) {
+        Directory top = held.member.verdict == null ? held.tree.top() : null;
+        if (top != null && held.member.path.equals(held.part.sandbox.name())) {
+          for (RootPosition position : observer.sources().roots().positionsOf(held.member.path)) {
+            if (position.needsLandmark() && !Landmarks.isIn(top, position)) {
+              moves.remove(held);
+              moves.add(0, held);
+            }
+          }
+        }
+      }
+      return moves;
     }
 
     /** It would fail only when the others are trash, and a unit is to stay or go whole. */
