@@ -71,6 +71,7 @@ public final class Planner {
   private final Tally tally;
   private final Units units;
   private final Map<String, DiskUsage> beforeTheYoung = new HashMap<>();
+  private final Set<Units.Unit> missedTheirTurn = new HashSet<>();
   private final List<Units.Unit> takenToHelp = new ArrayList<>(0);
   private boolean metLimit;
 
@@ -317,9 +318,11 @@ public final class Planner {
             && unit.sandboxes().stream().allMatch(index -> decisions.get(index) instanceof Go)
             && !isRefused(unit)) {
           take(unit);
-          next.addAll(unit.waiting());
+          unit.waiting().stream().filter(missedTheirTurn::contains).forEach(next::add);
         }
         freed.add(unit);
+      } else {
+        missedTheirTurn.add(unit);
       }
     }
   }

@@ -183,6 +183,9 @@ final class Invariants {
             && (dir.state == Tree.State.PRESENT ? !before.graceOf(dir).isZero() : !isExpired(dir));
     require(!losesGrace || needsSpace(dir, any -> true), "only a need for space cuts a grace", dir);
     require(demandOn(dir) != Demand.PRESSURE || freesSomething(dir), "pressure frees space", dir);
+    if (isLimited() && dir.outer == null && before.membersOf(dir).size() == 1) {
+      theLimitSparesTheYoungest(dir);
+    }
     if (isExpired(dir) || isDue(dir) || dir.state != Tree.State.PRESENT || isLimited()) {
       return;
     }
@@ -197,6 +200,19 @@ final class Invariants {
               || action(other) == Action.DELETE
               || isOverCount(dir, any -> true),
           "nothing young goes while what is set aside would do",
+          other);
+    }
+  }
+
+  private void theLimitSparesTheYoungest(Dir dir) {
+    for (Dir other : before.where(one -> one.root.equals(dir.root) && one.outer == null)) {
+      require(
+          dir.state != Tree.State.PRESENT
+              || goes(other)
+              || !isPlain(other)
+              || !isExpired(other)
+              || !changed(other).isBefore(changed(dir)),
+          "max-removals takes the oldest",
           other);
     }
   }

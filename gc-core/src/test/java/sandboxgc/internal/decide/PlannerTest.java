@@ -186,6 +186,11 @@ class PlannerTest {
   }
 
   @Test
+  void whatLosesItsImporterStillWaitsForItsTurn() {
+    sweep(Scene.of(old(MOUNTS_PREVIOUS), old(), old()).with(MAX_REMOVALS_2), "age, age, limit");
+  }
+
+  @Test
   void noGraceIsCutForAFileWhoseOtherLinkIsOnlySetAside() {
     sweep(
         Scene.of(old(HARD_LINKED), old(HARD_LINKED, IN_OTHER_ROOT))
