@@ -21,12 +21,16 @@ final class MesosLatestRun implements LivenessCheck {
     BytePath meta = position.data().resolve("meta");
     BytePath currentAgent = linkName(files, meta.resolve("slaves/latest"));
     BytePath latest = linkName(files, run.parent().resolve(LATEST));
+    if (latest == null) {
+      return null;
+    }
     // The link stays with its run, which would seem finished without it.
     boolean isLink = run.name().equals(LATEST);
-    if (latest == null
-        || (isLink
-            ? files.statusIfPresent(run.parent().resolve(latest)) == null
-            : !run.name().equals(latest))
+    boolean isLatest =
+        isLink
+            ? files.statusIfPresent(run.parent().resolve(latest)) != null
+            : run.name().equals(latest);
+    if (!isLatest
         || (currentAgent != null && !currentAgent.equals(position.below().components().get(1)))
         || hasEnded(files, meta.resolve(position.below()).parent().resolve(latest))) {
       return null;

@@ -141,4 +141,9 @@ public final class Reports {
   private static String dryRunNote(Report report) {
     return report.dryRun() ? " (dry run)" : "";
   }
+
+  /** Returns the outcome for people, to whom setting aside is no removal. */
+  public static String outcomeWord(Result row) {
+    return wouldSetAside(row) ? "would-set-aside" : row.outcome().toString();
+  }
 }

@@ -449,8 +449,9 @@ public final class TreeReader {
 
   private Tree withForeseenKills(Tree tree) throws SystemException, Setback {
     Tree noted = tree;
-    for (TreeCgroups.Bound bound : cgroups()) {
-      if (request.options().dryRun() && bound.isReaped() && bound.cgroup().mayKill()) {
+    for (TreeCgroups.Bound bound :
+        request.options().dryRun() ? cgroups() : List.<TreeCgroups.Bound>of()) {
+      if (bound.isReaped() && bound.cgroup().mayKill()) {
         noted =
             withNote(noted, "any process in cgroup " + bound.cgroup().path() + " would be killed");
       }

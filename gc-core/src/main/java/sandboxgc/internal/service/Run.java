@@ -330,7 +330,7 @@ final class Run {
               .hasChanged(row.path(), row.outcome() + " " + row.reason())) {
         LOG.info(
             "{} {}{}",
-            row.outcome(),
+            Reports.outcomeWord(row),
             row.path(),
             row.reason() == null ? "" : " (" + row.reason() + "): " + row.detail());
       }

@@ -20,7 +20,6 @@ import sandboxgc.Explanation;
 import sandboxgc.GcService;
 import sandboxgc.Lease;
 import sandboxgc.Options;
-import sandboxgc.Outcome;
 import sandboxgc.Pin;
 import sandboxgc.Plan;
 import sandboxgc.RefusedException;
@@ -150,7 +149,8 @@ public final class Service implements GcService {
     Options dry = how.toBuilder().dryRun(true).build();
     Request request =
         Request.of(Goal.Kind.REMOVE, node, dry).reaping(List.of(node.cgroups().bound(cgroup, dry)));
-    return byHand(paths, request, rows -> {}).count(Outcome.KEPT) > 0;
+    return byHand(paths, request, rows -> {}).results().stream()
+        .anyMatch(row -> row.outcome().stays());
   }
 
   @Override

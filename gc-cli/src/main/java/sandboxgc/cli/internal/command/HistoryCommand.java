@@ -32,7 +32,8 @@ final class HistoryCommand implements Action {
   @Parameters(
       paramLabel = "PATH",
       arity = "0..1",
-      description = "Only events at or below PATH, and deletions of its parents.")
+      description =
+          "Only events at or below PATH, and deletions, restores and pins of its parents.")
   private BytePath path = BytePath.ROOT;
 
   @Option(

@@ -24,8 +24,6 @@ import sandboxgc.internal.model.Words;
 
 /** A {@link Report} for people: what is deleted, what is kept and why, and a line of totals. */
 public final class ReportTable {
-  private static final String WOULD_SET_ASIDE = "would-set-aside";
-
   private static final int ROWS_PER_KIND = 10;
   private static final int KEPT_BEFORE_A_QUESTION = 1;
   private static final int MOUNTS_PER_ROW = 5;
@@ -107,12 +105,7 @@ public final class ReportTable {
 
   /** Returns "removed" or "kept (young)", say. */
   public static String kind(Result row) {
-    if (Reports.wouldSetAside(row)) {
-      return WOULD_SET_ASIDE;
-    }
-    return row.reason() == null
-        ? row.outcome().toString()
-        : row.outcome() + " (" + row.reason() + ")";
+    return Reports.outcomeWord(row) + (row.reason() == null ? "" : " (" + row.reason() + ")");
   }
 
   private void printRow(Result row, String lead, int width, Prefix prefix) {
