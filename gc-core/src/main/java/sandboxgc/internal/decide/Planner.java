@@ -381,6 +381,7 @@ public final class Planner {
       } else {
         if (demand == Demand.PRESSURE && !relief.freesAlone(unit)) {
           takenToHelp.add(unit);
+          unit.sandboxes().stream().map(sandboxes::get).forEach(tally::withhold);
         }
         takeEarly(unit, gos, demand);
         List<Units.Unit> freed = takeWhatWaitedFor(unit, demand);

@@ -1,6 +1,7 @@
 package sandboxgc.internal.decide;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -59,6 +60,11 @@ final class Tally {
 
   /** What has been deleted in a tree that still stands, by the deadlines inside it. */
   private final Map<BytePath, List<TreeSize>> freedInside = new HashMap<>();
+
+  /** See {@link #withhold}: the bytes of each tree, and the sandboxes that have each file. */
+  private final Map<BytePath, Long> withheld = new HashMap<>();
+
+  private final Map<Long, List<Sandbox>> withheldFor = new HashMap<>();
 
   private final RemovedLinks links = new RemovedLinks(Integer.MAX_VALUE);
 
@@ -164,7 +170,7 @@ final class Tally {
         freedInside.computeIfAbsent(enclosing, any -> new ArrayList<>()).add(size);
       }
       if (isOnFullDisk(sandbox)) {
-        relieve(sandbox.disk(), size, isMeasured);
+        relieve(sandbox.disk(), tree.path(), size, isMeasured);
       }
     }
   }
@@ -179,10 +185,30 @@ final class Tally {
     }
   }
 
-  private void relieve(String disk, TreeSize size, boolean isMeasured) {
-    DiskUsage usage = usage(disk).less(size.freeableBytes(), size.freeableInodes());
-    for (TreeSize.Links file : links.freedWith(size)) {
-      usage = usage.less(file.bytes(), 1);
+  /**
+   * Has the directories of a sandbox count as freed only once one of its shared files does. Until
+   * then, a plan can do without it and still meet its target.
+   */
+  void withhold(Sandbox sandbox) {
+    for (Tree tree : sandbox.members()) {
+      withheld.put(tree.path(), tree.size().freeableBytes());
+      for (Long file : tree.size().shared().keySet()) {
+        withheldFor.computeIfAbsent(file, any -> new ArrayList<>(1)).add(sandbox);
+      }
+    }
+  }
+
+  private void relieve(String disk, BytePath tree, TreeSize size, boolean isMeasured) {
+    DiskUsage usage =
+        usage(disk)
+            .less(withheld.containsKey(tree) ? 0 : size.freeableBytes(), size.freeableInodes());
+    for (Map.Entry<Long, TreeSize.Links> file : links.freedWith(size).entrySet()) {
+      usage = usage.less(file.getValue().bytes(), 1);
+      for (Sandbox holder : withheldFor.getOrDefault(file.getKey(), List.of())) {
+        for (Tree member : holder.members()) {
+          usage = usage.less(requireNonNullElse(withheld.remove(member.path()), 0L), 0);
+        }
+      }
     }
     if (!isMeasured) {
       usages.put(disk, usage);

@@ -1,8 +1,6 @@
 package sandboxgc.internal.model;
 
-import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 
 /** Finds the files whose hard links all lie in trees that are deleted, or would be. Thread-safe. */
@@ -16,13 +14,13 @@ public final class RemovedLinks {
   }
 
   /** Returns the shared files whose last links are deleted with this tree. */
-  public synchronized List<TreeSize.Links> freedWith(TreeSize tree) {
-    List<TreeSize.Links> freed = new ArrayList<>(0);
+  public synchronized Map<Long, TreeSize.Links> freedWith(TreeSize tree) {
+    Map<Long, TreeSize.Links> freed = new HashMap<>(0);
     for (Map.Entry<Long, TreeSize.Links> file : tree.shared().entrySet()) {
       TreeSize.Links earlier = seen.remove(file.getKey());
       TreeSize.Links links = earlier == null ? file.getValue() : earlier.plus(file.getValue());
       if (links.areAll()) {
-        freed.add(links);
+        freed.put(file.getKey(), links);
       } else if (seen.size() < mostFiles) {
         seen.put(file.getKey(), links);
       }

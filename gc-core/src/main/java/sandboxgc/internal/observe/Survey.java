@@ -238,7 +238,7 @@ public final class Survey {
         counts ? size.entries() : null,
         counts
             ? size.freeableBytes()
-                + links.freedWith(size).stream().mapToLong(TreeSize.Links::bytes).sum()
+                + links.freedWith(size).values().stream().mapToLong(TreeSize.Links::bytes).sum()
             : null,
         null,
         go.action(),

@@ -121,6 +121,25 @@ class PlanTest {
   }
 
   @Test
+  void theDirectoriesOfAHardLinkedCopyCountOnlyOnceOneOfItsFilesIsFreed() {
+    Sandbox[] pairs = {
+      linked("a1", 9, 1),
+      linked("a2", 8, 2),
+      linked("a3", 7, 3),
+      linked("b1", 6, 1),
+      linked("b2", 5, 2),
+      linked("b3", 4, 3)
+    };
+
+    Plan one = plan(tenHours().high(0.34).low(0.34), pairs);
+    Plan two = plan(tenHours().high(0.32).low(0.32), pairs);
+
+    assertThat(one.units()).flatExtracting(Plan.Unit::sandboxes).containsExactly(0, 3);
+    assertThat(two.units()).flatExtracting(Plan.Unit::sandboxes).containsExactly(0, 1, 3, 4);
+    assertThat(two.left().get(DISK).usedBytes()).isEqualTo(180);
+  }
+
+  @Test
   void nothingGoesEarlyThatWouldHardlyFreeAnything() {
     long mebibyte = 1 << 20;
     TreeSize directories = new TreeSize(1, mebibyte, mebibyte, 1, mebibyte, Map.of());
@@ -229,5 +248,10 @@ class PlanTest {
             .toList(),
         Map.of(DISK, new Disk(usage, root.isUnderPressure(), null)),
         Set.of());
+  }
+
+  private static Sandbox linked(String name, int hours, long file) {
+    TreeSize size = new TreeSize(2, 130, 30, 1, 30, Map.of(file, new TreeSize.Links(1, 2, 100)));
+    return sandbox(aged(member(name), hours, hours).with(Question.SIZE, size));
   }
 }
