@@ -2,12 +2,14 @@ package sandboxgc.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
@@ -202,5 +204,25 @@ class InterruptedGraceTest {
     rig.gc("sweep").exits(0);
 
     assertThat(rig.names("work/team")).containsExactly("job");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"*/*, work/user", "*/*, work/user/.gc-aside-*", "*, work/.gc-aside-*"})
+  void whatKeepsASandboxThatIsSetAsideKeepsTheDirectoriesAroundIt(String match, String around)
+      throws Exception {
+    rig.file("work/user/job/logs/out", "x");
+    rig.file("live", "none");
+    configure(
+        "older-than = '0s'\ngrace = '1d'\nmatch = '%s'\nlive-command = 'cat %s'\n"
+            .formatted(match, rig.path("live")));
+    rig.gc("sweep").exits(0);
+    Path path = rig.path(rig.sh("echo " + around).strip());
+
+    rig.file("live", match.equals("*") ? "user" : "job");
+    assertThat(rig.gc("rm", "--json", path).verdict(path)).isEqualTo("kept/live");
+    rig.file("live", "none");
+    String second = match.equals("*") ? "job" : "logs";
+    rig.sh("touch $(find work -name " + second + ")/.gc-keep");
+    assertThat(rig.gc("rm", "--json", path).verdict(path)).isEqualTo("kept/pinned");
   }
 }

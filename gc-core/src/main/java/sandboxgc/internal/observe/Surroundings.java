@@ -52,6 +52,10 @@ public final class Surroundings {
   private final Heartbeat heartbeat;
   private final List<RootPosition> positions;
   private @Nullable List<Sandbox> sandboxes;
+
+  /** The search for the sandboxes fills this too. */
+  private final List<Sandbox> setAsideInside = new ArrayList<>(0);
+
   private Deadlines.@Nullable Related deadlines;
   private List<Deadlines.Inner> setInside = List.of();
 
@@ -94,6 +98,10 @@ public final class Surroundings {
         } else if (Landmarks.mayHoldSandboxes(position)) {
           findSandboxes(position, found);
         }
+        Directory top = AsideDirectory.isName(tree.path().name()) ? tree.top() : null;
+        if (top != null) {
+          findSetAside(top, position);
+        }
       }
       boundAllocations().stream()
           .flatMap(allocation -> sources.roots().positionsOf(allocation).stream())
@@ -113,8 +121,15 @@ public final class Surroundings {
   public List<Sandbox> listable() throws SystemException {
     if (!tree.isAbsent()) {
       List<Sandbox> all = new ArrayList<>(sandboxes());
-      all.addAll(
-          AsideDirectory.isLocation(tree.path()) ? formerSandboxes() : mountsThatMayBeSandboxes());
+      for (Sandbox former : formerSandboxes()) {
+        // If its name is taken again, a list means the new directory.
+        if (!exists(former.path())) {
+          all.add(former);
+        }
+      }
+      if (!AsideDirectory.isLocation(tree.path())) {
+        all.addAll(mountsThatMayBeSandboxes());
+      }
       return all.isEmpty() && !tree.isTrash() ? outsideThePatterns() : all;
     }
     return positions.stream()
@@ -142,13 +157,14 @@ public final class Surroundings {
   }
 
   /**
-   * Returns the sandboxes that the tree was or held before it was set aside. A name that is taken
-   * again is left out: a list then means the new directory.
+   * Returns the sandboxes that the tree was or holds, and that are set aside, by their old paths.
    */
   private List<Sandbox> formerSandboxes() throws SystemException {
-    List<Sandbox> former = new ArrayList<>(1);
-    for (RootPosition position : positions) {
-      RootPosition origin = position.root().originOf(position.path());
+    var unused = sandboxes();
+    List<Sandbox> former = new ArrayList<>(setAsideInside);
+    for (RootPosition position : tree.isAbsent() ? List.<RootPosition>of() : positions) {
+      RootPosition origin =
+          AsideDirectory.isLocation(tree.path()) ? position.root().originOf(position.path()) : null;
       if (origin != null && origin.isSandbox()) {
         former.add(new Sandbox(origin.root(), origin.path(), null));
       }
@@ -158,13 +174,28 @@ public final class Surroundings {
         findSandboxes(origin, former);
       }
     }
-    List<Sandbox> vacant = new ArrayList<>(1);
-    for (Sandbox sandbox : former) {
-      if (!exists(sandbox.path())) {
-        vacant.add(sandbox);
+    return former;
+  }
+
+  /** Takes a directory that may be one of those in which trees are set aside. */
+  private List<Sandbox> findSetAside(Directory aside, RootPosition position)
+      throws SystemException {
+    for (BytePath name : aside.list(true, any -> true, heartbeat)) {
+      BytePath location = position.path().resolve(name);
+      RootPosition origin =
+          AsideDirectory.isLocation(location) ? position.root().originOf(location) : null;
+      if (origin != null && origin.isSandbox()) {
+        setAsideInside.add(
+            new Sandbox(
+                origin.root(), origin.path(), aside.path().resolve(name).relativeTo(tree.path())));
+      }
+      if (origin != null
+          && Landmarks.mayHoldSandboxes(origin)
+          && !Landmarks.isSandbox(aside, origin)) {
+        aside.searchChild(name, child -> findSandboxes(child, origin, setAsideInside));
       }
     }
-    return vacant;
+    return setAsideInside;
   }
 
   /** In a root with landmarks, any mount may be a sandbox, and none is entered to find out. */
@@ -208,7 +239,9 @@ public final class Surroundings {
       Directory directory, RootPosition position, List<Sandbox> found) throws SystemException {
     for (BytePath name : directory.list(true, any -> true, heartbeat)) {
       RootPosition below = position.down(name);
-      if (Landmarks.isSandbox(directory, below)) {
+      if (AsideDirectory.isName(name)) {
+        directory.searchChild(name, aside -> findSetAside(aside, below));
+      } else if (Landmarks.isSandbox(directory, below)) {
         found.add(
             new Sandbox(
                 below.root(),
@@ -259,9 +292,11 @@ public final class Surroundings {
   /** Returns the ways from the tree's top to the sandboxes and scheduled directories in it. */
   public List<BytePath> inside(boolean alsoScheduled) throws SystemException {
     List<BytePath> inside = new ArrayList<>(0);
-    for (Sandbox sandbox : sandboxes()) {
-      if (sandbox.relative() != null && !sandbox.isTheTree()) {
-        inside.add(sandbox.relative());
+    for (List<Sandbox> kind : List.of(sandboxes(), formerSandboxes())) {
+      for (Sandbox sandbox : kind) {
+        if (sandbox.relative() != null && !sandbox.isTheTree()) {
+          inside.add(sandbox.relative());
+        }
       }
     }
     if (alsoScheduled) {
