@@ -202,6 +202,6 @@ public enum TopLock {
   }
 
   public static Verdict heldByUnknown(BytePath path) {
-    return Verdict.kept(Reason.LOCKED, "another process holds flock(2) on " + path);
+    return Verdict.kept(Reason.LOCKED, "a process or another removal holds flock(2) on " + path);
   }
 }

@@ -148,7 +148,9 @@ final class DaemonTimer {
   }
 
   private void report() {
-    listener.roundEnded(jobs.allSucceeded(), roots.paths());
+    // A sweep that is under way may yet fail.
+    Instant known = Instant.now().minus(jobs.longestRunning(name -> !name.equals(DEADLINES)));
+    listener.roundEnded(jobs.allSucceeded() ? known : null, roots.paths());
     listener.finished(node);
   }
 

@@ -12,6 +12,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.RefusedException;
 import sandboxgc.internal.model.Durations;
@@ -125,6 +126,18 @@ final class JobRunner {
       }
     }
     return null;
+  }
+
+  /** Returns for how long the oldest job with such a name has been running. */
+  Duration longestRunning(Predicate<String> names) {
+    long longest = 0;
+    for (Map.Entry<Thread, Long> job : startNanos.entrySet()) {
+      String name = running.getOrDefault(job.getKey(), "");
+      if (!name.isEmpty() && names.test(name)) {
+        longest = Math.max(longest, System.nanoTime() - job.getValue());
+      }
+    }
+    return Duration.ofNanos(longest);
   }
 
   boolean isStopped() {

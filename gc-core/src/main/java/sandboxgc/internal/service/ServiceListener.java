@@ -1,5 +1,6 @@
 package sandboxgc.internal.service;
 
+import java.time.Instant;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -22,10 +23,12 @@ public interface ServiceListener {
   default void swept(RootSweep sweep) {}
 
   /**
-   * Hears that a sweep or a job of the timer has ended. {@code roots} is null unless it covered all
-   * of them.
+   * Hears that a sweep or a job of the timer has ended.
+   *
+   * @param success the time up to which all has succeeded, or null if something has failed
+   * @param roots null unless it covered all of them
    */
-  default void roundEnded(boolean success, @Nullable List<BytePath> roots) {}
+  default void roundEnded(@Nullable Instant success, @Nullable List<BytePath> roots) {}
 
   /** Hears that a call which may have changed something is about to return. */
   default void finished(Node node) {}

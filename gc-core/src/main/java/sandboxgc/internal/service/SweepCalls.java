@@ -3,6 +3,7 @@ package sandboxgc.internal.service;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.Iterator;
@@ -274,7 +275,8 @@ record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener)
         new Outcomes(
             Reports.join(reports, dryRun), List.copyOf(sweeps), cgroups, List.copyOf(problems));
     listener.roundEnded(
-        all.succeeded(), wholeNode ? sweeps.stream().map(RootSweep::path).toList() : null);
+        all.succeeded() ? Instant.now() : null,
+        wholeNode ? sweeps.stream().map(RootSweep::path).toList() : null);
     listener.finished(node);
     return all;
   }

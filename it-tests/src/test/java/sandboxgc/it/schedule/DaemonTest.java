@@ -11,6 +11,7 @@ import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Clock;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -391,6 +392,25 @@ class DaemonTest {
     assertThat(http("GET /metrics"))
         .contains("sandbox_gc_pending")
         .doesNotContain("\nsandbox_gc_last_success");
+    stop();
+  }
+
+  @Test
+  void theLastSuccessIsNoLaterThanTheStartOfASweepThatIsUnderWay() throws Exception {
+    rig.dir("work");
+    configure("work");
+    edit("gc.toml", "trust-mtime", "before-delete = 'echo >../../begun; sleep 60'\ntrust-mtime");
+    launch(rig.command("daemon", "--config", "gc.toml"));
+    Rig.until(() -> http("GET /metrics").contains("\nsandbox_gc_last_success"));
+    Files.move(rig.age(rig.sandbox("staged"), ofDays(2)), rig.path("work/slow"));
+    Rig.until(() -> Files.exists(rig.path("begun")));
+    long begun = Instant.now().getEpochSecond();
+    Thread.sleep(2000);
+
+    String success = http("GET /metrics").split("\nsandbox_gc_last_success\\w+ ", -1)[1];
+
+    assertThat(Double.parseDouble(success.lines().findFirst().orElseThrow()))
+        .isLessThanOrEqualTo(begun);
     stop();
   }
 

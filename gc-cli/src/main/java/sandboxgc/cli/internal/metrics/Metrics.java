@@ -173,14 +173,14 @@ public final class Metrics implements ServiceListener {
    * gauges of others are dropped.
    */
   @Override
-  public synchronized void roundEnded(boolean success, @Nullable List<BytePath> roots) {
+  public synchronized void roundEnded(@Nullable Instant success, @Nullable List<BytePath> roots) {
     // A sweep of some other directory says nothing of the configured roots.
-    if (success
+    if (success != null
         && (roots != null
             || config.roots().isEmpty()
             || config.roots().stream()
                 .anyMatch(root -> gaugesByRoot.containsKey(root.path().toString())))) {
-      set((double) Instant.now().getEpochSecond(), Metric.LAST_SUCCESS_TIMESTAMP_SECONDS);
+      set((double) success.getEpochSecond(), Metric.LAST_SUCCESS_TIMESTAMP_SECONDS);
     }
     if (roots != null) {
       describeConfiguration();
