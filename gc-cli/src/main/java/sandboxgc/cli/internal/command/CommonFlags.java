@@ -35,7 +35,7 @@ final class CommonFlags {
       defaultValue = "false",
       scope = ScopeType.INHERIT,
       order = AFTER_THE_COMMANDS_OWN + 1,
-      description = "Print nothing on success.")
+      description = "Print only warnings on success.")
   boolean quiet;
 
   @Option(
