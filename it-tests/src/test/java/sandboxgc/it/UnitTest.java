@@ -2,6 +2,9 @@ package sandboxgc.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.net.StandardProtocolFamily;
+import java.net.UnixDomainSocketAddress;
+import java.nio.channels.ServerSocketChannel;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -324,5 +327,35 @@ class UnitTest {
     for (int line : List.of(4, 5, 6, 7, 8, 9, 12, 16, 17)) {
       assertThat(run.exits(2).err()).contains("gc.toml:" + line + ": ");
     }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"cd work/build", "exec 3<work/build; flock -s 3"})
+  void aBuildThatWorksInAFolderKeepsTheCheckoutsInIt(String use) throws Exception {
+    for (String checkout : List.of("build/tools", "team/idle", "team/busy")) {
+      rig.file("work/" + checkout + "/.git/HEAD", "x");
+    }
+    rig.holder(use);
+    rig.holder("cd work/team/busy");
+    rig.holder("cd work");
+
+    sweep("landmark = '.git'\nolder-than = '0s'").exits(0);
+
+    assertThat(rig.names("work/build")).containsExactly("tools");
+    assertThat(rig.names("work/team")).containsExactly("busy");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"entry", "file"})
+  void aSocketThatListensUnderAnotherNameThanItsFirstStays(String unit) throws Exception {
+    Path first = rig.dir("work").resolve("control.new");
+    try (ServerSocketChannel server = ServerSocketChannel.open(StandardProtocolFamily.UNIX)) {
+      server.bind(UnixDomainSocketAddress.of(first));
+      rig.sh("cd work; ln control.new control; rm control.new; touch dead");
+
+      sweep("unit = '" + unit + "'\nolder-than = '0s'").exits(0);
+    }
+
+    assertThat(rig.names("work")).containsExactly("control");
   }
 }

@@ -72,7 +72,7 @@ final class Holders {
       return;
     }
     if (path == null && mount != null) {
-      // The path is too long to print, but whatever it is, it lies in this mount.
+      // The path is unknown, but whatever it is, it lies in this mount.
       mountIndex.treesOver(mount).forEach(tree -> signs.add(tree, sign(reference, false)));
     }
     if (path != null
@@ -101,6 +101,10 @@ final class Holders {
           path.text().endsWith(DELETED)
               ? unlessEarlier(sign, reference, tree, mount, location)
               : sign);
+    }
+    if (trees.isEmpty()
+        && (reference.use() == Use.WORKING_DIRECTORY || reference.use() == Use.LOCK)) {
+      signs.addOutside(location, sign(reference, false));
     }
     if (mountIndex.namesATree(location.path())) {
       placeInLayers(reference, mount, location);
@@ -227,9 +231,7 @@ final class Holders {
 
   private SignOfLife sign(Reference reference, boolean atTop) {
     return sign(
-        reference,
-        atTop,
-        () -> reference.path() == null ? "a file deep in the tree" : reference.path());
+        reference, atTop, () -> reference.path() == null ? "a file there" : reference.path());
   }
 
   private SignOfLife sign(Reference reference, boolean atTop, Supplier<Object> file) {

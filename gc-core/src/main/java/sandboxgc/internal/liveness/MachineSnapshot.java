@@ -155,6 +155,11 @@ public final class MachineSnapshot {
     return summarize(found);
   }
 
+  /** Returns the processes that work in a directory above the trees, or have locked it. */
+  public @Nullable Verdict usersAbove(BytePath directory) {
+    return summarize(signs.outsideAt(mountIndex.table().shownAt(directory)));
+  }
+
   /** Returns the processes that are waiting for files to arrive in a tree's own tmpfs, or null. */
   public @Nullable Verdict watchersOfTmpfs(OpenTree tree, Ignored ignored, Heartbeat heartbeat)
       throws SystemException {

@@ -17,6 +17,7 @@ import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.liveness.MachineSnapshot.Ignored;
+import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.MountRow;
 
 /** The signs of life that one scan has found. Filled by one thread, and then only read. */
@@ -35,6 +36,7 @@ final class Signs {
   }
 
   private final Map<BytePath, List<SignOfLife>> byTree = new HashMap<>();
+  private final Map<Location, List<SignOfLife>> outside = new HashMap<>();
   private final List<SignOfLife> forAnyTree = new ArrayList<>();
   private final List<SignOfLife> layersAround = new ArrayList<>();
   private final List<UnplacedFile> unplaced = new ArrayList<>();
@@ -42,6 +44,15 @@ final class Signs {
 
   void add(BytePath tree, SignOfLife sign) {
     byTree.computeIfAbsent(tree, any -> new ArrayList<>()).add(sign);
+  }
+
+  /** Adds a working directory or a lock that is in no tree. */
+  void addOutside(Location place, SignOfLife sign) {
+    outside.computeIfAbsent(place, any -> new ArrayList<>(1)).add(sign);
+  }
+
+  List<SignOfLife> outsideAt(Location place) {
+    return outside.getOrDefault(place, List.of());
   }
 
   /** Adds a sign for every tree that meets its condition. */

@@ -482,6 +482,7 @@ public final class TreeReader {
       inner.addAll(new KeepFacts(open(), state, sources, heartbeat).inside());
     }
     Verdict life = life().find(inner, setting.acts());
+    life = life != null ? life : lifeOfFolders();
     boolean isUnderWay =
         life != null
             && life.reason() == Reason.LOCKED
@@ -490,6 +491,26 @@ public final class TreeReader {
             && request.goal().kind() == Goal.Kind.SWEEP
             && (state == Tree.State.TRASH || sources.deadlines().isLockedByCollector(path));
     return (isUnderWay ? tree.with(Question.UNDER_WAY, true) : tree).with(Question.LIFE, life);
+  }
+
+  /** What is taken for a folder may be a workspace whose only checkouts lie further down. */
+  private @Nullable Verdict lifeOfFolders() throws SystemException, Setback {
+    RootScan scan = observer.rootOf(sandbox.sandbox());
+    if (scan == null
+        || scan.root().given().landmarks().isEmpty()
+        || state != Tree.State.PRESENT
+        || !isChosenByPolicy()) {
+      return null;
+    }
+    RootPosition folder = RootPosition.of(scan.root());
+    for (BytePath name : path.parent().relativeTo(folder.path()).components()) {
+      folder = folder.down(name);
+      Verdict life = folder.needsLandmark() ? life().snapshot().usersAbove(folder.path()) : null;
+      if (life != null) {
+        return life;
+      }
+    }
+    return null;
   }
 
   private boolean getsGrace() {
