@@ -54,11 +54,19 @@ public final class Planner {
 
   private static final List<Shortage> OF_A_DISK = List.of(Shortage.INODES, Shortage.BLOCKS);
 
+  /** The first two find out which deletions would be in vain. */
+  private enum Pass {
+    TRIAL,
+    WITHOUT_LIMITS,
+    /** Counts every freed block at once, as the run will when it measures the disk. */
+    LAST
+  }
+
   private final Goal goal;
   private final KeepRules rules;
   private final List<Sandbox> sandboxes;
   private final Map<String, Disk> disks;
-  private final boolean heedsLimits;
+  private final Pass pass;
   private final Set<Lack> hopeless;
 
   /** The sandboxes that would free space only together with others, which are not needed. */
@@ -79,14 +87,14 @@ public final class Planner {
       Goal goal,
       List<Sandbox> sandboxes,
       Map<String, Disk> disks,
-      boolean heedsLimits,
+      Pass pass,
       Set<Lack> hopeless,
       Set<Integer> futile) {
     this.futile = futile;
     this.goal = goal;
     this.sandboxes = sandboxes;
     this.disks = disks;
-    this.heedsLimits = heedsLimits;
+    this.pass = pass;
     this.hopeless = hopeless;
     // Mounts between sandboxes are edges between units here.
     rules = new KeepRules(goal, importer -> true);
@@ -105,7 +113,7 @@ public final class Planner {
     Set<Lack> hopeless = new HashSet<>(foundHopeless);
     Set<Integer> futile = new HashSet<>();
     while (true) {
-      Planner planner = new Planner(goal, sandboxes, disks, true, hopeless, futile);
+      Planner planner = new Planner(goal, sandboxes, disks, Pass.TRIAL, hopeless, futile);
       Plan plan = planner.plan();
       if (!plan.needs().isEmpty()
           || (planner.beforeTheYoung.isEmpty() && planner.takenToHelp.isEmpty())) {
@@ -113,7 +121,7 @@ public final class Planner {
       }
       Set<String> disksOfTheYoung = planner.beforeTheYoung.keySet();
       if (planner.metLimit) {
-        planner = new Planner(goal, sandboxes, disks, false, hopeless, futile);
+        planner = new Planner(goal, sandboxes, disks, Pass.WITHOUT_LIMITS, hopeless, futile);
         Plan unlimited = planner.plan();
         if (!unlimited.needs().isEmpty()) {
           return unlimited;
@@ -121,7 +129,9 @@ public final class Planner {
       }
       if (!hopeless.addAll(planner.findHopeless(disksOfTheYoung))
           && !futile.addAll(planner.findFutile())) {
-        return plan;
+        return planner.takenToHelp.isEmpty()
+            ? plan
+            : new Planner(goal, sandboxes, disks, Pass.LAST, hopeless, futile).plan();
       }
     }
   }
@@ -379,7 +389,7 @@ public final class Planner {
       } else if (!helps) {
         unit.sandboxes().forEach(this::noteThatItFreesNothing);
       } else {
-        if (demand == Demand.PRESSURE && !relief.freesAlone(unit)) {
+        if (demand == Demand.PRESSURE && pass != Pass.LAST && !relief.freesAlone(unit)) {
           takenToHelp.add(unit);
           unit.sandboxes().stream().map(sandboxes::get).forEach(tally::withhold);
         }
@@ -529,7 +539,9 @@ public final class Planner {
 
   private boolean isRefused(Units.Unit unit) {
     Verdict limit =
-        heedsLimits ? tally.refusal(unit.sandboxes().stream().map(sandboxes::get).toList()) : null;
+        pass != Pass.WITHOUT_LIMITS
+            ? tally.refusal(unit.sandboxes().stream().map(sandboxes::get).toList())
+            : null;
     if (limit != null) {
       metLimit = true;
       unit.sandboxes().forEach(index -> keep(index, limit));

@@ -132,11 +132,13 @@ class PlanTest {
     };
 
     Plan one = plan(tenHours().high(0.34).low(0.34), pairs);
-    Plan two = plan(tenHours().high(0.32).low(0.32), pairs);
+    Plan two = plan(tenHours().high(0.3).low(0.3), pairs);
 
     assertThat(one.units()).flatExtracting(Plan.Unit::sandboxes).containsExactly(0, 3);
     assertThat(two.units()).flatExtracting(Plan.Unit::sandboxes).containsExactly(0, 1, 3, 4);
     assertThat(two.left().get(DISK).usedBytes()).isEqualTo(180);
+    // The run measures the disk, and so would stop here.
+    assertThat(plan(tenHours().high(0.48).low(0.48), pairs).units()).hasSize(1);
   }
 
   @Test
