@@ -163,9 +163,11 @@ public record AgeRules(Goal goal, Sandbox sandbox, Demand demand) {
           + "; trust-mtime would ignore that ctime";
     }
     TreeTimes.Use use = age.times().use();
+    // A walk ends at the first time that proves a sandbox young, which need not be the latest.
+    String since = Durations.format(Duration.between(age.changed(), goal.now()));
     return use
         + " "
-        + ago(age.changed())
+        + (sandbox.lacks(Question.AGE) ? "in the last " + since + "; " : ago(age.changed()))
         + rule
         + (use == TreeTimes.Use.CREATED && !youngAfter.equals(Instant.MIN)
             ? "; trust-mtime would go by its older mtime"

@@ -207,7 +207,7 @@ public final class Explainer {
             .orElseGet(
                 () -> Verdict.kept(Reason.EXCLUDED, "it is excluded, or in no match").on(subject));
     String when =
-        row.reason() == Reason.YOUNG ? "file by file, as each gets old" : PolicyText.condition(row);
+        row.reason() == Reason.YOUNG ? PolicyText.ofFiles(own.policy()) : PolicyText.condition(row);
     return explanation(row, PolicyText.rule(own), null, PolicyText.unlessDry(rootIsDry, when));
   }
 

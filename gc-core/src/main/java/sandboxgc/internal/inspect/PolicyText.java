@@ -44,6 +44,15 @@ public final class PolicyText {
     return causes.toString();
   }
 
+  /** Returns when a purge deletes the files that have not expired. */
+  static String ofFiles(Policy policy) {
+    String sooner = sooner(policy, null);
+    if (policy.age() == null) {
+      return sooner.isEmpty() ? "never: no limit is set" : "file by file, " + sooner;
+    }
+    return "file by file, as each gets old" + (sooner.isEmpty() ? "" : ", or sooner " + sooner);
+  }
+
   /** Returns when a tree is deleted, where that depends on no time. */
   static String condition(Result row) {
     Reason reason = row.reason();

@@ -49,6 +49,9 @@ class AgeRulesTest {
         .isEqualTo("delete for age: changed 10h ago; the limit is 10h");
     assertThat(judge(tenHours(), EXPIRY, JOB, aged(member("tmp"), 9, 9), member("log")))
         .isEqualTo("tmp is young: changed 9h ago; the limit is 10h");
+    Tree.Age top = new Tree.Age(aged(JOB, 9, 9).age().times(), false);
+    assertThat(judge(tenHours(), EXPIRY, JOB.with(Question.AGE, top)))
+        .isEqualTo("job is young: changed in the last 9h; the limit is 10h");
     assertThat(judge(tenHours(), EXPIRY, aged(JOB, 30, 1)))
         .isEqualTo(
             "job is young: moved or copied here 1h ago; the limit is 10h; trust-mtime would ignore that ctime");
