@@ -340,6 +340,7 @@ class UnitTest {
     rig.holder("cd work");
 
     sweep("landmark = '.git'\nolder-than = '0s'").exits(0);
+    rig.gc("sweep", "work/build", "--config", "gc.toml").exits(0);
 
     assertThat(rig.names("work/build")).containsExactly("tools");
     assertThat(rig.names("work/team")).containsExactly("busy");
@@ -347,15 +348,27 @@ class UnitTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"entry", "file"})
-  void aSocketThatListensUnderAnotherNameThanItsFirstStays(String unit) throws Exception {
+  void aSocketOrFileThatIsHeldUnderAnotherNameThanItsFirstStays(String unit) throws Exception {
     Path first = rig.dir("work").resolve("control.new");
     try (ServerSocketChannel server = ServerSocketChannel.open(StandardProtocolFamily.UNIX)) {
       server.bind(UnixDomainSocketAddress.of(first));
       rig.sh("cd work; ln control.new control; rm control.new; touch dead");
+      rig.holder("exec 3>log.new; ln log.new work/log; rm log.new");
 
       sweep("unit = '" + unit + "'\nolder-than = '0s'").exits(0);
     }
 
-    assertThat(rig.names("work")).containsExactly("control");
+    assertThat(rig.names("work")).containsExactly("control", "log");
+  }
+
+  @Test
+  void explainNamesTheLimitsThatAPurgeHas() throws Exception {
+    rig.file("work/user/file", "x");
+    Object[] explain = {"explain", "work/user/file", "--config", "gc.toml"};
+
+    sweep("unit = 'file'\nmax-size = '1G'").exits(0);
+    assertThat(rig.gc(explain).out()).contains("file by file, if the root exceeds its budget");
+    sweep("unit = 'file'\nmax-size = '1G'\nolder-than = '1d'").exits(0);
+    assertThat(rig.gc(explain).out()).contains("as each gets old, or sooner if the root");
   }
 }

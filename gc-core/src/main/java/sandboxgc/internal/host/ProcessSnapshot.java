@@ -54,7 +54,7 @@ public record ProcessSnapshot(
    * A file or directory that a process holds.
    *
    * @param path as the kernel prints it, for the mount it is held through; null if too long to
-   *     print, or if a socket has only other names left
+   *     print
    * @param mountId that mount, or {@link MountTable#UNLISTED} if the kernel does not tell
    * @param namespace the name of the holder's mount namespace
    * @param link the link in {@code /proc} that leads to the file, or to the socket

@@ -21,6 +21,7 @@ import sandboxgc.internal.host.ProcessSnapshot.BoundSocket;
 import sandboxgc.internal.host.ProcessSnapshot.Reference;
 import sandboxgc.internal.host.ProcessSnapshot.Use;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.mount.ForeignTables;
 import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountIndex;
@@ -69,10 +70,13 @@ final class Holders {
         seenFromChroot.contains(reference.mountId()) ? null : mountIndex.mount(reference.mountId());
     if (path != null && mount != null && path.startsWith(mount.target())) {
       place(reference, mount, path);
+      if (ForeignTables.mayHaveOtherName(mount, path)) {
+        addUnplaced(reference, heartbeat);
+      }
       return;
     }
     if (path == null && mount != null) {
-      // The path is unknown, but whatever it is, it lies in this mount.
+      // The path is too long to print, but whatever it is, it lies in this mount.
       mountIndex.treesOver(mount).forEach(tree -> signs.add(tree, sign(reference, false)));
     }
     if (path != null
@@ -231,7 +235,9 @@ final class Holders {
 
   private SignOfLife sign(Reference reference, boolean atTop) {
     return sign(
-        reference, atTop, () -> reference.path() == null ? "a file there" : reference.path());
+        reference,
+        atTop,
+        () -> reference.path() == null ? "a file deep in the tree" : reference.path());
   }
 
   private SignOfLife sign(Reference reference, boolean atTop, Supplier<Object> file) {

@@ -107,7 +107,13 @@ public final class ForeignTables {
     if (mount.row().type().equals("overlay") && trees.namesATree(mount.locate(path).path())) {
       return false;
     }
-    return !devices.contains(mount.row().source().device()) || !isNear(mount.locate(path));
+    return !devices.contains(mount.row().source().device())
+        || !(mayHaveOtherName(mount, path) || isNear(mount.locate(path)));
+  }
+
+  /** A file may have been given a link before the name that it was opened by was deleted. */
+  public static boolean mayHaveOtherName(Mount mount, BytePath printed) {
+    return !mount.row().mayHang() && printed.text().endsWith(" (deleted)");
   }
 
   /** Returns whether a mount is in no table so far, so that a path through it tells nothing. */

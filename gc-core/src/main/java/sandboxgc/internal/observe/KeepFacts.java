@@ -200,6 +200,24 @@ final class KeepFacts {
             point -> inner.startsWith(point) && sources.table().visibleAt(point).row().mayHang());
   }
 
+  /** Returns the directories above the tree that a landmark would make sandboxes. */
+  List<BytePath> foldersAbove() {
+    List<BytePath> folders = new ArrayList<>(0);
+    for (RootPosition position : around.positions()) {
+      RootPosition at = RootPosition.of(position.root());
+      for (BytePath name :
+          position.needsLandmark()
+              ? position.path().parent().relativeTo(at.path()).components()
+              : List.<BytePath>of()) {
+        at = at.down(name);
+        if (at.needsLandmark()) {
+          folders.add(at.path());
+        }
+      }
+    }
+    return folders;
+  }
+
   @Nullable Verdict layout() throws SystemException {
     for (Surroundings.Sandbox sandbox : around.sandboxes()) {
       ManagedRoot root = sandbox.root();

@@ -495,17 +495,11 @@ public final class TreeReader {
 
   /** What is taken for a folder may be a workspace whose only checkouts lie further down. */
   private @Nullable Verdict lifeOfFolders() throws SystemException, Setback {
-    RootScan scan = observer.rootOf(sandbox.sandbox());
-    if (scan == null
-        || scan.root().given().landmarks().isEmpty()
-        || state != Tree.State.PRESENT
-        || !isChosenByPolicy()) {
+    if (state != Tree.State.PRESENT || !isChosenByPolicy()) {
       return null;
     }
-    RootPosition folder = RootPosition.of(scan.root());
-    for (BytePath name : path.parent().relativeTo(folder.path()).components()) {
-      folder = folder.down(name);
-      Verdict life = folder.needsLandmark() ? life().snapshot().usersAbove(folder.path()) : null;
+    for (BytePath folder : keep().foldersAbove()) {
+      Verdict life = life().snapshot().usersAbove(folder);
       if (life != null) {
         return life;
       }

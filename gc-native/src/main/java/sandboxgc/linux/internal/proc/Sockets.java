@@ -129,17 +129,9 @@ final class Sockets {
         Stat stat = CallBuffers.get().stat();
         FileStatus status =
             stat.load(file.number(), Flags.AT_STATX_DONT_SYNC) == 0 ? stat.toStatus() : null;
-        // Any link leads to a socket, and ssh deletes the one that it has bound.
-        boolean isRenamed =
-            path != null
-                && path.text().endsWith(" (deleted)")
-                && status != null
-                && status.links() > 0;
         return Optional.of(
             new SocketFile(
-                path != null && path.isAbsolute() && !isRenamed ? path : null,
-                file.mountId(),
-                status));
+                path != null && path.isAbsolute() ? path : null, file.mountId(), status));
       }
     }
   }
