@@ -55,19 +55,25 @@ final class NamePattern {
         throw new IllegalArgumentException(
             "has a class such as [:digit:]; write a range such as [0-9]");
       }
+      int low = pastEscape(characters, at);
       boolean range =
-          at + 2 < characters.length && characters[at + 1] == '-' && characters[at + 2] != ']';
-      if (range && characters[at] > characters[at + 2]) {
+          low + 2 < characters.length && characters[low + 1] == '-' && characters[low + 2] != ']';
+      int high = range ? pastEscape(characters, low + 2) : low;
+      if (characters[low] > characters[high]) {
         throw new IllegalArgumentException("has a range that runs backwards");
       }
-      ranges.addAll(List.of(characters[at], characters[range ? at + 2 : at]));
-      at += range ? 3 : 1;
+      ranges.addAll(List.of(characters[low], characters[high]));
+      at = high + 1;
     }
     if (at == characters.length) {
       throw new IllegalArgumentException("has a '[' without its ']'");
     }
     tokens.add(new Token(ranges, negated));
     return at + 1;
+  }
+
+  private static int pastEscape(int[] characters, int at) {
+    return characters[at] == '\\' && at + 1 < characters.length ? at + 1 : at;
   }
 
   String text() {

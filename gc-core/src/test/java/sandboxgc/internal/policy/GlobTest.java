@@ -31,6 +31,8 @@ class GlobTest {
         "job-?|job-😀|job-12",
         "[a-c]x|bx|dx",
         "[!a-c]x|dx|bx",
+        "a[\\-_]|a-|a]",
+        "a[\\]]|a]|a\\",
         "a\\*|a*|ab",
         "*a*b|xaaab|xaba",
         "{a,b/c}|b/c|b",

@@ -31,7 +31,7 @@ final class ConfigFile {
   private final List<Section> cgroupRoots = new ArrayList<>();
   private boolean whole = true;
   private boolean setsNothing;
-  private boolean blank;
+  private String text = "";
 
   ConfigFile(String name) {
     this.name = name;
@@ -60,11 +60,11 @@ final class ConfigFile {
   }
 
   boolean isBlank() {
-    return blank;
+    return text.isBlank();
   }
 
   void read(byte[] content) {
-    String text = new String(TextFiles.withoutByteOrderMark(content), UTF_8);
+    text = new String(TextFiles.withoutByteOrderMark(content), UTF_8);
     if (text.indexOf('\0') >= 0) {
       whole = false;
       top.fault(name, "it has NUL bytes; save the file as UTF-8");
@@ -75,7 +75,6 @@ final class ConfigFile {
       TomlParseResult toml = Toml.parse(text.indexOf('\n') < 0 ? text.replace('\r', '\n') : text);
       whole = !toml.hasErrors();
       setsNothing = whole && toml.isEmpty();
-      blank = text.isBlank();
       List<String> lines = whole ? List.of() : text.lines().toList();
       toml.errors()
           .forEach(
@@ -163,10 +162,14 @@ final class ConfigFile {
     }
   }
 
-  private static void readValue(Key<?> key, Object value, Settings settings, String origin) {
+  private void readValue(Key<?> key, Object value, Settings settings, String origin) {
     List<String> texts = new ArrayList<>();
     for (Object item :
         key.isList() && value instanceof TomlArray array ? array.toList() : List.of(value)) {
+      String read =
+          item instanceof Double number && Double.isFinite(number)
+              ? BigDecimal.valueOf(number).toPlainString()
+              : item.toString();
       if (!(item instanceof String || item instanceof Number || item instanceof Boolean)) {
         settings.fault(
             origin,
@@ -175,16 +178,25 @@ final class ConfigFile {
                 + (key.isList() ? "a string or a list of them" : "a single value"));
       } else if (item.toString().indexOf('\ufffd') >= 0) {
         settings.fault(origin, key.name() + " is not UTF-8; save the file in that encoding");
+      } else if (key.isList() && item instanceof Number && !keepsItsSpelling(read, texts)) {
+        settings.fault(
+            origin,
+            key.name() + " has a number that reads as " + read + "; put each name in quotes");
       } else {
-        texts.add(
-            item instanceof Double number && Double.isFinite(number)
-                ? BigDecimal.valueOf(number).toPlainString()
-                : item.toString());
+        texts.add(read);
       }
     }
     if (key.equals(Keys.MATCH) && value instanceof TomlArray array && array.isEmpty()) {
       settings.fault(origin, "match is empty; leave it out to match everything");
     }
     settings.parse(key, texts, origin);
+  }
+
+  /** TOML reads 3.10 as 3.1 and 2024_01 as 202401, which are other names. */
+  private boolean keepsItsSpelling(String number, List<String> earlier) {
+    return !earlier.contains(number)
+        && Pattern.compile("(?<![\\w.+\"'])" + Pattern.quote(number) + "(?![\\w.])")
+            .matcher(text)
+            .find();
   }
 }
