@@ -225,4 +225,49 @@ class InterruptedGraceTest {
     rig.sh("touch $(find work -name " + second + ")/.gc-keep");
     assertThat(rig.gc("rm", "--json", path).verdict(path)).isEqualTo("kept/pinned");
   }
+
+  @Test
+  void anExcludeThatComesDuringTheGraceKeepsTheParentAndTheParts() throws Exception {
+    rig.file("work/user/job/out/model", "x");
+    String policy = "older-than = '0s'\ngrace = '1d'\nmatch = '*/*'\n";
+    configure(policy);
+    rig.gc("sweep").exits(0);
+    configure(policy + "exclude = '*/job'\n");
+    Path part = rig.path(rig.sh("echo work/user/.gc-aside-*/job/out").strip());
+
+    for (Path path : List.of(part, rig.path("work/user"))) {
+      rig.gc("schedule", path, "--in", "0s").exits(0);
+      assertThat(rig.gc("prune", "--within", "0s", "--json").verdict(path))
+          .isEqualTo("kept/excluded");
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"work/.gc-aside-*", "work/.gc-aside-*/job", "work/.gc-aside-*/*"})
+  void aPinOnACompanionThatIsSetAsideKeepsTheSandboxFromRm(String pattern) throws Exception {
+    rig.sandbox("work/job");
+    rig.sandbox("work/job@tmp");
+    configure("older-than = '0s'\ngrace = '1d'\ncompanion = '@tmp'\n");
+    rig.gc("sweep").exits(0);
+    Object[] rm = ("rm " + rig.sh("echo " + pattern).strip()).split(" ", -1);
+    String companion = rig.sh("echo work/.gc-aside-*/job@tmp").strip();
+    rig.gc("pin", companion).exits(0);
+
+    rig.gc(rm).exits(1);
+    assertThat(rig.sh("ls work/.gc-aside-*/job")).isNotEmpty();
+    rig.gc("unpin", companion).exits(0);
+    rig.gc(rm).exits(0);
+    assertThat(rig.sh("find work -name job")).isEmpty();
+  }
+
+  @Test
+  void aListedPathKeepsAPartOfASandboxThatIsSetAside() throws Exception {
+    rig.file("work/job/out/model", "x");
+    configure("older-than = '0s'\ngrace = '1d'\n");
+    rig.gc("sweep").exits(0);
+    configure("older-than = '0s'\nlive-command = 'echo " + rig.path("work/job") + "'\n");
+    Path part = rig.path(rig.sh("echo work/.gc-aside-*/job/out").strip());
+
+    assertThat(rig.gc("rm", "--json", part).verdict(part)).isEqualTo("kept/live");
+  }
 }

@@ -45,9 +45,14 @@ public final class Excludes {
   private static Glob.Cursor down(Glob.Cursor start, List<BytePath> way) {
     Glob.Cursor excludes = start;
     for (BytePath name : way) {
-      excludes = excludes.down(name);
+      excludes = down(excludes, name);
     }
     return excludes;
+  }
+
+  /** What is set aside is matched by the path that it had. */
+  private static Glob.Cursor down(Glob.Cursor excludes, BytePath name) {
+    return AsideDirectory.isName(name) ? excludes : excludes.down(name);
   }
 
   static Verdict verdict(Glob pattern) {
@@ -113,14 +118,14 @@ public final class Excludes {
       return null;
     }
     List<BytePath> matches =
-        directory.list(false, name -> excludes.down(name).matched() != null, heartbeat);
+        directory.list(false, name -> down(excludes, name).matched() != null, heartbeat);
     if (!matches.isEmpty()) {
-      return excludes.down(matches.get(0)).matched();
+      return down(excludes, matches.get(0)).matched();
     }
-    for (BytePath name : directory.list(true, next -> excludes.down(next).goesOn(), heartbeat)) {
+    for (BytePath name : directory.list(true, next -> down(excludes, next).goesOn(), heartbeat)) {
       Glob deeper =
           directory.searchChild(
-              name, child -> search(child, excludes.down(name), depth + 1, heartbeat));
+              name, child -> search(child, down(excludes, name), depth + 1, heartbeat));
       if (deeper != null) {
         return deeper;
       }

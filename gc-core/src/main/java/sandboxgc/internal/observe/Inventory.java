@@ -16,6 +16,7 @@ import sandboxgc.SetAside;
 import sandboxgc.internal.decide.Goal;
 import sandboxgc.internal.decide.Sandbox;
 import sandboxgc.internal.host.AsideDirectory;
+import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
@@ -54,13 +55,16 @@ record Inventory(Node node, KeepSources sources, Request request) {
         List<Tree> together =
             setAsideTogether.computeIfAbsent(
                 AsideDirectory.stampOf(path), any -> new ArrayList<>());
-        together.add(trees.get(0));
+        for (Tree tree : trees) {
+          // As a member, it replaces what its companions have found of it.
+          together.removeIf(other -> tree.isMember() && other.path().equals(tree.path()));
+          if (together.stream().noneMatch(other -> other.path().equals(tree.path()))) {
+            together.add(tree);
+          }
+        }
         around.put(path, together);
       }
     }
-    setAsideTogether
-        .values()
-        .forEach(trees -> trees.sort(Comparator.comparing(t -> t.path().name())));
     List<Sandbox> sandboxes = new ArrayList<>(all.size());
     // No tree is a member twice, although a missing one has companions that do not have it.
     for (Found found : all) {
@@ -94,7 +98,7 @@ record Inventory(Node node, KeepSources sources, Request request) {
         return true;
       }
     }
-    return AsideDirectory.isLocation(path);
+    return AsideDirectory.isLocation(path) || AsideDirectory.isName(path.name());
   }
 
   /** Returns the tree at a path, and then the trees whose rules or life would keep it. */
@@ -102,7 +106,12 @@ record Inventory(Node node, KeepSources sources, Request request) {
     if (AsideDirectory.isLocation(path)) {
       try (OpenTree tree = OpenTree.open(node.files(), path, null, heartbeat)) {
         if (tree.isAbsent() || AsideDirectory.isOurs(tree.parent(), sources.host().userId())) {
-          return List.of(new Tree(path, Tree.State.SET_ASIDE, Tree.Role.MEMBER));
+          List<Tree> trees =
+              new ArrayList<>(List.of(new Tree(path, Tree.State.SET_ASIDE, Tree.Role.MEMBER)));
+          for (BytePath other : sources.setAsideWith(path, heartbeat)) {
+            trees.add(new Tree(other, Tree.State.SET_ASIDE, Tree.Role.COMPANION));
+          }
+          return trees;
         }
       }
     }
@@ -110,6 +119,11 @@ record Inventory(Node node, KeepSources sources, Request request) {
     roles.put(path, Tree.Role.MEMBER);
     for (BytePath sibling : sources.groupOf(path, heartbeat)) {
       roles.putIfAbsent(sibling, Tree.Role.COMPANION);
+    }
+    for (BytePath location : setAsideIn(path, heartbeat)) {
+      for (BytePath other : sources.setAsideWith(location, heartbeat)) {
+        roles.putIfAbsent(other.parent(), Tree.Role.COMPANION);
+      }
     }
     for (RootPosition position : sources.roots().positionsOf(path)) {
       BytePath enclosing = Landmarks.sandboxAround(position, node.files());
@@ -127,6 +141,22 @@ record Inventory(Node node, KeepSources sources, Request request) {
     List<Tree> trees = new ArrayList<>();
     roles.forEach((each, role) -> trees.add(new Tree(each, Tree.State.PRESENT, role)));
     return trees;
+  }
+
+  private List<BytePath> setAsideIn(BytePath path, Heartbeat heartbeat) throws SystemException {
+    if (!AsideDirectory.isName(path.name())) {
+      return List.of();
+    }
+    try (OpenTree tree = OpenTree.open(node.files(), path, null, heartbeat)) {
+      Directory top = tree.top();
+      return top == null || !AsideDirectory.isOurs(top, sources.host().userId())
+          ? List.of()
+          : top
+              .list(false, name -> AsideDirectory.isLocation(path.resolve(name)), heartbeat)
+              .stream()
+              .map(path::resolve)
+              .toList();
+    }
   }
 
   /** A companion is a member if the same table found it too. The main tree's name sorts first. */

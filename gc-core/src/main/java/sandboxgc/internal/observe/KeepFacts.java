@@ -61,12 +61,9 @@ final class KeepFacts {
     return sources.protection(tree.path(), around.positions());
   }
 
-  /** A tree that is set aside is matched by the path that it had. */
   @Nullable Verdict exclude() throws SystemException {
     for (RootPosition position : around.positions()) {
-      RootPosition origin =
-          state == Tree.State.SET_ASIDE ? position.root().originOf(position.path()) : null;
-      Verdict verdict = Excludes.find(tree, requireNonNullElse(origin, position), heartbeat);
+      Verdict verdict = Excludes.find(tree, position, heartbeat);
       if (verdict != null) {
         return verdict;
       }

@@ -11,10 +11,12 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.RefusedException;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
@@ -265,6 +267,28 @@ public record KeepSources(
           ? group
           : List.of(path);
     }
+  }
+
+  /** Returns the locations of the companions that were set aside together with a tree. */
+  List<BytePath> setAsideWith(BytePath location, Heartbeat heartbeat) throws SystemException {
+    BytePath origin = AsideDirectory.describe(location, null).path();
+    String stamp = AsideDirectory.stampOf(location).name().text();
+    UnaryOperator<BytePath> locationOf =
+        tree ->
+            tree.parent().resolve(AsideDirectory.nameFor(tree.name(), stamp)).resolve(tree.name());
+    return companionsAt(origin)
+        .groupOf(
+            origin,
+            sibling -> {
+              try (OpenTree open =
+                  OpenTree.open(host.files(), locationOf.apply(sibling), null, heartbeat)) {
+                return !open.isAbsent();
+              }
+            })
+        .stream()
+        .filter(tree -> !tree.equals(origin))
+        .map(locationOf)
+        .toList();
   }
 
   /** Returns the name of a resolved path without the suffixes of companions. */

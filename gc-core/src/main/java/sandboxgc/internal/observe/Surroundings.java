@@ -16,6 +16,7 @@ import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.DeadlineRow;
+import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.AllocMounts;
 import sandboxgc.internal.roots.Landmarks;
@@ -157,16 +158,24 @@ public final class Surroundings {
   }
 
   /**
-   * Returns the sandboxes that the tree was or holds, and that are set aside, by their old paths.
+   * Returns the sandboxes that the tree is, lies in or holds, and that are set aside, by their old
+   * paths.
    */
   private List<Sandbox> formerSandboxes() throws SystemException {
     var unused = sandboxes();
     List<Sandbox> former = new ArrayList<>(setAsideInside);
     for (RootPosition position : tree.isAbsent() ? List.<RootPosition>of() : positions) {
+      BytePath location =
+          Ancestors.andSelf(position.path())
+              .filter(AsideDirectory::isLocation)
+              .findFirst()
+              .orElse(null);
+      RootPosition top = location == null ? null : position.root().originOf(location);
       RootPosition origin =
-          AsideDirectory.isLocation(tree.path()) ? position.root().originOf(position.path()) : null;
-      if (origin != null && origin.isSandbox()) {
-        former.add(new Sandbox(origin.root(), origin.path(), null));
+          top == null ? null : top.along(position.path().relativeTo(requireNonNull(location)));
+      BytePath around = origin == null ? null : origin.sandbox();
+      if (around != null) {
+        former.add(new Sandbox(position.root(), around, null));
       }
       if (origin != null
           && Landmarks.mayHoldSandboxes(origin)

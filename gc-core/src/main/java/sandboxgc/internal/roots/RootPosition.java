@@ -87,8 +87,8 @@ public record RootPosition(
             ? Glob.start(List.of())
             : places.down(name);
     Glob.Cursor narrowed = narrowing == null ? null : narrowing.down(name);
-    // What is set aside was checked against the excludes before it was moved.
-    Glob.Cursor exclude = AsideDirectory.isName(name) ? Glob.start(List.of()) : excludes.down(name);
+    // What is set aside is matched by the path that it had.
+    Glob.Cursor exclude = AsideDirectory.isName(name) ? excludes : excludes.down(name);
     boolean isDeeper = needsLandmark() && !trash && !AsideDirectory.isName(name);
     return new RootPosition(
         root,
@@ -96,7 +96,7 @@ public record RootPosition(
         place,
         narrowed == null || narrowed.matched() != null ? null : narrowed,
         exclude,
-        excludedBy != null || trash ? excludedBy : exclude.matched(),
+        excludedBy != null || trash || AsideDirectory.isName(name) ? excludedBy : exclude.matched(),
         isDeeper || (place.matched() != null && root.layout().isSandbox(name)) ? below : sandbox);
   }
 
