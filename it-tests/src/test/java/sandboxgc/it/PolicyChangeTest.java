@@ -214,4 +214,36 @@ class PolicyChangeTest {
     assertThat(rig.gc("diff", "--json", "--config", today, deeper).rows("changes")).isEmpty();
     assertThat(rig.gc("diff", "--json", "--config", deeper, today).rows("changes")).isEmpty();
   }
+
+  @Test
+  void aSweepFromAboveLeavesTheBuildsOfARootThatKeepsItsNewest() throws Exception {
+    rig.guard(old("srv/builds/last", 30));
+    Path other = old("srv/other/job", 30);
+    Path config = rig.file("gc.toml", root("srv/builds", "older-than = '7d'\nkeep-newest = 1"));
+
+    rig.gc("sweep", "srv", "--match", "*/*", "--older-than", "0s", "--config", config).exits(0);
+
+    assertThat(other).doesNotExist();
+  }
+
+  @Test
+  void aNumberThatTomlRespellsIsNoName() throws Exception {
+    for (String names : List.of("3.10", "[3.1, 3.10]", "2024_01", "0x10")) {
+      Path config = rig.file("gc.toml", root("work", "older-than = '7d'\nexclude = " + names));
+      assertThat(rig.gc("check", config).exits(2).err()).contains("gc.toml:5", "quotes");
+    }
+    rig.gc("check", rig.file("gc.toml", root("work", "older-than = '7d'\nexclude = [3.11, 42]")))
+        .exits(0);
+  }
+
+  @Test
+  void aSweepOfARootThatHasLeftTheDryRunIsNotCalledOne() throws Exception {
+    rig.dir("work");
+    Path config =
+        rig.file(
+            "gc.toml", "dry-run = true\n" + root("work", "older-than = '7d'\ndry-run = false"));
+
+    assertThat(rig.gc("sweep", "work", "--config", config).exits(0).out())
+        .doesNotContain("dry run");
+  }
 }

@@ -35,6 +35,7 @@ import sandboxgc.internal.model.TreeTimes;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.policy.Policy;
 import sandboxgc.internal.roots.GivenRule;
+import sandboxgc.internal.roots.ManagedRoot;
 import sandboxgc.internal.roots.RootPosition;
 
 /** Answers each {@link Question} about one tree, which it opens when it is first asked. */
@@ -127,7 +128,10 @@ public final class TreeReader {
         String note = kept == null ? keep().leftToOperator() : "";
         yield withNote(tree, note).with(question, kept);
       }
-      case OTHER_CONFIGURATION -> tree.with(question, unfollowedRule());
+      case OTHER_CONFIGURATION -> {
+        Verdict unfollowed = unfollowedRule();
+        yield tree.with(question, unfollowed != null ? unfollowed : newestOfInnerRoot());
+      }
       case NEW_COMPANION -> tree.with(question, newCompanion());
       case CHANGE_SINCE_PLAN -> {
         TreeIdentities identities = request.identities();
@@ -209,6 +213,24 @@ public final class TreeReader {
             && sources.roots().positionsOf(path).stream().noneMatch(at -> own.has(at.root()))
         ? given.outsideRoots()
         : keep().otherConfiguration();
+  }
+
+  /** A sweep that enters a root from above does not rank that root's sandboxes. */
+  private @Nullable Verdict newestOfInnerRoot() {
+    RootScan swept = observer.rootOf(sandbox.sandbox());
+    if (swept == null || state != Tree.State.PRESENT || !isChosenByPolicy()) {
+      return null;
+    }
+    int depth = path.relativeTo(swept.root().path()).components().size();
+    for (RootPosition position : sources.roots().positionsOf(path)) {
+      ManagedRoot root = position.root();
+      if (root.policy().keepNewest() > 0
+          && position.path().relativeTo(root.path()).components().size() < depth) {
+        return Verdict.kept(
+            Reason.NEWEST, root.path() + " sets keep-newest; sweep that root itself");
+      }
+    }
+    return null;
   }
 
   /** A real run judges the files beneath the mounts after the unmounts. A dry run cannot. */

@@ -269,8 +269,9 @@ record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener)
             .filter(report -> !report.results().isEmpty())
             .toList();
     boolean dryRun =
-        settings.options().dryRun()
-            || (!sweeps.isEmpty() && sweeps.stream().allMatch(sweep -> sweep.report().dryRun()));
+        sweeps.isEmpty()
+            ? settings.options().dryRun()
+            : sweeps.stream().allMatch(sweep -> sweep.report().dryRun());
     SweepReport all =
         new Outcomes(
             Reports.join(reports, dryRun), List.copyOf(sweeps), cgroups, List.copyOf(problems));
