@@ -13,6 +13,8 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.UnaryOperator;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -681,6 +683,70 @@ class FilePurgeTest {
     // One file may have been checked already.
     assertThat(rig.names("work/p/d").size())
         .isGreaterThanOrEqualTo(Files.readAllLines(rig.path("listed")).size() - 1);
+  }
+
+  /** Starts a slow purge, and returns once it has deleted a file in this directory. */
+  private Process purgeUntilItTouches(String directory, Object... flags) throws Exception {
+    int before = rig.names(directory).size();
+    List<String> command =
+        new ArrayList<>(rig.command("sweep", "work", "--unit=file", "--rate=50", "--json"));
+    Stream.of(flags).map(Object::toString).forEach(command::add);
+    Process purge = rig.start(command);
+    Rig.until(() -> rig.names(directory).size() < before);
+    return purge;
+  }
+
+  @Test
+  void filesThatLeaveTheRootDuringAPurgeStayAndNoLongerCountForItsBudget() throws Exception {
+    rig.sh(
+        "mkdir -p work/p/old; cd work/p; (cd old; touch -d 2001-01-01 $(seq 200)); touch -d yesterday a b c");
+    Process purge =
+        purgeUntilItTouches("work/p/old", "--trust-mtime", "--older-than=30d", "--max-count=5");
+
+    int rescued = Integer.parseInt(rig.sh("mv work/p/old rescued; ls rescued | wc -l").strip());
+    rig.finish(purge).exits(0);
+
+    assertThat(rig.names("work/p")).containsExactly("a", "b", "c");
+    // One file may have been checked already.
+    assertThat(rig.names("rescued").size()).isGreaterThanOrEqualTo(rescued - 1);
+  }
+
+  @Test
+  void aDirectoryThatTakesAListedNameDuringAPurgeCountsAsMoved() throws Exception {
+    rig.sh("mkdir -p work/p/a work/p/b home/results; touch home/results/data");
+    // The walk stops after a batch, in whichever of the two it meets first.
+    rig.sh("for d in a b; do (cd work/p/$d; seq 10001 | xargs touch); done");
+    Process purge =
+        rig.start(rig.command("sweep", "work", "--unit=file", "--older-than=0s", "--rate=4000"));
+    Rig.until(() -> rig.names("work/p/a").size() + rig.names("work/p/b").size() < 20_002);
+    String next = rig.names("work/p/a").size() == 10_001 ? "work/p/a" : "work/p/b";
+
+    rig.sh("mv " + next + " away; mv home/results " + next);
+    rig.finish(purge).exits(0);
+
+    assertThat(rig.names(next)).containsExactly("data");
+  }
+
+  @Test
+  void whatAPurgeHasDeletedBeforeItIsStoppedIsNotCountedAsKept() throws Exception {
+    rig.sh("mkdir -p work/p; cd work/p; touch $(seq 400)");
+    Process purge = purgeUntilItTouches("work/p", "--older-than=0s");
+    Rig.until(() -> rig.names("work/p").size() < 395);
+
+    purge.destroy();
+    Matcher kept = Pattern.compile("(\\d+) kept as").matcher(rig.finish(purge).out());
+
+    assertThat(kept.find()).isTrue();
+    assertThat(Integer.parseInt(kept.group(1))).isLessThanOrEqualTo(rig.names("work/p").size());
+  }
+
+  @Test
+  void aTotalThatLeavesOutWholeDirectoriesSaysSo() throws Exception {
+    make("p/old", "due/file");
+    rig.gc("schedule", "work/due", "--in", "0s").exits(0);
+
+    assertThat(rig.gc("sweep", "work", "--unit=file", "--older-than=0s").out())
+        .contains("at least");
   }
 
   @Test

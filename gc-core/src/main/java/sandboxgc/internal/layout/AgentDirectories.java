@@ -156,7 +156,7 @@ public final class AgentDirectories {
               if (TELLING_NAMES.contains(name)) {
                 telling.add(name);
               }
-              return mayBeDirectory && levels > 0;
+              return mayBeDirectory && (levels > 0 || mayBeAnEntry(name));
             },
             heartbeat);
     for (Agent agent : Layout.AGENTS) {
@@ -166,7 +166,7 @@ public final class AgentDirectories {
         return directory.path() + " is a directory of " + agent.name();
       }
     }
-    for (BytePath name : children) {
+    for (BytePath name : levels > 0 ? children : List.<BytePath>of()) {
       try (Directory child = directory.child(name)) {
         String found = search(child, levels - 1, owned);
         if (found != null) {

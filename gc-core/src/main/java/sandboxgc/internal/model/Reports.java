@@ -129,7 +129,7 @@ public final class Reports {
             ? ""
             : "; " + Words.count(unmounts, "unmount", "unmounts"))
         + (entries == null ? "" : ", " + Words.count(entries, "entry", "entries"))
-        + (bytes == null ? "" : ", " + Sizes.format(bytes))
+        + (bytes == null ? "" : (hasUncounted(report) ? ", at least " : ", ") + Sizes.format(bytes))
         + dryRunNote(report);
   }
 
@@ -145,5 +145,11 @@ public final class Reports {
   /** Returns the outcome for people, to whom setting aside is no removal. */
   public static String outcomeWord(Result row) {
     return wouldSetAside(row) ? "would-set-aside" : row.outcome().toString();
+  }
+
+  /** A purge always counts its bytes, and the deletion of a directory only if asked to. */
+  private static boolean hasUncounted(Report report) {
+    return report.results().stream()
+        .anyMatch(row -> row.action() == Action.DELETE && row.bytes() == null);
   }
 }

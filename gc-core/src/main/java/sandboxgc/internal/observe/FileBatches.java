@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
+import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
@@ -52,6 +53,10 @@ final class FileBatches {
   private static final int MOST_TO_A_STEP = 500;
 
   private static final int MOST_LINKED_FILES = 100_000;
+
+  /** What has the item's name now was never chosen, and so gets no mention. */
+  private static final Verdict CHANGED =
+      Verdict.of(Outcome.ABSENT, "it has changed since the walk");
 
   private record Inode(long device, long number) {
     Inode(FileStatus file) {
@@ -127,7 +132,7 @@ final class FileBatches {
     return policy.lastUse(file, now);
   }
 
-  /** Returns what was taken since the last call. */
+  /** Returns what was taken, or found to be gone, since the last call. */
   FileLoad takenMeanwhile() {
     return new FileLoad(
         files.sumThenReset(),
@@ -184,19 +189,26 @@ final class FileBatches {
       return;
     }
     // Neighbours in the list share a directory, whose lock two workers would fight over.
-    List<List<Item>> parts = new ArrayList<>();
+    List<Queue<Item>> parts = new ArrayList<>();
     int count = (items.size() + MOST_TO_A_STEP - 1) / MOST_TO_A_STEP;
     int stride = (count + width - 1) / width;
     for (int first = 0; first < stride; first++) {
       for (int part = first; part < count; part += stride) {
         int from = part * MOST_TO_A_STEP;
-        parts.add(items.subList(from, Math.min(items.size(), from + MOST_TO_A_STEP)));
+        parts.add(
+            new ConcurrentLinkedQueue<>(
+                items.subList(from, Math.min(items.size(), from + MOST_TO_A_STEP))));
       }
     }
     List<StepResult<Boolean>> results =
         workers.map(parts, (part, heartbeat) -> onPart(part, step, heartbeat), width, () -> {});
     for (int i = 0; i < parts.size(); i++) {
       if (results.get(i) instanceof StepResult.Stopped<Boolean> stopped) {
+        // The first may have been deleted.
+        Item first = parts.get(i).poll();
+        if (first != null) {
+          first.row().addSkipped(stopped.verdict());
+        }
         parts.get(i).forEach(item -> keep(item, stopped.verdict()));
         isStopped = true;
       }
@@ -206,23 +218,25 @@ final class FileBatches {
   /**
    * At a low rate or on a slow filesystem, the keep rules are read again whenever they are stale.
    */
-  private boolean onPart(List<Item> part, Step step, Heartbeat heartbeat) throws SystemException {
-    for (int next = 0; next < part.size(); ) {
+  private boolean onPart(Queue<Item> part, Step step, Heartbeat heartbeat) throws SystemException {
+    while (!part.isEmpty()) {
       StepResult<MachineSnapshot> snapshot = scans.look(heartbeat);
       if (snapshot instanceof StepResult.Stopped<MachineSnapshot> stopped) {
-        part.subList(next, part.size()).forEach(item -> keep(item, stopped.verdict()));
+        part.forEach(item -> keep(item, stopped.verdict()));
         break;
       }
       long start = System.nanoTime();
       try (FileCheck check = checkBy(snapshot.orRefuse(), heartbeat)) {
-        do {
-          Item item = part.get(next++);
+        for (Item item = part.peek(); item != null; item = part.peek()) {
           Verdict verdict = attempt(item, step, check, heartbeat);
           if (verdict != null) {
             keep(item, verdict);
           }
-        } while (next < part.size()
-            && System.nanoTime() - start < SnapshotCache.SHORTEST_LIFE_NANOS);
+          part.poll();
+          if (System.nanoTime() - start >= SnapshotCache.SHORTEST_LIFE_NANOS) {
+            break;
+          }
+        }
       }
     }
     return true;
@@ -250,11 +264,11 @@ final class FileBatches {
       return setback.verdict();
     } catch (SystemException failure) {
       Errno errno = failure.errno();
-      return errno.isMissing()
-              || errno == Errno.EXDEV
-              || errno == Errno.ELOOP
-              || errno == Errno.ENOTEMPTY
-          ? Verdict.ABSENT
+      if (errno.isMissing()) {
+        return Verdict.ABSENT;
+      }
+      return errno == Errno.EXDEV || errno == Errno.ELOOP || errno == Errno.ENOTEMPTY
+          ? CHANGED
           : observer.sources().withAdvice(item.path(), failure.verdict());
     }
   }
@@ -264,7 +278,7 @@ final class FileBatches {
       throws SystemException, Setback {
     boolean isFile = !item.status().isDirectory();
     if (!isFile && notEmpty.remove(item.path())) {
-      return Verdict.ABSENT;
+      return CHANGED;
     }
     Verdict verdict = check.keeps(item);
     if (verdict != null) {
@@ -277,7 +291,7 @@ final class FileBatches {
     if (status == null
         || !status.isSameFile(item.status())
         || (isFile && !allows(demand, status, item.arrived()))) {
-      return Verdict.ABSENT;
+      return status == null ? Verdict.ABSENT : CHANGED;
     }
     if (isFile && isAtLimit()) {
       return Verdict.kept(Reason.LIMIT, "max-removals is " + policy.maxRemovals());
@@ -323,9 +337,13 @@ final class FileBatches {
     LOG.info(options.dryRun() ? "would remove {}" : "removed {}", item.path());
   }
 
-  /** An item that has changed since the walk is absent: what has its name now was never chosen. */
   private void keep(Item item, Verdict verdict) {
     notEmpty.add(item.parent());
+    if (verdict.equals(Verdict.ABSENT)) {
+      // Whoever has removed it, it no longer counts for a budget.
+      files.add(item.load().files());
+      bytes.add(item.load().bytes());
+    }
     if (verdict.outcome() != Outcome.ABSENT) {
       item.row().addKept(verdict);
       LOG.debug("{} {}: {}", verdict.outcome(), item.path(), verdict.detail());

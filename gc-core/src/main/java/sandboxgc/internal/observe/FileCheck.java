@@ -92,7 +92,7 @@ final class FileCheck implements AutoCloseable {
 
   /** Returns why the item stays, or null. */
   @Nullable Verdict keeps(FileWalk.Item item) throws SystemException, Setback {
-    leaveNewlyLockedLevels();
+    leaveLockedOrMovedLevels();
     BytePath path = item.path();
     boolean isDirectory = item.status().isDirectory();
     Level level = goTo(isDirectory ? path : item.parent(), item);
@@ -128,18 +128,27 @@ final class FileCheck implements AutoCloseable {
    * To hold the locks instead would make the "flock -n" of a job fail in a directory that stays. On
    * a share, the tests would take longer than the deletions.
    */
-  private void leaveNewlyLockedLevels() throws SystemException {
+  private void leaveLockedOrMovedLevels() throws SystemException {
     long now = System.nanoTime();
     if (isOnNetwork || now - nextLockTest < 0) {
       return;
     }
     nextLockTest = now + NANOS_BETWEEN_LOCK_TESTS;
     // The last level is the root, whose lock has no effect.
-    for (Level level : List.copyOf(levels).subList(0, levels.size() - 1)) {
-      if (level.keeps() == null && lockOn(requireNonNull(level.directory())) != null) {
+    List<Level> way = List.copyOf(levels);
+    for (int i = 0; i < way.size() - 1; i++) {
+      Level level = way.get(i);
+      if (level.keeps() == null
+          && isLockedOrMoved(
+              requireNonNull(level.directory()), requireNonNull(way.get(i + 1).directory()))) {
         leaveUpTo(level.path().parent());
       }
     }
+  }
+
+  private boolean isLockedOrMoved(Directory directory, Directory parent) throws SystemException {
+    return !directory.status().isSameFile(parent.status(directory.path().name()))
+        || lockOn(directory) != null;
   }
 
   private void leaveUpTo(BytePath directory) {

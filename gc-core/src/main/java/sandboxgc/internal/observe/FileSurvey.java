@@ -81,6 +81,9 @@ public final class FileSurvey {
 
   private int looseRows;
 
+  /** All the files that the last walk has met. */
+  private FileLoad lastWalked = FileLoad.NONE;
+
   FileSurvey(Observer observer, RootScan scan, Taker taker) {
     this.observer = observer;
     this.scan = scan;
@@ -106,14 +109,8 @@ public final class FileSurvey {
    * oldest while a budget is exceeded. Returns the disk's usage after that.
    */
   DiskUsage takeExpired(DiskUsage usage) {
-    FileLoad[] found = {FileLoad.NONE};
-    FileLoad taken =
-        stream(
-            Demand.EXPIRY,
-            item -> {
-              found[0] = found[0].plus(item.load());
-              return hasExpired(item);
-            });
+    FileLoad taken = stream(Demand.EXPIRY, this::hasExpired);
+    FileLoad left = lastWalked.less(taken);
     if (moves != null) {
       boolean isComplete = !batches.isStopped();
       workers.call(
@@ -123,12 +120,17 @@ public final class FileSurvey {
           });
     }
     for (Shortage budget : List.of(Shortage.FILES, Shortage.BYTES)) {
-      for (long over; (over = found[0].less(taken).over(root.policy()).in(budget)) > 0; ) {
+      while (left.over(root.policy()).in(budget) > 0) {
         OldestFiles oldest = OldestFiles.find(List.of(this), budget);
         if (oldest == null) {
           break;
         }
-        taken = taken.plus(oldest.take(over));
+        // Others may have removed files since the walk before.
+        left = root.options().dryRun() ? left : lastWalked;
+        long over = left.over(root.policy()).in(budget);
+        FileLoad more = over > 0 ? oldest.take(over) : FileLoad.NONE;
+        taken = taken.plus(more);
+        left = left.less(more);
       }
     }
     return scan.swept().isUnderPressure() ? measured(taken.offDisk(usage)) : taken.offDisk(usage);
@@ -255,6 +257,7 @@ public final class FileSurvey {
 
   /** Walks the root, and hands on batches of what is wanted while {@code wantsMore} says so. */
   private void walk(Predicate<Item> isWanted, Predicate<List<Item>> wantsMore) {
+    lastWalked = FileLoad.NONE;
     try (FileWalk walk =
         new FileWalk(
             root,
@@ -263,7 +266,10 @@ public final class FileSurvey {
             due,
             observer.request().goal().shown(),
             this::rowOf,
-            isWanted)) {
+            item -> {
+              lastWalked = lastWalked.plus(item.load());
+              return isWanted.test(item);
+            })) {
       for (boolean goesOn = true; goesOn && !batches.isStopped(); ) {
         StepResult<List<Item>> step =
             workers.call(heartbeat -> walk.next(FileBatches.SIZE, heartbeat));

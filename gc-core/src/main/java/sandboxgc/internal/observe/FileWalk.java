@@ -178,8 +178,7 @@ final class FileWalk implements AutoCloseable {
   private boolean isAnAgents(Level level, List<Directory.Entry> page, Heartbeat heartbeat)
       throws SystemException {
     Item item = level.item;
-    if (item == null
-        || page.stream().noneMatch(entry -> AgentDirectories.isTelling(entry.name()))) {
+    if (item == null || page.stream().noneMatch(FileWalk::mayShowAnAgent)) {
       return false;
     }
     String agent =
@@ -188,6 +187,13 @@ final class FileWalk implements AutoCloseable {
       item.row().addSkipped(Verdict.kept(Reason.EXCLUDED, agent));
     }
     return agent != null;
+  }
+
+  private static boolean mayShowAnAgent(Directory.Entry entry) {
+    FileStatus status = entry.status();
+    return AgentDirectories.isTelling(entry.name())
+        || ((status == null || status.isDirectory())
+            && AgentDirectories.mayBeAnEntry(entry.name()));
   }
 
   /** Returns false if the entry is known to stay. */
@@ -232,7 +238,7 @@ final class FileWalk implements AutoCloseable {
         visitMatch(level, path, status, heartbeat);
       } else if (positions.get(0).mayHoldSandboxes() && status != null && status.isDirectory()) {
         Directory child = level.directory.child(name);
-        enter(child, status, child::close, null, positions);
+        enter(child, child::close, null, positions);
       }
       return true;
     } catch (SystemException failure) {
@@ -301,7 +307,7 @@ final class FileWalk implements AutoCloseable {
     OpenTree tree = sources.open(path, heartbeat);
     Directory top = tree.top();
     if (top != null && status.isSameFile(tree.status())) {
-      enter(top, status, tree::close, item, thoseThatMaySpare(positions));
+      enter(top, tree::close, item, thoseThatMaySpare(positions));
     } else {
       tree.close();
     }
@@ -317,23 +323,20 @@ final class FileWalk implements AutoCloseable {
                   Reason.LIMIT, "it has more than " + DEEPEST + " levels, which only rm deletes"));
     } else {
       Directory child = level.directory.child(item.name());
-      enter(child, item.status(), child::close, item, positions);
+      enter(child, child::close, item, positions);
     }
   }
 
   private void enter(
-      Directory directory,
-      FileStatus status,
-      Runnable close,
-      @Nullable Item item,
-      List<RootPosition> positions)
+      Directory directory, Runnable close, @Nullable Item item, List<RootPosition> positions)
       throws SystemException {
     Level parent = levels.element();
     try {
+      // Not by the listing, since another directory may have taken the name by now.
       Instant arrived =
           moves == null
               ? Instant.MIN
-              : moves.arrivalOf(directory, status, parent.directory, parent.arrived);
+              : moves.arrivalOf(directory, directory.status(), parent.directory, parent.arrived);
       levels.push(new Level(directory, close, item, arrived, positions));
     } catch (SystemException | RuntimeException failure) {
       close.run();
