@@ -271,4 +271,24 @@ class AgentDirectoryTest {
 
     assertThat(refusal("work")).contains("use the layout mesos");
   }
+
+  @Test
+  void nothingIsScheduledOrRunWhereNothingCouldBeRemoved() throws Exception {
+    rig.file("engine/engine-id", "");
+    Path volume = rig.dir("engine/volumes/db/_data");
+
+    rig.gc("schedule", volume, "--in", "1d").exits(2);
+    rig.gc("run", "--root", volume, "--", "true").exits(125);
+
+    assertThat(volume).isEmptyDirectory();
+  }
+
+  @Test
+  void aPurgeSparesAllocationsAtAnyDepthAndUnderAnyName() throws Exception {
+    String allocation = "work/a/b/allocs/11111111-2222-3333-4444-555555555555";
+    rig.dir(allocation + "/alloc/logs");
+    rig.guard(rig.file(allocation + "/task/local/data", "x"));
+
+    rig.gc("sweep", "work", "--unit", "file", "--older-than", "0s").exits(0);
+  }
 }

@@ -286,8 +286,12 @@ public record DeadlineWriter(
     if (aliases.pathsOf(path).stream().allMatch(alias -> ledger.entries().get(alias) == null)) {
       return List.of();
     }
-    return Stream.concat(aliases.pathsOf(path).stream(), aliases.above(path).stream())
-        .map(ledger.entries()::get)
+    // A lease above is no deadline to cancel, and must not make that of a part final.
+    return Stream.concat(
+            aliases.pathsOf(path).stream().map(ledger.entries()::get),
+            aliases.above(path).stream()
+                .map(ledger.entries()::get)
+                .filter(entry -> entry == null || new LeaseFacts(node).standing(entry) == null))
         .filter(Objects::nonNull)
         .flatMap(entry -> ledger.entries().withTwins(entry).stream())
         .distinct()

@@ -138,6 +138,7 @@ public final class PathResolver {
       BytePath parent = parents.get(given.parent());
       if (parent == null) {
         parent = resolver.resolve(given.parent(), heartbeat);
+        recognise(parent.resolve(given.name()), heartbeat);
         parents.put(given.parent(), parent);
       }
       BytePath path = parent.equals(given.parent()) ? given : parent.resolve(given.name());
@@ -152,6 +153,14 @@ public final class PathResolver {
         return tree.isAbsent()
             ? absent
             : absent.with(tree.parent().fingerprint(path.name()), originOf(tree));
+      }
+    }
+
+    private void recognise(BytePath path, Heartbeat heartbeat) {
+      try {
+        sources.recognise(path, heartbeat);
+      } catch (SystemException leftToTheRemoval) {
+        // That looks again, and fails if it cannot.
       }
     }
 

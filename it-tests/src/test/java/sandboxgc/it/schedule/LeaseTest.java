@@ -86,6 +86,20 @@ class LeaseTest {
     assertThat(gc.pending()).isEmpty();
   }
 
+  @Test
+  void theDeadlineOfAPartCanBeCancelledWhileTheLeaseStands() throws Exception {
+    gc.lease(terms);
+    BytePath part = BytePath.of(rig.sandbox("work/job/part"));
+    gc.schedule(List.of(part), Duration.ofSeconds(1));
+
+    assertThat(gc.unschedule(part).reusable()).isFalse();
+    now = now.plusSeconds(60);
+    gc.prune(Duration.ZERO);
+
+    assertThat(rig.names("work/job")).containsExactly("part");
+    assertThat(gc.leases()).hasSize(1);
+  }
+
   @ParameterizedTest
   @ValueSource(strings = {":", "mv work/job results"})
   void aLeaseThatHasLapsedDoesNotGetTheAnswerOfAnEarlierRelease(String job) throws Exception {
