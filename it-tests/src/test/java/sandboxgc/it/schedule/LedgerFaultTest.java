@@ -290,4 +290,12 @@ class LedgerFaultTest {
     Files.writeString(ledger, "not a database at all");
     assertThatThrownBy(() -> sweepOneSandbox(gc, "fourth")).isInstanceOf(RefusedException.class);
   }
+
+  @Test
+  void doctorWarnsOfAFullDiskUnderTheStateDirectory() throws Exception {
+    Path disk = rig.tmpfs("disk", "size=64k");
+    rig.sh("cat /dev/zero >disk/fill 2>/dev/null || true");
+
+    assertThat(rig.gc("doctor", "--state-dir", disk.resolve("state")).out()).contains("is full");
+  }
 }

@@ -17,6 +17,7 @@ import sandboxgc.cli.internal.config.Keys;
 import sandboxgc.cli.internal.output.PolicyNotes;
 import sandboxgc.cli.internal.startup.ProcessSettings;
 import sandboxgc.cli.internal.startup.Session;
+import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.ProcessView;
 import sandboxgc.internal.host.SystemException;
@@ -231,13 +232,22 @@ public final class Doctor {
         return;
       }
       BytePath existing = host.files().nearestExisting(directory);
-      check(
-          "state",
-          Self.mayWrite(existing),
-          directory + " can be written",
-          Grade.FAIL,
-          existing + " cannot be written, so nothing can be scheduled",
-          "correct its owner, or set state-dir");
+      if (Self.mayWrite(existing) && isFull(existing)) {
+        warn(
+            "state",
+            "the filesystem of "
+                + directory
+                + " is full, so deadlines and history may not be stored",
+            "make room; sweeps and rm still work");
+      } else {
+        check(
+            "state",
+            Self.mayWrite(existing),
+            directory + " can be written",
+            Grade.FAIL,
+            existing + " cannot be written, so nothing can be scheduled",
+            "correct its owner, or set state-dir");
+      }
       checkPause("state", config.options(), node, List.of());
     } catch (RefusedException | UncheckedIOException | SystemException unusable) {
       fail(
@@ -269,9 +279,9 @@ public final class Doctor {
             .call(
                 heartbeat -> {
                   heartbeat.inside("examine", file.parent());
-                  return Self.mayWrite(file.parent())
-                      ? ""
-                      : file.parent() + " is missing or cannot be written";
+                  return !Self.mayWrite(file.parent())
+                      ? file.parent() + " is missing or cannot be written"
+                      : isFull(file.parent()) ? "the filesystem of " + file + " is full" : "";
                 })
             .orElse(Verdict::detail);
     check(
@@ -280,7 +290,13 @@ public final class Doctor {
         file + " can be written",
         Grade.FAIL,
         trouble,
-        "create it, or correct metrics-file");
+        "create it, make room, or correct metrics-file");
+  }
+
+  private boolean isFull(BytePath directory) throws SystemException {
+    try (Directory open = host.files().openThroughLinks(directory)) {
+      return open.usage().fullest() >= 1;
+    }
   }
 
   private void warn(String name, String detail, String fix) {

@@ -33,7 +33,7 @@ public final class Confirmation {
   public static boolean ask(Display display, Report plan, List<Root> roots) {
     Console terminal = display.console().onStandardError();
     new ReportTable(terminal, display.verbose(), roots).printPlan(plan);
-    terminal.out().print(question(plan) + " [y/N] ");
+    terminal.out().print(question(plan, roots) + " [y/N] ");
     terminal.flush();
     boolean agrees = saysYes();
     if (!agrees) {
@@ -42,7 +42,10 @@ public final class Confirmation {
     return agrees;
   }
 
-  static String question(Report plan) {
+  static String question(Report plan, List<Root> roots) {
+    if (roots.stream().anyMatch(root -> root.unit() == Root.Unit.FILE)) {
+      return "Delete this much, and free " + Sizes.format(requireNonNull(plan.bytes())) + "?";
+    }
     long aside = Reports.countWouldSetAside(plan);
     long removed = plan.count(Outcome.WOULD_REMOVE) - aside;
     if (removed == 0) {

@@ -23,6 +23,7 @@ import sandboxgc.Outcome;
 import sandboxgc.Reason;
 import sandboxgc.Report;
 import sandboxgc.Result;
+import sandboxgc.Root;
 import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.model.Verdict;
 
@@ -147,9 +148,11 @@ class ReadableOutputTest {
     assertThat(screen.toString().lines())
         .contains("would-remove     /w/b (set aside)  1.0 KiB", "would-set-aside  /w/a");
     assertThat(screen.toString()).contains("1 to remove, 1 to set aside;");
-    assertThat(Confirmation.question(plan))
+    assertThat(Confirmation.question(plan, List.of()))
         .isEqualTo("Remove 1 sandbox and free 1.0 KiB, and set 1 aside?");
-    assertThat(Confirmation.question(new Report(true, List.of(aside))))
+    Root purged = Root.at(BytePath.of("/scratch")).unit(Root.Unit.FILE).build();
+    assertThat(Confirmation.question(plan, List.of(purged))).doesNotContain("sandbox");
+    assertThat(Confirmation.question(new Report(true, List.of(aside)), List.of()))
         .isEqualTo("Set 1 sandbox aside? That frees nothing yet.");
   }
 
