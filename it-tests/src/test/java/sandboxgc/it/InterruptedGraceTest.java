@@ -243,7 +243,13 @@ class InterruptedGraceTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"work/.gc-aside-*", "work/.gc-aside-*/job", "work/.gc-aside-*/*"})
+  @ValueSource(
+      strings = {
+        "work/.gc-aside-*",
+        "work/.gc-aside-*/job",
+        "work/.gc-aside-*/*",
+        "work/.gc-aside-*/job/d0"
+      })
   void aPinOnACompanionThatIsSetAsideKeepsTheSandboxFromRm(String pattern) throws Exception {
     rig.sandbox("work/job");
     rig.sandbox("work/job@tmp");
@@ -254,10 +260,10 @@ class InterruptedGraceTest {
     rig.gc("pin", companion).exits(0);
 
     rig.gc(rm).exits(1);
-    assertThat(rig.sh("ls work/.gc-aside-*/job")).isNotEmpty();
+    assertThat(rig.sh("ls work/.gc-aside-*/job")).contains("d0");
     rig.gc("unpin", companion).exits(0);
     rig.gc(rm).exits(0);
-    assertThat(rig.sh("find work -name job")).isEmpty();
+    assertThat(rig.sh("find work -path '*/job/d0'")).isEmpty();
   }
 
   @Test

@@ -228,7 +228,7 @@ class PolicyChangeTest {
 
   @Test
   void aNumberThatTomlRespellsIsNoName() throws Exception {
-    for (String names : List.of("3.10", "[3.1, 3.10]", "2024_01", "0x10")) {
+    for (String names : List.of("3.10", "[3.1, 3.10]", "3.10 # not 3.1", "2024_01", "0x10")) {
       Path config = rig.file("gc.toml", root("work", "older-than = '7d'\nexclude = " + names));
       assertThat(rig.gc("check", config).exits(2).err()).contains("gc.toml:5", "quotes");
     }

@@ -79,6 +79,11 @@ public final class AsideDirectory {
     return isName(name) && name.text().startsWith(stemFor(path.name()));
   }
 
+  /** Returns whether a path may be such a directory, or lie in one. */
+  public static boolean isIn(BytePath path) {
+    return path.text().contains("/" + PREFIX);
+  }
+
   /** Returns whether an open directory is one that this user's collector has made. */
   public static boolean isOurs(Directory directory, int user) throws SystemException {
     if (!isName(directory.path().name())) {

@@ -17,6 +17,7 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.ProcessSnapshot;
+import sandboxgc.internal.host.ProcessSnapshot.Access;
 import sandboxgc.internal.host.ProcessSnapshot.BoundSocket;
 import sandboxgc.internal.host.ProcessSnapshot.Reference;
 import sandboxgc.internal.host.ProcessSnapshot.Use;
@@ -70,7 +71,11 @@ final class Holders {
         seenFromChroot.contains(reference.mountId()) ? null : mountIndex.mount(reference.mountId());
     if (path != null && mount != null && path.startsWith(mount.target())) {
       place(reference, mount, path);
-      if (ForeignTables.mayHaveOtherName(mount, path)) {
+      // Whoever only reads it needs no name, and stores such as conda's link one file everywhere.
+      if (ForeignTables.mayHaveOtherName(mount, path)
+          && (reference.access() == Access.WRITE
+              || reference.use() == Use.LOCK
+              || reference.use() == Use.SOCKET)) {
         addUnplaced(reference, heartbeat);
       }
       return;

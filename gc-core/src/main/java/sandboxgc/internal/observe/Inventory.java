@@ -21,6 +21,7 @@ import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
+import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.roots.Landmarks;
 import sandboxgc.internal.roots.RootPosition;
@@ -98,7 +99,7 @@ record Inventory(Node node, KeepSources sources, Request request) {
         return true;
       }
     }
-    return AsideDirectory.isLocation(path) || AsideDirectory.isName(path.name());
+    return AsideDirectory.isIn(path);
   }
 
   /** Returns the tree at a path, and then the trees whose rules or life would keep it. */
@@ -140,6 +141,12 @@ record Inventory(Node node, KeepSources sources, Request request) {
     }
     List<Tree> trees = new ArrayList<>();
     roles.forEach((each, role) -> trees.add(new Tree(each, Tree.State.PRESENT, role)));
+    for (BytePath above :
+        Ancestors.andSelf(path.parent()).filter(AsideDirectory::isLocation).toList()) {
+      for (BytePath other : sources.setAsideWith(above, heartbeat)) {
+        trees.add(new Tree(other, Tree.State.SET_ASIDE, Tree.Role.COMPANION_OF_ENCLOSING));
+      }
+    }
     return trees;
   }
 

@@ -178,7 +178,7 @@ final class ConfigFile {
                 + (key.isList() ? "a string or a list of them" : "a single value"));
       } else if (item.toString().indexOf('\ufffd') >= 0) {
         settings.fault(origin, key.name() + " is not UTF-8; save the file in that encoding");
-      } else if (key.isList() && item instanceof Number && !keepsItsSpelling(read, texts)) {
+      } else if (key.isList() && item instanceof Number && !keepsItsSpelling(read)) {
         settings.fault(
             origin,
             key.name() + " has a number that reads as " + read + "; put each name in quotes");
@@ -193,10 +193,12 @@ final class ConfigFile {
   }
 
   /** TOML reads 3.10 as 3.1 and 2024_01 as 202401, which are other names. */
-  private boolean keepsItsSpelling(String number, List<String> earlier) {
-    return !earlier.contains(number)
-        && Pattern.compile("(?<![\\w.+\"'])" + Pattern.quote(number) + "(?![\\w.])")
-            .matcher(text)
-            .find();
+  private boolean keepsItsSpelling(String number) {
+    return hasWord(Pattern.quote(number))
+        && !(number.contains(".") && hasWord(Pattern.quote(number) + "0+"));
+  }
+
+  private boolean hasWord(String regex) {
+    return Pattern.compile("(?<![\\w.+\"'])" + regex + "(?![\\w.])").matcher(text).find();
   }
 }
