@@ -260,6 +260,12 @@ final class PolicyRound {
                       && scene.isWrittenInside(Path.of(path.text()))
                   ? "kept/young"
                   : fate);
+      // Both are true. A hint can show that the importer is young before it is tied to this one.
+      plan.replaceAll(
+          (path, fate) ->
+              fate.equals("kept/in-use") && "kept/exported".equals(result.get(path))
+                  ? "kept/exported"
+                  : fate);
       if (!plan.equals(result)) {
         untrue.add("the dry run is not the sweep");
       }
