@@ -172,13 +172,18 @@ public final class Planner {
     }
   }
 
-  /** Every sandbox that is there counts, live and pinned ones too, unless it is excluded. */
+  /**
+   * Every sandbox that is there counts, live and pinned ones too, unless it is excluded or leaving.
+   */
   private void count() {
     for (int i = 0; i < sandboxes.size(); i++) {
       Sandbox sandbox = sandboxes.get(i);
       if (decisions.get(i) instanceof Keep keep
           && (keep.verdict().outcome() == Outcome.ABSENT
               || keep.verdict().reason() == Reason.EXCLUDED)) {
+        continue;
+      }
+      if (isUnderWay(sandbox)) {
         continue;
       }
       Sandbox.Ended ended = sandbox.ended();
@@ -532,9 +537,18 @@ public final class Planner {
   /** Nothing young goes while a removal that is under way would do. */
   private void leaveIfUnderWay(int index) {
     Sandbox sandbox = sandboxes.get(index);
-    if (sandbox.members().stream().anyMatch(tree -> tree.knows(Question.UNDER_WAY))) {
+    if (isUnderWay(sandbox)) {
       leave(sandbox, true, false);
     }
+  }
+
+  private static boolean isUnderWay(Sandbox sandbox) {
+    for (Tree tree : sandbox.members()) {
+      if (tree.knows(Question.UNDER_WAY)) {
+        return true;
+      }
+    }
+    return false;
   }
 
   private boolean isRefused(Units.Unit unit) {

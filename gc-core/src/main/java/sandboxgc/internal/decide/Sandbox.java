@@ -179,7 +179,7 @@ public record Sandbox(
     return false;
   }
 
-  long bytes() {
+  public long bytes() {
     return members().stream().mapToLong(tree -> tree.size().bytes()).sum();
   }
 }

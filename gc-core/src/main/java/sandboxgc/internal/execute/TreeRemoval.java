@@ -35,9 +35,15 @@ import sandboxgc.internal.roots.RootPosition;
 /** Takes the steps on one tree, and remembers over all attempts what they have changed. */
 public final class TreeRemoval {
 
-  /** Somebody has asked for the tree to stay, or for the run to stop. */
+  /** Somebody or a new plan has asked for the tree to stay, or somebody for the run to stop. */
   private static final Set<Reason> CALLED_OFF =
-      Set.of(Reason.SCHEDULED, Reason.PINNED, Reason.PAUSED, Reason.INTERRUPTED);
+      Set.of(
+          Reason.SCHEDULED,
+          Reason.PINNED,
+          Reason.PAUSED,
+          Reason.NEWEST,
+          Reason.LIMIT,
+          Reason.INTERRUPTED);
 
   private final Host host;
   private final BytePath path;

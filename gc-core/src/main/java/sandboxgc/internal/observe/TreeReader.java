@@ -115,7 +115,10 @@ public final class TreeReader {
       case LAYOUT -> tree.with(question, keep().layout());
       case VETO -> tree.with(question, keep().veto());
       case NEW_SANDBOX -> tree.with(question, keep().newSandbox());
-      case AGE -> withAge(tree, youngAfter);
+      case AGE ->
+          withAge(
+              tree.age() == null && isInCommand() ? tree.with(Question.UNDER_WAY, true) : tree,
+              youngAfter);
       case BACK_OFF ->
           tree.with(
               question, request.backsOff() ? observer.node().commands().recentFailure(path) : null);
@@ -173,13 +176,18 @@ public final class TreeReader {
   private void lockDeadlines(OpenTree tree) throws SystemException {
     if (!request.goal().isByHand()) {
       sources.deadlines().lock(tree, sandbox.options().timeout(), heartbeat);
-    } else if (!observer.skipsLedger()) {
+    } else if (!observer.skipsLedger() || hasCommand()) {
       try {
         sources.deadlines().lock(tree, LOCK_PATIENCE_BY_HAND, heartbeat);
       } catch (SystemException | UncheckedIOException | RefusedException stuckOrDamaged) {
         observer.noteStuckLedger();
       }
     }
+  }
+
+  private boolean hasCommand() {
+    return sources.roots().positionsOf(path).stream()
+        .anyMatch(position -> position.root().given().beforeDelete() != null);
   }
 
   private boolean isChosenByPolicy() {
@@ -358,6 +366,15 @@ public final class TreeReader {
   /** Has the walk for the age go to the end, and measure the tree too. */
   void measureOnTheWay() {
     walks = walks != null ? walks : new WholeWalks();
+  }
+
+  /** What another collector's before-delete is writing must not make a sandbox the newest. */
+  private boolean isInCommand() {
+    RootScan scan = setting.acts() ? null : observer.rootOf(sandbox.sandbox());
+    return scan != null
+        && scan.root().given().beforeDelete() != null
+        && (scan.root().policy().hasBudget() || scan.root().policy().keepNewest() > 0)
+        && sources.deadlines().isLockedByCollector(path);
   }
 
   /** Reads the top first. Only if the rules ask again is the tree walked. */

@@ -43,6 +43,7 @@ import sandboxgc.internal.observe.KeepSources;
 import sandboxgc.internal.observe.LoopDevicesToDetach;
 import sandboxgc.internal.observe.Node;
 import sandboxgc.internal.observe.Observer;
+import sandboxgc.internal.observe.Rivals;
 import sandboxgc.internal.observe.RootScan;
 import sandboxgc.internal.observe.Survey;
 import sandboxgc.internal.roots.Landmarks;
@@ -95,6 +96,7 @@ final class Run {
   private final LongAdder entries = new LongAdder();
   private int planned;
   private boolean isSurprised;
+  private long rivalsReadNanos = System.nanoTime();
 
   Run(Survey survey, Listener listener) {
     this.survey = survey;
@@ -140,13 +142,17 @@ final class Run {
             .map(Tree::path)
             .toList());
     Stage stage = Stage.next(plan, survey.sandboxes(), disks::containsKey);
-    stage.waves().forEach(wave -> sideBySide(plan, wave));
+    Rivals rivals = new Rivals(survey, plan, rivalsReadNanos);
+    stage.waves().forEach(wave -> sideBySide(plan, rivals, wave));
     if (!stage.forRoom().isEmpty()) {
-      inTurn(plan, stage.forRoom());
+      inTurn(plan, rivals, stage.forRoom());
     }
     if (!isSurprised) {
-      sideBySide(plan, stage.toSetAside());
+      sideBySide(plan, rivals, stage.toSetAside());
     }
+    rivals.changed().forEach(survey::update);
+    isSurprised |= !rivals.changed().isEmpty();
+    rivalsReadNanos = rivals.readNanos();
     return stage.waves().isEmpty() && stage.forRoom().isEmpty();
   }
 
@@ -155,7 +161,7 @@ final class Run {
   }
 
   /** Each round starts from a new scan, so the mount table is read per round and not per mount. */
-  private void sideBySide(Plan plan, List<Plan.Unit> units) {
+  private void sideBySide(Plan plan, Rivals rivals, List<Plan.Unit> units) {
     for (List<Plan.Unit> alike : observer.byOptions(units, this::firstOf)) {
       Options options = observer.optionsOf(firstOf(alike.get(0)));
       // At a low rate, more trees under way would only be half deleted for longer.
@@ -167,7 +173,7 @@ final class Run {
           Stream.concat(
                   byCommand.getOrDefault(false, List.of()).stream(),
                   byCommand.getOrDefault(true, List.of()).stream())
-              .map(unit -> new UnitRun(this, survey, plan, unit))
+              .map(unit -> new UnitRun(this, survey, rivals, plan, unit))
               .toList();
       while (!round.isEmpty()) {
         round =
@@ -187,11 +193,11 @@ final class Run {
   }
 
   /** Takes units one at a time, each only if a new measurement shows that its disk needs it. */
-  private void inTurn(Plan plan, List<Plan.Unit> units) {
+  private void inTurn(Plan plan, Rivals rivals, List<Plan.Unit> units) {
     AtomicBoolean stop = new AtomicBoolean();
     perform(
         plan,
-        units.stream().map(unit -> new UnitRun(this, survey, plan, unit)).toList(),
+        units.stream().map(unit -> new UnitRun(this, survey, rivals, plan, unit)).toList(),
         observer.optionsOf(firstOf(units.get(0))),
         1,
         (unit, heartbeat) -> {

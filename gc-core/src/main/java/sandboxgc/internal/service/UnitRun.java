@@ -48,6 +48,7 @@ import sandboxgc.internal.observe.CommandRecords;
 import sandboxgc.internal.observe.LifeFacts;
 import sandboxgc.internal.observe.Observer;
 import sandboxgc.internal.observe.OpenSandbox;
+import sandboxgc.internal.observe.Rivals;
 import sandboxgc.internal.observe.Survey;
 import sandboxgc.internal.observe.TreeCgroups;
 import sandboxgc.internal.observe.TreeChanges;
@@ -103,6 +104,7 @@ final class UnitRun {
 
   private final Run run;
   private final Observer observer;
+  private final Rivals rivals;
   private final Plan.Unit unit;
   private final List<Part> parts = new ArrayList<>(1);
   private final Set<BytePath> paths = new HashSet<>(2);
@@ -115,7 +117,8 @@ final class UnitRun {
   /** The tree that the last attempt was about when it ended, or else the first. */
   private volatile BytePath cause;
 
-  UnitRun(Run run, Survey survey, Plan plan, Plan.Unit unit) {
+  UnitRun(Run run, Survey survey, Rivals rivals, Plan plan, Plan.Unit unit) {
+    this.rivals = rivals;
     this.run = run;
     this.unit = unit;
     observer = survey.observer();
@@ -269,6 +272,9 @@ final class UnitRun {
               hasUnmounted && (reason == Reason.IN_USE || reason == Reason.EXPORTED));
         }
         part.go = (Decision.Go) decision;
+        if (members().noneMatch(one -> one.removal.hasLostFiles())) {
+          Setback.throwIf(rivals.objection(part.index, part.sandbox, heartbeat));
+        }
       }
     }
 
