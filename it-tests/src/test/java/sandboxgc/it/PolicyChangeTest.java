@@ -10,6 +10,8 @@ import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
 
@@ -226,14 +228,22 @@ class PolicyChangeTest {
     assertThat(other).doesNotExist();
   }
 
-  @Test
-  void aNumberThatTomlRespellsIsNoName() throws Exception {
-    for (String names : List.of("3.10", "[3.1, 3.10]", "3.10 # not 3.1", "2024_01", "0x10")) {
-      Path config = rig.file("gc.toml", root("work", "older-than = '7d'\nexclude = " + names));
-      assertThat(rig.gc("check", config).exits(2).err()).contains("gc.toml:5", "quotes");
-    }
-    rig.gc("check", rig.file("gc.toml", root("work", "older-than = '7d'\nexclude = [3.11, 42]")))
-        .exits(0);
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "3.10",
+        "[3.10]",
+        "['\ud83d\ude00', 2024_01,3.10]",
+        "[\r\n  0x10, # 3.1\r\n\t3.10 ,\r\n]"
+      })
+  void aNameThatLooksLikeANumberIsReadAsItWasWritten(String names) throws Exception {
+    old("work/3.1", 30);
+    old("work/3.10", 30);
+    Path config = rig.file("gc.toml", root("work", "older-than = '7d'\n 'exclude' = " + names));
+
+    rig.gc("sweep", "--config", config).exits(0);
+
+    assertThat(rig.names("work")).containsExactly("3.10");
   }
 
   @Test

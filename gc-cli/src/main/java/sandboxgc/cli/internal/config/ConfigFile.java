@@ -1,6 +1,7 @@
 package sandboxgc.cli.internal.config;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import java.math.BigDecimal;
 import java.util.ArrayList;
@@ -72,7 +73,8 @@ final class ConfigFile {
     }
     try {
       // Bytes that are not UTF-8 do no harm in a comment. In a value they are caught below.
-      TomlParseResult toml = Toml.parse(text.indexOf('\n') < 0 ? text.replace('\r', '\n') : text);
+      text = text.indexOf('\n') < 0 ? text.replace('\r', '\n') : text;
+      TomlParseResult toml = Toml.parse(text);
       whole = !toml.hasErrors();
       setsNothing = whole && toml.isEmpty();
       List<String> lines = whole ? List.of() : text.lines().toList();
@@ -123,7 +125,7 @@ final class ConfigFile {
       } else if (settings.has(keys.get(index))) {
         settings.fault(origin, spelled + " is set twice");
       } else {
-        readValue(keys.get(index), entry.getValue(), settings, origin);
+        readValue(keys.get(index), entry.getValue(), position, settings, origin);
       }
     }
   }
@@ -162,14 +164,12 @@ final class ConfigFile {
     }
   }
 
-  private void readValue(Key<?> key, Object value, Settings settings, String origin) {
+  private void readValue(
+      Key<?> key, Object value, @Nullable TomlPosition ofKey, Settings settings, String origin) {
     List<String> texts = new ArrayList<>();
-    for (Object item :
-        key.isList() && value instanceof TomlArray array ? array.toList() : List.of(value)) {
-      String read =
-          item instanceof Double number && Double.isFinite(number)
-              ? BigDecimal.valueOf(number).toPlainString()
-              : item.toString();
+    TomlArray list = key.isList() && value instanceof TomlArray array ? array : null;
+    for (int i = 0; i < (list == null ? 1 : list.size()); i++) {
+      Object item = list == null ? value : list.get(i);
       if (!(item instanceof String || item instanceof Number || item instanceof Boolean)) {
         settings.fault(
             origin,
@@ -178,27 +178,30 @@ final class ConfigFile {
                 + (key.isList() ? "a string or a list of them" : "a single value"));
       } else if (item.toString().indexOf('\ufffd') >= 0) {
         settings.fault(origin, key.name() + " is not UTF-8; save the file in that encoding");
-      } else if (key.isList() && item instanceof Number && !keepsItsSpelling(read)) {
-        settings.fault(
-            origin,
-            key.name() + " has a number that reads as " + read + "; put each name in quotes");
+      } else if (key.isList() && item instanceof Number) {
+        texts.add(numberAsWritten(requireNonNull(list == null ? ofKey : list.inputPositionOf(i))));
       } else {
-        texts.add(read);
+        texts.add(
+            item instanceof Double number && Double.isFinite(number)
+                ? BigDecimal.valueOf(number).toPlainString()
+                : item.toString());
       }
     }
-    if (key.equals(Keys.MATCH) && value instanceof TomlArray array && array.isEmpty()) {
+    if (key.equals(Keys.MATCH) && list != null && list.isEmpty()) {
       settings.fault(origin, "match is empty; leave it out to match everything");
     }
     settings.parse(key, texts, origin);
   }
 
-  /** TOML reads 3.10 as 3.1 and 2024_01 as 202401, which are other names. */
-  private boolean keepsItsSpelling(String number) {
-    return hasWord(Pattern.quote(number))
-        && !(number.contains(".") && hasWord(Pattern.quote(number) + "0+"));
-  }
-
-  private boolean hasWord(String regex) {
-    return Pattern.compile("(?<![\\w.+\"'])" + regex + "(?![\\w.])").matcher(text).find();
+  /** As names, 3.10 is not 3.1. The position is that of the key, or of a gap before the number. */
+  private String numberAsWritten(TomlPosition position) {
+    int line = 0;
+    for (int i = 1; i < position.line(); i++) {
+      line = text.indexOf('\n', line) + 1;
+    }
+    Matcher number =
+        Pattern.compile("(?:[\\w\"'-]++\\h*+=)?(?:\\s++|#[^\\n]*+)*+([\\w.+-]++)").matcher(text);
+    number.find(text.offsetByCodePoints(line, position.column() - 1));
+    return number.group(1);
   }
 }
