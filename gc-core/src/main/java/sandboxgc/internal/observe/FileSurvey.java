@@ -126,7 +126,7 @@ public final class FileSurvey {
           break;
         }
         // Others may have removed files since the walk before.
-        left = root.options().dryRun() ? left : lastWalked;
+        left = lastWalked.in(budget) < left.in(budget) ? lastWalked : left;
         long over = left.over(root.policy()).in(budget);
         FileLoad more = over > 0 ? oldest.take(over) : FileLoad.NONE;
         taken = taken.plus(more);

@@ -72,6 +72,7 @@ final class FileWalk implements AutoCloseable {
 
     Iterator<Directory.Entry> page = Collections.emptyIterator();
     boolean keepsSomething;
+    boolean wasSearchedForAgent;
 
     Level(
         Directory directory,
@@ -178,9 +179,12 @@ final class FileWalk implements AutoCloseable {
   private boolean isAnAgents(Level level, List<Directory.Entry> page, Heartbeat heartbeat)
       throws SystemException {
     Item item = level.item;
-    if (item == null || page.stream().noneMatch(FileWalk::mayShowAnAgent)) {
+    if (item == null
+        || level.wasSearchedForAgent
+        || page.stream().noneMatch(FileWalk::mayShowAnAgent)) {
       return false;
     }
+    level.wasSearchedForAgent = true;
     String agent =
         new AgentDirectories(sources.host(), sources.table(), heartbeat).heldBy(level.directory, 0);
     if (agent != null) {

@@ -316,8 +316,9 @@ public final class Cancellations {
             : call.path()
                 + " lies in "
                 + above.get(0).path()
-                + ", which is still due at "
-                + Times.exact(above.get(0).due()),
+                + (above.get(0).lease() != null
+                    ? ", which is leased"
+                    : ", which is still due at " + Times.exact(above.get(0).due())),
         false);
   }
 

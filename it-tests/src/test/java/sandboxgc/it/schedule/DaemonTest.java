@@ -410,7 +410,7 @@ class DaemonTest {
     String success = http("GET /metrics").split("\nsandbox_gc_last_success\\w+ ", -1)[1];
 
     assertThat(Double.parseDouble(success.lines().findFirst().orElseThrow()))
-        .isLessThanOrEqualTo(begun);
+        .isLessThanOrEqualTo((double) begun);
     stop();
   }
 

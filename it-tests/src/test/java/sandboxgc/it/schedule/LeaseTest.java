@@ -92,7 +92,7 @@ class LeaseTest {
     BytePath part = BytePath.of(rig.sandbox("work/job/part"));
     gc.schedule(List.of(part), Duration.ofSeconds(1));
 
-    assertThat(gc.unschedule(part).reusable()).isFalse();
+    assertThat(gc.unschedule(part).detail()).endsWith("which is leased");
     now = now.plusSeconds(60);
     gc.prune(Duration.ZERO);
 

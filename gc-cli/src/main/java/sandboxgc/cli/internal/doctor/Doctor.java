@@ -272,6 +272,7 @@ public final class Doctor {
     if (file == null) {
       return;
     }
+    String full = "the filesystem of " + file + " is full, so it may not be written";
     String trouble =
         session
             .watchdog()
@@ -281,14 +282,14 @@ public final class Doctor {
                   heartbeat.inside("examine", file.parent());
                   return !Self.mayWrite(file.parent())
                       ? file.parent() + " is missing or cannot be written"
-                      : isFull(file.parent()) ? "the filesystem of " + file + " is full" : "";
+                      : isFull(file.parent()) ? full : "";
                 })
             .orElse(Verdict::detail);
     check(
         "metrics",
         trouble.isEmpty(),
         file + " can be written",
-        Grade.FAIL,
+        trouble.equals(full) ? Grade.WARN : Grade.FAIL,
         trouble,
         "create it, make room, or correct metrics-file");
   }
