@@ -43,6 +43,8 @@ class RivalsTest {
         "older-than = \"1d\";keep-newest = 2|rm -r work/b3 work/b4|b1 b2",
         "older-than = \"1d\";keep-newest = 2|mv work/b4 away|b2 b3",
         "max-count = 2|rm -r work/b4|b2 b3",
+        "max-count = 2|rm -r work/b4; mkdir work/new|b3 new",
+        "max-size = \"150K\"|mv work/b4/data work/b3/more|b3 b4",
         "max-size = \"150K\"|rm work/b4/data|b2 b3 b4",
         "max-size = \"150K\"|true|b3 b4"
       })
@@ -70,5 +72,25 @@ class RivalsTest {
     rig.finish(rm);
 
     assertThat(rig.names("work")).contains("b3", "b4");
+  }
+
+  @Test
+  void theNewestStaysIfAnotherCollectorFailsToRemoveIt() throws Exception {
+    configure("older-than = '1d';keep-newest = 1", "true");
+    // Only its first run in b1 waits, and then fails. Those in the others let it go on.
+    rig.sh("sed -i 's|^before-delete.*||; 1i threads = 1' gc.toml");
+    String command =
+        "case $PWD in */b1) if mkdir ../../begun; then until [ -e ../../go ]; do sleep .05; done; false; fi;;"
+            + " *) touch ../../go; sleep 1;; esac";
+    rig.age(rig.path("work/b1"), Duration.ofDays(2));
+    rig.file(
+        "gc.toml", Files.readString(rig.path("gc.toml")) + "before-delete = '" + command + "'\n");
+    rig.gc("pin", rig.dir("elsewhere"), "--config", "gc.toml").exits(0);
+    Process rm = startAndAwaitTheCommand("rm", "work/b1", "--config", "gc.toml");
+
+    rig.gc("sweep", "--config", "gc.toml").exits(0);
+    rig.finish(rm).exits(1);
+
+    assertThat(rig.names("work")).contains("b1");
   }
 }

@@ -300,6 +300,7 @@ public final class Planner {
           && (isTied
               || tally.follows(sandbox)
               || (go.motive() == Motive.DEADLINE && tally.followsAny())
+              || isUnderWay(sandbox)
               || goal.shows(sandbox))) {
         decisions.set(index, judge(index, Demand.EXPIRY, Depth.FULL, sizeIfNeeded(sandbox)));
         leaveIfUnderWay(index);
@@ -652,7 +653,12 @@ public final class Planner {
     if (decision instanceof Decision.Need || (also != null && sandbox.lacks(also))) {
       needs.add(new Plan.Need(index, demand, depth, also));
     }
-    return decision;
+    // It has not been counted, so it must not go just because the other removal has failed.
+    return decision instanceof Go && depth == Depth.FULL && isUnderWay(sandbox)
+        ? new Keep(
+            sandbox.first().path(),
+            Verdict.kept(Reason.LOCKED, "another collector was removing it"))
+        : decision;
   }
 
   /** The turn of a unit, which is that of its last sandbox. */

@@ -157,7 +157,7 @@ public record Sandbox(
   }
 
   /** Returns the tree of another sandbox that its members lie in, or null. */
-  @Nullable BytePath enclosing() {
+  public @Nullable BytePath enclosing() {
     for (Tree tree : trees) {
       if (tree.role() == Tree.Role.ENCLOSING) {
         return tree.path();

@@ -1,15 +1,24 @@
 package sandboxgc.internal.observe;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
+import sandboxgc.Action;
+import sandboxgc.BytePath;
+import sandboxgc.Motive;
 import sandboxgc.Outcome;
 import sandboxgc.Reason;
+import sandboxgc.Root;
 import sandboxgc.internal.decide.Decision;
 import sandboxgc.internal.decide.Demand;
 import sandboxgc.internal.decide.Disk;
@@ -23,6 +32,7 @@ import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.liveness.SnapshotCache;
 import sandboxgc.internal.model.Question;
 import sandboxgc.internal.model.Setback;
+import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.model.Verdict;
 
 /**
@@ -40,6 +50,7 @@ public final class Rivals {
   private final Observer observer;
   private final Plan plan;
   private final List<Sandbox> sandboxes;
+  private final List<Sandbox> current;
   private final Map<String, Disk> disks;
   private final List<Integer> watched = new ArrayList<>();
   private final Map<Integer, Sandbox> changed = new ConcurrentHashMap<>();
@@ -58,12 +69,20 @@ public final class Rivals {
     latest = plan;
     observer = survey.observer();
     sandboxes = new ArrayList<>(survey.sandboxes());
+    current = new ArrayList<>(sandboxes);
     disks = new HashMap<>(survey.disks());
+    // The plan has allowed for what this run deletes inside a sandbox.
+    Set<BytePath> enclosing =
+        sandboxes.stream()
+            .map(Sandbox::enclosing)
+            .filter(Objects::nonNull)
+            .collect(Collectors.toSet());
     long entries = 0;
     for (int i = 0; i < sandboxes.size(); i++) {
       Sandbox sandbox = sandboxes.get(i);
       if (competes(sandbox)
           && sandbox.ended() == null
+          && sandbox.members().stream().noneMatch(tree -> enclosing.contains(tree.path()))
           && plan.decisions().get(i) instanceof Decision.Keep keep
           && keep.verdict().outcome() == Outcome.KEPT
           && keep.verdict().reason() != Reason.EXCLUDED) {
@@ -81,6 +100,15 @@ public final class Rivals {
         && (root.policy().hasBudget() || root.policy().keepNewest() > 0);
   }
 
+  /** Returns whether other sandboxes have a say in how this one goes. */
+  public static boolean bearOn(Sandbox sandbox, Decision.Go go) {
+    boolean losesGrace = go.action() == Action.DELETE && !sandbox.grace().isZero();
+    return competes(sandbox)
+        && (go.motive() == Motive.BUDGET
+            || (losesGrace && isSized(sandbox))
+            || requireNonNull(sandbox.root()).policy().keepNewest() > 0);
+  }
+
   private static boolean isSized(Sandbox sandbox) {
     SweptRoot root = sandbox.root();
     return root != null && root.policy().maxSize() != null;
@@ -88,7 +116,7 @@ public final class Rivals {
 
   /** Returns why a sandbox is no longer to go as it was planned, or null. */
   public @Nullable Verdict objection(int index, Sandbox sandbox, Heartbeat heartbeat) {
-    if (watched.isEmpty() || !competes(sandbox)) {
+    if (watched.isEmpty()) {
       return null;
     }
     refresh(observer.optionsOf(sandbox).timeout().toNanos(), heartbeat);
@@ -131,30 +159,73 @@ public final class Rivals {
   }
 
   private void readAll(Heartbeat heartbeat) {
-    boolean hasChanged = false;
     for (int index : watched) {
-      readingNanos = System.nanoTime();
       Sandbox before = sandboxes.get(index);
-      Sandbox now = readAgain(before, heartbeat);
+      Sandbox now = read(before, heartbeat);
       if (presentIn(now) < presentIn(before) || now.bytes() < before.bytes()) {
-        sandboxes.set(index, now);
         changed.put(index, now);
-        hasChanged = true;
+      } else {
+        changed.remove(index);
       }
+      current.set(index, settled(now));
     }
-    if (hasChanged) {
-      latest = Planner.plan(observer.request().goal(), sandboxes, disks, plan.hopeless());
+    if (changed.isEmpty()) {
+      latest = plan;
+    } else {
+      List<Sandbox> all = new ArrayList<>(current);
+      all.addAll(newcomers(heartbeat));
+      latest = Planner.plan(observer.request().goal(), all, disks, plan.hopeless());
     }
   }
 
-  private Sandbox readAgain(Sandbox before, Heartbeat heartbeat) {
+  /** On a busy node, new jobs take the room that others have left. */
+  private List<Sandbox> newcomers(Heartbeat heartbeat) {
+    Set<BytePath> known = new HashSet<>();
+    sandboxes.forEach(sandbox -> sandbox.members().forEach(tree -> known.add(tree.path())));
+    List<Sandbox> found = new ArrayList<>();
+    for (RootScan scan : observer.roots()) {
+      for (BytePath path :
+          scan.root().policy().hasBudget() ? list(scan, heartbeat) : List.<BytePath>of()) {
+        if (known.add(path)) {
+          Tree tree = new Tree(path, Tree.State.PRESENT, Tree.Role.MEMBER);
+          Inventory.Found one = new Inventory.Found(path, Sandbox.Kind.MATCHED, scan);
+          found.add(settled(read(observer.inventory().sandboxOf(one, List.of(tree)), heartbeat)));
+        }
+      }
+    }
+    return found;
+  }
+
+  private List<BytePath> list(RootScan scan, Heartbeat heartbeat) {
+    try {
+      Map<BytePath, Tree.State> all =
+          new Discovery(observer.sources().host(), scan.root(), null, heartbeat).found();
+      return all.keySet().stream().filter(path -> all.get(path) == Tree.State.PRESENT).toList();
+    } catch (SystemException unreadable) {
+      return List.of();
+    }
+  }
+
+  /** Has a sandbox count in a plan, which can no longer take it. */
+  private static Sandbox settled(Sandbox sandbox) {
+    Decision.Keep keep =
+        new Decision.Keep(
+            sandbox.first().path(), presentIn(sandbox) == 0 ? Verdict.ABSENT : OUTDATED);
+    return sandbox.endedAs(new Sandbox.Ended(keep, false));
+  }
+
+  private Sandbox read(Sandbox before, Heartbeat heartbeat) {
+    readingNanos = System.nanoTime();
+    heartbeat.beat();
     boolean isSized = isSized(before);
     try (OpenSandbox open =
         OpenSandbox.toPlan(observer, observer.sources(), before, null, heartbeat)) {
-      heartbeat.beat();
       open.forget(isSized ? Set.of(Question.PRESENCE, Question.SIZE) : Set.of(Question.PRESENCE));
       open.read(
           new Plan.Need(0, Demand.EXPIRY, KeepRules.Depth.QUICK, isSized ? Question.SIZE : null));
+      if (requireNonNull(before.root()).policy().groupBy() == Root.GroupBy.OWNER) {
+        open.read(new Plan.Need(0, Demand.EXPIRY, KeepRules.Depth.QUICK, Question.OWNER));
+      }
       return open.sandbox();
     } catch (SystemException | Setback unreadable) {
       // A plan counts a sandbox that it cannot read, too.

@@ -249,6 +249,15 @@ final class UnitRun {
 
     /** Asks the keep rules, and ends the attempt unless every sandbox still goes. */
     private void judge() throws SystemException, Setback {
+      // This may take a walk of other sandboxes, so it comes before the rules are read.
+      for (Part part : parts) {
+        cause = part.sandbox.first().path();
+        if (Rivals.bearOn(part.sandbox, part.go)
+            && members().noneMatch(one -> one.removal.hasLostFiles())) {
+          Setback.throwIf(rivals.objection(part.index, part.sandbox, heartbeat));
+          sandboxes.forEach(OpenSandbox::forgetStaleRules);
+        }
+      }
       for (int i = 0; i < parts.size(); i++) {
         Part part = parts.get(i);
         cause = part.sandbox.first().path();
@@ -272,9 +281,6 @@ final class UnitRun {
               hasUnmounted && (reason == Reason.IN_USE || reason == Reason.EXPORTED));
         }
         part.go = (Decision.Go) decision;
-        if (members().noneMatch(one -> one.removal.hasLostFiles())) {
-          Setback.throwIf(rivals.objection(part.index, part.sandbox, heartbeat));
-        }
       }
     }
 
