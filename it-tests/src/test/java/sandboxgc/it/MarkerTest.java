@@ -134,4 +134,13 @@ class MarkerTest {
 
     assertThat(rig.names("work")).containsExactly("paused", "pinned");
   }
+
+  @Test
+  void aPinInANamedDirectoryKeepsItThoughADirectoryFarAboveIsNamedToo() throws Exception {
+    Path marker = rig.guard(rig.file("work/project/runs/1/.gc-keep", ""));
+
+    Run run = rig.gc("rm", "--json", "work/project", "work/project/runs/1").exits(1);
+
+    assertThat(run.verdict(marker.getParent())).isEqualTo("kept/pinned");
+  }
 }

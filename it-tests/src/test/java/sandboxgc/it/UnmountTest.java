@@ -205,4 +205,16 @@ class UnmountTest {
     rm.tracing("openat").removes("work/a");
     assertThat(rm.calls("mountinfo")).hasSizeLessThan(20);
   }
+
+  @Test
+  void aNamedFileInAVolumeOfANamedSandboxIsNotCalledRemoved() throws Exception {
+    Path volume = rig.dir("volume");
+    rig.guard(rig.file("volume/file", "x"));
+    Path point = rig.bind(volume, "work/job/data");
+
+    Run run = rig.gc("rm", "--json", "work/job/data/file", point, "work/job").exits(0);
+
+    assertThat(run.verdict(point.resolve("file"))).isEqualTo("absent");
+    assertThat(run.verdict(point)).isEqualTo("removed");
+  }
 }

@@ -142,6 +142,28 @@ final class KeepFacts {
         : markers.pin(around.directoriesAbove(), heartbeat);
   }
 
+  /** Returns the verdict if a marker keeps one of these paths, which were named beside the tree. */
+  @Nullable Verdict markerOfNested(List<BytePath> nested) throws SystemException {
+    for (BytePath inner : nested) {
+      Verdict verdict =
+          inner.startsWith(tree.path()) && !mayHang(inner)
+              ? sources
+                  .markers()
+                  .within(
+                      tree,
+                      inner.relativeTo(tree.path()),
+                      List.of(Markers.Kind.PIN),
+                      Markers.LEVELS,
+                      false,
+                      heartbeat)
+              : null;
+      if (verdict != null) {
+        return verdict;
+      }
+    }
+    return null;
+  }
+
   /** Without propagation, a mount on the top shows at only one of the tree's paths. */
   private @Nullable Verdict markerInMountAtAlias(List<Markers.Kind> kinds, int levels)
       throws SystemException {

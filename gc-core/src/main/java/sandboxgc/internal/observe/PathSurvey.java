@@ -10,12 +10,16 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import sandboxgc.Action;
 import sandboxgc.BytePath;
+import sandboxgc.Outcome;
 import sandboxgc.Result;
 import sandboxgc.internal.decide.Goal;
 import sandboxgc.internal.model.Rows;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.Folding;
+import sandboxgc.internal.mount.Mount;
+import sandboxgc.internal.mount.MountTable;
 
 /**
  * The survey of resolved paths that were named, by hand or by their deadlines. The trash that
@@ -77,10 +81,7 @@ public final class PathSurvey {
     for (Result row : gone) {
       if (treeOf.containsKey(row.path()) && trash.of(row.path()).isEmpty()) {
         rows.add(row);
-        survey
-            .observer()
-            .nestedIn(row.path())
-            .forEach(path -> rows.add(Rows.nested(path, row, null)));
+        survey.observer().nestedIn(row.path()).forEach(path -> rows.add(nested(path, row)));
       }
     }
     return rows;
@@ -96,9 +97,24 @@ public final class PathSurvey {
           for (BytePath found : trash.of(tree)) {
             row = Rows.withTrash(row, requireNonNull(rows.get(found)));
           }
-          results.put(path, path.equals(tree) ? row : Rows.nested(path, row, null));
+          results.put(path, path.equals(tree) ? row : nested(path, row));
         });
     return results;
+  }
+
+  /** A path in a volume only goes out of sight when the tree around it is deleted. */
+  private Result nested(BytePath path, Result tree) {
+    MountTable table = survey.observer().sources().table();
+    Mount mount = table.holding(path);
+    boolean isInVolume =
+        tree.action() == Action.DELETE
+            && mount.target().startsWith(tree.path())
+            && !table.ownTmpfsIn(tree.path()).contains(mount);
+    return isInVolume
+        ? Verdict.of(
+                Outcome.ABSENT, "it stays in the volume that is unmounted from " + mount.target())
+            .on(path)
+        : Rows.nested(path, tree, null);
   }
 
   /** Returns what would become of each path. */

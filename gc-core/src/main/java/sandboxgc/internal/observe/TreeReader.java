@@ -105,7 +105,11 @@ public final class TreeReader {
           tree.with(
               question,
               losesOnlyFiles() ? keep().pinAbove() : keep().pin(request.goal().isByHand(), 1));
-      case PIN_BELOW -> tree.with(question, keep().pin(request.goal().isByHand(), Markers.LEVELS));
+      case PIN_BELOW -> {
+        Verdict pin = keep().pin(request.goal().isByHand(), Markers.LEVELS);
+        yield tree.with(
+            question, pin != null ? pin : keep().markerOfNested(observer.nestedIn(path)));
+      }
       case MOVED_DEADLINE ->
           tree.with(
               question,

@@ -32,7 +32,7 @@ import sandboxgc.cli.internal.startup.Session;
     })
 final class RmCommand implements Action {
   static final String FORCE =
-      "Ignore processes that use the path, and mounts that only other namespaces have. Also delete an agent's directory, or an unreadable tmpfs.";
+      "Ignore processes that use the path, and mounts that only other namespaces have. Also accept an agent's directory, or an unreadable tmpfs.";
 
   @Parameters(
       paramLabel = "PATH",
