@@ -8,6 +8,8 @@ import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
@@ -135,12 +137,19 @@ class MarkerTest {
     assertThat(rig.names("work")).containsExactly("paused", "pinned");
   }
 
-  @Test
-  void aPinInANamedDirectoryKeepsItThoughADirectoryFarAboveIsNamedToo() throws Exception {
-    Path marker = rig.guard(rig.file("work/project/runs/1/.gc-keep", ""));
+  @ParameterizedTest
+  @CsvSource({"false, work", "true, work", "false, view"})
+  void aPinInANamedDirectoryKeepsItThoughADirectoryFarAboveIsNamedToo(boolean isTmpfs, String way)
+      throws Exception {
+    rig.bind(rig.dir("work"), "view");
+    if (isTmpfs) {
+      rig.tmpfs("work/project", "");
+    }
+    rig.guard(rig.file("work/project/runs/1/.gc-keep", ""));
+    Path inner = rig.path(way + "/project/runs/1");
 
-    Run run = rig.gc("rm", "--json", "work/project", "work/project/runs/1").exits(1);
+    Run run = rig.gc("rm", "--json", "work/project", inner).exits(1);
 
-    assertThat(run.verdict(marker.getParent())).isEqualTo("kept/pinned");
+    assertThat(run.verdict(inner)).isEqualTo("kept/pinned");
   }
 }

@@ -43,6 +43,8 @@ class RivalsTest {
         "older-than = \"1d\";keep-newest = 2|rm -r work/b3 work/b4|b1 b2",
         "older-than = \"1d\";keep-newest = 2|mv work/b4 away|b2 b3",
         "max-count = 2|rm -r work/b4|b2 b3",
+        "max-count = 2;exclude = 'x'|rm -r work/b4; mkdir work/x|b2 b3 x",
+        "max-count = 2;companion = '@'|rm -r work/b[34]; mkdir work/n work/n@|b2 n n@",
         "max-count = 2|rm -r work/b4; mkdir work/new|b3 new",
         "max-size = \"150K\"|mv work/b4/data work/b3/more|b3 b4",
         "max-size = \"150K\"|rm work/b4/data|b2 b3 b4",

@@ -144,19 +144,24 @@ final class KeepFacts {
 
   /** Returns the verdict if a marker keeps one of these paths, which were named beside the tree. */
   @Nullable Verdict markerOfNested(List<BytePath> nested) throws SystemException {
-    for (BytePath inner : nested) {
+    for (BytePath named : nested) {
+      BytePath inner =
+          sources.views().pathsOf(named).stream()
+              .filter(path -> path.startsWith(tree.path()))
+              .findFirst()
+              .orElse(null);
       Verdict verdict =
-          inner.startsWith(tree.path()) && !mayHang(inner)
-              ? sources
+          inner == null || mayHang(inner)
+              ? null
+              : sources
                   .markers()
                   .within(
                       tree,
                       inner.relativeTo(tree.path()),
                       List.of(Markers.Kind.PIN),
                       Markers.LEVELS,
-                      false,
-                      heartbeat)
-              : null;
+                      !hasServer(sources.table().visibleAt(tree.path()).row()),
+                      heartbeat);
       if (verdict != null) {
         return verdict;
       }

@@ -111,8 +111,7 @@ public final class PathSurvey {
             && mount.target().startsWith(tree.path())
             && !table.ownTmpfsIn(tree.path()).contains(mount);
     return isInVolume
-        ? Verdict.of(
-                Outcome.ABSENT, "it stays in the volume that is unmounted from " + mount.target())
+        ? Verdict.of(Outcome.ABSENT, "nothing is deleted through the mount at " + mount.target())
             .on(path)
         : Rows.nested(path, tree, null);
   }

@@ -2,6 +2,7 @@ package sandboxgc.internal.observe;
 
 import static java.util.Objects.requireNonNull;
 
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -183,17 +184,34 @@ public final class Rivals {
     Set<BytePath> known = new HashSet<>();
     sandboxes.forEach(sandbox -> sandbox.members().forEach(tree -> known.add(tree.path())));
     List<Sandbox> found = new ArrayList<>();
+    KeepRules rules = new KeepRules(observer.request().goal(), importer -> true);
     for (RootScan scan : observer.roots()) {
       for (BytePath path :
           scan.root().policy().hasBudget() ? list(scan, heartbeat) : List.<BytePath>of()) {
         if (known.add(path)) {
-          Tree tree = new Tree(path, Tree.State.PRESENT, Tree.Role.MEMBER);
-          Inventory.Found one = new Inventory.Found(path, Sandbox.Kind.MATCHED, scan);
-          found.add(settled(read(observer.inventory().sandboxOf(one, List.of(tree)), heartbeat)));
+          Sandbox sandbox = read(newcomer(path, scan.swept()), heartbeat);
+          if (!(rules.judge(sandbox, Demand.EXPIRY, KeepRules.Depth.QUICK)
+                  instanceof Decision.Keep keep
+              && keep.verdict().reason() == Reason.EXCLUDED)) {
+            found.add(settled(sandbox));
+          }
         }
       }
     }
     return found;
+  }
+
+  /** A companion gets the name of its main directory, so that the two count once. */
+  private Sandbox newcomer(BytePath path, SweptRoot root) {
+    return new Sandbox(
+        path.parent().resolve(observer.sources().stemOf(path)),
+        Sandbox.Kind.MATCHED,
+        List.of(new Tree(path, Tree.State.PRESENT, Tree.Role.MEMBER)),
+        root,
+        root.disk(),
+        Duration.ZERO,
+        null,
+        null);
   }
 
   private List<BytePath> list(RootScan scan, Heartbeat heartbeat) {
