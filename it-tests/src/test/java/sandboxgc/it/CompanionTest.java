@@ -22,6 +22,7 @@ import sandboxgc.Plan;
 import sandboxgc.Progress;
 import sandboxgc.Report;
 import sandboxgc.Root;
+import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Swept;
 
@@ -266,5 +267,20 @@ class CompanionTest {
     }
 
     assertThat(rig.names("work")).containsExactly("job", "job@tmp");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"--max-size=100K", "--keep-newest=1 --older-than=1d"})
+  void anotherUsersCompanionCostsAnOwnerNothing(String policy) throws Exception {
+    Needs.realRoot();
+    make(MONTH, "old");
+    make(Duration.ofDays(20), "new");
+    rig.file("work/old@tmp/large", "x".repeat(200_000));
+    rig.sh("chown -R 2001 work/old work/new; chown -R 2002 work/old@tmp");
+    String flags = "sweep work --trust-mtime --companion=@tmp --group-by=owner " + policy;
+
+    rig.gc((Object[]) flags.split(" ", -1)).exits(0);
+
+    assertThat(rig.names("work")).contains("new", "old@tmp");
   }
 }
