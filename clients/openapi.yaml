@@ -46,7 +46,7 @@ paths:
   /v1/unschedule:
     post:
       operationId: unschedule
-      summary: Cancel a path's deadline, and those above it. During its removal, the call waits.
+      summary: Cancel a path's own deadline, and with it those above. During its removal, the call waits.
       requestBody:
         required: true
         content:

@@ -34,12 +34,12 @@ class IdleSweepTest {
   void theFileThatMadeATreeYoungIsCheckedBeforeAnyWalk() throws Exception {
     old("a");
     rig.sh("touch -d '5 hours ago' work/a/d0/f1");
-    assertThat(sweep().row("work/a").detail()).contains("changed 5h");
+    assertThat(sweep().row("work/a").detail()).contains("changed in the last 5h");
 
     // A walk would meet this one first.
     rig.sh("touch -d '2 hours ago' work/a/stdout");
 
-    assertThat(sweep().row("work/a").detail()).contains("changed 5h");
+    assertThat(sweep().row("work/a").detail()).contains("changed in the last 5h");
   }
 
   @Test
