@@ -472,7 +472,7 @@ components:
       properties:
         schema: {$ref: "#/components/schemas/Schema"}
         cancelled: {type: boolean, description: "False if the path had no deadline, is gone, or is being removed."}
-        reusable: {type: boolean, description: "False while a lease stands, the deadline's cgroup has a process, or a removal may touch it."}
+        reusable: {type: boolean, description: "False while a lease stands, the deadline's cgroup has a process, a parent is due, or a removal may touch it."}
         detail: {type: string, description: Why it is not reusable.}
         unscheduled: {type: array, items: {$ref: "#/components/schemas/Deadline"}}
 

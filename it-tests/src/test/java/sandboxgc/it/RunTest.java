@@ -607,4 +607,15 @@ class RunTest {
     assertThat(rig.sh("find work " + parent + "/work -mindepth 2 -type d")).isEmpty();
     assertThat(rig.gc("pending", "--json").rows("pending")).isEmpty();
   }
+
+  @Test
+  void aReleaseThatTheLedgerRefusesStillGivesAReport() throws Exception {
+    Path state = rig.tmpfs("state", "mode=700");
+
+    run("--keep=1d", "--report=report", "sh", "-c", "mount -o remount,ro $BASE/state; exit 3")
+        .exits(3);
+    rig.sh("mount -o remount,rw " + state);
+
+    assertThat(rig.path("report")).content().contains("\"exit_code\":3", "\"failed\"");
+  }
 }

@@ -1,5 +1,6 @@
 package sandboxgc.cli.internal.command;
 
+import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -12,6 +13,7 @@ import sandboxgc.BytePath;
 import sandboxgc.GcService;
 import sandboxgc.Lease;
 import sandboxgc.Outcome;
+import sandboxgc.Reason;
 import sandboxgc.RefusedException;
 import sandboxgc.Result;
 import sandboxgc.cli.internal.config.Config;
@@ -26,6 +28,7 @@ import sandboxgc.cli.internal.output.ReportJson;
 import sandboxgc.cli.internal.startup.Exit;
 import sandboxgc.cli.internal.startup.GivenPaths;
 import sandboxgc.cli.internal.startup.Session;
+import sandboxgc.internal.model.Verdict;
 
 /** The launcher calls this twice with the same arguments: before the job, and after it. */
 @Command(
@@ -154,7 +157,7 @@ final class RunCommand implements Action {
     Result result;
     boolean areUnmounted;
     try {
-      result = service.release(lease, kept);
+      result = release(service, lease, kept);
     } finally {
       areUnmounted =
           new JobMounts(System.getProperty("sandboxgc.run.mounts", ""))
@@ -178,5 +181,16 @@ final class RunCommand implements Action {
                   + " was moved or deleted while the job ran; if it was moved, its files stay at the new path");
     }
     return Exit.of(areUnmounted && result.outcome() != Outcome.FAILED);
+  }
+
+  /** The job has run, so it gets its report even if the ledger fails. */
+  private static Result release(GcService service, Lease lease, Duration keep) {
+    try {
+      return service.release(lease, keep);
+    } catch (UncheckedIOException | RefusedException failure) {
+      return Verdict.failed(
+              Reason.IO, failure.getMessage() + "; its volumes and cgroup may be left too")
+          .on(lease.path());
+    }
   }
 }
