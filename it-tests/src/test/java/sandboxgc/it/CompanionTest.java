@@ -281,6 +281,6 @@ class CompanionTest {
 
     rig.gc((Object[]) flags.split(" ", -1)).exits(0);
 
-    assertThat(rig.names("work")).contains("new", "old@tmp");
+    assertThat(rig.names("work")).contains("new", "old", "old@tmp");
   }
 }

@@ -157,7 +157,7 @@ public record AgeRules(Goal goal, Sandbox sandbox, Demand demand) {
 
   private String whyYoung(Tree.Age age, Instant youngAfter, String rule) {
     if (!age.changed().isAfter(youngAfter)) {
-      return "moved or copied here "
+      return "moved, copied or given new attributes "
           + ago(age.arrived())
           + rule
           + "; trust-mtime would ignore that ctime";

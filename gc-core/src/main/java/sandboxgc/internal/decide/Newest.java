@@ -6,6 +6,7 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -57,10 +58,12 @@ final class Newest {
     Comparator<Sandbox> byFiles =
         Comparator.comparing(Newest::lastUseOfAFile).thenComparing(oldestFirst);
     long places = howMany(sandboxes.get(rivals.get(0)));
+    Map<Integer, Sandbox> own = new HashMap<>();
+    rivals.forEach(index -> own.put(index, sandboxes.get(index).ofItsOwner()));
     Set<Integer> spared = new LinkedHashSet<>();
     for (Comparator<Sandbox> order : List.of(oldestFirst, byFiles)) {
       List<Integer> newestFirst =
-          rivals.stream().sorted(Comparator.comparing(sandboxes::get, order.reversed())).toList();
+          rivals.stream().sorted(Comparator.comparing(own::get, order.reversed())).toList();
       newestFirst.stream().limit(places).forEach(spared::add);
       newestFirst.stream()
           .filter(one -> displaces(sandboxes.get(one), now))

@@ -1,11 +1,14 @@
 package sandboxgc.internal.decide;
 
+import static java.util.Objects.requireNonNullElse;
+
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -82,6 +85,20 @@ public record Sandbox(
       count++;
     }
     return count == trees.size() ? trees : trees.subList(0, count);
+  }
+
+  /**
+   * Returns it without the members that are known to be another user's than its first. Anybody can
+   * make a directory with a companion's name, which must cost the owner no budget and no build.
+   */
+  Sandbox ofItsOwner() {
+    int owner = requireNonNullElse(first().owner(), 0);
+    return owner == 0
+        ? this
+        : with(
+            members().stream()
+                .filter(tree -> Set.of(0, owner).contains(requireNonNullElse(tree.owner(), 0)))
+                .toList());
   }
 
   public boolean isPresent() {

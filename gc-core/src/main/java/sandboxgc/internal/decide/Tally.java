@@ -110,7 +110,7 @@ final class Tally {
   void add(Sandbox sandbox) {
     if (sandbox.kind() == Sandbox.Kind.MATCHED && follows(sandbox)) {
       Account account = accountOf(sandbox);
-      for (Tree tree : sandbox.members()) {
+      for (Tree tree : sandbox.ofItsOwner().members()) {
         if (hasSizeBudget(sandbox) && tree.knows(Question.SIZE)) {
           account.add(tree.size());
           sized.put(tree.path(), account);

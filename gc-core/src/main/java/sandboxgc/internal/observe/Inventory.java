@@ -1,7 +1,5 @@
 package sandboxgc.internal.observe;
 
-import static java.util.Objects.requireNonNullElse;
-
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -19,13 +17,11 @@ import sandboxgc.internal.decide.Goal;
 import sandboxgc.internal.decide.Sandbox;
 import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
-import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.model.Ancestors;
-import sandboxgc.internal.model.Question;
 import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.roots.Landmarks;
 import sandboxgc.internal.roots.RootPosition;
@@ -144,14 +140,7 @@ record Inventory(Node node, KeepSources sources, Request request) {
       }
     }
     List<Tree> trees = new ArrayList<>();
-    boolean isByOwner =
-        roles.containsValue(Tree.Role.COMPANION)
-            && sources.roots().positionsOf(path).stream()
-                .anyMatch(position -> position.root().policy().groupBy() == Root.GroupBy.OWNER);
-    for (Map.Entry<BytePath, Tree.Role> each : roles.entrySet()) {
-      Tree tree = new Tree(each.getKey(), Tree.State.PRESENT, each.getValue());
-      trees.add(isByOwner ? withOwner(tree, heartbeat) : tree);
-    }
+    roles.forEach((each, role) -> trees.add(new Tree(each, Tree.State.PRESENT, role)));
     for (BytePath above :
         Ancestors.andSelf(path.parent()).filter(AsideDirectory::isLocation).toList()) {
       for (BytePath other : sources.setAsideWith(above, heartbeat)) {
@@ -177,20 +166,6 @@ record Inventory(Node node, KeepSources sources, Request request) {
     }
   }
 
-  private Tree withOwner(Tree tree, Heartbeat heartbeat) throws SystemException {
-    try (OpenTree open = OpenTree.open(node.files(), tree.path(), null, heartbeat)) {
-      FileStatus top = open.status();
-      return top == null ? tree : tree.with(Question.OWNER, top.owner());
-    }
-  }
-
-  /** Where each user has a budget, anybody could otherwise charge another by a companion's name. */
-  private static boolean areOfTwoUsers(Tree one, Tree other) {
-    int first = requireNonNullElse(one.owner(), 0);
-    int second = requireNonNullElse(other.owner(), 0);
-    return first != second && first != 0 && second != 0;
-  }
-
   /** A companion is a member if the same table found it too. The main tree's name sorts first. */
   private List<Tree> withMembers(Found main, List<Tree> trees, Map<BytePath, Found> found) {
     return trees.stream()
@@ -201,7 +176,6 @@ record Inventory(Node node, KeepSources sources, Request request) {
                   other != null
                       && request.goal().kind() != Goal.Kind.UNMOUNT
                       && other.kind() == main.kind()
-                      && !areOfTwoUsers(trees.get(0), tree)
                       && (main.kind() != Sandbox.Kind.MATCHED
                           || Objects.equals(other.root(), main.root()));
               return tree.role() == Tree.Role.COMPANION && isMember

@@ -54,7 +54,7 @@ class AgeRulesTest {
         .isEqualTo("job is young: changed in the last 9h; the limit is 10h");
     assertThat(judge(tenHours(), EXPIRY, aged(JOB, 30, 1)))
         .isEqualTo(
-            "job is young: moved or copied here 1h ago; the limit is 10h; trust-mtime would ignore that ctime");
+            "job is young: moved, copied or given new attributes 1h ago; the limit is 10h; trust-mtime would ignore that ctime");
     assertThat(judge(tenHours().olderThan(null), EXPIRY, JOB))
         .endsWith("only a budget or pressure removes here");
   }
