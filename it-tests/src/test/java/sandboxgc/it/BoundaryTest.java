@@ -56,14 +56,18 @@ class BoundaryTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"/results, 0", "'', 1"})
-  void whatIsMovedOutOfTheTrashIsNotEmptied(String part, int code) throws Exception {
+  @CsvSource({"/results, 0, false", "'', 1, false", "'', 1, true"})
+  void whatIsMovedOutOfTheTrashIsNotEmptied(String part, int code, boolean isNameTaken)
+      throws Exception {
     rig.sh("mkdir -p work/a/results; cd work/a/results; seq 500 | xargs touch");
     Process run = rm.with("--rate", "20").start("work/a");
     String trash = rm.awaitTrash("work");
     Rig.until(() -> rig.names(trash + "/results").size() < 500);
 
     Files.move(rig.path(trash + part), rig.path("rescued"));
+    if (isNameTaken) {
+      rig.dir(trash);
+    }
     long files = Long.parseLong(rig.sh("find rescued -type f | wc -l").strip());
 
     rig.finish(run).exits(code);

@@ -7,6 +7,7 @@ import sandboxgc.internal.host.Deletion;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.linux.internal.sys.Call;
 import sandboxgc.linux.internal.sys.CallBuffers;
@@ -81,8 +82,10 @@ final class TreeDeletion {
           continue;
         }
         long result =
-            unlinker.unlink(
-                parent.number(), CallBuffers.get().secondPath(name), Flags.AT_REMOVEDIR, false);
+            hasOtherName()
+                ? -Errno.ENOENT.number()
+                : unlinker.unlink(
+                    parent.number(), CallBuffers.get().secondPath(name), Flags.AT_REMOVEDIR, false);
         if (!isNotEmpty(result)) {
           return Unlinker.isGone(result)
               ? confirmGone(result)
@@ -127,7 +130,21 @@ final class TreeDeletion {
   private boolean hasLostItsName() {
     CallBuffers buffers = CallBuffers.get();
     int flags = Flags.AT_SYMLINK_NOFOLLOW | Flags.AT_STATX_DONT_SYNC;
-    return Call.is(buffers.stat().load(parent.number(), buffers.path(name), flags), Errno.ENOENT);
+    return Call.is(buffers.stat().load(parent.number(), buffers.path(name), flags), Errno.ENOENT)
+        || hasOtherName();
+  }
+
+  /** Something else may have taken the name of trash that was rescued. */
+  private boolean hasOtherName() {
+    try {
+      return Trash.isTrash(name)
+          && !Descriptor.readLink(BytePath.of(Descriptor.magicLink(top)))
+              .name()
+              .text()
+              .startsWith(name.text());
+    } catch (SystemException tooLong) {
+      return false;
+    }
   }
 
   /** Returns whether somebody has moved the top, or an open directory out of it. */
