@@ -276,4 +276,18 @@ class InterruptedGraceTest {
 
     assertThat(rig.gc("rm", "--json", part).verdict(part)).isEqualTo("kept/live");
   }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"work/user", "work/user/.gc-aside-*"})
+  void explainPromisesNoRestoreOfWhatWentWithTheDirectoryAroundIt(String around) throws Exception {
+    rig.sandbox("work/user/job");
+    configure("older-than = '0s'\ngrace = '1d'\nmatch = '*/*'\n");
+    rig.gc("sweep").exits(0);
+
+    rig.gc("rm", rig.sh("echo " + around).strip()).exits(0);
+
+    assertThat(rig.gc("explain", "work/user/job").out())
+        .contains("removed")
+        .doesNotContain("bring it back");
+  }
 }

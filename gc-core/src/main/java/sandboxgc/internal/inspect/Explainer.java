@@ -1,5 +1,6 @@
 package sandboxgc.internal.inspect;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import java.time.Instant;
@@ -545,10 +546,17 @@ public final class Explainer {
           event != null
               && (above.equals(path)
                   || (verdict.outcome() == Outcome.ABSENT && Reports.hasLeft(event.result())));
-      last = tells && (last == null || last.result().outcome().stays()) ? event : last;
+      last = tells && (last == null || supersedes(requireNonNull(event), last)) ? event : last;
     }
     return new Explanation(
         path, root, verdict, rule, Collections.unmodifiableMap(facts), goesAt, when, last);
+  }
+
+  /** What was set aside or restored goes with a directory above it. What was deleted is gone. */
+  private static boolean supersedes(Event above, Event own) {
+    Outcome outcome = own.result().outcome();
+    return outcome.stays()
+        || (above.id() > own.id() && (outcome == Outcome.SET_ASIDE || outcome == Outcome.RESTORED));
   }
 
   /** A tree that was set aside may have been deleted since. */
@@ -566,8 +574,9 @@ public final class Explainer {
             .reduce(Instant.MIN, (older, newer) -> newer);
     Event newest = last;
     for (Event event : history.ofSetAside(tree)) {
-      if (event.id() > last.id()
-          && AsideDirectory.describe(event.result().path(), null).at().isAfter(before)) {
+      BytePath at = event.result().path();
+      BytePath location = AsideDirectory.isLocation(at) ? at : at.resolve(tree.name());
+      if (event.id() > last.id() && AsideDirectory.describe(location, null).at().isAfter(before)) {
         newest = event;
       }
     }

@@ -159,9 +159,12 @@ record SqliteHistory(Database database) implements History {
             path.parent().resolve(stem + "g"))
         .stream()
         .filter(
-            event ->
-                AsideDirectory.isLocation(event.result().path())
-                    && AsideDirectory.describe(event.result().path(), null).path().equals(path))
+            event -> {
+              BytePath at = event.result().path();
+              return AsideDirectory.isLocation(at)
+                  ? AsideDirectory.describe(at, null).path().equals(path)
+                  : AsideDirectory.isName(at.name()) && at.parent().equals(path.parent());
+            })
         .toList();
   }
 
