@@ -54,7 +54,11 @@ open_report() {
   /dev/stderr) redirect='>&2' ;;
   /dev/std* | /dev/fd/* | /proc/*) redirect='>>"$report"' ;;
   *)
-    if [ -f "$report" ] || [ -L "$report" ]; then rm -f -- "$report" || return; fi
+    # Another user's FIFO would hold the job up for ever.
+    # shellcheck disable=SC3067 # dash, bash and busybox all have -O.
+    if [ -f "$report" ] || [ -L "$report" ] || { [ -p "$report" ] && [ ! -O "$report" ]; }; then
+      rm -f -- "$report" || return
+    fi
     redirect='>"$report"'
     ;;
   esac

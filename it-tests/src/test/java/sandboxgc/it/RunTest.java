@@ -618,4 +618,30 @@ class RunTest {
 
     assertThat(rig.path("report")).content().contains("\"exit_code\":3", "\"failed\"");
   }
+
+  @Test
+  void aJobWhoseLedgerHasGoneStillGivesAReport() throws Exception {
+    run("--report=report", "sh", "-c", "rm $BASE/state/ledger.db").exits(125);
+
+    assertThat(rig.path("report")).content().contains("\"exit_code\":0", "\"failed\"");
+  }
+
+  @Test
+  void aRootThatBecomesALinkDoesNotStopTheRelease() throws Exception {
+    run("sh", "-c", "cd $BASE; mv work moved; ln -s moved work").exits(0);
+
+    assertThat(parent.toFile().listFiles(File::isDirectory)).isEmpty();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"--report=link/file", "--bind=link:data"})
+  void aJobOfAUserIsNotGivenWhatAUsersLinkLeadsTo(String flag) throws Exception {
+    Needs.realRoot();
+    rig.guard(rig.file("private/file", "x"));
+    rig.sh("ln -s private link; chown -h 4235 link");
+
+    assertThat(run("--user=4235:4235", flag, "true").exits(125).err())
+        .contains("another user's link");
+    assertNothingIsLeft();
+  }
 }

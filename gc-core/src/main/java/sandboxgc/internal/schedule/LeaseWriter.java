@@ -4,11 +4,13 @@ import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.Objects.requireNonNullElseGet;
 
+import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -45,6 +47,11 @@ import sandboxgc.internal.watchdog.Workers;
  */
 public record LeaseWriter(Node node, Options options, DeadlineWriter deadlines) {
   private static final int MOST_BYTES = 255;
+
+  /** These are no fault of the request, so an agent may try again. */
+  private static final Set<Errno> FAULTS_OF_THE_DISK =
+      Set.of(Errno.ENOSPC, Errno.EDQUOT, Errno.EIO, Errno.EROFS);
+
   private static final long POLL_NANOS = 5_000_000;
 
   /** Returns the resolved path of the sandbox. Refuses terms that cannot be met. */
@@ -364,6 +371,13 @@ public record LeaseWriter(Node node, Options options, DeadlineWriter deadlines) 
           } catch (RefusedException | UncheckedIOException failure) {
             return () -> {
               throw failure;
+            };
+          } catch (SystemException failure) {
+            if (!FAULTS_OF_THE_DISK.contains(failure.errno())) {
+              throw failure;
+            }
+            return () -> {
+              throw new UncheckedIOException(failure.getMessage(), new IOException(failure));
             };
           }
         };

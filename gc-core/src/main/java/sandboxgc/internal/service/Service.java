@@ -364,7 +364,8 @@ public final class Service implements GcService {
     }
     return Uninterrupted.begin(
         () -> {
-          BytePath resolved = targets.resolve(path);
+          // A link may have taken the place of its root since it was granted.
+          BytePath resolved = leases.find(path, null) != null ? path : targets.resolve(path);
           Event last =
               leases.find(resolved, null) == null
                   ? node.ledgers().create().history().last(resolved)

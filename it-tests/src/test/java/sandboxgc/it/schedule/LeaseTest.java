@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.File;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -424,5 +425,14 @@ class LeaseTest {
     Lease renewed = gc.renew(lease, Duration.ofDays(1));
 
     assertThat(gc.leases()).containsExactly(renewed);
+  }
+
+  @Test
+  void aFullRootIsNoFaultOfTheRequest() throws Exception {
+    rig.tmpfs("work", "nr_inodes=1");
+
+    assertThatThrownBy(() -> gc.lease(terms))
+        .isInstanceOf(UncheckedIOException.class)
+        .hasMessageContaining("no space");
   }
 }

@@ -5,6 +5,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -28,7 +29,6 @@ import sandboxgc.cli.internal.output.ReportJson;
 import sandboxgc.cli.internal.startup.Exit;
 import sandboxgc.cli.internal.startup.GivenPaths;
 import sandboxgc.cli.internal.startup.Session;
-import sandboxgc.internal.model.Verdict;
 
 /** The launcher calls this twice with the same arguments: before the job, and after it. */
 @Command(
@@ -123,6 +123,7 @@ final class RunCommand implements Action {
       throw new RefusedException("dry-run is set, so the job could not be cleaned up after");
     }
     config.requireReadableAgain(session.host(), "after the job");
+    script.refuseOthersLinks(paths.absolute(root), session);
     GcService service = session.open(config);
     Lease lease =
         service.lease(
@@ -143,26 +144,8 @@ final class RunCommand implements Action {
 
   /** The status is null if the job was not started. */
   private int cleanUp(Session session, String key, @Nullable Integer status) {
-    Config config = session.config();
-    GcService service = session.open(config);
-    Lease lease =
-        service.leases().stream()
-            .filter(one -> one.key().equals(key))
-            .findAny()
-            .orElseThrow(() -> new RefusedException("the job's lease is no longer in the ledger"));
-    Duration kept =
-        status == null
-            ? Duration.ZERO
-            : status == 0 || keepOnFailure == null ? keep : keepOnFailure;
-    Result result;
-    boolean areUnmounted;
-    try {
-      result = release(service, lease, kept);
-    } finally {
-      areUnmounted =
-          new JobMounts(System.getProperty("sandboxgc.run.mounts", ""))
-              .unmountOutside(lease.path(), service, config.options(), session);
-    }
+    AtomicBoolean areUnmounted = new AtomicBoolean();
+    Result result = release(session, key, status, areUnmounted);
     if (status != null && (report != null || session.display().json())) {
       Json.write(
           session.console(),
@@ -180,17 +163,48 @@ final class RunCommand implements Action {
               result.path()
                   + " was moved or deleted while the job ran; if it was moved, its files stay at the new path");
     }
-    return Exit.of(areUnmounted && result.outcome() != Outcome.FAILED);
+    return Exit.of(areUnmounted.get() && result.outcome() != Outcome.FAILED);
   }
 
-  /** The job has run, so it gets its report even if the ledger fails. */
-  private static Result release(GcService service, Lease lease, Duration keep) {
+  /** The job has run, so it gets its report even if the ledger or the configuration fails. */
+  private Result release(
+      Session session, String key, @Nullable Integer status, AtomicBoolean areUnmounted) {
+    BytePath path = root;
     try {
-      return service.release(lease, keep);
+      Config config = session.config();
+      GcService service = session.open(config);
+      Lease lease =
+          service.leases().stream()
+              .filter(one -> one.key().equals(key))
+              .findAny()
+              .orElseThrow(
+                  () -> new RefusedException("the job's lease is no longer in the ledger"));
+      path = lease.path();
+      Duration kept =
+          status == null
+              ? Duration.ZERO
+              : status == 0 || keepOnFailure == null ? keep : keepOnFailure;
+      try {
+        return service.release(lease, kept);
+      } finally {
+        areUnmounted.set(
+            new JobMounts(System.getProperty("sandboxgc.run.mounts", ""))
+                .unmountOutside(lease.path(), service, config.options(), session));
+      }
     } catch (UncheckedIOException | RefusedException failure) {
-      return Verdict.failed(
-              Reason.IO, failure.getMessage() + "; its volumes and cgroup may be left too")
-          .on(lease.path());
+      String detail = failure.getMessage() + "; the job's sandbox, volumes and cgroup may be left";
+      return new Result(
+          path,
+          Outcome.FAILED,
+          Reason.IO,
+          detail,
+          List.of(),
+          List.of(),
+          null,
+          null,
+          null,
+          null,
+          null);
     }
   }
 }

@@ -2,6 +2,7 @@ package sandboxgc.cli.internal.job;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -10,6 +11,10 @@ import sandboxgc.BytePath;
 import sandboxgc.Lease;
 import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.startup.Session;
+import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.FileStatus;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Links;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.linux.internal.mount.NewSandbox;
 import sandboxgc.linux.internal.sys.Descriptor;
@@ -31,7 +36,51 @@ public record JobScript(
     @Nullable BytePath report,
     boolean hasOwnParent,
     int words) {
+  private static final BytePath PROC = BytePath.of("/proc");
   private static final BytePath TO_THE_SHELL = BytePath.of("/proc/self/fd/9");
+
+  /**
+   * Refuses a link that another user owns on the way to the root, a volume or the report. An
+   * earlier job may have made it, to get at what its user cannot reach.
+   */
+  public void refuseOthersLinks(BytePath root, Session session) {
+    if (user == null) {
+      return;
+    }
+    List<BytePath> paths = new ArrayList<>(List.of(root));
+    binds.forEach(bind -> paths.add(bind.source()));
+    if (report != null) {
+      paths.add(report.parent());
+    }
+    try {
+      for (BytePath path : paths) {
+        Links.follow(path, (next, last) -> trustedLinkAt(next, session.host()));
+      }
+    } catch (SystemException failure) {
+      throw new RefusedException(failure.getMessage(), failure);
+    }
+  }
+
+  private static @Nullable BytePath trustedLinkAt(BytePath path, Host host) throws SystemException {
+    try {
+      BytePath target = path.startsWith(PROC) ? null : host.files().readLink(path);
+      if (target != null) {
+        try (Directory parent = host.files().open(path.parent())) {
+          FileStatus link = parent.status(path.name());
+          if (link == null || (link.owner() != 0 && link.owner() != host.userId())) {
+            throw new RefusedException(
+                path + " is another user's link, which --user does not follow");
+          }
+        }
+      }
+      return target;
+    } catch (SystemException failure) {
+      if (failure.errno().isMissing()) {
+        return null;
+      }
+      throw failure;
+    }
+  }
 
   /** Throws {@link RefusedException} if the job cannot start. */
   public void prepare(Lease lease, Session session) {
