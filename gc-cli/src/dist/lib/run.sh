@@ -54,9 +54,10 @@ open_report() {
   /dev/stderr) redirect='>&2' ;;
   /dev/std* | /dev/fd/* | /proc/*) redirect='>>"$report"' ;;
   *)
-    # Another user's FIFO would hold the job up for ever.
+    # A FIFO that an earlier job has left would hold this one up for ever.
     # shellcheck disable=SC3067 # dash, bash and busybox all have -O.
-    if [ -f "$report" ] || [ -L "$report" ] || { [ -p "$report" ] && [ ! -O "$report" ]; }; then
+    if [ -f "$report" ] || [ -L "$report" ] ||
+      { [ -n "$user" ] && [ -p "$report" ] && [ ! -O "$report" ]; }; then
       rm -f -- "$report" || return
     fi
     redirect='>"$report"'

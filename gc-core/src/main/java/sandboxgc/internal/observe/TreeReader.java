@@ -105,11 +105,7 @@ public final class TreeReader {
           tree.with(
               question,
               losesOnlyFiles() ? keep().pinAbove() : keep().pin(request.goal().isByHand(), 1));
-      case PIN_BELOW -> {
-        Verdict pin = keep().pin(request.goal().isByHand(), Markers.LEVELS);
-        yield tree.with(
-            question, pin != null ? pin : keep().markerOfNested(observer.nestedIn(path)));
-      }
+      case PIN_BELOW -> tree.with(question, pinBelow());
       case MOVED_DEADLINE ->
           tree.with(
               question,
@@ -187,6 +183,11 @@ public final class TreeReader {
         observer.noteStuckLedger();
       }
     }
+  }
+
+  private @Nullable Verdict pinBelow() throws SystemException {
+    Verdict pin = keep().pin(request.goal().isByHand(), Markers.LEVELS);
+    return pin != null ? pin : keep().markerOfNested(observer.nestedIn(path));
   }
 
   private boolean hasCommand() {
