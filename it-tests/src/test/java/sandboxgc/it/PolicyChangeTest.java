@@ -12,6 +12,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
 
@@ -255,5 +256,20 @@ class PolicyChangeTest {
 
     assertThat(rig.gc("sweep", "work", "--config", config).exits(0).out())
         .doesNotContain("dry run");
+  }
+
+  @Test
+  void aUsersLinkLeadsASweepOnlyToThatUsersDirectory() throws Exception {
+    Needs.realRoot();
+    rig.guard(old("private/data", 30));
+    Path own = old("disk/job", 30);
+    rig.sh("ln -s private one; ln -s disk two; chown -h 4321 one two disk");
+    Path config = rig.file("gc.toml", "older-than = '7d'\n" + root("one", "") + root("two", ""));
+
+    assertThat(rig.gc("sweep", "--config", config).exits(1).err()).contains("does not own");
+
+    rig.gc("sweep", "one", "--older-than", "0s").exits(2);
+
+    assertThat(own).doesNotExist();
   }
 }

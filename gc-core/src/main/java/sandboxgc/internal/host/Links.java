@@ -2,13 +2,16 @@ package sandboxgc.internal.host;
 
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 
 /** Follows the symbolic links in a path, one component at a time. */
 public final class Links {
   private static final int MOST_LINKS = 40;
+  private static final BytePath PROC = BytePath.of("/proc");
 
   /** Reads the link at a path whose parents are resolved. */
   @FunctionalInterface
@@ -45,5 +48,33 @@ public final class Links {
       }
     }
     return resolved;
+  }
+
+  /** Returns the links on the way that are neither root's nor ours, each with its owner. */
+  public static Map<BytePath, Integer> ofOtherUsers(BytePath path, Host host)
+      throws SystemException {
+    Map<BytePath, Integer> found = new LinkedHashMap<>(0);
+    follow(
+        path,
+        (next, last) -> {
+          try {
+            BytePath target = next.startsWith(PROC) ? null : host.files().readLink(next);
+            if (target != null) {
+              try (Directory parent = host.files().open(next.parent())) {
+                FileStatus link = parent.status(next.name());
+                if (link != null && link.owner() != 0 && link.owner() != host.userId()) {
+                  found.put(next, link.owner());
+                }
+              }
+            }
+            return target;
+          } catch (SystemException failure) {
+            if (failure.errno().isMissing()) {
+              return null;
+            }
+            throw failure;
+          }
+        });
+    return found;
   }
 }

@@ -7,8 +7,12 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
+import sandboxgc.Reason;
 import sandboxgc.Root;
+import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
+import sandboxgc.internal.host.Host;
+import sandboxgc.internal.host.Links;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.layout.LayoutCheck;
@@ -88,6 +92,10 @@ public record RootCheck(Node node) {
           refusal != null ? refusal : path + ": " + neverOurs,
           List.of());
     }
+    Verdict misled = misleadingLink(resolver.absolute(given.path()), path, sources.host());
+    if (misled != null) {
+      return new Checked(given.at(path, given.layout()), misled, null, List.of());
+    }
     LayoutCheck check = LayoutCheck.of(sources.host(), given.layout(), path, heartbeat);
     List<String> warnings = new ArrayList<>(check.warnings());
     if (given.policy().ageBy() == Root.AgeBy.ACCESS
@@ -95,5 +103,29 @@ public record RootCheck(Node node) {
       warnings.add(path + " is mounted with noatime, so age-by access does not see reads");
     }
     return new Checked(given.at(path, check.layout()), check.fault(), check.refusal(), warnings);
+  }
+
+  /** A user's link may lead to that user's directory. Otherwise it could have root sweep any. */
+  public static @Nullable Verdict misleadingLink(BytePath written, BytePath resolved, Host host)
+      throws SystemException {
+    FileStatus target =
+        written.equals(resolved) || host.userId() != 0
+            ? null
+            : host.files().statusIfPresent(resolved);
+    if (target == null) {
+      return null;
+    }
+    return Links.ofOtherUsers(written, host).entrySet().stream()
+        .filter(link -> link.getValue() != target.owner())
+        .findFirst()
+        .map(
+            link ->
+                Verdict.failed(
+                    Reason.PERMISSION,
+                    link.getKey()
+                        + " is the link of a user who does not own "
+                        + resolved
+                        + "; name that directory, or give the link to root"))
+        .orElse(null);
   }
 }

@@ -19,8 +19,10 @@ import sandboxgc.Root;
 import sandboxgc.internal.cgroup.CgroupRoot;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.Resolver;
+import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.observe.RootCheck;
 import sandboxgc.internal.policy.Glob;
 import sandboxgc.internal.roots.ProtectedPaths;
 import sandboxgc.internal.roots.RecordedRoot;
@@ -321,6 +323,13 @@ public final class ConfigLoader {
                           : new Machine(
                               table, new ProtectedPaths(host, table, List.of(), heartbeat));
                   machine = known;
+                  Verdict misled = RootCheck.misleadingLink(resolver.absolute(root), path, host);
+                  if (misled != null) {
+                    // A configured root fails in its turn, so that its user stops no other.
+                    return origin.equals(ARGUMENT)
+                        ? new Resolved(path, misled.detail())
+                        : new Resolved(resolver.absolute(root), null);
+                  }
                   return new Resolved(path, known.system().objectionToRoot(path));
                 })
             .orElse(stuck -> new Resolved(resolver.absolute(root), null));

@@ -11,9 +11,6 @@ import sandboxgc.BytePath;
 import sandboxgc.Lease;
 import sandboxgc.RefusedException;
 import sandboxgc.cli.internal.startup.Session;
-import sandboxgc.internal.host.Directory;
-import sandboxgc.internal.host.FileStatus;
-import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.Links;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.linux.internal.mount.NewSandbox;
@@ -36,7 +33,6 @@ public record JobScript(
     @Nullable BytePath report,
     boolean hasOwnParent,
     int words) {
-  private static final BytePath PROC = BytePath.of("/proc");
   private static final BytePath TO_THE_SHELL = BytePath.of("/proc/self/fd/9");
 
   /**
@@ -54,31 +50,15 @@ public record JobScript(
     }
     try {
       for (BytePath path : paths) {
-        Links.follow(path, (next, last) -> trustedLinkAt(next, session.host()));
+        BytePath link =
+            Links.ofOtherUsers(path, session.host()).keySet().stream().findFirst().orElse(null);
+        if (link != null) {
+          throw new RefusedException(
+              link + " is another user's link, which --user does not follow");
+        }
       }
     } catch (SystemException failure) {
       throw new RefusedException(failure.getMessage(), failure);
-    }
-  }
-
-  private static @Nullable BytePath trustedLinkAt(BytePath path, Host host) throws SystemException {
-    try {
-      BytePath target = path.startsWith(PROC) ? null : host.files().readLink(path);
-      if (target != null) {
-        try (Directory parent = host.files().open(path.parent())) {
-          FileStatus link = parent.status(path.name());
-          if (link == null || (link.owner() != 0 && link.owner() != host.userId())) {
-            throw new RefusedException(
-                path + " is another user's link, which --user does not follow");
-          }
-        }
-      }
-      return target;
-    } catch (SystemException failure) {
-      if (failure.errno().isMissing()) {
-        return null;
-      }
-      throw failure;
     }
   }
 
