@@ -290,4 +290,21 @@ class InterruptedGraceTest {
         .contains("removed")
         .doesNotContain("bring it back");
   }
+
+  @Test
+  void pressureTakesAPartThatIsSetAsideBeforeAnyYoungSandbox() throws Exception {
+    rig.tmpfs("work", "size=1m");
+    rig.file("work/a/part/file", "x".repeat(400_000));
+    rig.guard(
+        rig.age(rig.file("work/b/file", "x".repeat(200_000)).getParent(), Duration.ofDays(2)));
+    configure("older-than = '7d'\ntrust-mtime = true\ngrace = '1d'\nhigh = '70%'\nlow = '50%'\n");
+    rig.age(rig.path("work/a"), Duration.ofDays(1));
+    rig.gc("schedule", "work/a/part", "--in", "0s").exits(0);
+    rig.gc("sweep").exits(0);
+    rig.file("work/c/file", "x".repeat(200_000));
+
+    rig.gc("sweep").exits(0);
+
+    assertThat(rig.names("work/a")).isEmpty();
+  }
 }

@@ -13,6 +13,7 @@ import sandboxgc.BytePath;
 import sandboxgc.internal.decide.Goal;
 import sandboxgc.internal.decide.Sandbox;
 import sandboxgc.internal.decide.SweptRoot;
+import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
@@ -116,8 +117,8 @@ public record RootScan(
 
   /**
    * Returns what the listing found, and the scheduled directories that are no sandboxes: those that
-   * are due, and those that neither contain nor lie in anything else, which pressure may take.
-   * Those that another table rules are left to that table.
+   * are due, and those that pressure may take: they are set aside, or neither contain nor lie in
+   * anything else. Those that another table rules are left to that table.
    */
   List<Inventory.Found> found(Map<BytePath, Instant> deadlines, Instant now) {
     Map<BytePath, Inventory.Found> found = new LinkedHashMap<>();
@@ -138,6 +139,7 @@ public record RootScan(
           if (!found.containsKey(path)
               && !RootPosition.of(root).along(path.relativeTo(root.path())).isRuledByAnotherTable()
               && (!due.isAfter(now)
+                  || (swept.isUnderPressure() && AsideDirectory.isLocation(path))
                   || (!aboveFound.contains(path)
                       && Ancestors.andSelf(path).noneMatch(found::containsKey)))) {
             found.put(path, new Inventory.Found(path, Sandbox.Kind.NAMED, this));
