@@ -644,4 +644,15 @@ class RunTest {
         .contains("another user's link");
     assertNothingIsLeft();
   }
+
+  @Test
+  void theReportHasTheSizeOfASandboxThatIsSetAside() throws Exception {
+    rig.file(
+        "gc.toml",
+        "[[root]]\npath = '%s'\nolder-than = '7d'\ngrace = '1d'\n".formatted(rig.path("work")));
+
+    run("--config=gc.toml", "--report=report", "sh", "-c", "head -c 1M /dev/zero >out").exits(0);
+
+    assertThat(rig.path("report")).content().contains("set-aside", "\"bytes\":1048576");
+  }
 }

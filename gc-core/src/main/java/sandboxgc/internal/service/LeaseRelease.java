@@ -40,13 +40,18 @@ record LeaseRelease(
     CgroupUsage usage = reaped == null ? null : reaped.usage();
     Verdict obstacle = obstacle(reaped);
     if (obstacle == null && keep.isZero() && !lease.isScheduledBeyond(node.clock().instant())) {
+      // Setting aside counts no bytes.
+      Long size =
+          node.keep().roots().stream().anyMatch(root -> root.given().grace() != null)
+              ? bytes(options)
+              : null;
       Report collected =
           due.collector()
               .collect(DueSelection.releasing(node, lease, usage), options, true, batch -> {});
       due.listener().collected(collected);
       for (Result row : collected.results()) {
         if (row.path().equals(lease.path()) && !row.outcome().stays()) {
-          return row;
+          return row.outcome() == Outcome.SET_ASIDE ? withBytes(row, size) : row;
         }
         obstacle = row.path().equals(lease.path()) ? Verdict.of(row) : obstacle;
       }
@@ -92,6 +97,21 @@ record LeaseRelease(
           }
         });
     return row;
+  }
+
+  private static Result withBytes(Result row, @Nullable Long bytes) {
+    return new Result(
+        row.path(),
+        row.outcome(),
+        row.reason(),
+        row.detail(),
+        row.pids(),
+        row.unmounts(),
+        row.entries(),
+        bytes,
+        row.usage(),
+        row.action(),
+        row.motive());
   }
 
   /** If an earlier release has reaped the cgroup, the history has its final usage. */
