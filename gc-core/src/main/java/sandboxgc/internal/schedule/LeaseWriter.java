@@ -48,9 +48,18 @@ import sandboxgc.internal.watchdog.Workers;
 public record LeaseWriter(Node node, Options options, DeadlineWriter deadlines) {
   private static final int MOST_BYTES = 255;
 
-  /** These are no fault of the request, so an agent may try again. */
-  private static final Set<Errno> FAULTS_OF_THE_DISK =
-      Set.of(Errno.ENOSPC, Errno.EDQUOT, Errno.EIO, Errno.EROFS);
+  /** After any other error, an agent may try again. */
+  private static final Set<Errno> FAULTS_OF_THE_REQUEST =
+      Set.of(
+          Errno.ENOENT,
+          Errno.ENOTDIR,
+          Errno.ENAMETOOLONG,
+          Errno.ELOOP,
+          Errno.EXDEV,
+          Errno.EACCES,
+          Errno.EPERM,
+          Errno.EINVAL,
+          Errno.ESRCH);
 
   private static final long POLL_NANOS = 5_000_000;
 
@@ -373,7 +382,7 @@ public record LeaseWriter(Node node, Options options, DeadlineWriter deadlines) 
               throw failure;
             };
           } catch (SystemException failure) {
-            if (!FAULTS_OF_THE_DISK.contains(failure.errno())) {
+            if (FAULTS_OF_THE_REQUEST.contains(failure.errno())) {
               throw failure;
             }
             return () -> {
