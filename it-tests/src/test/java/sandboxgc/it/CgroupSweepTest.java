@@ -138,7 +138,8 @@ class CgroupSweepTest {
         ledger = sqlite3.connect("state/ledger.db")
         ledger.execute("begin"); ledger.execute("select * from cgroups").fetchall()
         os.mkdir("reading")
-        inode = ":%d " % os.stat("state/ledger.db").st_ino
+        file = os.stat("state/ledger.db")
+        inode = " %02x:%02x:%d " % (os.major(file.st_dev), os.minor(file.st_dev), file.st_ino)
         while not any("WRITE" in lock and inode in lock for lock in open("/proc/locks")): time.sleep(0.01)
         os.mkdir(sys.argv[1])
         """;
