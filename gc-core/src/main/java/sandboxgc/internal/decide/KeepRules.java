@@ -131,8 +131,7 @@ public record KeepRules(Goal goal, Predicate<BytePath> goes) {
    */
   public Decision judge(Sandbox sandbox, Demand demand, Depth depth) {
     SweptRoot root = sandbox.root();
-    boolean isCounted =
-        root != null && (root.policy().hasBudget() || root.policy().keepNewest() > 0);
+    boolean isCounted = root != null && root.policy().hasRivals();
     Decision stop = absence(sandbox, demand);
     stop =
         stop != null

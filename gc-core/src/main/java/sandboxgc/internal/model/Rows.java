@@ -31,6 +31,22 @@ public final class Rows {
         tree.motive());
   }
 
+  /** Returns a row with other figures for its size and its job. */
+  public static Result withFigures(Result row, @Nullable Long bytes, @Nullable CgroupUsage usage) {
+    return new Result(
+        row.path(),
+        row.outcome(),
+        row.reason(),
+        row.detail(),
+        row.pids(),
+        row.unmounts(),
+        row.entries(),
+        bytes,
+        usage,
+        row.action(),
+        row.motive());
+  }
+
   /** The outcome for a sandbox's old trash is reported in the sandbox's row. */
   public static Result withTrash(Result sandbox, Result trash) {
     boolean trashDecides =

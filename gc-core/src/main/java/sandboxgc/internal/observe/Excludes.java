@@ -1,5 +1,7 @@
 package sandboxgc.internal.observe;
 
+import static sandboxgc.internal.roots.RootPosition.excludesAt;
+
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -45,14 +47,9 @@ public final class Excludes {
   private static Glob.Cursor down(Glob.Cursor start, List<BytePath> way) {
     Glob.Cursor excludes = start;
     for (BytePath name : way) {
-      excludes = down(excludes, name);
+      excludes = excludesAt(excludes, name);
     }
     return excludes;
-  }
-
-  /** What is set aside is matched by the path that it had. */
-  private static Glob.Cursor down(Glob.Cursor excludes, BytePath name) {
-    return AsideDirectory.isName(name) ? excludes : excludes.down(name);
   }
 
   static Verdict verdict(Glob pattern) {
@@ -118,14 +115,15 @@ public final class Excludes {
       return null;
     }
     List<BytePath> matches =
-        directory.list(false, name -> down(excludes, name).matched() != null, heartbeat);
+        directory.list(false, name -> excludesAt(excludes, name).matched() != null, heartbeat);
     if (!matches.isEmpty()) {
-      return down(excludes, matches.get(0)).matched();
+      return excludesAt(excludes, matches.get(0)).matched();
     }
-    for (BytePath name : directory.list(true, next -> down(excludes, next).goesOn(), heartbeat)) {
+    for (BytePath name :
+        directory.list(true, next -> excludesAt(excludes, next).goesOn(), heartbeat)) {
       Glob deeper =
           directory.searchChild(
-              name, child -> search(child, down(excludes, name), depth + 1, heartbeat));
+              name, child -> search(child, excludesAt(excludes, name), depth + 1, heartbeat));
       if (deeper != null) {
         return deeper;
       }

@@ -96,9 +96,7 @@ public final class Rivals {
 
   private static boolean competes(Sandbox sandbox) {
     SweptRoot root = sandbox.root();
-    return root != null
-        && sandbox.kind() == Sandbox.Kind.MATCHED
-        && (root.policy().hasBudget() || root.policy().keepNewest() > 0);
+    return root != null && sandbox.kind() == Sandbox.Kind.MATCHED && root.policy().hasRivals();
   }
 
   /** Returns whether other sandboxes have a say in how this one goes. */

@@ -378,7 +378,7 @@ public final class TreeReader {
     RootScan scan = setting.acts() ? null : observer.rootOf(sandbox.sandbox());
     return scan != null
         && scan.root().given().beforeDelete() != null
-        && (scan.root().policy().hasBudget() || scan.root().policy().keepNewest() > 0)
+        && scan.root().policy().hasRivals()
         && sources.deadlines().isLockedByCollector(path);
   }
 

@@ -85,4 +85,9 @@ public record Policy(
     Instant born = file.born();
     return trustMtime || born == null ? used : Times.latest(used, born);
   }
+
+  /** Returns whether one sandbox may have to go for the sake of others in its root. */
+  public boolean hasRivals() {
+    return hasBudget() || keepNewest() > 0;
+  }
 }

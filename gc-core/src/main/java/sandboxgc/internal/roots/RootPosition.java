@@ -87,8 +87,7 @@ public record RootPosition(
             ? Glob.start(List.of())
             : places.down(name);
     Glob.Cursor narrowed = narrowing == null ? null : narrowing.down(name);
-    // What is set aside is matched by the path that it had.
-    Glob.Cursor exclude = AsideDirectory.isName(name) ? excludes : excludes.down(name);
+    Glob.Cursor exclude = excludesAt(excludes, name);
     boolean isDeeper = needsLandmark() && !trash && !AsideDirectory.isName(name);
     return new RootPosition(
         root,
@@ -98,6 +97,11 @@ public record RootPosition(
         exclude,
         excludedBy != null || trash || AsideDirectory.isName(name) ? excludedBy : exclude.matched(),
         isDeeper || (place.matched() != null && root.layout().isSandbox(name)) ? below : sandbox);
+  }
+
+  /** Follows the excludes to an entry. What is set aside is matched by the path that it had. */
+  public static Glob.Cursor excludesAt(Glob.Cursor excludes, BytePath name) {
+    return AsideDirectory.isName(name) ? excludes : excludes.down(name);
   }
 
   /** Returns the position of a relative path. */

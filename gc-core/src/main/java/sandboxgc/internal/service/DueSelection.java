@@ -15,6 +15,7 @@ import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.DeadlineRow;
 import sandboxgc.internal.ledger.DeadlineTable;
 import sandboxgc.internal.model.Ancestors;
+import sandboxgc.internal.model.Rows;
 import sandboxgc.internal.model.Times;
 import sandboxgc.internal.observe.LeaseFacts;
 import sandboxgc.internal.observe.Node;
@@ -97,18 +98,7 @@ public final class DueSelection {
   /** Returns the row, with the final usage if it is that of the lease that is being released. */
   Result withFinalUsage(Result row) {
     return released != null && released.path().equals(row.path()) && !row.outcome().stays()
-        ? new Result(
-            row.path(),
-            row.outcome(),
-            row.reason(),
-            row.detail(),
-            row.pids(),
-            row.unmounts(),
-            row.entries(),
-            row.bytes(),
-            finalUsage,
-            row.action(),
-            row.motive())
+        ? Rows.withFigures(row, row.bytes(), finalUsage)
         : row;
   }
 

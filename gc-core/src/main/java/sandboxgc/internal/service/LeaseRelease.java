@@ -19,6 +19,7 @@ import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.DeadlineRow;
+import sandboxgc.internal.model.Rows;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.observe.Deadlines;
 import sandboxgc.internal.observe.NamedPaths;
@@ -51,7 +52,9 @@ record LeaseRelease(
       due.listener().collected(collected);
       for (Result row : collected.results()) {
         if (row.path().equals(lease.path()) && !row.outcome().stays()) {
-          return row.outcome() == Outcome.SET_ASIDE ? withBytes(row, size) : row;
+          return row.outcome() == Outcome.SET_ASIDE
+              ? Rows.withFigures(row, size, row.usage())
+              : row;
         }
         obstacle = row.path().equals(lease.path()) ? Verdict.of(row) : obstacle;
       }
@@ -97,21 +100,6 @@ record LeaseRelease(
           }
         });
     return row;
-  }
-
-  private static Result withBytes(Result row, @Nullable Long bytes) {
-    return new Result(
-        row.path(),
-        row.outcome(),
-        row.reason(),
-        row.detail(),
-        row.pids(),
-        row.unmounts(),
-        row.entries(),
-        bytes,
-        row.usage(),
-        row.action(),
-        row.motive());
   }
 
   /** If an earlier release has reaped the cgroup, the history has its final usage. */
