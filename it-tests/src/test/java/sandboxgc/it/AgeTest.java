@@ -4,6 +4,7 @@ import static java.time.Duration.ofDays;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.nio.file.Path;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -257,5 +258,20 @@ class AgeTest {
     rig.gc("sweep", "work", "--older-than", "60d", "--age-by", "access").exits(0);
 
     assertThat(rig.names("work")).containsExactly("ahead");
+  }
+
+  @Test
+  void aSandboxWithSeveralLinksOfAFileIsNotRenewedWhenTheRunRemovesTheOuterOne() throws Exception {
+    rig.sh(
+        "mkdir -p work/old work/due/mnt; touch work/old/a; ln work/old/a work/old/b; ln work/old/a work/due");
+    rig.age(rig.path("work"), Duration.ofDays(2));
+    rig.sh("echo 1 > work/due/a");
+    rig.bind(rig.path("work/old"), "work/due/mnt");
+    rig.gc("schedule", "work/due", "--in", "0s").exits(0);
+    moment();
+
+    rig.gc("sweep", "work", "--older-than", "1d", "--trust-mtime").exits(0);
+
+    assertThat(rig.names("work")).isEmpty();
   }
 }

@@ -44,6 +44,11 @@ public record FileStatus(
     return (mode & TYPE_BITS) == 0x2000 || (mode & TYPE_BITS) == 0x6000;
   }
 
+  /** Returns whether it has several hard links, which no directory has. */
+  public boolean hasOtherLinks() {
+    return links > 1 && !isDirectory();
+  }
+
   /** Returns whether, in this directory, a user may remove only their own entries. */
   public boolean isSticky() {
     return (mode & 01000) != 0;

@@ -6,7 +6,7 @@ import java.util.concurrent.ConcurrentHashMap;
 
 /**
  * The files that one run has seen with several hard links. When the run deletes the other links,
- * the last one gets a new ctime, and must not renew its sandbox. Thread-safe.
+ * those that are left get a new ctime, and must not renew their sandbox. Thread-safe.
  */
 public final class SharedFiles {
   /** File times follow the kernel's tick, and so can be this much behind. */
@@ -22,10 +22,13 @@ public final class SharedFiles {
     return time.isAfter(began);
   }
 
-  void add(FileStatus file) {
-    inodes
-        .computeIfAbsent(file.device(), any -> new ConcurrentHashMap<>())
-        .merge(file.inode() >>> 6, 1L << file.inode(), (known, bit) -> known | bit);
+  /** Notes a file if it still has the links with which the run found it. */
+  void meet(FileStatus file) {
+    if (file.hasOtherLinks() && !isDuringRun(file.changed())) {
+      inodes
+          .computeIfAbsent(file.device(), any -> new ConcurrentHashMap<>())
+          .merge(file.inode() >>> 6, 1L << file.inode(), (known, bit) -> known | bit);
+    }
   }
 
   /** Returns whether a file has lost other links, and was not written, in this run. */

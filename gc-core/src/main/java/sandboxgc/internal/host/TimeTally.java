@@ -37,9 +37,7 @@ public final class TimeTally {
    */
   public static TreeTimes ofTop(
       FileStatus top, Instant lastUse, boolean countsCtime, SharedFiles shared) {
-    if (!top.isDirectory() && top.links() > 1 && !shared.isDuringRun(top.changed())) {
-      shared.add(top);
-    }
+    shared.meet(top);
     return times(top, lastUse, countsCtime, countsCtime && !shared.lostItsOtherLinks(top));
   }
 
@@ -59,14 +57,12 @@ public final class TimeTally {
   public Predicate<FileStatus> visitor(
       Predicate<TreeTimes> isEnough, Predicate<FileStatus> isLastLink) {
     return file -> {
-      boolean linked = !file.isDirectory() && file.links() > 1;
-      if (linked) {
-        shared.add(file);
-      }
+      shared.meet(file);
       TreeTimes times =
           times(file, lastUse.apply(file), countsCtime, countsCtime && ctimeShowsACopy(file));
       if (!times.exceeds(newest)
-          || (linked ? !isLastLink.test(file) : shared.lostItsOtherLinks(file))) {
+          || (file.hasOtherLinks() && !isLastLink.test(file))
+          || shared.lostItsOtherLinks(file)) {
         return true;
       }
       add(times);

@@ -64,7 +64,7 @@ public final class TreeChanges {
     newestBefore = Times.latest(newestBefore, file.changed());
     usedBefore =
         Times.latest(usedBefore, Collections.min(List.of(file.modified(), file.changed())));
-    if (!file.isDirectory() && file.links() > 1) {
+    if (file.hasOtherLinks()) {
       linked.add(file.inode());
     } else if (!file.isDirectory()) {
       touchedBefore = Times.latest(touchedBefore, file.changed());
