@@ -13,6 +13,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.BytePath;
 import sandboxgc.GcService;
@@ -431,5 +432,18 @@ class PinTest {
           .extracting(Result::reason)
           .containsExactly(Reason.PINNED);
     }
+  }
+
+  @ParameterizedTest
+  @CsvSource({"data, latest", "latest, data", "latest, other"})
+  void aShortPinEndsNoPinThatWasSetByAnotherName(String forEver, String briefly) throws Exception {
+    rig.sh("mkdir -p work/data; cd work; ln -s data latest; ln -s data other");
+    rig.gc("pin", "work/" + forEver).exits(0);
+    rig.gc("pin", "work/" + briefly, "--for", "0.001s").exits(0);
+
+    rig.gc("rm", "work/data").exits(1);
+
+    rig.gc("pin", "work/" + forEver, "--for", "0.001s").exits(0);
+    rig.gc("rm", "work/data").exits(0);
   }
 }

@@ -6,9 +6,11 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -85,9 +87,8 @@ public record PinWriter(Node node, Options options) {
           new PinTable.Row(
               new Pin(target.path(), now, until, reason, actor), file, target.directory()));
     }
-    Predicate<PinTable.Row> isOnThem = row -> targets.stream().anyMatch(one -> one.isPinnedBy(row));
     Ledger ledger = node.ledgers().createForDeadlines();
-    List<PinTable.Row> earlier = replace(ledger, isOnThem, rows);
+    List<PinTable.Row> earlier = replace(ledger, setByTheSameName(targets), rows);
     record(rows);
     for (PinTable.Row row : rows) {
       BytePath pinned = row.pin().path();
@@ -96,7 +97,7 @@ public record PinWriter(Node node, Options options) {
       if (find(pinned).stream()
           .noneMatch(
               there -> there.isPinnedBy(row) || (there.isFile() && there.path().equals(pinned)))) {
-        for (PinTable.Row late : replace(ledger, isOnThem, earlier)) {
+        for (PinTable.Row late : replace(ledger, setByTheSameName(targets), earlier)) {
           node.recorder().recordPin(Cause.UNPIN, late.pin().path(), "the pin came too late");
         }
         record(earlier);
@@ -105,6 +106,22 @@ public record PinWriter(Node node, Options options) {
       }
     }
     return rows.get(0).pin();
+  }
+
+  /**
+   * A file may be pinned by its own name and through links, each for its own time. The two rows of
+   * a link have the same start.
+   */
+  private Predicate<PinTable.Row> setByTheSameName(List<Target> targets) {
+    Map<Instant, List<PinTable.Row>> together =
+        standing().collect(Collectors.groupingBy(row -> row.pin().since()));
+    Target named = targets.get(targets.size() - 1);
+    Predicate<PinTable.Row> isOnThem = row -> targets.stream().anyMatch(one -> one.isPinnedBy(row));
+    return isOnThem.and(
+        row -> {
+          List<PinTable.Row> set = together.getOrDefault(row.pin().since(), List.of(row));
+          return targets.size() > 1 ? set.stream().anyMatch(named::isPinnedBy) : set.size() == 1;
+        });
   }
 
   private void record(List<PinTable.Row> pins) {
@@ -258,7 +275,9 @@ public record PinWriter(Node node, Options options) {
       return new Target(path, file, directory, Set.of());
     }
     List<PinTable.Row> ofFile = pins.stream().filter(row -> row.file().matches(file)).toList();
-    boolean hasOtherLinks = ofFile.size() > 1 || linksOf(path, heartbeat) > 1;
+    boolean hasOtherLinks =
+        ofFile.stream().map(row -> row.pin().path()).distinct().count() > 1
+            || linksOf(path, heartbeat) > 1;
     Set<PinTable.Row> ofOtherLinks = new HashSet<>();
     for (PinTable.Row row : ofFile) {
       BytePath pinned = row.pin().path();

@@ -40,8 +40,9 @@ record SqlitePins(Database database) implements PinTable {
   @Override
   public void remove(Row row) {
     database.update(
-        "DELETE FROM pins WHERE path = ? AND fingerprint = ?",
+        "DELETE FROM pins WHERE path = ? AND fingerprint = ? AND since = ?",
         row.pin().path(),
-        row.file().toString());
+        row.file().toString(),
+        row.pin().since());
   }
 }
