@@ -272,4 +272,33 @@ class PolicyChangeTest {
 
     assertThat(own).doesNotExist();
   }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"private", "later", "/usr/nothing"})
+  void aMisleadingLinkFailsItsOwnRootByEveryWayIn(String target) throws Exception {
+    Needs.realRoot();
+    rig.guard(old("private/data", 30));
+    old("disk/job", 30);
+    rig.sh("ln -s " + target + " one; chown -h 4321 one");
+    Path config = rig.file("gc.toml", "older-than = '7d'\n" + root("one", "") + root("disk", ""));
+
+    assertThat(rig.gc("sweep", "--dry-run", "--config", config).exits(1).out()).contains("job");
+
+    for (String command : List.of("du", "status")) {
+      assertThat(rig.gc(command, "one", "--config", config).exits(2).err())
+          .contains("does not own");
+    }
+  }
+
+  @Test
+  void aRootBehindALinkToAHungShareHoldsUpNoOtherCommand() throws Exception {
+    rig.hungFuse("share");
+    rig.sh("ln -s share/work work");
+    Path config =
+        rig.file(
+            "gc.toml",
+            "timeout = '1h'\n[[root]]\npath = '%s'\nolder-than = '7d'".formatted(rig.path("work")));
+
+    rig.gc("pending", "--config", config).exits(0);
+  }
 }

@@ -5,6 +5,7 @@ import java.util.Deque;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 
@@ -51,14 +52,15 @@ public final class Links {
   }
 
   /** Returns the links on the way that are neither root's nor ours, each with its owner. */
-  public static Map<BytePath, Integer> ofOtherUsers(BytePath path, Host host)
-      throws SystemException {
+  public static Map<BytePath, Integer> ofOtherUsers(
+      BytePath path, Host host, Predicate<BytePath> mayLook) throws SystemException {
     Map<BytePath, Integer> found = new LinkedHashMap<>(0);
     follow(
         path,
         (next, last) -> {
           try {
-            BytePath target = next.startsWith(PROC) ? null : host.files().readLink(next);
+            BytePath target =
+                next.startsWith(PROC) || !mayLook.test(next) ? null : host.files().readLink(next);
             if (target != null) {
               try (Directory parent = host.files().open(next.parent())) {
                 FileStatus link = parent.status(next.name());

@@ -172,7 +172,11 @@ public final class Explainer {
     String why =
         checked == null
             ? "it is under no configured root and has no deadline"
-            : "it is not one of the sandboxes of " + checked.root().path() + " and has no deadline";
+            : checked.problem() != null
+                ? "its root cannot be swept"
+                : "it is not one of the sandboxes of "
+                    + checked.root().path()
+                    + " and has no deadline";
     return explanation(
         tried.outcome().stays() ? tried : Verdict.kept(Reason.EXCLUDED, why).on(path),
         "only rm removes it",

@@ -4,6 +4,8 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Options;
@@ -83,18 +85,18 @@ public record RootCheck(Node node) {
       throws SystemException {
     Resolver resolver = new Resolver(node.files());
     BytePath path = resolver.resolve(resolver.absolute(given.path()), heartbeat);
-    String refusal = sources.protectedPaths().objectionToRoot(path);
+    Map<BytePath, Integer> links =
+        usersLinks(resolver.absolute(given.path()), path, sources.host(), any -> true);
+    String objection = misleading(links, path, sources.host());
+    objection = objection != null ? objection : sources.protectedPaths().objectionToRoot(path);
     String neverOurs = sources.objectionOfLayout(path);
-    if (refusal != null || neverOurs != null) {
-      return new Checked(
-          given.at(path, given.layout()),
-          null,
-          refusal != null ? refusal : path + ": " + neverOurs,
-          List.of());
-    }
-    Verdict misled = misleadingLink(resolver.absolute(given.path()), path, sources.host());
-    if (misled != null) {
-      return new Checked(given.at(path, given.layout()), misled, null, List.of());
+    if (objection != null || neverOurs != null) {
+      String why = objection != null ? objection : path + ": " + neverOurs;
+      ManagedRoot root = given.at(path, given.layout());
+      // A refusal ends the whole sweep, which no user's link may bring about.
+      return links.isEmpty()
+          ? new Checked(root, null, why, List.of())
+          : new Checked(root, Verdict.failed(Reason.PERMISSION, why), null, List.of());
     }
     LayoutCheck check = LayoutCheck.of(sources.host(), given.layout(), path, heartbeat);
     List<String> warnings = new ArrayList<>(check.warnings());
@@ -105,27 +107,31 @@ public record RootCheck(Node node) {
     return new Checked(given.at(path, check.layout()), check.fault(), check.refusal(), warnings);
   }
 
-  /** A user's link may lead to that user's directory. Otherwise it could have root sweep any. */
-  public static @Nullable Verdict misleadingLink(BytePath written, BytePath resolved, Host host)
+  /**
+   * Returns the links of other users on the way to a root, each with its owner. Only root has to
+   * mind them.
+   */
+  public static Map<BytePath, Integer> usersLinks(
+      BytePath written, BytePath resolved, Host host, Predicate<BytePath> mayLook)
       throws SystemException {
-    FileStatus target =
-        written.equals(resolved) || host.userId() != 0
-            ? null
-            : host.files().statusIfPresent(resolved);
-    if (target == null) {
-      return null;
-    }
-    return Links.ofOtherUsers(written, host).entrySet().stream()
-        .filter(link -> link.getValue() != target.owner())
+    return written.equals(resolved) || host.userId() != 0
+        ? Map.of()
+        : Links.ofOtherUsers(written, host, mayLook);
+  }
+
+  /** A user's link may lead to that user's directory. Otherwise it could have root sweep any. */
+  public static @Nullable String misleading(
+      Map<BytePath, Integer> links, BytePath resolved, Host host) throws SystemException {
+    FileStatus target = links.isEmpty() ? null : host.files().statusIfPresent(resolved);
+    return links.entrySet().stream()
+        .filter(link -> target == null || link.getValue() != target.owner())
         .findFirst()
         .map(
             link ->
-                Verdict.failed(
-                    Reason.PERMISSION,
-                    link.getKey()
-                        + " is the link of a user who does not own "
-                        + resolved
-                        + "; name that directory, or give the link to root"))
+                link.getKey()
+                    + " is the link of a user who does not own "
+                    + resolved
+                    + "; write that path instead, or give the link to root")
         .orElse(null);
   }
 }

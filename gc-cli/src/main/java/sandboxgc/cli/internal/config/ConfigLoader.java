@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -19,7 +20,8 @@ import sandboxgc.Root;
 import sandboxgc.internal.cgroup.CgroupRoot;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.Resolver;
-import sandboxgc.internal.model.Verdict;
+import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.observe.RootCheck;
@@ -323,20 +325,30 @@ public final class ConfigLoader {
                           : new Machine(
                               table, new ProtectedPaths(host, table, List.of(), heartbeat));
                   machine = known;
-                  Verdict misled = RootCheck.misleadingLink(resolver.absolute(root), path, host);
-                  if (misled != null) {
-                    // A configured root fails in its turn, so that its user stops no other.
-                    return origin.equals(ARGUMENT)
-                        ? new Resolved(path, misled.detail())
-                        : new Resolved(resolver.absolute(root), null);
-                  }
-                  return new Resolved(path, known.system().objectionToRoot(path));
+                  String objection = known.system().objectionToRoot(path);
+                  // Such a root stays as it was written. So it fails in its turn, and stops no
+                  // other.
+                  return isInDoubt(resolver.absolute(root), path, table, objection != null)
+                      ? new Resolved(resolver.absolute(root), null)
+                      : new Resolved(path, objection);
                 })
             .orElse(stuck -> new Resolved(resolver.absolute(root), null));
     if (resolved.objection() != null && !(purpose == Purpose.MEASURE && origin.equals(ARGUMENT))) {
       faults.add(at(origin) + resolved.objection());
     }
     return resolved.path();
+  }
+
+  /** Returns whether a root lies behind a user's link that each sweep has to check. */
+  private boolean isInDoubt(
+      BytePath written, BytePath resolved, MountTable table, boolean isProtected)
+      throws SystemException {
+    Predicate<BytePath> isLocal = place -> !table.visibleAt(place).row().mayHang();
+    Map<BytePath, Integer> links = RootCheck.usersLinks(written, resolved, host, isLocal);
+    return !links.isEmpty()
+        && (isProtected
+            || !Ancestors.andSelf(resolved).allMatch(isLocal)
+            || RootCheck.misleading(links, resolved, host) != null);
   }
 
   private void checkOverlaps(List<Draft> drafts) {

@@ -51,7 +51,9 @@ public record JobScript(
     try {
       for (BytePath path : paths) {
         BytePath link =
-            Links.ofOtherUsers(path, session.host()).keySet().stream().findFirst().orElse(null);
+            Links.ofOtherUsers(path, session.host(), any -> true).keySet().stream()
+                .findFirst()
+                .orElse(null);
         if (link != null) {
           throw new RefusedException(
               link + " is another user's link, which --user does not follow");
