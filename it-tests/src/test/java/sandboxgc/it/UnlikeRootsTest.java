@@ -420,7 +420,7 @@ class UnlikeRootsTest {
     for (String how : List.of("--dry-run", "--yes")) {
       Run run = rig.gc("sweep", "work/jobs", "--json", how).exits(1);
       assertThat(run.verdict(rig.path("work/jobs/newer"))).isEqualTo("kept/young");
-      assertThat(run.out()).contains("sweep " + expired.getParent());
+      assertThat(run.out()).contains("sweep all of " + expired.getParent());
     }
     assertThat(rig.names("work/jobs")).containsExactly("newer", "newest");
     assertThat(expired).exists();
@@ -478,5 +478,20 @@ class UnlikeRootsTest {
             .out();
 
     assertThat(out).containsPattern("removal +" + removal);
+  }
+
+  @Test
+  void aSweepWithANarrowerMatchTakesNothingYoungWhereTheRestOfTheRootWouldDo() throws Exception {
+    rig.tmpfs("work", "size=10m");
+    rig.age(rig.file("work/bob/big", "x".repeat(5 << 20)).getParent(), WEEK);
+    rig.guard(
+        rig.age(rig.file("work/ann-1/big", "x".repeat(3 << 20)).getParent(), Duration.ofHours(1)));
+    rig.age(rig.file("work/ann-2/big", "x".repeat(1 << 20)).getParent(), WEEK);
+    table("work", "older-than = '1d'", "trust-mtime = true", "high = '80%'", "low = '40%'");
+
+    Run run = rig.gc("sweep", "work", "--match", "ann-*").exits(1);
+
+    assertThat(run.err()).contains("sweep all of " + rig.path("work") + ", where 5");
+    assertThat(rig.names("work")).containsExactly("ann-1", "bob");
   }
 }

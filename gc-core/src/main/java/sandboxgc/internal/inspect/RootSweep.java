@@ -225,8 +225,8 @@ public record RootSweep(
             .collect(
                 Collectors.joining(
                     " and ",
-                    "; sweep ",
-                    " too, where "
+                    "; sweep all of ",
+                    ", where "
                         + (inBytes
                             ? Sizes.format(garbage.bytes())
                             : Words.count(garbage.inodes(), "entry", "entries"))

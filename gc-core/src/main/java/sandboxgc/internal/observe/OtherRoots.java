@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 import sandboxgc.Action;
 import sandboxgc.BytePath;
 import sandboxgc.Motive;
@@ -20,10 +21,12 @@ import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.roots.ManagedRoot;
 import sandboxgc.internal.roots.RecordedRoot;
+import sandboxgc.internal.roots.RootPosition;
 
 /**
- * The configured roots that a sweep leaves out. It deletes nothing in them, but on a full disk it
- * counts their garbage as freed, so that it takes nothing young where that garbage would do.
+ * The configured roots, or their parts, that a sweep leaves out. It deletes nothing in them, but on
+ * a full disk it counts their garbage as freed, so that it takes nothing young where that garbage
+ * would do.
  */
 final class OtherRoots {
   private final Node node;
@@ -51,10 +54,13 @@ final class OtherRoots {
     // A root in a dry run frees nothing, unless that is the dry run of this whole command.
     boolean allAreDry = swept.stream().allMatch(OtherRoots::isDry);
     List<ManagedRoot> others =
-        node.keep().roots().stream()
+        Stream.concat(
+                node.keep().roots().stream()
+                    .filter(
+                        root -> places.stream().noneMatch(table.shownAt(root.path())::isWithin)),
+                node.keep().unsweptRoots().stream())
             .filter(root -> !isDry(root) || (allAreDry && (isTrial() || !isDryByItsTable(root))))
             .filter(root -> table.shownAt(root.path()).device().equals(device))
-            .filter(root -> places.stream().noneMatch(table.shownAt(root.path())::isWithin))
             .toList();
     // What is freed under any quota is freed on the whole filesystem too. A bind may show a quota.
     String own = scan.swept().disk();
@@ -65,15 +71,24 @@ final class OtherRoots {
     long inodes = 0;
     List<BytePath> roots = new ArrayList<>();
     for (Result row : foresee(others, disk -> isWhole || own.equals(disk))) {
-      Location place = table.locate(row.path());
-      if (isGarbage(row)
-          && places.stream().noneMatch(each -> place.isWithin(each) || each.isWithin(place))) {
+      if (isGarbage(row) && swept.stream().noneMatch(root -> mayTake(root, row, table))) {
         bytes += requireNonNullElse(row.bytes(), 0L);
         inodes += requireNonNullElse(row.entries(), 0L);
         others.stream().map(ManagedRoot::path).filter(row.path()::startsWith).forEach(roots::add);
       }
     }
     return new SweptRoot.Garbage(bytes, inodes, roots.stream().distinct().toList());
+  }
+
+  /** What a sweep takes itself must not count twice. Its match may be narrower than the file's. */
+  private static boolean mayTake(ManagedRoot root, Result row, MountTable table) {
+    Location place = table.locate(row.path());
+    Location top = table.shownAt(root.path());
+    if (!place.isWithin(top)) {
+      return top.isWithin(place);
+    }
+    RootPosition position = RootPosition.of(root).along(place.path().relativeTo(top.path()));
+    return row.motive() != Motive.AGE || position.isChosen() || position.mayHoldSandboxes();
   }
 
   private static boolean isDry(ManagedRoot root) {
