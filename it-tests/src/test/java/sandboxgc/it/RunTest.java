@@ -654,5 +654,16 @@ class RunTest {
     run("--config=gc.toml", "--report=report", "sh", "-c", "head -c 1M /dev/zero >out").exits(0);
 
     assertThat(rig.path("report")).content().contains("set-aside", "\"bytes\":1048576");
+    assertThat(rig.gc("history", "--json", "work/job").out()).contains("\"bytes\":1048576");
+  }
+
+  @Test
+  void aJobThatGetsNoSandboxLeavesNoCgroupAndNoDeadline() throws Exception {
+    rig.tmpfs("work", "nr_inodes=1");
+
+    run("true").exits(125);
+
+    assertNothingIsLeft();
+    assertThat(rig.gc("pending", "--json").rows("pending")).isEmpty();
   }
 }

@@ -242,7 +242,7 @@ final class DueBatch {
   private void settle(List<Result> rows) {
     Map<DeadlineRow, Result> tried = new LinkedHashMap<>();
     for (Result found : rows) {
-      Result row = selection.withFinalUsage(found);
+      Result row = selection.withFinalFigures(found);
       DeadlineRow entry = entries.get(row.path());
       if (entry != null && settled.putIfAbsent(row.path(), row) == null) {
         tried.put(entry, row);

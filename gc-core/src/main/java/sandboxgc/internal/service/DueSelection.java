@@ -10,6 +10,7 @@ import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.CgroupUsage;
+import sandboxgc.Outcome;
 import sandboxgc.Result;
 import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.DeadlineRow;
@@ -41,6 +42,7 @@ public final class DueSelection {
   private @Nullable DeadlineRow released;
 
   private @Nullable CgroupUsage finalUsage;
+  private @Nullable Long finalBytes;
 
   private enum Source {
     DUE,
@@ -82,8 +84,12 @@ public final class DueSelection {
         cause, Times.later(node.clock().instant(), window), entry -> true, null);
   }
 
-  /** Takes one lease, whose cgroup has been reaped with this usage. */
-  static DueSelection releasing(Node node, DeadlineRow lease, @Nullable CgroupUsage usage) {
+  /**
+   * Takes one lease, whose cgroup has been reaped with this usage. Setting aside counts no bytes,
+   * so they are given.
+   */
+  static DueSelection releasing(
+      Node node, DeadlineRow lease, @Nullable CgroupUsage usage, @Nullable Long bytes) {
     DueSelection selection =
         new DueSelection(
             Cause.RELEASE,
@@ -92,13 +98,15 @@ public final class DueSelection {
             null);
     selection.released = lease;
     selection.finalUsage = usage;
+    selection.finalBytes = bytes;
     return selection;
   }
 
-  /** Returns the row, with the final usage if it is that of the lease that is being released. */
-  Result withFinalUsage(Result row) {
+  /** Returns the row, with the final figures if it is that of the lease that is being released. */
+  Result withFinalFigures(Result row) {
     return released != null && released.path().equals(row.path()) && !row.outcome().stays()
-        ? Rows.withFigures(row, row.bytes(), finalUsage)
+        ? Rows.withFigures(
+            row, row.outcome() == Outcome.SET_ASIDE ? finalBytes : row.bytes(), finalUsage)
         : row;
   }
 

@@ -19,7 +19,6 @@ import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.ledger.Cause;
 import sandboxgc.internal.ledger.CgroupBinding;
 import sandboxgc.internal.ledger.DeadlineRow;
-import sandboxgc.internal.model.Rows;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.observe.Deadlines;
 import sandboxgc.internal.observe.NamedPaths;
@@ -41,20 +40,18 @@ record LeaseRelease(
     CgroupUsage usage = reaped == null ? null : reaped.usage();
     Verdict obstacle = obstacle(reaped);
     if (obstacle == null && keep.isZero() && !lease.isScheduledBeyond(node.clock().instant())) {
-      // Setting aside counts no bytes.
       Long size =
           node.keep().roots().stream().anyMatch(root -> root.given().grace() != null)
               ? bytes(options)
               : null;
       Report collected =
           due.collector()
-              .collect(DueSelection.releasing(node, lease, usage), options, true, batch -> {});
+              .collect(
+                  DueSelection.releasing(node, lease, usage, size), options, true, batch -> {});
       due.listener().collected(collected);
       for (Result row : collected.results()) {
         if (row.path().equals(lease.path()) && !row.outcome().stays()) {
-          return row.outcome() == Outcome.SET_ASIDE
-              ? Rows.withFigures(row, size, row.usage())
-              : row;
+          return row;
         }
         obstacle = row.path().equals(lease.path()) ? Verdict.of(row) : obstacle;
       }

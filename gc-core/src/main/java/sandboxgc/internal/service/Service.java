@@ -2,6 +2,7 @@ package sandboxgc.internal.service;
 
 import static java.util.Objects.requireNonNullElse;
 
+import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
@@ -329,17 +330,26 @@ public final class Service implements GcService {
   @Override
   public Lease lease(Lease.Terms terms) {
     BytePath path = leases.pathOf(terms);
+    collectWhatIsLeft(path, terms.key());
+    try {
+      return leases.grant(path, terms);
+    } catch (UncheckedIOException | RefusedException sandboxNotMade) {
+      collectWhatIsLeft(path, terms.key());
+      throw sandboxNotMade;
+    }
+  }
+
+  /** What an earlier job or attempt has left under a name may be due, and no daemon running. */
+  private void collectWhatIsLeft(BytePath path, String key) {
     DeadlineRow earlier = node.ledgers().createForDeadlines().entries().get(path);
     if (earlier != null
-        && leases.find(path, terms.key()) == null
+        && leases.find(path, key) == null
         && settings.seesNamedTrees(node.watchdog().host())) {
-      // What an earlier job has left under this name may be due, and no daemon may be running.
       due.collect(
           DueSelection.within(node, Duration.ZERO, Cause.DEADLINE)
               .narrowedTo(entry -> entry.id() == earlier.id()),
           true);
     }
-    return leases.grant(path, terms);
   }
 
   @Override

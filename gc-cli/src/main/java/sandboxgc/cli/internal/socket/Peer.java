@@ -1,6 +1,7 @@
 package sandboxgc.cli.internal.socket;
 
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.lang.reflect.Method;
 import java.util.Arrays;
 import java.util.List;
@@ -21,6 +22,8 @@ import sandboxgc.linux.internal.sys.UnixSockets;
 record Peer(EndPoint endPoint, int descriptor, UnixSockets.Credentials credentials, Host host) {
   // The JDK tells the peer's user by name, and not its pid. The launcher exports this package.
   private static final String JDK_CHANNELS = "sun.nio.ch";
+
+  private static final String UNSEEN = "cannot tell what the process that connected sees: ";
 
   static void requireAccessToDescriptors() throws IOException {
     if (!Object.class.getModule().isExported(JDK_CHANNELS, Peer.class.getModule())) {
@@ -61,7 +64,7 @@ record Peer(EndPoint endPoint, int descriptor, UnixSockets.Credentials credentia
         return;
       }
     } catch (SystemException failure) {
-      throw unseen(failure.getMessage());
+      throw unseen(failure);
     }
     FilesystemView ours = new FilesystemView(files, BytePath.ROOT);
     FilesystemView theirs = new FilesystemView(files, theirs("root"));
@@ -84,7 +87,7 @@ record Peer(EndPoint endPoint, int descriptor, UnixSockets.Credentials credentia
         throw new RefusedException("the caller is in another pid namespace; give " + instead);
       }
     } catch (SystemException failure) {
-      throw unseen(failure.getMessage());
+      throw unseen(failure);
     }
   }
 
@@ -112,7 +115,7 @@ record Peer(EndPoint endPoint, int descriptor, UnixSockets.Credentials credentia
 
   private BytePath theirs(String name) {
     if (credentials.pid() == 0) {
-      throw unseen("it is outside the daemon's pid namespace");
+      throw new RefusedException(UNSEEN + "it is outside the daemon's pid namespace");
     }
     return BytePath.of("/proc/" + credentials.pid() + "/" + name);
   }
@@ -121,7 +124,10 @@ record Peer(EndPoint endPoint, int descriptor, UnixSockets.Credentials credentia
     return BytePath.of("/proc/self/" + name);
   }
 
-  private static RefusedException unseen(String why) {
-    return new RefusedException("cannot tell what the process that connected sees: " + why);
+  /** If the daemon is only short of descriptors, say, the caller may try again. */
+  private static RuntimeException unseen(SystemException failure) {
+    return failure.errno().isDenied() || failure.errno().isMissing()
+        ? new RefusedException(UNSEEN + failure.getMessage())
+        : new UncheckedIOException(UNSEEN + failure.getMessage(), failure);
   }
 }
