@@ -229,7 +229,7 @@ final class RootRun implements Run.Listener {
                 workers.call(
                     heartbeat ->
                         RootScan.measure(node.files(), scan.root().path(), false, heartbeat)))
-        .orElse(failure -> scan.usage());
+        .orElse(unknown -> new DiskUsage(0, 0, 0, 0));
   }
 
   @Override
