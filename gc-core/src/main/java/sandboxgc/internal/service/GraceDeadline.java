@@ -2,6 +2,7 @@ package sandboxgc.internal.service;
 
 import java.io.UncheckedIOException;
 import java.util.Optional;
+import java.util.concurrent.CancellationException;
 import sandboxgc.BytePath;
 import sandboxgc.RefusedException;
 import sandboxgc.SetAside;
@@ -58,7 +59,10 @@ final class GraceDeadline {
       } else if (!heartbeat.excused(() -> isStoredFor(moved))) {
         store(moved);
       }
-    } catch (SystemException | UncheckedIOException | RefusedException failure) {
+    } catch (SystemException
+        | UncheckedIOException
+        | RefusedException
+        | CancellationException failure) {
       // What became of the tree must still be reported. The first deadline stands.
     }
   }

@@ -130,15 +130,15 @@ final class Restorer {
                 : List.of();
         String volumes = heartbeat.excused(() -> unmountedVolumes(tree));
         Verdict verdict = restoring.restore(tree, positions);
-        if (verdict.outcome() == Outcome.RESTORED) {
+        boolean isBack = verdict.outcome() == Outcome.RESTORED;
+        // A signal takes effect at the next wait, so the row comes first.
+        rows.put(
+            tree.path(), (isBack ? verdict.and(volumes).and(deadlines) : verdict).on(tree.path()));
+        if (isBack) {
           // Only now, or a tree that stays would have nothing to end its grace.
           heartbeat.excused(
               () -> cancel(entries -> Stream.ofNullable(entries.get(tree.location()))));
         }
-        rows.put(
-            tree.path(),
-            (verdict.outcome() == Outcome.RESTORED ? verdict.and(volumes).and(deadlines) : verdict)
-                .on(tree.path()));
       }
     }
     return true;
