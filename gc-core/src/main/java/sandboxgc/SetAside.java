@@ -8,6 +8,7 @@ import java.time.Instant;
  * @param path where it was, and where {@link GcService#restore} brings it back
  * @param location where it lies now
  * @param at when it was set aside
- * @param until when a sweep deletes it, unless pressure or a budget does so sooner
+ * @param until when its grace ends. Pressure or a budget may delete it sooner, and a keep rule
+ *     later.
  */
 public record SetAside(BytePath path, BytePath location, Instant at, Instant until) {}

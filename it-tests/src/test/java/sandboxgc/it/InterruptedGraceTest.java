@@ -291,20 +291,69 @@ class InterruptedGraceTest {
         .doesNotContain("bring it back");
   }
 
-  @Test
-  void pressureTakesAPartThatIsSetAsideBeforeAnyYoungSandbox() throws Exception {
+  @ParameterizedTest
+  @ValueSource(strings = {"high = '70%'\nlow = '50%'", "max-size = '700K'"})
+  void aNeedForSpaceTakesAPartThatIsSetAsideBeforeAnyYoungSandbox(String need) throws Exception {
     rig.tmpfs("work", "size=1m");
     rig.file("work/a/part/file", "x".repeat(400_000));
     rig.guard(
         rig.age(rig.file("work/b/file", "x".repeat(200_000)).getParent(), Duration.ofDays(2)));
-    configure("older-than = '7d'\ntrust-mtime = true\ngrace = '1d'\nhigh = '70%'\nlow = '50%'\n");
+    configure("older-than = '7d'\ntrust-mtime = true\ngrace = '1d'\n" + need + "\n");
     rig.age(rig.path("work/a"), Duration.ofDays(1));
     rig.gc("schedule", "work/a/part", "--in", "0s").exits(0);
     rig.gc("sweep").exits(0);
     rig.file("work/c/file", "x".repeat(200_000));
 
+    Run sweep = rig.gc("sweep", "--verbose").exits(0);
+
+    assertThat(rig.names("work/a")).isEmpty();
+    assertThat(sweep.out()).contains("goes in this run");
+  }
+
+  @Test
+  void aBudgetCutsTheGraceOfADuePartBeforeItTakesAYoungSandbox() throws Exception {
+    rig.file("work/a/part/file", "x".repeat(400_000));
+    rig.guard(
+        rig.age(rig.file("work/b/file", "x".repeat(200_000)).getParent(), Duration.ofDays(2)));
+    configure("older-than = '7d'\ntrust-mtime = true\ngrace = '1d'\nmax-size = '300K'\n");
+    rig.gc("schedule", "work/a/part", "--in", "0s").exits(0);
+
     rig.gc("sweep").exits(0);
 
     assertThat(rig.names("work/a")).isEmpty();
+  }
+
+  @Test
+  void aPartThatIsSetAsideKeepsItsOwnGraceAndIsReported() throws Exception {
+    rig.file("work/a/part/file", "x");
+    configure("older-than = '7d'\ngrace = '1d'\n");
+    rig.gc("schedule", "work/a/part", "--in", "0s").exits(0);
+    rig.gc("sweep").exits(0);
+
+    Run sweep = rig.gc("sweep", "work", "--grace", "0s", "--json").exits(0);
+
+    Path part = rig.path("work/a/" + rig.names("work/a").get(0) + "/part");
+    assertThat(sweep.verdict(part)).isEqualTo("kept/scheduled");
+  }
+
+  @Test
+  void aPartThatIsSetAsideIsListedAlthoughAKillCostItsEvent() throws Exception {
+    rig.file("work/a/part/file", "x");
+    configure("older-than = '7d'\ngrace = '1d'\n");
+    rig.gc("schedule", "work/a/part", "--in", "0s").exits(0);
+    withFault("unlinkat:signal=KILL", "work/a", "sweep").exits(137);
+
+    assertThat(rig.gc("restore", "--list").out()).contains("work/a/part");
+  }
+
+  @Test
+  void aTreeThatIsMovedAsASignalComesIsReportedSo() throws Exception {
+    scheduleWhatNoSweepLists();
+    String signal = "renameat2:signal=TERM";
+
+    assertThat(withFault(signal, "work/other", "prune", "--within", "0s", "--json").out())
+        .contains("\"set-aside\"");
+    assertThat(withFault(signal, "work/other", "restore", "work/other/tree").out())
+        .contains("restored");
   }
 }

@@ -228,7 +228,9 @@ public record KeepRules(Goal goal, Predicate<BytePath> goes) {
       case NEIGHBOURS ->
           role == MEMBER
               || role == COMPANION
-              || (sandbox.kind() == Sandbox.Kind.MATCHED && !sandbox.isDue(goal.now()));
+              || (sandbox.kind() == Sandbox.Kind.MATCHED
+                  && sandbox.isPresent()
+                  && !sandbox.isDue(goal.now()));
     };
   }
 

@@ -492,6 +492,9 @@ public final class Planner {
   }
 
   private void takeEarly(Units.Unit unit, List<Go> gos, Demand demand) {
+    if (demand.needsSpace()) {
+      units.noteDeletedForSpace(unit);
+    }
     for (int i = 0; i < gos.size(); i++) {
       int index = unit.sandboxes().get(i);
       Sandbox sandbox = sandboxes.get(index);

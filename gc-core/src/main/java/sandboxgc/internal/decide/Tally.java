@@ -26,10 +26,15 @@ final class Tally {
   /** The figures of one group. The two parts of a split sandbox share a name, and count once. */
   private static final class Account {
     final Map<BytePath, Integer> standing = new HashMap<>();
+    final long mostBytes;
     long bytes;
 
     /** How many of its trees have each hard-linked file, which counts once. */
     private final Map<Long, Integer> holders = new HashMap<>(0);
+
+    Account(@Nullable Long mostBytes) {
+      this.mostBytes = requireNonNullElse(mostBytes, Long.MAX_VALUE);
+    }
 
     void add(TreeSize tree) {
       bytes += tree.bytes();
@@ -257,14 +262,22 @@ final class Tally {
               && sandbox.isPresent()
               && accountOf(sandbox).standing.size() > mostSandboxes;
       case SIZE ->
-          hasSizeBudget(sandbox)
-              && sandbox.bytes() > 0
-              && accountOf(sandbox).bytes > requireNonNull(root.policy().maxSize());
+          isOver(hasSizeBudget(sandbox) && sandbox.bytes() > 0 ? accountOf(sandbox) : null)
+              || (isPart(sandbox) && isOver(sized.get(sandbox.enclosing())));
       case PRESSURE ->
           root.isUnderPressure()
               && root.disk().equals(sandbox.disk())
               && root.needsRoom(usage(root.disk()));
     };
+  }
+
+  /** A sandbox that a table matches answers only to that table's budget, until it is set aside. */
+  private static boolean isPart(Sandbox sandbox) {
+    return sandbox.kind() == Sandbox.Kind.NAMED || sandbox.setAsideAt() != null;
+  }
+
+  private static boolean isOver(@Nullable Account account) {
+    return account != null && account.bytes > account.mostBytes;
   }
 
   DiskUsage usage(String disk) {
@@ -276,7 +289,8 @@ final class Tally {
   }
 
   private Account accountOf(Sandbox sandbox) {
-    return accounts.computeIfAbsent(Group.of(sandbox), any -> new Account());
+    return accounts.computeIfAbsent(
+        Group.of(sandbox), any -> new Account(requireNonNull(sandbox.root()).policy().maxSize()));
   }
 
   private NavigableMap<BytePath, Boolean> removedWith(Sandbox sandbox) {

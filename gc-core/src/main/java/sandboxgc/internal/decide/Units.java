@@ -39,6 +39,7 @@ final class Units {
     private boolean isTaken;
     private @Nullable SweptRoot forRoomIn;
     private int turn;
+    private boolean isDeletedForSpace;
 
     private Unit(List<Integer> sandboxes) {
       this.sandboxes = sandboxes;
@@ -198,6 +199,10 @@ final class Units {
     unit.turn = ++turns;
   }
 
+  void noteDeletedForSpace(Unit unit) {
+    unit.isDeletedForSpace = true;
+  }
+
   void take(Unit unit) {
     unit.isTaken = true;
     taken.add(unit);
@@ -228,11 +233,11 @@ final class Units {
     return going != null ? going : bySandbox.containsKey(index) ? held : null;
   }
 
-  /** Returns whether a sandbox was deleted for room before a unit around it was set aside. */
+  /** Returns whether a sandbox was deleted for space before a unit around it was set aside. */
   private boolean isDeletedBefore(int index, Unit around) {
     Unit own = bySandbox.get(index);
     return own != null
-        && own.forRoomIn != null
+        && own.isDeletedForSpace
         && decisions.get(around.sandboxes.get(0)) instanceof Go go
         && go.action() == Action.SET_ASIDE;
   }

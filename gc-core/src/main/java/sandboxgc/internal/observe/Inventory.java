@@ -6,9 +6,11 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Root;
@@ -112,6 +114,11 @@ record Inventory(Node node, KeepSources sources, Request request) {
           for (BytePath other : sources.setAsideWith(path, heartbeat)) {
             trees.add(new Tree(other, Tree.State.SET_ASIDE, Tree.Role.COMPANION));
           }
+          for (BytePath enclosing : sandboxesAround(path.parent())) {
+            if (request.goal().kind() == Goal.Kind.SWEEP) {
+              trees.add(new Tree(enclosing, Tree.State.PRESENT, Tree.Role.ENCLOSING));
+            }
+          }
           return trees;
         }
       }
@@ -126,16 +133,13 @@ record Inventory(Node node, KeepSources sources, Request request) {
         roles.putIfAbsent(other.parent(), Tree.Role.COMPANION);
       }
     }
-    for (RootPosition position : sources.roots().positionsOf(path)) {
-      BytePath enclosing = Landmarks.sandboxAround(position, node.files());
-      if (enclosing != null && !enclosing.equals(position.path())) {
-        if (request.goal().kind() == Goal.Kind.SWEEP) {
-          roles.putIfAbsent(enclosing, Tree.Role.ENCLOSING);
-        }
-        for (BytePath sibling : sources.groupOf(enclosing, heartbeat)) {
-          if (!sibling.equals(enclosing)) {
-            roles.putIfAbsent(sibling, Tree.Role.COMPANION_OF_ENCLOSING);
-          }
+    for (BytePath enclosing : sandboxesAround(path)) {
+      if (request.goal().kind() == Goal.Kind.SWEEP) {
+        roles.putIfAbsent(enclosing, Tree.Role.ENCLOSING);
+      }
+      for (BytePath sibling : sources.groupOf(enclosing, heartbeat)) {
+        if (!sibling.equals(enclosing)) {
+          roles.putIfAbsent(sibling, Tree.Role.COMPANION_OF_ENCLOSING);
         }
       }
     }
@@ -148,6 +152,17 @@ record Inventory(Node node, KeepSources sources, Request request) {
       }
     }
     return trees;
+  }
+
+  private Set<BytePath> sandboxesAround(BytePath path) throws SystemException {
+    Set<BytePath> around = new LinkedHashSet<>(0);
+    for (RootPosition position : sources.roots().positionsOf(path)) {
+      BytePath sandbox = Landmarks.sandboxAround(position, node.files());
+      if (sandbox != null && !sandbox.equals(position.path())) {
+        around.add(sandbox);
+      }
+    }
+    return around;
   }
 
   private List<BytePath> setAsideIn(BytePath path, Heartbeat heartbeat) throws SystemException {

@@ -117,7 +117,7 @@ public record RootScan(
 
   /**
    * Returns what the listing found, and the scheduled directories that are no sandboxes: those that
-   * are due, and those that pressure may take: they are set aside, or neither contain nor lie in
+   * are due or set aside, and those that pressure may take: they neither contain nor lie in
    * anything else. Those that another table rules are left to that table.
    */
   List<Inventory.Found> found(Map<BytePath, Instant> deadlines, Instant now) {
@@ -139,7 +139,7 @@ public record RootScan(
           if (!found.containsKey(path)
               && !RootPosition.of(root).along(path.relativeTo(root.path())).isRuledByAnotherTable()
               && (!due.isAfter(now)
-                  || (swept.isUnderPressure() && AsideDirectory.isLocation(path))
+                  || AsideDirectory.isLocation(path)
                   || (!aboveFound.contains(path)
                       && Ancestors.andSelf(path).noneMatch(found::containsKey)))) {
             found.put(path, new Inventory.Found(path, Sandbox.Kind.NAMED, this));

@@ -22,6 +22,7 @@ import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Errno;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.DeadlineRow;
 import sandboxgc.internal.ledger.History;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.model.Tree;
@@ -75,7 +76,7 @@ public record SetAsideFinder(Node node, Options options) {
     return List.of();
   }
 
-  /** A sweep with flags alone leaves no root to search, but its history says where it was. */
+  /** Outside the roots, and inside sandboxes, the history or a deadline says where to look. */
   private List<BytePath> likelyDirectories(BytePath top) {
     Set<BytePath> directories = new LinkedHashSet<>(List.of(top, top.parent()));
     try {
@@ -85,6 +86,10 @@ public record SetAsideFinder(Node node, Options options) {
             .map(Event::result)
             .filter(row -> row.outcome() == Outcome.SET_ASIDE)
             .forEach(row -> directories.add(row.path().parent()));
+        ledger.entries().below(top).stream()
+            .map(DeadlineRow::path)
+            .filter(AsideDirectory::isLocation)
+            .forEach(location -> directories.add(location.parent().parent()));
       }
     } catch (RefusedException | UncheckedIOException damaged) {
       node.watchdog()

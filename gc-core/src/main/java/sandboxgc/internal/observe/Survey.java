@@ -264,13 +264,28 @@ public final class Survey {
                   : plan.decisions().get(i) instanceof Decision.Keep keep
                       ? keep.on(subject)
                       : Verdict.kept(Reason.INTERRUPTED, "the run was stopped");
-          row = verdict.on(subject, observer.optionsOf(sandbox));
+          row = withPartsThatGo(verdict, tree, known).on(subject, observer.optionsOf(sandbox));
         }
         rows.put(
             tree.path(), subject.equals(tree.path()) ? row : Rows.nested(tree.path(), row, null));
       }
     }
     return rows;
+  }
+
+  /** The deadline for which a tree has waited may have ended in this very run. */
+  private static Verdict withPartsThatGo(Verdict verdict, Tree tree, Map<BytePath, Result> known) {
+    Verdict noted = verdict;
+    for (Tree.Deadline deadline :
+        verdict.reason() == Reason.SCHEDULED ? tree.deadlines() : List.<Tree.Deadline>of()) {
+      Result part = known.get(deadline.path());
+      if (deadline.place() == Tree.Deadline.Place.INSIDE
+          && part != null
+          && !part.outcome().stays()) {
+        noted = noted.and(part.path() + " goes in this run");
+      }
+    }
+    return noted;
   }
 
   /** Notes how an attempt has ended, or what it has learnt. */

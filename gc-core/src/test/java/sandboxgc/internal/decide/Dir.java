@@ -85,6 +85,11 @@ final class Dir {
     return outer == null || (isMatched && outer.setAsideAt == null);
   }
 
+  /** A deadline ends the grace of such a directory. */
+  boolean isSetAsidePart() {
+    return !isMatched && setAsideAt != null && due != null;
+  }
+
   /** Returns the sandbox that it is, or else the one that it lies in. */
   Dir sandbox() {
     return outer == null || isSandbox() ? this : outer;

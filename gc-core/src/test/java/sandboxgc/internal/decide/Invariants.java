@@ -134,7 +134,9 @@ final class Invariants {
         && before.policy.watermarks() != null;
   }
 
-  /** A companion that is due has waited for a later deadline, which pressure has now ended. */
+  /**
+   * A companion that is due has waited for a later deadline, which a need for space has now ended.
+   */
   private boolean hasFreedDueCompanion() {
     return before.dirs.stream()
         .anyMatch(
@@ -143,8 +145,8 @@ final class Invariants {
                     && isDue(dir)
                     && result.get(dir.name) instanceof Decision.Keep keep
                     && keep.verdict().reason() == Reason.SCHEDULED
-                    && result.get(dir.main.name) instanceof Decision.Go go
-                    && go.demand() == Demand.PRESSURE);
+                    && before.where(dir.main::contains).stream()
+                        .anyMatch(one -> demandOn(one).needsSpace()));
   }
 
   /** A directory that has lost another table's sandbox begins to count in its own table. */
@@ -189,6 +191,15 @@ final class Invariants {
     if (isExpired(dir) || isDue(dir) || dir.state != Tree.State.PRESENT || isLimited()) {
       return;
     }
+    for (Dir part : before.where(one -> one.isSetAsidePart() && areRivals(one, dir))) {
+      require(
+          demandOn(dir) == Demand.COUNT
+              || isHeld(top(part))
+              || isMountedBy(top(part), any -> true)
+              || action(part) == Action.DELETE,
+          "nothing young goes while a part that is set aside would do",
+          part);
+    }
     for (Dir other : before.where(one -> areRivals(one, dir) && isPlain(one))) {
       require(
           goes(other) || other.setAsideAt != null || !changed(other).isBefore(changed(dir)),
@@ -225,7 +236,7 @@ final class Invariants {
         || (before.where(one -> one.isHardLinked).size() > 1
             && before.where(one -> one.isHardLinked).stream()
                 .allMatch(one -> action(one) == Action.DELETE))
-        || before.where(one -> one.sandbox().main.equals(dir.main)).stream()
+        || before.where(one -> one.equals(dir) || one.sandbox().main.equals(dir.main)).stream()
             .anyMatch(one -> (one.fileBytes > 0 && !one.isHardLinked) || !one.mounted.isEmpty());
   }
 
@@ -254,10 +265,6 @@ final class Invariants {
     }
     Set<Dir> back = new HashSet<>(partOf(youngest));
     back.addAll(before.where(dir -> demandOn(dir).compareTo(demand) > 0));
-    if (demand != Demand.PRESSURE && before.root.grace() != null) {
-      // No budget cuts the grace of a directory that is no sandbox. Pressure comes later.
-      back.addAll(before.where(dir -> !dir.isMatched && !isCarried(dir)));
-    }
     for (int i = 0; i < before.dirs.size(); i++) {
       for (Dir dir : List.copyOf(back)) {
         dir.mounted.forEach(other -> back.addAll(before.membersOf(other)));
@@ -477,7 +484,9 @@ final class Invariants {
     AgeLimit age = policy(dir).age();
     Instant due = latestDeadline(dir.sandbox());
     if (due != null && due.isAfter(NOW)) {
-      if (age == null || due.isAfter(NOW.plus(age.advance(before.usage())))) {
+      if (age == null
+          || due.isAfter(NOW.plus(age.advance(before.usage())))
+          || holdsSetAsidePart(dir)) {
         return false;
       } else if (!isOldEnough(dir) && (dir.main.equals(dir) || !isDue(dir))) {
         return false;
@@ -485,6 +494,12 @@ final class Invariants {
     }
     return partOf(dir).stream().allMatch(other -> other.due != null)
         || (age != null && isOlderThan(dir, maxAge(age, policy(dir).minAge())));
+  }
+
+  /** Headroom cuts no grace short. */
+  private boolean holdsSetAsidePart(Dir dir) {
+    return before.dirs.stream()
+        .anyMatch(one -> one.isSetAsidePart() && one.sandbox().main.equals(dir.main));
   }
 
   private Duration maxAge(AgeLimit age, Duration minAge) {

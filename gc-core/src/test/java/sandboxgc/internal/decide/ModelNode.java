@@ -153,13 +153,17 @@ final class ModelNode {
     for (Dir dir : where(one -> !one.isGone)) {
       List<Dir> members = membersOf(dir);
       if (!members.get(0).equals(dir)
-          || (!dir.isSandbox() && (dir.due == null || dir.due.isAfter(NOW)))) {
+          || !(dir.isSandbox()
+              || dir.isSetAsidePart()
+              || (dir.due != null && !dir.due.isAfter(NOW)))) {
         continue;
       }
       List<Tree> trees = new ArrayList<>();
       members.forEach(one -> trees.add(new Tree(one.path(), one.state, Tree.Role.MEMBER)));
       for (Dir around :
-          dir.outer == null || dir.setAsideAt != null ? List.<Dir>of() : membersOf(dir.outer)) {
+          dir.outer == null || dir.outer.setAsideAt != null
+              ? List.<Dir>of()
+              : dir.setAsideAt != null ? List.of(dir.outer) : membersOf(dir.outer)) {
         Tree.Role role =
             around.contains(dir) ? Tree.Role.ENCLOSING : Tree.Role.COMPANION_OF_ENCLOSING;
         trees.add(new Tree(around.path(), around.state, role));
@@ -246,8 +250,9 @@ final class ModelNode {
               ? Tree.Deadline.Place.OWN
               : dir.contains(other) ? Tree.Deadline.Place.INSIDE : Tree.Deadline.Place.ABOVE;
       if (other.due != null) {
-        deadlines.add(
-            new Tree.Deadline(other.path(), other.due, place, Tree.Deadline.Pull.ALLOWED, null));
+        Tree.Deadline.Pull pull =
+            other.isSetAsidePart() ? Tree.Deadline.Pull.GRACE : Tree.Deadline.Pull.ALLOWED;
+        deadlines.add(new Tree.Deadline(other.path(), other.due, place, pull, null));
       }
     }
     return deadlines;

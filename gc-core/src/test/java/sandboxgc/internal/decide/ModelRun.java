@@ -165,7 +165,7 @@ final class ModelRun {
   }
 
   private void take(Dir top, Decision.Go go) {
-    if (top.isMatched && top.outer != null) {
+    if (top.outer != null && (top.isMatched || top.isSetAsidePart())) {
       top.outer.written = NOW;
     }
     for (Dir dir : node.where(one -> !one.isGone && top.contains(one))) {

@@ -44,6 +44,13 @@ enum Trait {
       }),
   CONTAINS_DUE("state", dir -> dir.addInner().due = hoursAgo(1)),
   CONTAINS_DUE_SOON("state", dir -> dir.addInner().due = hoursAgo(-3)),
+  CONTAINS_SET_ASIDE(
+      "state",
+      dir -> {
+        Dir part = dir.addInner();
+        part.setAside(NOW.minusSeconds(5400));
+        part.due = NOW.plusSeconds(1800);
+      }),
   /** Its table comes first, and a later one matches the directory around it. */
   IN_A_SANDBOX("state", Dir::addOuter),
   IN_A_DUE_SANDBOX("state", dir -> dir.addOuter().due = hoursAgo(1)),
