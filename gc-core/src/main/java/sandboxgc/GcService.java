@@ -96,14 +96,17 @@ public interface GcService extends Collector, AutoCloseable {
 
   /**
    * Keeps a file or directory, and every tree that contains it or lies in it, from all removals and
-   * unmounts by this ledger. The pin replaces an earlier one, and follows the file if it is
-   * renamed.
+   * unmounts by this ledger. The pin replaces one that was set by the same name, and follows the
+   * file if it is renamed.
    *
    * @param length null for a pin without an end
    */
   Pin pin(BytePath path, @Nullable Duration length, String reason);
 
-  /** Ends the pins that were set on this path or on the file that is there, and returns them. */
+  /**
+   * Ends the pins that were set by this path or on the file that is there, and returns them. A pin
+   * that was set through a link ends by that link.
+   */
   List<Pin> unpin(BytePath path);
 
   /** Returns the pins that have not ended, in the order of their paths. */

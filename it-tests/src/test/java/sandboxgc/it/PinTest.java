@@ -146,7 +146,7 @@ class PinTest {
     rig.sh("cd work; mv job crashed; mkdir job");
     rig.gc("pin", "work/job").exits(0);
 
-    assertThat(rig.gc("unpin", "work/job").exits(0).err()).contains("earlier pin");
+    assertThat(rig.gc("unpin", "work/job").exits(0).err()).contains("another pin");
 
     sweep("work").exits(0);
     assertThat(rig.names("work")).containsExactly("crashed");
@@ -445,5 +445,30 @@ class PinTest {
 
     rig.gc("pin", "work/" + forEver, "--for", "0.001s").exits(0);
     rig.gc("rm", "work/data").exits(0);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"data, latest", "latest, data", "latest, other"})
+  void unpinEndsNoPinThatWasSetByAnotherName(String stays, String ends) throws Exception {
+    rig.sh("mkdir -p work/data; cd work; ln -s data latest; ln -s data other");
+    rig.gc("pin", "work/" + stays).exits(0);
+    assertThat(rig.gc("pin", "work/" + ends).exits(0).err()).contains("another pin");
+
+    rig.gc("unpin", "work/" + ends).exits(0);
+    rig.gc("unpin", "work/" + ends).exits(1);
+
+    rig.gc("rm", "work/data").exits(1);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"ln -sfn elsewhere latest, latest", "rm latest, data", "mv latest last, last"})
+  void theTwoPinsOfALinkEndTogether(String change, String name) throws Exception {
+    rig.sh("mkdir -p work/data; ln -s data work/latest");
+    rig.gc("pin", "work/latest").exits(0);
+    rig.sh("cd work; " + change);
+
+    rig.gc("unpin", "work/" + name).exits(0);
+
+    assertThat(rig.gc("pin", "--list", "--json").rows("pins")).isEmpty();
   }
 }

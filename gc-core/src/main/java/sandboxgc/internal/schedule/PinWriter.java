@@ -4,6 +4,7 @@ import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -74,7 +75,7 @@ public record PinWriter(Node node, Options options) {
       throw new RefusedException("a reason may have " + LONGEST_REASON + " characters at most");
     }
     List<Target> targets = find(path);
-    Instant now = SteadyClock.startOfDelay(node.clock());
+    Instant now = unusedStart();
     Instant until = length == null ? null : Times.later(now, length);
     String actor = Caller.current(node.watchdog().host()).actor();
     List<PinTable.Row> rows = new ArrayList<>();
@@ -124,6 +125,16 @@ public record PinWriter(Node node, Options options) {
         });
   }
 
+  /** The start tells which rows were set together, also under a clock that stands still. */
+  private Instant unusedStart() {
+    Set<Instant> used = standing().map(row -> row.pin().since()).collect(Collectors.toSet());
+    Instant start = SteadyClock.startOfDelay(node.clock());
+    while (used.contains(start)) {
+      start = start.plusNanos(1);
+    }
+    return start;
+  }
+
   private void record(List<PinTable.Row> pins) {
     for (PinTable.Row row : pins) {
       node.recorder().recordPin(Cause.PIN, row.pin().path(), Pins.describe(row.pin()));
@@ -158,8 +169,7 @@ public record PinWriter(Node node, Options options) {
 
   /**
    * Ends the pins of the file that is at the path now, or else the last that was set on the path. A
-   * job may have put a link in the way of a pinned path, so a pin behind a link ends only if both
-   * were set together.
+   * job may have put a link in the way of a pinned path, so the path counts as it is written.
    */
   public List<Pin> unpin(BytePath path) {
     List<Target> targets = find(path);
@@ -168,36 +178,49 @@ public record PinWriter(Node node, Options options) {
       return List.of();
     }
     BytePath written = new Resolver(node.files()).absolute(path);
-    BytePath resolved = targets.get(targets.size() - 1).path();
-    List<Pin> pins = list();
-    BytePath named = pins.stream().anyMatch(pin -> pin.path().equals(written)) ? written : resolved;
-    List<Instant> times =
-        pins.stream().filter(pin -> pin.path().equals(named)).map(Pin::since).toList();
-    List<Target> places = new ArrayList<>(targets);
-    if (!named.equals(resolved)) {
-      places.add(new Target(named));
-    }
-    List<Pin> all = new ArrayList<>();
-    for (Target target : places) {
-      boolean isNamed = times.isEmpty() || target.path().equals(named);
-      boolean hasOwn = standing().anyMatch(target::isPinnedBy);
-      Instant latest =
+    List<PinTable.Row> pins = standing().toList();
+    Target last = targets.get(targets.size() - 1);
+    Target named =
+        !written.equals(last.path())
+                && pins.stream().anyMatch(row -> row.pin().path().equals(written))
+            ? new Target(written)
+            : last;
+    List<PinTable.Row> own = pins.stream().filter(named::isPinnedBy).toList();
+    if (own.isEmpty()) {
+      own =
           pins.stream()
-              .filter(pin -> pin.path().equals(target.path()))
-              .map(Pin::since)
-              .reduce(Instant.MIN, Times::latest);
-      Predicate<PinTable.Row> isOnIt =
-          row ->
-              (hasOwn
-                      ? target.isPinnedBy(row)
-                      : row.pin().path().equals(target.path()) && row.pin().since().equals(latest))
-                  && (isNamed || times.contains(row.pin().since()));
-      for (PinTable.Row row : replace(ledger, isOnIt, List.of())) {
-        node.recorder().recordPin(Cause.UNPIN, target.path(), "was " + Pins.describe(row.pin()));
-        all.add(row.pin());
+              .filter(row -> row.pin().path().equals(named.path()))
+              .max(Comparator.comparing(row -> row.pin().since()))
+              .stream()
+              .toList();
+    }
+    Set<Instant> times = new HashSet<>();
+    for (PinTable.Row row : own) {
+      if (pins.stream().noneMatch(link -> isSetWith(link, row) && leadsTo(link, named))) {
+        times.add(row.pin().since());
       }
     }
-    return all;
+    List<Pin> ended = new ArrayList<>();
+    for (PinTable.Row row : replace(ledger, one -> times.contains(one.pin().since()), List.of())) {
+      BytePath at = own.contains(row) ? named.path() : row.pin().path();
+      node.recorder().recordPin(Cause.UNPIN, at, "was " + Pins.describe(row.pin()));
+      ended.add(row.pin());
+    }
+    return ended;
+  }
+
+  private static boolean isSetWith(PinTable.Row one, PinTable.Row other) {
+    return !one.equals(other) && one.pin().since().equals(other.pin().since());
+  }
+
+  /** While a pinned link leads to a file, that pin ends only by the link's name. */
+  private boolean leadsTo(PinTable.Row link, Target file) {
+    try {
+      List<Target> targets = find(link.pin().path());
+      return targets.size() > 1 && targets.get(0).path().equals(file.path());
+    } catch (RefusedException leadsNowhere) {
+      return false;
+    }
   }
 
   public List<Pin> list() {

@@ -21,7 +21,7 @@ import sandboxgc.cli.internal.startup.Session;
     name = "pin",
     header = "Protect a file or directory from deletion.",
     description =
-        "Also protects the directories above and below PATH, even from rm --force. A pin replaces an earlier one, follows a rename, and does not cover a new directory of the same name.",
+        "Also protects the directories above and below PATH, even from rm --force. A pin replaces one set by that name, follows a rename, and does not cover a new directory of the same name.",
     footer = {"", "Example:", "  sandbox-gc pin /var/lib/agent/run-42 --for 14d --reason INC-123"})
 final class PinCommand implements Action {
   @Parameters(paramLabel = "PATH", arity = "0..1", description = "What to keep.")
@@ -55,6 +55,7 @@ final class PinCommand implements Action {
       String why = reason == null ? "" : reason.text();
       Pin pin = service.pin(session.paths().absolute(path), length, why);
       display.show(PinView.json("pins", List.of(pin)), out -> PinView.printPinned(out, pin));
+      PinView.warnOfOthers(session.console(), List.of(pin), service.pins());
     }
     return Exit.DONE;
   }

@@ -39,15 +39,7 @@ final class UnpinCommand implements Action {
     if (ended.isEmpty()) {
       session.console().error(given + " has no pin of its own; see 'sandbox-gc pin --list'");
     }
-    for (Pin earlier : service.pins()) {
-      if (ended.stream()
-          .anyMatch(
-              pin -> pin.path().equals(earlier.path()) && pin.since().isAfter(earlier.since()))) {
-        session
-            .console()
-            .error("an earlier pin of " + earlier.path() + " stands; see 'sandbox-gc pin --list'");
-      }
-    }
+    PinView.warnOfOthers(session.console(), ended, service.pins());
     return Exit.of(!ended.isEmpty());
   }
 }

@@ -43,4 +43,16 @@ public final class PinView {
               json.text("actor", pin.actor());
             });
   }
+
+  /** Names the paths of these pins that another pin keeps too. */
+  public static void warnOfOthers(Console console, List<Pin> these, List<Pin> standing) {
+    standing.stream()
+        .filter(other -> !these.contains(other))
+        .map(Pin::path)
+        .filter(path -> these.stream().anyMatch(pin -> pin.path().equals(path)))
+        .distinct()
+        .forEach(
+            path ->
+                console.error("another pin of " + path + " stands; see 'sandbox-gc pin --list'"));
+  }
 }
