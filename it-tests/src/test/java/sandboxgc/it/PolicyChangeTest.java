@@ -11,6 +11,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
@@ -286,7 +287,7 @@ class PolicyChangeTest {
 
     for (String command : List.of("du", "status")) {
       assertThat(rig.gc(command, "one", "--config", config).exits(2).err())
-          .contains("does not own");
+          .containsAnyOf("does not own", "does not exist");
     }
   }
 
@@ -300,5 +301,26 @@ class PolicyChangeTest {
             "timeout = '1h'\n[[root]]\npath = '%s'\nolder-than = '7d'".formatted(rig.path("work")));
 
     rig.gc("pending", "--config", config).exits(0);
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "users, share/real",
+    "share/real, users",
+    "share/real, share/inner",
+    "share/inner, share/real"
+  })
+  void aRootOnAShareHasItsPolicyByEveryPath(String configured, String swept) throws Exception {
+    Needs.realRoot();
+    Needs.program("bindfs");
+    Path newest = old("back/real/job", 30);
+    rig.sh("ln -s real back/inner; ln -s share/real users; chown -h 4321 users back/real");
+    rig.start(List.of("bindfs", "-f", "back", rig.dir("share").toString()));
+    Rig.until(() -> Files.exists(rig.path("share/real")));
+    Path config = rig.file("gc.toml", root(configured, "older-than = '90d'\nkeep-newest = 1"));
+
+    rig.gc("sweep", swept, "--older-than", "0s", "--config", config).exits(0);
+
+    assertThat(newest).exists();
   }
 }

@@ -87,24 +87,31 @@ public record RootCheck(Node node) {
     BytePath path = resolver.resolve(resolver.absolute(given.path()), heartbeat);
     Map<BytePath, Integer> links =
         usersLinks(resolver.absolute(given.path()), path, sources.host(), any -> true);
-    String objection = misleading(links, path, sources.host());
+    String objection = misleading(links, path, sources.host(), heartbeat);
     objection = objection != null ? objection : sources.protectedPaths().objectionToRoot(path);
     String neverOurs = sources.objectionOfLayout(path);
     if (objection != null || neverOurs != null) {
       String why = objection != null ? objection : path + ": " + neverOurs;
       ManagedRoot root = given.at(path, given.layout());
-      // A refusal ends the whole sweep, which no user's link may bring about.
-      return links.isEmpty()
-          ? new Checked(root, null, why, List.of())
-          : new Checked(root, Verdict.failed(Reason.PERMISSION, why), null, List.of());
+      return refused(root, why, !links.isEmpty());
     }
     LayoutCheck check = LayoutCheck.of(sources.host(), given.layout(), path, heartbeat);
+    if (check.refusal() != null) {
+      return refused(given.at(path, check.layout()), check.refusal(), !links.isEmpty());
+    }
     List<String> warnings = new ArrayList<>(check.warnings());
     if (given.policy().ageBy() == Root.AgeBy.ACCESS
         && sources.table().visibleAt(path).row().noAccessTimes()) {
       warnings.add(path + " is mounted with noatime, so age-by access does not see reads");
     }
-    return new Checked(given.at(path, check.layout()), check.fault(), check.refusal(), warnings);
+    return new Checked(given.at(path, check.layout()), check.fault(), null, warnings);
+  }
+
+  /** A refusal ends the whole sweep, so behind a user's link it is only a fault of that root. */
+  private static Checked refused(ManagedRoot root, String why, boolean isBehindUsersLink) {
+    return isBehindUsersLink
+        ? new Checked(root, Verdict.failed(Reason.PERMISSION, why), null, List.of())
+        : new Checked(root, null, why, List.of());
   }
 
   /**
@@ -121,10 +128,18 @@ public record RootCheck(Node node) {
 
   /** A user's link may lead to that user's directory. Otherwise it could have root sweep any. */
   public static @Nullable String misleading(
-      Map<BytePath, Integer> links, BytePath resolved, Host host) throws SystemException {
-    FileStatus target = links.isEmpty() ? null : host.files().statusIfPresent(resolved);
+      Map<BytePath, Integer> links, BytePath resolved, Host host, Heartbeat heartbeat)
+      throws SystemException {
+    if (links.isEmpty()) {
+      return null;
+    }
+    heartbeat.inside("look up", resolved);
+    FileStatus target = host.files().statusIfPresent(resolved);
+    if (target == null) {
+      return links.keySet().iterator().next() + " leads to " + resolved + ", which does not exist";
+    }
     return links.entrySet().stream()
-        .filter(link -> target == null || link.getValue() != target.owner())
+        .filter(link -> link.getValue() != target.owner())
         .findFirst()
         .map(
             link ->

@@ -10,7 +10,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.function.Function;
-import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -19,14 +18,9 @@ import sandboxgc.RefusedException;
 import sandboxgc.Root;
 import sandboxgc.internal.cgroup.CgroupRoot;
 import sandboxgc.internal.host.Host;
-import sandboxgc.internal.host.Resolver;
-import sandboxgc.internal.host.SystemException;
-import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.MountTable;
-import sandboxgc.internal.observe.RootCheck;
 import sandboxgc.internal.policy.Glob;
-import sandboxgc.internal.roots.ProtectedPaths;
 import sandboxgc.internal.roots.RecordedRoot;
 import sandboxgc.internal.watchdog.Watchdog;
 
@@ -66,9 +60,6 @@ public final class ConfigLoader {
   /** A root with its settings. The origin is where its path was written. */
   private record Draft(String origin, BytePath path, Settings settings) {}
 
-  /** Read once for all roots, since there may be as many mounts and users as roots. */
-  private record Machine(MountTable table, ProtectedPaths system) {}
-
   private final Watchdog watchdog;
   private final Host host;
   private final Map<String, BytePath> environment;
@@ -76,7 +67,6 @@ public final class ConfigLoader {
   private final Purpose purpose;
   private final Set<String> faults = new LinkedHashSet<>();
   private final Set<String> gaps = new LinkedHashSet<>();
-  private volatile @Nullable Machine machine;
 
   public ConfigLoader(
       Watchdog watchdog, Map<String, BytePath> environment, Settings flags, Purpose purpose) {
@@ -105,7 +95,14 @@ public final class ConfigLoader {
     }
     Settings node = flags.over(variables).over(file.top());
     BytePath state = node.get(Keys.STATE_DIR, defaultStateDirectory());
-    BytePath target = chosen == null ? null : resolve(chosen, ARGUMENT, node);
+    RootPaths paths = new RootPaths(host, watchdog.workers(Policies.options(node).build()));
+    List<BytePath> configured =
+        file.roots().stream()
+            .map(root -> root.settings().get(Keys.PATH))
+            .filter(Objects::nonNull)
+            .toList();
+    BytePath target =
+        chosen == null ? null : paths.asConfigured(resolve(chosen, ARGUMENT, paths), configured);
 
     List<Draft> drafts = new ArrayList<>();
     List<RecordedRoot> recorded = new ArrayList<>();
@@ -115,7 +112,7 @@ public final class ConfigLoader {
       BytePath root = pathOf(section);
       if (root != null) {
         String origin = section.settings().origin(Keys.PATH);
-        BytePath resolved = resolve(root, origin, node);
+        BytePath resolved = resolve(root, origin, paths);
         sections.computeIfAbsent(resolved, any -> new ArrayList<>()).add(section.settings());
         Settings own =
             flags
@@ -303,52 +300,13 @@ public final class ConfigLoader {
     return section.settings().get(Keys.PATH);
   }
 
-  /** Resolves a root without entering a mount that may hang, and notes it if it is protected. */
-  private BytePath resolve(BytePath root, String origin, Settings node) {
-    if (root.length() == 0) {
-      throw new RefusedException("ROOT is empty");
-    }
-    Resolver resolver = new Resolver(host.files());
-    Machine before = machine;
-    MountTable table = before == null ? host.mountTable() : before.table();
-    record Resolved(BytePath path, @Nullable String objection) {}
-    Resolved resolved =
-        watchdog
-            .workers(Policies.options(node).build())
-            .call(
-                heartbeat -> {
-                  BytePath path =
-                      resolver.resolveLocally(resolver.absolute(root), table, heartbeat);
-                  Machine known =
-                      before != null
-                          ? before
-                          : new Machine(
-                              table, new ProtectedPaths(host, table, List.of(), heartbeat));
-                  machine = known;
-                  String objection = known.system().objectionToRoot(path);
-                  // Such a root stays as it was written. So it fails in its turn, and stops no
-                  // other.
-                  return isInDoubt(resolver.absolute(root), path, table, objection != null)
-                      ? new Resolved(resolver.absolute(root), null)
-                      : new Resolved(path, objection);
-                })
-            .orElse(stuck -> new Resolved(resolver.absolute(root), null));
+  /** Notes it if the root is protected. */
+  private BytePath resolve(BytePath root, String origin, RootPaths paths) {
+    RootPaths.Resolved resolved = paths.resolve(root);
     if (resolved.objection() != null && !(purpose == Purpose.MEASURE && origin.equals(ARGUMENT))) {
       faults.add(at(origin) + resolved.objection());
     }
     return resolved.path();
-  }
-
-  /** Returns whether a root lies behind a user's link that each sweep has to check. */
-  private boolean isInDoubt(
-      BytePath written, BytePath resolved, MountTable table, boolean isProtected)
-      throws SystemException {
-    Predicate<BytePath> isLocal = place -> !table.visibleAt(place).row().mayHang();
-    Map<BytePath, Integer> links = RootCheck.usersLinks(written, resolved, host, isLocal);
-    return !links.isEmpty()
-        && (isProtected
-            || !Ancestors.andSelf(resolved).allMatch(isLocal)
-            || RootCheck.misleading(links, resolved, host) != null);
   }
 
   private void checkOverlaps(List<Draft> drafts) {
