@@ -494,4 +494,36 @@ class UnlikeRootsTest {
     assertThat(run.err()).contains("sweep all of " + rig.path("work") + ", where 5");
     assertThat(rig.names("work")).containsExactly("ann-1", "bob");
   }
+
+  @ParameterizedTest
+  @CsvSource({
+    "unit = 'file', work --match */new",
+    "unit = 'file', work/project/new",
+    "max-size = '4M', work --match project"
+  })
+  void aSweepOfAPartCountsTheGarbageInTheRestOfItsRoot(String setting, String part)
+      throws Exception {
+    rig.tmpfs("work", "size=10m");
+    Path old =
+        rig.file(
+            setting.contains("file") ? "work/project/old/big" : "work/old/big",
+            "x".repeat(5 << 20));
+    Path young = rig.file("work/project/new/big", "x".repeat(3500 << 10));
+    rig.age(rig.path("work"), Duration.ofHours(1));
+    rig.age(old.getParent(), WEEK);
+    table(
+        "work",
+        setting,
+        "older-than = '" + (setting.contains("file") ? 1 : 30) + "d'",
+        "trust-mtime = true",
+        "high = '80%'",
+        "low = '40%'");
+
+    Run run = rig.gc((Object[]) ("sweep --verbose " + part).split(" ")).exits(1);
+
+    assertThat(run.err())
+        .contains("sweep all of " + rig.path("work"))
+        .doesNotContain("would remove");
+    assertThat(young).exists();
+  }
 }

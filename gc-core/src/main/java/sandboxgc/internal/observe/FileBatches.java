@@ -334,7 +334,7 @@ final class FileBatches {
             demand == Demand.EXPIRY
                 ? Motive.AGE
                 : demand == Demand.PRESSURE ? Motive.PRESSURE : Motive.BUDGET);
-    LOG.info(options.dryRun() ? "would remove {}" : "removed {}", item.path());
+    taker.listener().accept(item.path(), new FileLoad(0, 0, isFreed ? 1 : 0, freed));
   }
 
   private void keep(Item item, Verdict verdict) {

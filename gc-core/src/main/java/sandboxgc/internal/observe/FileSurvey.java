@@ -10,11 +10,14 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentSkipListMap;
+import java.util.function.BiConsumer;
 import java.util.function.BinaryOperator;
 import java.util.function.Consumer;
 import java.util.function.LongPredicate;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
 import sandboxgc.Result;
@@ -41,11 +44,23 @@ public final class FileSurvey {
    * Gets each file or emptied directory to delete, on several threads.
    *
    * @param pace waits after each deletion
+   * @param listener hears of each deletion, and what it has freed
    */
-  public record Taker(Delete delete, Consumer<Heartbeat> pace) {
+  public record Taker(
+      Delete delete, Consumer<Heartbeat> pace, BiConsumer<BytePath, FileLoad> listener) {
+    private static final Logger LOG = LoggerFactory.getLogger(FileSurvey.class);
+
     /** The taker of a dry run. */
     public static final Taker NOTHING =
-        new Taker((parent, name, status, heartbeat) -> null, heartbeat -> {});
+        counting((path, freed) -> LOG.info("would remove {}", path));
+
+    public Taker(Delete delete, Consumer<Heartbeat> pace) {
+      this(delete, pace, (path, freed) -> LOG.info("removed {}", path));
+    }
+
+    static Taker counting(BiConsumer<BytePath, FileLoad> listener) {
+      return new Taker((parent, name, status, heartbeat) -> null, heartbeat -> {}, listener);
+    }
   }
 
   /** Deletes one entry. */

@@ -2,10 +2,11 @@ package sandboxgc.internal.observe;
 
 import static java.util.Objects.requireNonNullElse;
 
-import java.util.ArrayList;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
@@ -15,6 +16,7 @@ import sandboxgc.Motive;
 import sandboxgc.Options;
 import sandboxgc.Outcome;
 import sandboxgc.Result;
+import sandboxgc.internal.decide.FileLoad;
 import sandboxgc.internal.decide.SweptRoot;
 import sandboxgc.internal.host.AsideDirectory;
 import sandboxgc.internal.mount.Location;
@@ -67,28 +69,9 @@ final class OtherRoots {
     boolean isWhole =
         own.equals(device)
             && table.visibleAt(scan.root().path()).row().source().path().equals(BytePath.ROOT);
-    long bytes = 0;
-    long inodes = 0;
-    List<BytePath> roots = new ArrayList<>();
-    for (Result row : foresee(others, disk -> isWhole || own.equals(disk))) {
-      if (isGarbage(row) && swept.stream().noneMatch(root -> mayTake(root, row, table))) {
-        bytes += requireNonNullElse(row.bytes(), 0L);
-        inodes += requireNonNullElse(row.entries(), 0L);
-        others.stream().map(ManagedRoot::path).filter(row.path()::startsWith).forEach(roots::add);
-      }
-    }
-    return new SweptRoot.Garbage(bytes, inodes, roots.stream().distinct().toList());
-  }
-
-  /** What a sweep takes itself must not count twice. Its match may be narrower than the file's. */
-  private static boolean mayTake(ManagedRoot root, Result row, MountTable table) {
-    Location place = table.locate(row.path());
-    Location top = table.shownAt(root.path());
-    if (!place.isWithin(top)) {
-      return top.isWithin(place);
-    }
-    RootPosition position = RootPosition.of(root).along(place.path().relativeTo(top.path()));
-    return row.motive() != Motive.AGE || position.isChosen() || position.mayHoldSandboxes();
+    Map<BytePath, FileLoad> garbage = garbageOf(others, disk -> isWhole || own.equals(disk), table);
+    FileLoad all = garbage.values().stream().reduce(FileLoad.NONE, FileLoad::plus);
+    return new SweptRoot.Garbage(all.blocks(), all.inodes(), List.copyOf(garbage.keySet()));
   }
 
   private static boolean isDry(ManagedRoot root) {
@@ -114,11 +97,9 @@ final class OtherRoots {
         && (row.motive() != Motive.PRESSURE || AsideDirectory.isLocation(row.path()));
   }
 
-  /**
-   * Returns the rows of their dry run on some disks, without the files that only pressure would
-   * take.
-   */
-  private List<Result> foresee(List<ManagedRoot> roots, Predicate<String> disks) {
+  /** Returns what the dry run of each root on some disks frees, beyond what this sweep takes. */
+  private Map<BytePath, FileLoad> garbageOf(
+      List<ManagedRoot> roots, Predicate<String> disks, MountTable table) {
     RootSurvey all =
         new RootSurvey(
             node,
@@ -128,18 +109,61 @@ final class OtherRoots {
             List.of(),
             UnaryOperator.identity());
     Survey survey = all.survey();
-    List<Result> rows = new ArrayList<>();
-    if (survey != null) {
-      all.takeExpiredFiles(root -> FileSurvey.Taker.NOTHING);
-      rows.addAll(survey.foresee(survey.plan()).values());
-      all.parts().forEach(part -> rows.addAll(all.fileRows(part.scan())));
+    Map<BytePath, FileLoad> garbage = new ConcurrentSkipListMap<>();
+    if (survey == null) {
+      return garbage;
     }
-    for (RootSurvey.Part part : all.parts()) {
-      RootScan scan = part.scan();
-      if (scan != null && !disks.test(scan.swept().disk())) {
-        rows.removeIf(row -> row.path().startsWith(scan.root().path()));
+    all.takeExpiredFiles(
+        root ->
+            FileSurvey.Taker.counting(
+                (file, freed) -> {
+                  if (!isSwept(file, true, table)) {
+                    garbage.merge(root.path(), freed, FileLoad::plus);
+                  }
+                }));
+    Collection<Result> rows = survey.foresee(survey.plan()).values();
+    for (RootScan scan : survey.observer().roots()) {
+      if (!disks.test(scan.swept().disk())) {
+        garbage.remove(scan.root().path());
       }
     }
-    return rows;
+    for (Result row : rows) {
+      boolean needsMatch =
+          row.motive() != Motive.DEADLINE
+              && row.motive() != Motive.LEFTOVER
+              && !AsideDirectory.isLocation(row.path());
+      if (isGarbage(row) && !isSwept(row.path(), needsMatch, table)) {
+        FileLoad freed =
+            new FileLoad(
+                0, 0, requireNonNullElse(row.entries(), 0L), requireNonNullElse(row.bytes(), 0L));
+        survey.observer().roots().stream()
+            .filter(
+                scan ->
+                    row.path().startsWith(scan.root().path()) && disks.test(scan.swept().disk()))
+            .findFirst()
+            .ifPresent(scan -> garbage.merge(scan.root().path(), freed, FileLoad::plus));
+      }
+    }
+    return garbage;
+  }
+
+  /**
+   * What this sweep takes itself must not count twice. Its match may be narrower than the file's.
+   */
+  private boolean isSwept(BytePath path, boolean needsMatch, MountTable table) {
+    Location place = table.locate(path);
+    for (ManagedRoot root : swept) {
+      Location top = table.shownAt(root.path());
+      RootPosition position =
+          place.isWithin(top)
+              ? RootPosition.of(root).along(place.path().relativeTo(top.path()))
+              : null;
+      if (position == null
+          ? top.isWithin(place)
+          : !needsMatch || position.isChosen() || position.mayHoldSandboxes()) {
+        return true;
+      }
+    }
+    return false;
   }
 }
