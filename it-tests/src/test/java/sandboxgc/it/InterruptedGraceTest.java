@@ -11,6 +11,8 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Trash;
 import sandboxgc.it.rig.Needs;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
@@ -355,5 +357,39 @@ class InterruptedGraceTest {
         .contains("\"set-aside\"");
     assertThat(withFault(signal, "work/other", "restore", "work/other/tree").out())
         .contains("restored");
+  }
+
+  @Test
+  void aPartWhoseFilesAreLinkedInItsSandboxDoesNotCountAsFreed() throws Exception {
+    rig.file("work/a/src/file", "x".repeat(400_000));
+    rig.sh("cp -al work/a/src work/a/part");
+    rig.age(rig.file("work/b/file", "x".repeat(500_000)).getParent(), Duration.ofDays(2));
+    configure("older-than = '7d'\ntrust-mtime = true\nmax-size = '600K'\n");
+    rig.gc("schedule", "work/a/part", "--in", "0s").exits(0);
+
+    rig.gc("sweep").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("a");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"0s", "1d"})
+  void theTrashOfAPartGoesBeforeAnyYoungSandbox(String grace) throws Exception {
+    rig.file("work/a/part/file", "x".repeat(400_000));
+    rig.guard(
+        rig.age(rig.file("work/b/file", "x".repeat(200_000)).getParent(), Duration.ofDays(2)));
+    configure(
+        "older-than = '7d'\ntrust-mtime = true\nmax-size = '300K'\ngrace = '" + grace + "'\n");
+    rig.gc("schedule", "work/a/part", "--in", "0s").exits(0);
+    if (grace.equals("1d")) {
+      rig.gc("prune", "--within", "0s").exits(0);
+    }
+    rig.sh(
+        "cd work/a; cd $(dirname $(find . -name part)); mv part "
+            + Trash.nameFor(BytePath.of("part")));
+
+    rig.gc("sweep", "work").exits(0);
+
+    assertThat(rig.names("work/a")).isEmpty();
   }
 }

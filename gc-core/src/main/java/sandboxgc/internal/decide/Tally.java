@@ -36,6 +36,10 @@ final class Tally {
       this.mostBytes = requireNonNullElse(mostBytes, Long.MAX_VALUE);
     }
 
+    boolean isOver() {
+      return bytes > mostBytes;
+    }
+
     void add(TreeSize tree) {
       bytes += tree.bytes();
       tree.shared()
@@ -53,6 +57,9 @@ final class Tally {
     }
   }
 
+  /** A tree in an account, with the size that it has there. */
+  private record Entry(Account account, TreeSize size) {}
+
   private final Map<Group, Account> accounts = new HashMap<>();
 
   /** What counts for each root's limit, and whether that has been removed already. */
@@ -60,8 +67,8 @@ final class Tally {
 
   private final Map<String, DiskUsage> usages = new HashMap<>();
 
-  /** The account of each tree whose bytes count against a budget. */
-  private final Map<BytePath, Account> sized = new HashMap<>();
+  /** The trees whose bytes count against a budget. */
+  private final Map<BytePath, Entry> sized = new HashMap<>();
 
   /** What has been deleted in a tree that still stands, by the deadlines inside it. */
   private final Map<BytePath, List<TreeSize>> freedInside = new HashMap<>();
@@ -117,8 +124,7 @@ final class Tally {
       Account account = accountOf(sandbox);
       for (Tree tree : sandbox.ofItsOwner().members()) {
         if (hasSizeBudget(sandbox) && tree.knows(Question.SIZE)) {
-          account.add(tree.size());
-          sized.put(tree.path(), account);
+          enter(tree.path(), account, tree.size());
         }
       }
       if (sandbox.isPresent()) {
@@ -163,15 +169,12 @@ final class Tally {
         size = size.less(inner);
       }
       // Both can have a budget: a sandbox of one table may lie in that of another.
-      Account own = sized.remove(tree.path());
-      if (own != null) {
-        own.remove(size);
-      }
-      Account outer = sized.get(enclosing);
-      if (outer != null) {
-        outer.bytes -= size.bytes();
-      }
+      strike(tree.path());
       if (enclosing != null) {
+        Entry outer = strike(enclosing);
+        if (outer != null) {
+          enter(enclosing, outer.account(), outer.size().less(size));
+        }
         freedInside.computeIfAbsent(enclosing, any -> new ArrayList<>()).add(size);
       }
       if (isOnFullDisk(sandbox)) {
@@ -182,12 +185,20 @@ final class Tally {
 
   /** Counts a sandbox as gone from its budget: no table finds it in a tree that is set aside. */
   void drop(Sandbox sandbox) {
-    for (Tree tree : sandbox.members()) {
-      Account account = sized.remove(tree.path());
-      if (account != null) {
-        account.remove(tree.size());
-      }
+    sandbox.members().forEach(tree -> strike(tree.path()));
+  }
+
+  private void enter(BytePath tree, Account account, TreeSize size) {
+    account.add(size);
+    sized.put(tree, new Entry(account, size));
+  }
+
+  private @Nullable Entry strike(BytePath tree) {
+    Entry entry = sized.remove(tree);
+    if (entry != null) {
+      entry.account().remove(entry.size());
     }
+    return entry;
   }
 
   /**
@@ -262,8 +273,8 @@ final class Tally {
               && sandbox.isPresent()
               && accountOf(sandbox).standing.size() > mostSandboxes;
       case SIZE ->
-          isOver(hasSizeBudget(sandbox) && sandbox.bytes() > 0 ? accountOf(sandbox) : null)
-              || (isPart(sandbox) && isOver(sized.get(sandbox.enclosing())));
+          (hasSizeBudget(sandbox) && sandbox.bytes() > 0 && accountOf(sandbox).isOver())
+              || (isPart(sandbox) && isOverItsBudget(sandbox.enclosing()));
       case PRESSURE ->
           root.isUnderPressure()
               && root.disk().equals(sandbox.disk())
@@ -276,8 +287,9 @@ final class Tally {
     return sandbox.kind() == Sandbox.Kind.NAMED || sandbox.setAsideAt() != null;
   }
 
-  private static boolean isOver(@Nullable Account account) {
-    return account != null && account.bytes > account.mostBytes;
+  private boolean isOverItsBudget(@Nullable BytePath tree) {
+    Entry entry = sized.get(tree);
+    return entry != null && entry.account().isOver();
   }
 
   DiskUsage usage(String disk) {

@@ -1,6 +1,7 @@
 package sandboxgc.internal.model;
 
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.stream.Collectors;
 
@@ -37,13 +38,24 @@ public record TreeSize(
 
   /** Returns what is left once a directory in the tree has been deleted. */
   public TreeSize less(TreeSize part) {
+    Map<Long, Links> left = part.shared.isEmpty() ? shared : new HashMap<>(shared);
+    long stillLinked = 0;
+    for (Map.Entry<Long, Links> file : part.shared.entrySet()) {
+      Links gone = file.getValue();
+      Links own = left.remove(file.getKey());
+      // What the tree shares with no other has its other links in the rest of the tree.
+      stillLinked += own == null || own.seen > gone.seen ? gone.bytes : 0;
+      if (own != null && own.seen > gone.seen) {
+        left.put(file.getKey(), new Links(own.seen - gone.seen, own.all, own.bytes));
+      }
+    }
     return new TreeSize(
         entries - part.entries,
-        bytes - part.bytes,
+        bytes - part.bytes + stillLinked,
         freeableBytes - part.freeableBytes,
         freeableInodes - part.freeableInodes,
         directoryBytes - part.directoryBytes,
-        shared);
+        left);
   }
 
   /**

@@ -91,7 +91,8 @@ record Inventory(Node node, KeepSources sources, Request request) {
   /** Returns whether the name alone does not say what the tree is, and what belongs to it. */
   private boolean needsLook(BytePath path) {
     if (Trash.isTrash(path.name())) {
-      return false;
+      return isSweep()
+          && sources.roots().positionsOf(path).stream().anyMatch(at -> at.sandbox() != null);
     }
     for (RootPosition position : sources.roots().positionsOf(path)) {
       if (position.sandbox() != null
@@ -106,6 +107,9 @@ record Inventory(Node node, KeepSources sources, Request request) {
 
   /** Returns the tree at a path, and then the trees whose rules or life would keep it. */
   List<Tree> treesAround(BytePath path, Heartbeat heartbeat) throws SystemException {
+    if (Trash.isTrash(path.name())) {
+      return withEnclosing(List.of(alone(path)));
+    }
     if (AsideDirectory.isLocation(path)) {
       try (OpenTree tree = OpenTree.open(node.files(), path, null, heartbeat)) {
         if (tree.isAbsent() || AsideDirectory.isOurs(tree.parent(), sources.host().userId())) {
@@ -114,12 +118,7 @@ record Inventory(Node node, KeepSources sources, Request request) {
           for (BytePath other : sources.setAsideWith(path, heartbeat)) {
             trees.add(new Tree(other, Tree.State.SET_ASIDE, Tree.Role.COMPANION));
           }
-          for (BytePath enclosing : sandboxesAround(path.parent())) {
-            if (request.goal().kind() == Goal.Kind.SWEEP) {
-              trees.add(new Tree(enclosing, Tree.State.PRESENT, Tree.Role.ENCLOSING));
-            }
-          }
-          return trees;
+          return withEnclosing(trees);
         }
       }
     }
@@ -134,7 +133,7 @@ record Inventory(Node node, KeepSources sources, Request request) {
       }
     }
     for (BytePath enclosing : sandboxesAround(path)) {
-      if (request.goal().kind() == Goal.Kind.SWEEP) {
+      if (isSweep()) {
         roles.putIfAbsent(enclosing, Tree.Role.ENCLOSING);
       }
       for (BytePath sibling : sources.groupOf(enclosing, heartbeat)) {
@@ -152,6 +151,21 @@ record Inventory(Node node, KeepSources sources, Request request) {
       }
     }
     return trees;
+  }
+
+  /** What is left over in a sandbox counts for that one's budget. */
+  private List<Tree> withEnclosing(List<Tree> leftOver) throws SystemException {
+    List<Tree> trees = new ArrayList<>(leftOver);
+    BytePath path = trees.get(0).path();
+    BytePath place = AsideDirectory.isName(path.parent().name()) ? path.parent() : path;
+    for (BytePath enclosing : isSweep() ? sandboxesAround(place) : Set.<BytePath>of()) {
+      trees.add(new Tree(enclosing, Tree.State.PRESENT, Tree.Role.ENCLOSING));
+    }
+    return trees;
+  }
+
+  private boolean isSweep() {
+    return request.goal().kind() == Goal.Kind.SWEEP;
   }
 
   private Set<BytePath> sandboxesAround(BytePath path) throws SystemException {

@@ -7,6 +7,7 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -37,6 +38,7 @@ import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.model.TreeSize;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.Location;
+import sandboxgc.internal.mount.MountTable;
 
 /**
  * The sandboxes of one request, and what is known of them. It plans, and reads what the plan needs,
@@ -98,6 +100,7 @@ public final class Survey {
       found.addAll(
           scan.found(snapshot.deadlines().dueBelow(scan.root().path()), request.goal().now()));
     }
+    found.addAll(trashOfScheduled(found, node, sources.table()));
     if (roots.stream().anyMatch(scan -> !scan.root().tables().isEmpty())) {
       // Each table of a path finds its trash, its deadlines and what is set aside.
       Set<BytePath> taken = new HashSet<>();
@@ -118,6 +121,30 @@ public final class Survey {
         new Survey(new Observer(node, named, snapshot, approved, roots, Map.of()), found);
     survey.splitByDeadlines();
     return survey;
+  }
+
+  /** No listing shows the trash inside a sandbox, or outside the match, but its deadline does. */
+  private static List<Inventory.Found> trashOfScheduled(
+      List<Inventory.Found> found, Node node, MountTable table) {
+    Map<RootScan, Set<BytePath>> scheduled = new LinkedHashMap<>();
+    for (Inventory.Found one : found) {
+      RootScan scan = requireNonNull(one.root());
+      if (one.kind() == Sandbox.Kind.NAMED
+          && table.visibleAt(one.path().parent()).equals(table.visibleAt(scan.root().path()))) {
+        scheduled.computeIfAbsent(scan, any -> new LinkedHashSet<>()).add(one.path());
+      }
+    }
+    List<Inventory.Found> trash = new ArrayList<>();
+    scheduled.forEach(
+        (scan, paths) ->
+            new EarlierTrash()
+                .find(
+                    paths,
+                    requireNonNull(scan.discovery()).found().keySet(),
+                    node.files(),
+                    node.watchdog().workers(scan.root().options()))
+                .forEach(path -> trash.add(new Inventory.Found(path, Sandbox.Kind.LEFT, scan))));
+    return trash;
   }
 
   private static boolean isRuledByFinder(Inventory.Found found) {
