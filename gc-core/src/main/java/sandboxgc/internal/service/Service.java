@@ -333,6 +333,8 @@ public final class Service implements GcService {
     collectWhatIsLeft(path, terms.key());
     try {
       return leases.grant(path, terms);
+    } catch (Lease.NameTakenException nothingMade) {
+      throw nothingMade;
     } catch (UncheckedIOException | RefusedException sandboxNotMade) {
       collectWhatIsLeft(path, terms.key());
       throw sandboxNotMade;
