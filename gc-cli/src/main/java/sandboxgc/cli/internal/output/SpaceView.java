@@ -215,7 +215,7 @@ public record SpaceView(Console console, List<Root> roots, boolean complete, boo
               + (roots.stream().allMatch(PolicyNotes::hasPolicy)
                   ? "the same ROOT and flags"
                   : "this ROOT, a policy")
-              + ", and --grace 0s");
+              + ", and --grace 0s; rm takes any .gc-aside-* that is left");
     }
     part(
         filesystem.sandboxBytes() - filesystem.reclaimableBytes() - filesystem.setAsideBytes(),
