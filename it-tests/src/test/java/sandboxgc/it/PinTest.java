@@ -471,4 +471,17 @@ class PinTest {
 
     assertThat(rig.gc("pin", "--list", "--json").rows("pins")).isEmpty();
   }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"rm latest", "ln -sfn other latest", "sed -i s/a/b/ data"})
+  void unpinEndsAFilesOwnPinFirstWhateverBecomesOfTheLink(String change) throws Exception {
+    rig.sh("mkdir work; cd work; echo a >data; ln -s data latest");
+    rig.gc("pin", "work/data", "--reason", "own").exits(0);
+    assertThat(rig.gc("pin", "work/latest", "--reason", "linked").out()).contains("data", "latest");
+    rig.sh("cd work; " + change);
+
+    rig.gc("unpin", "work/data").exits(0);
+
+    assertThat(rig.gc("pin", "--list").out()).contains("linked").doesNotContain("own");
+  }
 }

@@ -59,6 +59,19 @@ public record PinWriter(Node node, Options options) {
       return !directory.equals(Fingerprint.NONE);
     }
 
+    /** Returns the wanted pins of its file, or else the last that was set on its path. */
+    List<PinTable.Row> among(List<PinTable.Row> pins, Predicate<PinTable.Row> isWanted) {
+      List<PinTable.Row> ofFile = pins.stream().filter(this::isPinnedBy).filter(isWanted).toList();
+      return !ofFile.isEmpty()
+          ? ofFile
+          : pins.stream()
+              .filter(row -> row.pin().path().equals(path))
+              .filter(isWanted)
+              .max(Comparator.comparing(row -> row.pin().since()))
+              .stream()
+              .toList();
+    }
+
     boolean isPinnedBy(PinTable.Row row) {
       return file != null
           && (row.pin().path().equals(path)
@@ -168,8 +181,9 @@ public record PinWriter(Node node, Options options) {
   }
 
   /**
-   * Ends the pins of the file that is at the path now, or else the last that was set on the path. A
-   * job may have put a link in the way of a pinned path, so the path counts as it is written.
+   * Ends the pins of the file that is at the path now, or else the last that was set on the path.
+   * Those set by its own name come first. A job may have put a link in the way of a pinned path, so
+   * the path counts as it is written.
    */
   public List<Pin> unpin(BytePath path) {
     List<Target> targets = find(path);
@@ -185,21 +199,14 @@ public record PinWriter(Node node, Options options) {
                 && pins.stream().anyMatch(row -> row.pin().path().equals(written))
             ? new Target(written)
             : last;
-    List<PinTable.Row> own = pins.stream().filter(named::isPinnedBy).toList();
-    if (own.isEmpty()) {
-      own =
-          pins.stream()
-              .filter(row -> row.pin().path().equals(named.path()))
-              .max(Comparator.comparing(row -> row.pin().since()))
-              .stream()
-              .toList();
-    }
-    Set<Instant> times = new HashSet<>();
-    for (PinTable.Row row : own) {
-      if (pins.stream().noneMatch(link -> isSetWith(link, row) && leadsTo(link, named))) {
-        times.add(row.pin().since());
-      }
-    }
+    boolean isLink = targets.size() > 1 && named.equals(last);
+    Predicate<PinTable.Row> isAlone =
+        row -> pins.stream().noneMatch(other -> isSetWith(other, row));
+    Predicate<PinTable.Row> isFree =
+        row -> pins.stream().noneMatch(link -> isSetWith(link, row) && leadsTo(link, named));
+    List<PinTable.Row> byItsName = isLink ? List.of() : named.among(pins, isAlone);
+    List<PinTable.Row> own = byItsName.isEmpty() ? named.among(pins, isFree) : byItsName;
+    Set<Instant> times = own.stream().map(row -> row.pin().since()).collect(Collectors.toSet());
     List<Pin> ended = new ArrayList<>();
     for (PinTable.Row row : replace(ledger, one -> times.contains(one.pin().since()), List.of())) {
       BytePath at = own.contains(row) ? named.path() : row.pin().path();

@@ -233,7 +233,10 @@ public final class Browser {
       case "p" -> pin(path);
       case "u" -> {
         boolean hadPin = !await("Unpinning", () -> service.unpin(path)).isEmpty();
-        message = hadPin ? "Unpinned." : "This entry has no pin of its own; e says why it is kept.";
+        message =
+            hadPin
+                ? "Unpinned; e says if anything else keeps it."
+                : "This entry has no pin of its own; e says why it is kept.";
         planAgain();
       }
       default -> {}

@@ -2,6 +2,7 @@ package sandboxgc.cli.internal.command;
 
 import java.time.Duration;
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -21,7 +22,7 @@ import sandboxgc.cli.internal.startup.Session;
     name = "pin",
     header = "Protect a file or directory from deletion.",
     description =
-        "Also protects the directories above and below PATH, even from rm --force. A pin replaces one set by that name, follows a rename, and does not cover a new directory of the same name.",
+        "Also protects the directories above and below PATH, even from rm --force. Pinning one file by one name again replaces its pin. A pin follows a rename, and covers no new directory of that name.",
     footer = {"", "Example:", "  sandbox-gc pin /var/lib/agent/run-42 --for 14d --reason INC-123"})
 final class PinCommand implements Action {
   @Parameters(paramLabel = "PATH", arity = "0..1", description = "What to keep.")
@@ -54,8 +55,11 @@ final class PinCommand implements Action {
     } else {
       String why = reason == null ? "" : reason.text();
       Pin pin = service.pin(session.paths().absolute(path), length, why);
-      display.show(PinView.json("pins", List.of(pin)), out -> PinView.printPinned(out, pin));
-      PinView.warnOfOthers(session.console(), List.of(pin), service.pins());
+      List<Pin> standing = service.pins();
+      List<Pin> set = Stream.concat(Stream.of(pin), PinView.setWith(pin, standing)).toList();
+      display.show(
+          PinView.json("pins", set), out -> set.forEach(one -> PinView.printPinned(out, one)));
+      PinView.warnOfOthers(session.console(), set, standing);
     }
     return Exit.DONE;
   }

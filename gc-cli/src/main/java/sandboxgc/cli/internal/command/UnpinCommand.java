@@ -36,10 +36,18 @@ final class UnpinCommand implements Action {
         .show(
             PinView.json("unpinned", ended),
             console -> ended.forEach(pin -> console.println("unpinned " + pin.path())));
+    List<Pin> standing = service.pins();
     if (ended.isEmpty()) {
-      session.console().error(given + " has no pin of its own; see 'sandbox-gc pin --list'");
+      String advice =
+          standing.stream()
+              .filter(pin -> pin.path().equals(given))
+              .flatMap(pin -> PinView.setWith(pin, standing))
+              .map(link -> "it is pinned through " + link.path())
+              .findFirst()
+              .orElse("see 'sandbox-gc pin --list'");
+      session.console().error(given + " has no pin of its own; " + advice);
     }
-    PinView.warnOfOthers(session.console(), ended, service.pins());
+    PinView.warnOfOthers(session.console(), ended, standing);
     return Exit.of(!ended.isEmpty());
   }
 }

@@ -2,6 +2,7 @@ package sandboxgc.cli.internal.output;
 
 import java.time.Instant;
 import java.util.List;
+import java.util.stream.Stream;
 import sandboxgc.BytePath;
 import sandboxgc.Pin;
 import sandboxgc.internal.model.Times;
@@ -54,5 +55,11 @@ public final class PinView {
         .forEach(
             path ->
                 console.error("another pin of " + path + " stands; see 'sandbox-gc pin --list'"));
+  }
+
+  /** Returns the pin of the link or target that was pinned together with this one, if any. */
+  public static Stream<Pin> setWith(Pin pin, List<Pin> standing) {
+    return standing.stream()
+        .filter(other -> other.since().equals(pin.since()) && !other.equals(pin));
   }
 }
