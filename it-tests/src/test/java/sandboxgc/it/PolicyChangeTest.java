@@ -291,10 +291,12 @@ class PolicyChangeTest {
     }
   }
 
-  @Test
-  void aRootBehindALinkToAHungShareHoldsUpNoOtherCommand() throws Exception {
+  @ParameterizedTest
+  @ValueSource(ints = {0, 4321})
+  void aRootBehindALinkToAHungShareHoldsUpNoOtherCommand(int owner) throws Exception {
+    Needs.realRoot();
     rig.hungFuse("share");
-    rig.sh("ln -s share/work work");
+    rig.sh("ln -s share/work work; chown -h " + owner + " work");
     Path config =
         rig.file(
             "gc.toml",
@@ -308,13 +310,15 @@ class PolicyChangeTest {
     "users, share/real",
     "share/real, users",
     "share/real, share/inner",
-    "share/inner, share/real"
+    "share/inner, share/real",
+    "share/out, back/real"
   })
   void aRootOnAShareHasItsPolicyByEveryPath(String configured, String swept) throws Exception {
     Needs.realRoot();
     Needs.program("bindfs");
     Path newest = old("back/real/job", 30);
-    rig.sh("ln -s real back/inner; ln -s share/real users; chown -h 4321 users back/real");
+    rig.sh(
+        "ln -s real back/inner; ln -s ../back/real back/out; ln -s share/real users; chown -h 4321 users back/real");
     rig.start(List.of("bindfs", "-f", "back", rig.dir("share").toString()));
     Rig.until(() -> Files.exists(rig.path("share/real")));
     Path config = rig.file("gc.toml", root(configured, "older-than = '90d'\nkeep-newest = 1"));

@@ -1,5 +1,7 @@
 package sandboxgc.cli.internal.config;
 
+import static java.util.Objects.requireNonNull;
+
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -95,24 +97,31 @@ public final class ConfigLoader {
     }
     Settings node = flags.over(variables).over(file.top());
     BytePath state = node.get(Keys.STATE_DIR, defaultStateDirectory());
-    RootPaths paths = new RootPaths(host, watchdog.workers(Policies.options(node).build()));
-    List<BytePath> configured =
-        file.roots().stream()
-            .map(root -> root.settings().get(Keys.PATH))
-            .filter(Objects::nonNull)
-            .toList();
-    BytePath target =
-        chosen == null ? null : paths.asConfigured(resolve(chosen, ARGUMENT, paths), configured);
+    RootPaths paths = new RootPaths(watchdog, Policies.options(node).build());
+    RootPaths.Resolved argument = chosen == null ? null : resolve(chosen, ARGUMENT, paths);
+    Map<ConfigFile.Section, BytePath> places = new IdentityHashMap<>();
+    Map<BytePath, BytePath> byRealPath = new HashMap<>();
+    for (ConfigFile.Section section : file.roots()) {
+      BytePath root = pathOf(section);
+      if (root != null) {
+        RootPaths.Resolved resolved = resolve(root, section.settings().origin(Keys.PATH), paths);
+        places.put(section, resolved.path());
+        if (argument != null) {
+          byRealPath.putIfAbsent(paths.real(resolved, argument), resolved.path());
+        }
+      }
+    }
+    BytePath real = argument == null ? null : paths.real(argument, argument);
+    BytePath target = real == null ? null : byRealPath.getOrDefault(real, real);
 
     List<Draft> drafts = new ArrayList<>();
     List<RecordedRoot> recorded = new ArrayList<>();
     Map<BytePath, List<Settings>> sections = new HashMap<>();
     List<Draft> ownSettings = new ArrayList<>();
     for (ConfigFile.Section section : file.roots()) {
-      BytePath root = pathOf(section);
-      if (root != null) {
+      BytePath resolved = places.get(section);
+      if (resolved != null) {
         String origin = section.settings().origin(Keys.PATH);
-        BytePath resolved = resolve(root, origin, paths);
         sections.computeIfAbsent(resolved, any -> new ArrayList<>()).add(section.settings());
         Settings own =
             flags
@@ -133,6 +142,8 @@ public final class ConfigLoader {
         checkPairs(flags.over(variables).over(section.settings()).over(file.top()));
       }
     }
+    byRealPath.forEach(
+        (path, configured) -> sections.putIfAbsent(path, requireNonNull(sections.get(configured))));
     checkOverlaps(drafts);
     if (purpose == Purpose.SWEEP && target == null && file.roots().isEmpty()) {
       // Otherwise the deadlines would be carried out, without the grace or command that was given.
@@ -301,12 +312,12 @@ public final class ConfigLoader {
   }
 
   /** Notes it if the root is protected. */
-  private BytePath resolve(BytePath root, String origin, RootPaths paths) {
+  private RootPaths.Resolved resolve(BytePath root, String origin, RootPaths paths) {
     RootPaths.Resolved resolved = paths.resolve(root);
     if (resolved.objection() != null && !(purpose == Purpose.MEASURE && origin.equals(ARGUMENT))) {
       faults.add(at(origin) + resolved.objection());
     }
-    return resolved.path();
+    return resolved;
   }
 
   private void checkOverlaps(List<Draft> drafts) {

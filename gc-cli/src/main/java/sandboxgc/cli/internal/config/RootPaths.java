@@ -1,111 +1,117 @@
 package sandboxgc.cli.internal.config;
 
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
+import sandboxgc.Options;
 import sandboxgc.RefusedException;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.Host;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.observe.RootCheck;
 import sandboxgc.internal.roots.ProtectedPaths;
-import sandboxgc.internal.watchdog.Workers;
+import sandboxgc.internal.watchdog.Watchdog;
 
 /** Resolves the paths of roots, so that a share which hangs holds up no command for another. */
 final class RootPaths {
-  /** The objection says why the directory must never be a root. */
-  record Resolved(BytePath path, @Nullable String objection) {}
+  private static final Duration PATIENCE_WITH_OTHER_SHARES = Duration.ofSeconds(1);
 
+  /**
+   * A path, as far as it can be resolved without entering a share.
+   *
+   * @param objection why the directory must never be a root
+   * @param share the device of the share on its way, or null
+   */
+  record Resolved(BytePath path, @Nullable String objection, @Nullable String share) {}
+
+  private final Watchdog watchdog;
   private final Host host;
-  private final Workers workers;
+  private final Options options;
   private final Resolver resolver;
 
-  // These are read once, since there may be as many mounts and users as roots.
-  private @Nullable MountTable table;
-  private volatile @Nullable ProtectedPaths system;
+  /** Read once for all roots, since there may be as many mounts and users as roots. */
+  private record Machine(MountTable table, ProtectedPaths system) {}
 
-  RootPaths(Host host, Workers workers) {
-    this.host = host;
-    this.workers = workers;
+  private volatile @Nullable Machine machine;
+
+  RootPaths(Watchdog watchdog, Options options) {
+    this.watchdog = watchdog;
+    this.options = options;
+    host = watchdog.host();
     resolver = new Resolver(host.files());
   }
 
   /**
-   * Follows no link on a share. A root that a user's link misleads stays as it was written: so it
-   * fails in its turn, and stops no other.
+   * A root behind a user's link stays as it was written, unless that link is found to be in order.
+   * So it fails in its turn, and stops no other.
    */
   Resolved resolve(BytePath root) {
     if (root.length() == 0) {
       throw new RefusedException("ROOT is empty");
     }
-    MountTable mounts = table();
-    Resolved asWritten = new Resolved(resolver.absolute(root), null);
-    return workers
-        .call(
-            heartbeat -> {
-              BytePath path = resolver.resolveLocally(asWritten.path(), mounts, heartbeat);
-              ProtectedPaths known = system;
-              known =
-                  known != null ? known : new ProtectedPaths(host, mounts, List.of(), heartbeat);
-              system = known;
-              String objection = known.objectionToRoot(path);
-              Map<BytePath, Integer> links =
-                  RootCheck.usersLinks(asWritten.path(), path, host, this::isLocal);
-              return links.isEmpty()
-                      || (objection == null
-                          && RootCheck.misleading(links, path, host, heartbeat) == null)
-                  ? new Resolved(path, objection)
-                  : asWritten;
-            })
-        .orElse(stuck -> asWritten);
+    BytePath written = resolver.absolute(root);
+    Machine before = machine;
+    MountTable table = before == null ? host.mountTable() : before.table();
+    return watchdog
+        .workers(options)
+        .call(heartbeat -> resolve(written, table, heartbeat))
+        .orElse(stuck -> new Resolved(written, null, null));
+  }
+
+  private Resolved resolve(BytePath written, MountTable table, Heartbeat heartbeat)
+      throws SystemException {
+    BytePath path = resolver.resolveLocally(written, table, heartbeat);
+    Machine known = machine;
+    known =
+        known != null
+            ? known
+            : new Machine(table, new ProtectedPaths(host, table, List.of(), heartbeat));
+    machine = known;
+    String objection = known.system().objectionToRoot(path);
+    String share =
+        Ancestors.andSelf(path)
+            .filter(place -> table.visibleAt(place).row().mayHang())
+            .map(place -> table.shownAt(place).device())
+            .findFirst()
+            .orElse(null);
+    Map<BytePath, Integer> links =
+        RootCheck.usersLinks(written, path, host, place -> !table.visibleAt(place).row().mayHang());
+    return links.isEmpty()
+            || (objection == null
+                && share == null
+                && RootCheck.misleading(links, path, host, heartbeat) == null)
+        ? new Resolved(path, objection, share)
+        : new Resolved(written, null, share);
   }
 
   /**
-   * Spells a chosen directory on a share as the configured root around it is spelt, so that it gets
-   * that root's policy. The command is about to enter this share anyway.
+   * Follows the links on a share too, for a command that is about to enter the chosen directory.
+   * Returns the path as it is if that fails, or if a user's link misleads.
    */
-  BytePath asConfigured(BytePath chosen, List<BytePath> configured) {
-    if (configured.isEmpty() || isLocal(chosen)) {
-      return chosen;
+  BytePath real(Resolved root, Resolved chosen) {
+    String share = root.share();
+    if (share == null) {
+      return root.path();
     }
-    String share = table().shownAt(chosen).device();
-    List<BytePath> roots =
-        configured.stream()
-            .map(root -> resolve(root).path())
-            .filter(root -> isLocal(root) || table().shownAt(root).device().equals(share))
-            .toList();
-    return roots.stream().anyMatch(chosen::startsWith)
-        ? chosen
-        : workers
-            .call(heartbeat -> respell(chosen, roots, heartbeat))
-            .orElse(reportedInItsTurn -> chosen);
-  }
-
-  private BytePath respell(BytePath chosen, List<BytePath> roots, Heartbeat heartbeat)
-      throws SystemException {
-    BytePath real = resolver.resolve(chosen, heartbeat);
-    Map<BytePath, Integer> links = RootCheck.usersLinks(chosen, real, host, any -> true);
-    for (BytePath root :
-        RootCheck.misleading(links, real, host, heartbeat) == null ? roots : List.<BytePath>of()) {
-      BytePath top = resolver.resolve(root, heartbeat);
-      if (real.startsWith(top)) {
-        return root.resolve(real.relativeTo(top));
-      }
-    }
-    return chosen;
-  }
-
-  private boolean isLocal(BytePath place) {
-    return !table().visibleAt(place).row().mayHang();
-  }
-
-  private synchronized MountTable table() {
-    if (table == null) {
-      table = host.mountTable();
-    }
-    return table;
+    boolean isPatient =
+        share.equals(chosen.share()) || options.timeout().compareTo(PATIENCE_WITH_OTHER_SHARES) < 0;
+    return watchdog
+        .workers(
+            isPatient ? options : options.toBuilder().timeout(PATIENCE_WITH_OTHER_SHARES).build())
+        .call(
+            heartbeat -> {
+              BytePath real = resolver.resolve(root.path(), heartbeat);
+              Map<BytePath, Integer> links =
+                  RootCheck.usersLinks(root.path(), real, host, any -> true);
+              return RootCheck.misleading(links, real, host, heartbeat) == null
+                  ? real
+                  : root.path();
+            })
+        .orElse(reportedInItsTurn -> root.path());
   }
 }
