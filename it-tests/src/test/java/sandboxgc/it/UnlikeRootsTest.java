@@ -499,7 +499,8 @@ class UnlikeRootsTest {
   @CsvSource({
     "unit = 'file', work --match */new",
     "unit = 'file', work/project/new",
-    "max-size = '4M', work --match project"
+    "max-size = '4M', work --match project",
+    "max-size = '4M', work --match */new"
   })
   void aSweepOfAPartCountsTheGarbageInTheRestOfItsRoot(String setting, String part)
       throws Exception {

@@ -148,19 +148,19 @@ final class OtherRoots {
   }
 
   /**
-   * What this sweep takes itself must not count twice. Its match may be narrower than the file's.
+   * What this sweep takes itself must not count twice. A tree above its match counts whole, which
+   * can only keep more.
    */
   private boolean isSwept(BytePath path, boolean needsMatch, MountTable table) {
     Location place = table.locate(path);
     for (ManagedRoot root : swept) {
       Location top = table.shownAt(root.path());
-      RootPosition position =
-          place.isWithin(top)
-              ? RootPosition.of(root).along(place.path().relativeTo(top.path()))
-              : null;
-      if (position == null
-          ? top.isWithin(place)
-          : !needsMatch || position.isChosen() || position.mayHoldSandboxes()) {
+      if (top.isWithin(place)
+          || (place.isWithin(top)
+              && (!needsMatch
+                  || RootPosition.of(root)
+                      .along(place.path().relativeTo(top.path()))
+                      .isChosen()))) {
         return true;
       }
     }
