@@ -14,6 +14,7 @@ import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
 import sandboxgc.Reason;
+import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.DiskUsage;
 import sandboxgc.internal.model.Question;
 import sandboxgc.internal.model.RemovedLinks;
@@ -70,8 +71,8 @@ final class Tally {
   /** The trees whose bytes count against a budget. */
   private final Map<BytePath, Entry> sized = new HashMap<>();
 
-  /** What has been deleted in a tree that still stands, by the deadlines inside it. */
-  private final Map<BytePath, List<TreeSize>> freedInside = new HashMap<>();
+  /** The outermost trees that have been deleted inside sandboxes. */
+  private final NavigableMap<BytePath, TreeSize> freedParts = new TreeMap<>();
 
   /** See {@link #withhold}: the bytes of each tree, and the sandboxes that have each file. */
   private final Map<BytePath, Long> withheld = new HashMap<>();
@@ -150,11 +151,7 @@ final class Tally {
     if (hasLimit(sandbox) && sandbox.isPresent()) {
       NavigableMap<BytePath, Boolean> spent = removedWith(sandbox);
       for (Tree tree : sandbox.members()) {
-        for (BytePath inner = spent.higherKey(tree.path().resolve("\0"));
-            inner != null && inner.startsWith(tree.path());
-            inner = spent.higherKey(inner)) {
-          spent.remove(inner, false);
-        }
+        below(spent, tree.path()).forEach(inner -> spent.remove(inner, false));
       }
       spent.merge(sandbox.name(), sandbox.ended() != null, Boolean::logicalOr);
     }
@@ -164,23 +161,36 @@ final class Tally {
   void free(Sandbox sandbox, boolean isMeasured) {
     BytePath enclosing = sandbox.enclosing();
     for (Tree tree : follows(sandbox) ? sandbox.members() : List.<Tree>of()) {
-      TreeSize size = tree.size();
-      for (TreeSize inner : freedInside.getOrDefault(tree.path(), List.of())) {
-        size = size.less(inner);
-      }
       // Both can have a budget: a sandbox of one table may lie in that of another.
       strike(tree.path());
+      if (enclosing != null && Ancestors.andSelf(tree.path()).anyMatch(freedParts::containsKey)) {
+        continue;
+      }
+      TreeSize size = tree.size();
+      for (BytePath inner : below(freedParts, tree.path())) {
+        size = size.less(requireNonNull(freedParts.remove(inner)));
+      }
       if (enclosing != null) {
+        freedParts.put(tree.path(), tree.size());
         Entry outer = strike(enclosing);
         if (outer != null) {
           enter(enclosing, outer.account(), outer.size().less(size));
         }
-        freedInside.computeIfAbsent(enclosing, any -> new ArrayList<>()).add(size);
       }
       if (isOnFullDisk(sandbox)) {
         relieve(sandbox.disk(), tree.path(), size, isMeasured);
       }
     }
+  }
+
+  private static List<BytePath> below(NavigableMap<BytePath, ?> trees, BytePath top) {
+    List<BytePath> below = new ArrayList<>(0);
+    for (BytePath at = trees.higherKey(top.resolve("\0"));
+        at != null && at.startsWith(top);
+        at = trees.higherKey(at)) {
+      below.add(at);
+    }
+    return below;
   }
 
   /** Counts a sandbox as gone from its budget: no table finds it in a tree that is set aside. */

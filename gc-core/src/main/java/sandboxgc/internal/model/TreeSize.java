@@ -40,20 +40,25 @@ public record TreeSize(
   public TreeSize less(TreeSize part) {
     Map<Long, Links> left = part.shared.isEmpty() ? shared : new HashMap<>(shared);
     long stillLinked = 0;
+    Map<Long, Links> newlyShared = new HashMap<>(0);
     for (Map.Entry<Long, Links> file : part.shared.entrySet()) {
       Links gone = file.getValue();
       Links own = left.remove(file.getKey());
-      // What the tree shares with no other has its other links in the rest of the tree.
-      stillLinked += own == null || own.seen > gone.seen ? gone.bytes : 0;
-      if (own != null && own.seen > gone.seen) {
-        left.put(file.getKey(), new Links(own.seen - gone.seen, own.all, own.bytes));
+      // A file that the tree shares with no other has all its links in the tree.
+      int seen = own == null ? gone.all : own.seen;
+      if (own == null) {
+        newlyShared.put(file.getKey(), gone);
+      }
+      if (seen > gone.seen) {
+        left.put(file.getKey(), new Links(seen - gone.seen, gone.all, gone.bytes));
+        stillLinked += gone.bytes;
       }
     }
     return new TreeSize(
         entries - part.entries,
         bytes - part.bytes + stillLinked,
-        freeableBytes - part.freeableBytes,
-        freeableInodes - part.freeableInodes,
+        freeableBytes - part.freeableBytes - bytesOf(newlyShared),
+        freeableInodes - part.freeableInodes - newlyShared.size(),
         directoryBytes - part.directoryBytes,
         left);
   }
