@@ -373,14 +373,14 @@ class InterruptedGraceTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"0s", "1d"})
-  void theTrashOfAPartGoesBeforeAnyYoungSandbox(String grace) throws Exception {
+  @CsvSource({"0s, 0s", "1d, 0s", "0s, 1d"})
+  void theTrashOfAPartGoesBeforeAnyYoungSandbox(String grace, String delay) throws Exception {
     rig.file("work/a/part/file", "x".repeat(400_000));
     rig.guard(
         rig.age(rig.file("work/b/file", "x".repeat(200_000)).getParent(), Duration.ofDays(2)));
     configure(
         "older-than = '7d'\ntrust-mtime = true\nmax-size = '300K'\ngrace = '" + grace + "'\n");
-    rig.gc("schedule", "work/a/part", "--in", "0s").exits(0);
+    rig.gc("schedule", "work/a/part", "--in", delay).exits(0);
     if (grace.equals("1d")) {
       rig.gc("prune", "--within", "0s").exits(0);
     }
@@ -391,5 +391,25 @@ class InterruptedGraceTest {
     rig.gc("sweep", "work").exits(0);
 
     assertThat(rig.names("work/a")).isEmpty();
+    assertThat(rig.gc("history", "work/a/part/file").out())
+        .contains(grace.equals("0s") ? "removed" : "set-aside");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "cp -al p other, other, a b",
+    "mkdir p/q; mv p/file p/q; head -c 200K /dev/zero >own, p/q, a"
+  })
+  void eachByteOfTwoDuePartsCountsOnceAsFreed(String change, String second, String left)
+      throws Exception {
+    rig.file("work/a/p/file", "x".repeat(400_000));
+    rig.sh("cd work/a; " + change);
+    rig.age(rig.file("work/b/file", "x".repeat(400_000)).getParent(), Duration.ofDays(2));
+    configure("older-than = '7d'\ntrust-mtime = true\nmax-size = '500K'\n");
+    rig.gc("schedule", "work/a/p", "work/a/" + second, "--in", "0s").exits(0);
+
+    rig.gc("sweep").exits(0);
+
+    assertThat(rig.names("work")).containsExactly(left.split(" "));
   }
 }

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.time.Instant;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -146,5 +147,31 @@ public record RootScan(
           }
         });
     return List.copyOf(found.values());
+  }
+
+  /**
+   * No listing shows the trash inside a sandbox, or outside the match, but its deadline leads to
+   * it. That of a later deadline is only looked for where young sandboxes might go in its place.
+   */
+  List<Inventory.Found> unlistedTrash(
+      Map<BytePath, Instant> deadlines, Instant now, Node node, MountTable table) {
+    Set<BytePath> listed = requireNonNull(discovery).found().keySet();
+    boolean mayNeedSpace = swept.isUnderPressure() || root.policy().maxSize() != null;
+    Set<BytePath> scheduled = new LinkedHashSet<>();
+    deadlines.forEach(
+        (path, due) -> {
+          if (!listed.contains(path)
+              && (mayNeedSpace || !due.isAfter(now) || AsideDirectory.isLocation(path))
+              && table.visibleAt(path.parent()).equals(table.visibleAt(root.path()))
+              && !RootPosition.of(root)
+                  .along(path.relativeTo(root.path()))
+                  .isRuledByAnotherTable()) {
+            scheduled.add(path);
+          }
+        });
+    return new EarlierTrash()
+        .find(scheduled, listed, node.files(), node.watchdog().workers(root.options())).stream()
+            .map(trash -> new Inventory.Found(trash, Sandbox.Kind.LEFT, this))
+            .toList();
   }
 }

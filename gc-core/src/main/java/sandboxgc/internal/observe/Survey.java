@@ -2,12 +2,12 @@ package sandboxgc.internal.observe;
 
 import static java.util.Objects.requireNonNull;
 
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -38,7 +38,6 @@ import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.model.TreeSize;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.mount.Location;
-import sandboxgc.internal.mount.MountTable;
 
 /**
  * The sandboxes of one request, and what is known of them. It plans, and reads what the plan needs,
@@ -97,10 +96,10 @@ public final class Survey {
     KeepSources snapshot = named.snapshotAround(directories);
     List<Inventory.Found> found = new ArrayList<>();
     for (RootScan scan : roots) {
-      found.addAll(
-          scan.found(snapshot.deadlines().dueBelow(scan.root().path()), request.goal().now()));
+      Map<BytePath, Instant> deadlines = snapshot.deadlines().dueBelow(scan.root().path());
+      found.addAll(scan.found(deadlines, request.goal().now()));
+      found.addAll(scan.unlistedTrash(deadlines, request.goal().now(), node, sources.table()));
     }
-    found.addAll(trashOfScheduled(found, node, sources.table()));
     if (roots.stream().anyMatch(scan -> !scan.root().tables().isEmpty())) {
       // Each table of a path finds its trash, its deadlines and what is set aside.
       Set<BytePath> taken = new HashSet<>();
@@ -121,30 +120,6 @@ public final class Survey {
         new Survey(new Observer(node, named, snapshot, approved, roots, Map.of()), found);
     survey.splitByDeadlines();
     return survey;
-  }
-
-  /** No listing shows the trash inside a sandbox, or outside the match, but its deadline does. */
-  private static List<Inventory.Found> trashOfScheduled(
-      List<Inventory.Found> found, Node node, MountTable table) {
-    Map<RootScan, Set<BytePath>> scheduled = new LinkedHashMap<>();
-    for (Inventory.Found one : found) {
-      RootScan scan = requireNonNull(one.root());
-      if (one.kind() == Sandbox.Kind.NAMED
-          && table.visibleAt(one.path().parent()).equals(table.visibleAt(scan.root().path()))) {
-        scheduled.computeIfAbsent(scan, any -> new LinkedHashSet<>()).add(one.path());
-      }
-    }
-    List<Inventory.Found> trash = new ArrayList<>();
-    scheduled.forEach(
-        (scan, paths) ->
-            new EarlierTrash()
-                .find(
-                    paths,
-                    requireNonNull(scan.discovery()).found().keySet(),
-                    node.files(),
-                    node.watchdog().workers(scan.root().options()))
-                .forEach(path -> trash.add(new Inventory.Found(path, Sandbox.Kind.LEFT, scan))));
-    return trash;
   }
 
   private static boolean isRuledByFinder(Inventory.Found found) {

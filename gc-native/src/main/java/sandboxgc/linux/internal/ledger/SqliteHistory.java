@@ -23,6 +23,7 @@ import sandboxgc.Result;
 import sandboxgc.Unmount;
 import sandboxgc.internal.cgroup.UsageFields;
 import sandboxgc.internal.host.AsideDirectory;
+import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.ledger.DeadlineRow;
 import sandboxgc.internal.ledger.History;
 
@@ -118,6 +119,7 @@ record SqliteHistory(Database database) implements History {
         new ArrayList<>(below(path, since.isBefore(Instant.EPOCH) ? Instant.EPOCH : since, limit));
     for (BytePath tree = path; !tree.equals(BytePath.ROOT); tree = tree.parent()) {
       events.addAll(ofSetAside(tree));
+      events.addAll(ofStem(tree.parent(), Trash.stemFor(tree.name())));
       events.addAll(
           database.query(
               "SELECT * FROM history WHERE path = ? AND (outcome IN ('REMOVED', 'SET_ASIDE', 'RESTORED') OR cause IN ('pin', 'unpin'))",
@@ -149,15 +151,7 @@ record SqliteHistory(Database database) implements History {
 
   @Override
   public List<Event> ofSetAside(BytePath path) {
-    // The stem is followed by hexadecimal digits, which all sort before "g".
-    String stem = AsideDirectory.stemFor(path.name());
-    return database
-        .query(
-            "SELECT * FROM history WHERE path > ? AND path < ? ORDER BY id",
-            SqliteHistory::read,
-            path.parent().resolve(stem),
-            path.parent().resolve(stem + "g"))
-        .stream()
+    return ofStem(path.parent(), AsideDirectory.stemFor(path.name())).stream()
         .filter(
             event -> {
               BytePath at = event.result().path();
@@ -166,6 +160,15 @@ record SqliteHistory(Database database) implements History {
                   : AsideDirectory.isName(at.name()) && at.parent().equals(path.parent());
             })
         .toList();
+  }
+
+  /** A stem is followed by hexadecimal digits, which all sort before "g". */
+  private List<Event> ofStem(BytePath directory, String stem) {
+    return database.query(
+        "SELECT * FROM history WHERE path > ? AND path < ? ORDER BY id",
+        SqliteHistory::read,
+        directory.resolve(stem),
+        directory.resolve(stem + "g"));
   }
 
   @Override
