@@ -327,4 +327,23 @@ class PolicyChangeTest {
 
     assertThat(newest).exists();
   }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void dotsAfterALinkOnAShareLeadWhereTheKernelGoes(boolean isConfigured) throws Exception {
+    Needs.program("bindfs");
+    Path other = old("back/work/job", 30);
+    Path meant = old("back/releases/work/job", 30);
+    rig.sh("mkdir back/releases/1; ln -s releases/1 back/current");
+    rig.start(List.of("bindfs", "-f", "back", rig.dir("share").toString()));
+    Rig.until(() -> Files.exists(rig.path("share/work")));
+    String path = rig.path("share") + "/current/../work";
+    Path config = rig.file("gc.toml", "[[root]]\npath = '" + path + "'\nolder-than = '0s'");
+
+    (isConfigured ? rig.gc("sweep", "--config", config) : rig.gc("sweep", path, "--older-than=0s"))
+        .exits(0);
+
+    assertThat(other).exists();
+    assertThat(meant).doesNotExist();
+  }
 }

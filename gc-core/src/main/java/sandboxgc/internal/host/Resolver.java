@@ -1,5 +1,6 @@
 package sandboxgc.internal.host;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -78,15 +79,27 @@ public final class Resolver {
    * @throws RefusedException if memory is short, which says nothing of the path
    */
   public BytePath resolveLocally(BytePath path, MountTable table, Heartbeat heartbeat) {
+    List<BytePath> unread = new ArrayList<>(0);
     try {
-      return follow(
-          path,
-          place -> {
-            // Not "inside": a protected path on a filesystem that hangs must not stop the work on
-            // others.
-            heartbeat.at("look up", place);
-            return !table.visibleAt(place).row().mayHang();
-          });
+      BytePath resolved =
+          follow(
+              path,
+              place -> {
+                // Not "inside": a protected path on a filesystem that hangs must not stop the work
+                // on
+                // others.
+                heartbeat.at("look up", place);
+                boolean mayHang = table.visibleAt(place).row().mayHang();
+                if (mayHang) {
+                  unread.add(place);
+                }
+                return !mayHang;
+              });
+      // ".." leads elsewhere after a link, which any name that was not read may be.
+      return unread.stream().allMatch(resolved::startsWith)
+              && Set.copyOf(unread).size() == unread.size()
+          ? resolved
+          : path;
     } catch (SystemException failure) {
       if (failure.errno() == Errno.ENOMEM) {
         throw new RefusedException(failure.getMessage(), failure);
