@@ -99,7 +99,7 @@ public final class ConfigLoader {
     BytePath state = node.get(Keys.STATE_DIR, defaultStateDirectory());
     RootPaths paths = new RootPaths(watchdog, Policies.options(node).build());
     RootPaths.Resolved argument = chosen == null ? null : resolve(chosen, ARGUMENT, paths);
-    Map<ConfigFile.Section, BytePath> places = new IdentityHashMap<>();
+    IdentityHashMap<ConfigFile.Section, BytePath> places = new IdentityHashMap<>();
     Map<BytePath, BytePath> byRealPath = new HashMap<>();
     for (ConfigFile.Section section : file.roots()) {
       BytePath root = pathOf(section);
