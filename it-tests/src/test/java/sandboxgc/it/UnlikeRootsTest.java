@@ -12,6 +12,8 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import sandboxgc.BytePath;
+import sandboxgc.internal.host.Trash;
 import sandboxgc.it.rig.Rig;
 import sandboxgc.it.rig.Run;
 
@@ -526,5 +528,35 @@ class UnlikeRootsTest {
         .contains("sweep all of " + rig.path("work"))
         .doesNotContain("would remove");
     assertThat(young).exists();
+  }
+
+  @Test
+  void aSandboxThatADeeperMatchReachesIntoIsNoGarbageOfOthers() throws Exception {
+    rig.tmpfs("work", "size=10m");
+    for (String name : List.of("a", "b", "c")) {
+      rig.file("work/" + name + "/target/big", "x".repeat(3 << 20));
+      rig.age(
+          rig.path("work/" + name),
+          Duration.ofDays(name.equals("a") ? 10 : name.equals("b") ? 3 : 2));
+    }
+    table("work", "older-than = '7d'", "trust-mtime = true", "high = '80%'", "low = '50%'");
+
+    rig.gc("sweep", "work", "--match", "*/target").exits(0);
+
+    assertThat(rig.names("work/b")).isEmpty();
+    assertThat(rig.names("work/c")).containsExactly("target");
+  }
+
+  @Test
+  void aPurgeTakesNoYoungFileInPlaceOfTheTrashOfAPart() throws Exception {
+    rig.guard(rig.age(rig.file("work/b/file", "x".repeat(200_000)), Duration.ofDays(2)));
+    rig.file("work/a/part/file", "x".repeat(400_000));
+    table("work", "unit = 'file'", "trust-mtime = true", "max-size = '300K'");
+    rig.gc("schedule", "work/a/part", "--in", "0s").exits(0);
+    rig.sh("cd work/a; mv part " + Trash.nameFor(BytePath.of("part")));
+
+    rig.gc("sweep").exits(0);
+
+    assertThat(rig.names("work/a")).isEmpty();
   }
 }

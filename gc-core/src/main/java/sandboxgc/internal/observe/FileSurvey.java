@@ -23,12 +23,14 @@ import sandboxgc.Reason;
 import sandboxgc.Result;
 import sandboxgc.internal.decide.Demand;
 import sandboxgc.internal.decide.FileLoad;
+import sandboxgc.internal.decide.Sandbox;
 import sandboxgc.internal.decide.Shortage;
 import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.DiskUsage;
+import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.model.Verdict;
 import sandboxgc.internal.observe.FileWalk.Item;
 import sandboxgc.internal.roots.ManagedRoot;
@@ -88,7 +90,10 @@ public final class FileSurvey {
   private final @Nullable MovedDirectories moves;
   private final Map<BytePath, FileTotals> rows = new ConcurrentSkipListMap<>();
 
-  /** The directories whose deadlines have come. The plan takes each whole, or keeps it whole. */
+  /**
+   * Trash, and the directories whose deadlines have come. The plan takes each whole, or keeps it
+   * whole.
+   */
   private final Set<BytePath> due = new HashSet<>();
 
   /** Each file up to this turn that would ease a shortage has been deleted for it, or kept. */
@@ -99,14 +104,18 @@ public final class FileSurvey {
   /** All the files that the last walk has met. */
   private FileLoad lastWalked = FileLoad.NONE;
 
-  FileSurvey(Observer observer, RootScan scan, Taker taker) {
-    this.observer = observer;
+  FileSurvey(Survey survey, RootScan scan, Taker taker) {
+    observer = survey.observer();
     this.scan = scan;
     root = scan.root();
     workers = observer.node().watchdog().workers(root.options());
     batches = new FileBatches(observer, scan, taker);
     Instant now = observer.request().goal().now();
     moves = requireNonNull(scan.discovery()).moves();
+    survey.sandboxes().stream()
+        .map(Sandbox::first)
+        .filter(tree -> tree.state() == Tree.State.TRASH)
+        .forEach(trash -> due.add(trash.path()));
     observer
         .sources()
         .deadlines()

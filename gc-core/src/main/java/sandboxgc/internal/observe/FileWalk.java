@@ -253,8 +253,8 @@ final class FileWalk implements AutoCloseable {
 
   /** A deadline does not pass to a new directory of the same name. */
   private boolean isDue(BytePath path, Heartbeat heartbeat) throws SystemException {
-    if (!due.contains(path)) {
-      return false;
+    if (!due.contains(path) || Trash.isTrash(path.name())) {
+      return due.contains(path);
     }
     try (OpenTree tree = sources.open(path, heartbeat)) {
       return !sources.deadlines().on(tree).own().isEmpty();
@@ -267,7 +267,7 @@ final class FileWalk implements AutoCloseable {
 
   /**
    * Inside a match, a job chooses the names, so a name alone spares no directory. Trash there is
-   * purged like other files, since no sweep searches a match for it.
+   * purged like other files, unless a deadline has led the plan to it.
    */
   private boolean isOursInMatch(Directory.Entry entry) {
     FileStatus status = entry.status();

@@ -4,11 +4,13 @@ import static java.util.Objects.requireNonNullElse;
 
 import java.util.Collection;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.function.Predicate;
-import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import sandboxgc.Action;
 import sandboxgc.BytePath;
@@ -19,6 +21,7 @@ import sandboxgc.Result;
 import sandboxgc.internal.decide.FileLoad;
 import sandboxgc.internal.decide.SweptRoot;
 import sandboxgc.internal.host.AsideDirectory;
+import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.roots.ManagedRoot;
@@ -36,21 +39,34 @@ final class OtherRoots {
   private final Request request;
   private final Map<String, SweptRoot.Garbage> byDisk = new HashMap<>();
 
+  /** A deletion in one of these makes it young. */
+  private final Set<Location> aboveSandboxes = new HashSet<>();
+
   OtherRoots(Node node, List<RootCheck.Checked> swept, Request request) {
     this.node = node;
     this.swept = swept.stream().map(RootCheck.Checked::root).toList();
     this.request = request;
   }
 
-  RootScan withTheirGarbage(RootScan scan) {
+  /** Takes one of all the scans of the sweep. */
+  RootScan withTheirGarbage(RootScan scan, List<RootScan> all) {
     return scan.swept().isUnderPressure()
         ? scan.with(
-            byDisk.computeIfAbsent(scan.swept().disk(), any -> beside(scan)), request.goal().now())
+            byDisk.computeIfAbsent(scan.swept().disk(), any -> beside(scan, all)),
+            request.goal().now())
         : scan;
   }
 
-  private SweptRoot.Garbage beside(RootScan scan) {
+  private SweptRoot.Garbage beside(RootScan scan, List<RootScan> scans) {
     MountTable table = node.watchdog().host().mountTable();
+    scans.stream()
+        .map(RootScan::discovery)
+        .filter(Objects::nonNull)
+        .flatMap(listing -> listing.found().keySet().stream())
+        .map(BytePath::parent)
+        .distinct()
+        .flatMap(Ancestors::andSelf)
+        .forEach(directory -> aboveSandboxes.add(table.locate(directory)));
     String device = table.shownAt(scan.root().path()).device();
     List<Location> places = swept.stream().map(root -> table.shownAt(root.path())).toList();
     // A root in a dry run frees nothing, unless that is the dry run of this whole command.
@@ -107,7 +123,7 @@ final class OtherRoots {
                 .check(roots).stream().map(root -> root.dryRun().countingBytes(true)).toList(),
             Request.toShow(node, request.options()),
             List.of(),
-            UnaryOperator.identity());
+            (scan, any) -> scan);
     Survey survey = all.survey();
     Map<BytePath, FileLoad> garbage = new ConcurrentSkipListMap<>();
     if (survey == null) {
@@ -148,14 +164,14 @@ final class OtherRoots {
   }
 
   /**
-   * What this sweep takes itself must not count twice. A tree above its match counts whole, which
-   * can only keep more.
+   * What this sweep takes itself must not count twice. Its match may be narrower than the file's.
    */
   private boolean isSwept(BytePath path, boolean needsMatch, MountTable table) {
     Location place = table.locate(path);
     for (ManagedRoot root : swept) {
       Location top = table.shownAt(root.path());
       if (top.isWithin(place)
+          || aboveSandboxes.contains(place)
           || (place.isWithin(top)
               && (!needsMatch
                   || RootPosition.of(root)

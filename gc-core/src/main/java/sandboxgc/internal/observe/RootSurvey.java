@@ -10,8 +10,8 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.BiFunction;
 import java.util.function.Function;
-import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -68,7 +68,7 @@ public final class RootSurvey {
       List<RootCheck.Checked> roots,
       Request request,
       List<BytePath> due,
-      UnaryOperator<RootScan> adjust) {
+      BiFunction<RootScan, List<RootScan>, RootScan> adjust) {
     List<ManagedRoot> fit =
         roots.stream().filter(root -> root.problem() == null).map(RootCheck.Checked::root).toList();
     if (fit.isEmpty() && due.isEmpty()) {
@@ -83,16 +83,21 @@ public final class RootSurvey {
                 .distinct()
                 .toList(),
             fit.size() == 1 && due.isEmpty() ? fit.get(0).options() : request.options());
-    Iterator<StepResult<RootScan>> scans =
+    List<StepResult<RootScan>> results =
         new RootCheck(node)
             .atOnce(
-                fit, (root, heartbeat) -> scan(node, root, sources.orRefuse(), request, heartbeat))
-            .iterator();
+                fit, (root, heartbeat) -> scan(node, root, sources.orRefuse(), request, heartbeat));
+    List<RootScan> listed =
+        results.stream()
+            .filter(StepResult.Done.class::isInstance)
+            .map(StepResult::orRefuse)
+            .toList();
+    Iterator<StepResult<RootScan>> scans = results.iterator();
     for (RootCheck.Checked root : roots) {
       StepResult<RootScan> scan = root.problem() == null ? scans.next() : null;
       parts.add(
           scan instanceof StepResult.Done<RootScan> done
-              ? new Part(root, adjust.apply(done.value()), null)
+              ? new Part(root, adjust.apply(done.value(), listed), null)
               : new Part(
                   root,
                   null,
@@ -138,8 +143,7 @@ public final class RootSurvey {
   public void takeExpiredFiles(Function<ManagedRoot, FileSurvey.Taker> takers) {
     for (RootScan scan : survey == null ? List.<RootScan>of() : survey.observer().roots()) {
       if (scan.root().purgesFiles()) {
-        FileSurvey own =
-            new FileSurvey(requireNonNull(survey).observer(), scan, takers.apply(scan.root()));
+        FileSurvey own = new FileSurvey(requireNonNull(survey), scan, takers.apply(scan.root()));
         files.put(scan, own);
         Disk disk = requireNonNull(survey.disks().get(scan.swept().disk()));
         survey.update(scan.swept().disk(), disk.at(own.takeExpired(disk.usage())));
