@@ -412,4 +412,38 @@ class InterruptedGraceTest {
 
     assertThat(rig.names("work")).containsExactly(left.split(" "));
   }
+
+  @Test
+  void theTrashOfAPrunedPartIsShownOnceAndFoundByEverySweep() throws Exception {
+    rig.file("work/a/part/file", "x");
+    configure("older-than = '7d'\n");
+    rig.gc("schedule", "work/a/part", "--in", "1d").exits(0);
+    Needs.program("strace");
+    List<String> killed =
+        new ArrayList<>(
+            List.of("strace", "-fqq", "-o/dev/null", "-Pfile", "--inject=unlinkat:signal=KILL"));
+    killed.addAll(rig.command("prune", "--within", "2d"));
+    rig.run(killed).exits(137);
+
+    assertThat(rig.gc("sweep", "--dry-run", "--json").rows("sandboxes"))
+        .filteredOn(row -> row.get("outcome").equals("would-remove"))
+        .hasSize(1);
+    assertThat(rig.gc("explain", "work/a/part").out()).contains("would-remove");
+    rig.gc("sweep", "work").exits(0);
+
+    assertThat(rig.names("work/a")).isEmpty();
+  }
+
+  @Test
+  void theHistoryTellsOfTheTrashOfATreeThatWasSetAside() throws Exception {
+    rig.sandbox("work/a");
+    configure("older-than = '0s'\ngrace = '1d'\n");
+    rig.gc("sweep").exits(0);
+    rig.sh("cd work/.gc-aside-*; mv a " + Trash.nameFor(BytePath.of("a")));
+
+    rig.gc("sweep").exits(0);
+
+    assertThat(rig.gc("history", "work/a").out()).contains("removed");
+    assertThat(rig.gc("explain", "work/a").out()).doesNotContain("bring it back");
+  }
 }

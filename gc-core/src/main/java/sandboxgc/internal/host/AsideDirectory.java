@@ -146,4 +146,11 @@ public final class AsideDirectory {
         Reason.PERMISSION,
         "it could not be set aside: " + why + "; export with no_root_squash, or set no grace");
   }
+
+  /** Returns where a tree of this name was set aside, given its aside directory or its trash. */
+  public static BytePath locationAt(BytePath path, BytePath name) {
+    return isLocation(path)
+        ? path
+        : (Trash.isTrash(path.name()) ? path.parent() : path).resolve(name);
+  }
 }

@@ -578,8 +578,7 @@ public final class Explainer {
             .reduce(Instant.MIN, (older, newer) -> newer);
     Event newest = last;
     for (Event event : history.ofSetAside(tree)) {
-      BytePath at = event.result().path();
-      BytePath location = AsideDirectory.isLocation(at) ? at : at.resolve(tree.name());
+      BytePath location = AsideDirectory.locationAt(event.result().path(), tree.name());
       if (event.id() > last.id() && AsideDirectory.describe(location, null).at().isAfter(before)) {
         newest = event;
       }

@@ -19,6 +19,7 @@ import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.DiskUsage;
 import sandboxgc.internal.mount.MountTable;
@@ -151,17 +152,25 @@ public record RootScan(
 
   /**
    * No listing shows the trash inside a sandbox, or outside the match, but its deadline leads to
-   * it. That of a later deadline is only looked for where young sandboxes might go in its place.
+   * it. A removal before the deadline is marked, unless the disk was full.
    */
   List<Inventory.Found> unlistedTrash(
       Map<BytePath, Instant> deadlines, Instant now, Node node, MountTable table) {
     Set<BytePath> listed = requireNonNull(discovery).found().keySet();
     boolean mayNeedSpace = swept.isUnderPressure() || root.policy().maxSize() != null;
+    Set<BytePath> begun = new HashSet<>();
+    Ledger ledger = deadlines.isEmpty() ? null : node.ledgers().existing();
+    if (ledger != null) {
+      ledger.entries().broughtForward(now).forEach(entry -> begun.add(entry.path()));
+    }
     Set<BytePath> scheduled = new LinkedHashSet<>();
     deadlines.forEach(
         (path, due) -> {
           if (!listed.contains(path)
-              && (mayNeedSpace || !due.isAfter(now) || AsideDirectory.isLocation(path))
+              && (mayNeedSpace
+                  || begun.contains(path)
+                  || !due.isAfter(now)
+                  || AsideDirectory.isLocation(path))
               && table.visibleAt(path.parent()).equals(table.visibleAt(root.path()))
               && !RootPosition.of(root)
                   .along(path.relativeTo(root.path()))

@@ -29,6 +29,7 @@ import sandboxgc.RootReport;
 import sandboxgc.SweepReport;
 import sandboxgc.internal.cgroup.CgroupRoot;
 import sandboxgc.internal.decide.Goal;
+import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.inspect.RootSweep;
 import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.Reports;
@@ -257,7 +258,23 @@ record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener)
         new Report(
             deadlines.dryRun(),
             deadlines.results().stream().filter(row -> !swept.contains(row.path())).toList()));
-    return finish(List.of(trash, deadlines), sweeps, true);
+    return finish(List.of(withoutTrashIn(swept, trash), deadlines), sweeps, true);
+  }
+
+  /** Trash that stays, as in a dry run, is found again by the sweep of its root. */
+  private static Report withoutTrashIn(Set<BytePath> swept, Report cutShort) {
+    Set<BytePath> stems =
+        swept.stream()
+            .filter(path -> Trash.isTrash(path.name()))
+            .map(path -> path.parent().resolve(Trash.stemOf(path.name())))
+            .collect(Collectors.toSet());
+    return new Report(
+        cutShort.dryRun(),
+        cutShort.results().stream()
+            .filter(
+                row ->
+                    !stems.contains(row.path().parent().resolve(Trash.stemFor(row.path().name()))))
+            .toList());
   }
 
   private SweepReport finish(List<Report> earlier, List<RootSweep> sweeps, boolean wholeNode) {

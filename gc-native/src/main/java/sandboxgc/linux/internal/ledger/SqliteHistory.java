@@ -155,9 +155,9 @@ record SqliteHistory(Database database) implements History {
         .filter(
             event -> {
               BytePath at = event.result().path();
-              return AsideDirectory.isLocation(at)
-                  ? AsideDirectory.describe(at, null).path().equals(path)
-                  : AsideDirectory.isName(at.name()) && at.parent().equals(path.parent());
+              BytePath location = AsideDirectory.locationAt(at, path.name());
+              return AsideDirectory.isLocation(location)
+                  && AsideDirectory.describe(location, null).path().equals(path);
             })
         .toList();
   }
