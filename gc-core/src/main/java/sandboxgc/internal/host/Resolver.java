@@ -1,6 +1,5 @@
 package sandboxgc.internal.host;
 
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -47,6 +46,11 @@ public final class Resolver {
     return absolute;
   }
 
+  /** Returns whether a path has "..", which leads elsewhere after a link. */
+  public static boolean goesUp(BytePath path) {
+    return path.components().contains(DOT_DOT);
+  }
+
   /** Returns whether the last component is "." or "..". */
   public static boolean endsInDots(BytePath path) {
     BytePath last = path.name();
@@ -79,27 +83,30 @@ public final class Resolver {
    * @throws RefusedException if memory is short, which says nothing of the path
    */
   public BytePath resolveLocally(BytePath path, MountTable table, Heartbeat heartbeat) {
-    List<BytePath> unread = new ArrayList<>(0);
+    return resolveWhere(place -> !table.visibleAt(place).row().mayHang(), path, heartbeat);
+  }
+
+  /** Like {@link #resolveLocally}, and also on the share of a directory that is entered anyway. */
+  public BytePath resolveBeside(
+      BytePath entered, BytePath path, MountTable table, Heartbeat heartbeat) {
+    String share = table.shownAt(entered).device();
+    return resolveWhere(
+        place ->
+            !table.visibleAt(place).row().mayHang() || table.shownAt(place).device().equals(share),
+        path,
+        heartbeat);
+  }
+
+  private BytePath resolveWhere(Predicate<BytePath> mayLook, BytePath path, Heartbeat heartbeat) {
     try {
-      BytePath resolved =
-          follow(
-              path,
-              place -> {
-                // Not "inside": a protected path on a filesystem that hangs must not stop the work
-                // on
-                // others.
-                heartbeat.at("look up", place);
-                boolean mayHang = table.visibleAt(place).row().mayHang();
-                if (mayHang) {
-                  unread.add(place);
-                }
-                return !mayHang;
-              });
-      // ".." leads elsewhere after a link, which any name that was not read may be.
-      return unread.stream().allMatch(resolved::startsWith)
-              && Set.copyOf(unread).size() == unread.size()
-          ? resolved
-          : path;
+      return follow(
+          path,
+          place -> {
+            // Not "inside": a protected path on a filesystem that hangs must not stop the work on
+            // others.
+            heartbeat.at("look up", place);
+            return mayLook.test(place);
+          });
     } catch (SystemException failure) {
       if (failure.errno() == Errno.ENOMEM) {
         throw new RefusedException(failure.getMessage(), failure);

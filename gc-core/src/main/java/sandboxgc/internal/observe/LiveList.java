@@ -87,6 +87,9 @@ final class LiveList {
       if (slash >= 0) {
         BytePath written = resolver.absolute(root.resolve(BytePath.of(name.getBytes(ISO_8859_1))));
         addPlaces(resolver.resolveLocally(written, table, heartbeat));
+        if (table.visibleAt(root).row().mayHang()) {
+          addPlaces(resolver.resolveBeside(root, written, table, heartbeat));
+        }
         if (slash == name.lastIndexOf('/')) {
           prefixed.add(folded(name.substring(slash + 1)));
         }

@@ -22,7 +22,7 @@ final class RootPaths {
   private static final Duration PATIENCE_WITH_OTHER_SHARES = Duration.ofSeconds(1);
 
   /**
-   * A path, as far as it can be resolved without entering a share.
+   * A path, as far as it can be resolved without entering a share, unless it has "..".
    *
    * @param objection why the directory must never be a root
    * @param share the device of the share on its way, or null
@@ -65,7 +65,10 @@ final class RootPaths {
 
   private Resolved resolve(BytePath written, MountTable table, Heartbeat heartbeat)
       throws SystemException {
-    BytePath path = resolver.resolveLocally(written, table, heartbeat);
+    BytePath path =
+        Resolver.goesUp(written)
+            ? resolver.resolve(written, heartbeat)
+            : resolver.resolveLocally(written, table, heartbeat);
     Machine known = machine;
     known =
         known != null
