@@ -346,4 +346,44 @@ class PolicyChangeTest {
     assertThat(other).exists();
     assertThat(meant).doesNotExist();
   }
+
+  @ParameterizedTest
+  @CsvSource({
+    "share/link, share/link/job",
+    "share/work, share/link/job/file",
+    "share/work, share/work/../work/job"
+  })
+  void aLiveListIsReadThroughTheLinksOfItsRootsShare(String root, String listed) throws Exception {
+    Needs.program("bindfs");
+    Path job = old("back/work/job", 30);
+    rig.sh("ln -s work back/link");
+    rig.start(List.of("bindfs", "-f", "back", rig.dir("share").toString()));
+    Rig.until(() -> Files.exists(rig.path("share/work")));
+
+    rig.gc("sweep", root, "--older-than=0s", "--live-command=echo " + rig.path("") + "/" + listed)
+        .exits(0);
+
+    assertThat(job).exists();
+  }
+
+  @Test
+  void aTreeThatGoesWholeUnderBothIsNoChangeOfAPurge() throws Exception {
+    rig.gc("schedule", rig.sandbox("work/job"), "--in", "0s").exits(0);
+    Path before = rig.file("gc.toml", root("work", "older-than = '7d'"));
+    Path after = rig.file("new.toml", root("work", "older-than = '7d'\nunit = 'file'"));
+
+    assertThat(rig.gc("diff", after, "--config", before).exits(0).out())
+        .contains("Nothing would change");
+  }
+
+  @Test
+  void aCgroupRootThatIsNoneLeavesTheComparisonIncomplete() throws Exception {
+    Path after =
+        rig.file(
+            "new.toml",
+            "[[cgroup-root]]\npath = '%s'\nmatch = 'x'\nempty-for = '1h'"
+                .formatted(rig.dir("plain")));
+
+    assertThat(rig.gc("diff", after).exits(1).err()).contains("not a cgroup");
+  }
 }

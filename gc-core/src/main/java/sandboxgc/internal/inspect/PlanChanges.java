@@ -3,10 +3,12 @@ package sandboxgc.internal.inspect;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Objects;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -33,12 +35,14 @@ public final class PlanChanges {
   public record Forecast(SweepReport plan, boolean isDry) {
     /** Returns why the plan is incomplete. */
     public List<String> problems() {
-      return Stream.concat(
-              plan.roots().stream()
-                  .filter(root -> root.disk() == null)
-                  .map(root -> String.valueOf(root.problem())),
-              failuresIn(plan.report()).stream())
-          .toList();
+      List<String> problems = new ArrayList<>(plan.problems());
+      // A disk that stays too full has been planned.
+      plan.roots().stream()
+          .filter(root -> root.disk() != null)
+          .forEach(root -> problems.remove(root.problem()));
+      problems.addAll(failuresIn(plan.report()));
+      problems.addAll(failuresIn(plan.cgroups()));
+      return problems;
     }
   }
 
@@ -146,19 +150,20 @@ public final class PlanChanges {
       Options own = root.root().options();
       boolean isDry = own == null ? forecast.isDry() : own.dryRun();
       boolean purgesFiles = root.root().unit() == Root.Unit.FILE;
-      root.report()
-          .results()
-          .forEach(row -> fates.put(row.path(), fateOf(row, isDry, purgesFiles)));
+      Set<BytePath> whole = root instanceof RootSweep sweep ? sweep.sandboxes().keySet() : Set.of();
+      for (Result row : root.report().results()) {
+        fates.put(row.path(), fateOf(row, isDry, purgesFiles && !whole.contains(row.path())));
+      }
     }
     return fates;
   }
 
-  private static Fate fateOf(Result row, boolean isDry, boolean purgesFiles) {
+  private static Fate fateOf(Result row, boolean isDry, boolean isTotalOfFiles) {
     if (row.outcome() != Outcome.WOULD_REMOVE) {
       return new Fate(null, row.detail(), null);
     }
     Part part =
-        purgesFiles
+        isTotalOfFiles
             ? new Part(
                 0, requireNonNullElse(row.entries(), 0L), requireNonNullElse(row.bytes(), 0L))
             : null;
