@@ -219,4 +219,17 @@ class CgroupLifecycleTest {
     assertThat(rig.gc("schedule", sandbox, "--in", "1h", "--cgroup", typo).exits(0).err())
         .contains(typo + " does not exist");
   }
+
+  @Test
+  void aRemovalThatFailsAfterTheKillTellsOfIt() throws Exception {
+    cgroups.job("", job);
+    Path config =
+        rig.file(
+            "gc.toml",
+            "[[root]]\npath = '%s'\nmax-count = 9\nbefore-delete = 'false'"
+                .formatted(rig.path("work")));
+
+    assertThat(rm.with("--kill", "--config=" + config).run("work/a").exits(1).out())
+        .contains("been killed");
+  }
 }

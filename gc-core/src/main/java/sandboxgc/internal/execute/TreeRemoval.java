@@ -215,11 +215,15 @@ public final class TreeRemoval {
   private Verdict keptMidway(Verdict kept) {
     Reason reason = requireNonNull(kept.reason());
     if (CALLED_OFF.contains(reason) && !mayHaveLostFiles) {
-      return kept.and(mayHaveKilled ? "its job may have been killed by then" : "")
+      return withKill(kept)
           .and(unmounter.hasUnmounted() ? "what was unmounted by then stays unmounted" : "");
     }
     boolean heldMeanwhile = reason != Reason.INTERRUPTED && Reports.isOverdue(kept);
     return Verdict.failed(heldMeanwhile ? Reason.BUSY : reason, kept.detail(), kept.pids());
+  }
+
+  private Verdict withKill(Verdict stays) {
+    return stays.and(mayHaveKilled ? "its job may have been killed by then" : "");
   }
 
   /** Returns the tree's row. "Kept" promises that no file was deleted or moved. */
@@ -232,6 +236,10 @@ public final class TreeRemoval {
     } else if (mayHaveKilled && !last.outcome().stays()) {
       last = last.and("any process in its cgroup was killed");
     }
+    last =
+        last.outcome() == Outcome.FAILED && last.reason() != Reason.UNKILLABLE
+            ? withKill(last)
+            : last;
     List<Unmount> unmounts = unmounter.unmounts();
     return new Result(
         path,
