@@ -426,12 +426,13 @@ class InterruptedGraceTest {
     rig.run(killed).exits(137);
 
     assertThat(rig.gc("sweep", "--dry-run", "--json").rows("sandboxes"))
-        .filteredOn(row -> row.get("outcome").equals("would-remove"))
-        .hasSize(1);
+        .extracting(row -> row.get("path") + " " + row.get("reason"))
+        .containsExactly(rig.path("work/a/part") + " null", rig.path("work/a") + " young");
     assertThat(rig.gc("explain", "work/a/part").out()).contains("would-remove");
     rig.gc("sweep", "work").exits(0);
 
     assertThat(rig.names("work/a")).isEmpty();
+    assertThat(rig.gc("explain", "work/a/part").out()).contains("removed");
   }
 
   @Test

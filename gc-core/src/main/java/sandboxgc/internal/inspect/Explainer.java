@@ -563,10 +563,16 @@ public final class Explainer {
         || (above.id() > own.id() && (outcome == Outcome.SET_ASIDE || outcome == Outcome.RESTORED));
   }
 
-  /** A tree that was set aside may have been deleted since. */
+  /** A tree that was set aside, or left as trash, may have been deleted since. */
   private static @Nullable Event lastEventOf(BytePath tree, History history) {
     Event last = history.last(tree);
-    if (last == null || last.result().outcome() != Outcome.SET_ASIDE) {
+    if (last == null || !Reports.hasLeft(last.result())) {
+      return history.ofTrash(tree).stream()
+          .filter(event -> last == null || event.id() > last.id())
+          .reduce((older, newer) -> newer)
+          .orElse(last);
+    }
+    if (last.result().outcome() != Outcome.SET_ASIDE) {
       return last;
     }
     // An earlier tree of that name may be deleted after this one was set aside.

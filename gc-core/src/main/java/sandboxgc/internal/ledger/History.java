@@ -45,6 +45,9 @@ public interface History {
    */
   List<Event> ofSetAside(BytePath path);
 
+  /** Returns the events of a path's trash that a later run has found, oldest first. */
+  List<Event> ofTrash(BytePath path);
+
   /**
    * Returns the oldest events at or below a path with ids above {@code after}, up to {@code last}.
    */

@@ -22,6 +22,7 @@ import sandboxgc.internal.host.Fingerprint;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.OpenTree;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.host.Trash;
 import sandboxgc.internal.ledger.DeadlineRow;
 import sandboxgc.internal.ledger.Ledger;
 import sandboxgc.internal.model.Times;
@@ -156,7 +157,8 @@ public final class MovedDeadlines {
     for (DeadlineRow row : rows) {
       if (isAhead(row)
           && !Pins.isOnOtherShare(sources.table(), row.path(), tree)
-          && !row.fingerprint().mayMatch(identify(row.path(), heartbeat))) {
+          && !row.fingerprint().mayMatch(identify(row.path(), heartbeat))
+          && !isTrashByNow(row, heartbeat)) {
         moved.computeIfAbsent(row.fingerprint().inode(), any -> new ArrayList<>(1)).add(row);
       } else {
         others.add(row);
@@ -169,6 +171,17 @@ public final class MovedDeadlines {
           .removeIf(old -> old.id() < row.id() && old.fingerprint().matches(row.fingerprint()));
     }
     return moved.values().stream().flatMap(List::stream).toList();
+  }
+
+  /** A removal that was brought forward has renamed the directory, which nobody has moved. */
+  private boolean isTrashByNow(DeadlineRow row, Heartbeat heartbeat) {
+    try {
+      return row.retry() != null
+          && Trash.find(node.files(), List.of(row.path()), heartbeat).keySet().stream()
+              .anyMatch(trash -> row.fingerprint().matches(identify(trash, heartbeat)));
+    } catch (SystemException unknown) {
+      return false;
+    }
   }
 
   private Fingerprint identify(BytePath path, Heartbeat heartbeat) {

@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -237,7 +238,8 @@ record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener)
   private SweepReport ofNamed(List<Root> named, UnaryOperator<Request> adjust) {
     List<RootCheck.Checked> roots = named.stream().map(this::check).toList();
     requireFit(roots.stream().map(RootCheck.Checked::root).toList(), true);
-    return finish(List.of(), sweep(roots, adjust, null), false);
+    List<RootSweep> sweeps = sweep(roots, adjust, null);
+    return finish(sweeps.stream().map(RootSweep::report).toList(), sweeps, false);
   }
 
   /** Sweeps all the roots and what is due by one plan, and then the leaked cgroups. */
@@ -258,33 +260,30 @@ record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener)
         new Report(
             deadlines.dryRun(),
             deadlines.results().stream().filter(row -> !swept.contains(row.path())).toList()));
-    return finish(List.of(withoutTrashIn(swept, trash), deadlines), sweeps, true);
+    List<Report> reports = new ArrayList<>(List.of(trash, deadlines));
+    sweeps.forEach(sweep -> reports.add(withoutRepeats(sweep.report(), trash)));
+    return finish(reports, sweeps, true);
   }
 
-  /** Trash that stays, as in a dry run, is found again by the sweep of its root. */
-  private static Report withoutTrashIn(Set<BytePath> swept, Report cutShort) {
-    Set<BytePath> stems =
-        swept.stream()
-            .filter(path -> Trash.isTrash(path.name()))
-            .map(path -> path.parent().resolve(Trash.stemOf(path.name())))
-            .collect(Collectors.toSet());
-    return new Report(
-        cutShort.dryRun(),
-        cutShort.results().stream()
-            .filter(
-                row ->
-                    !stems.contains(row.path().parent().resolve(Trash.stemFor(row.path().name()))))
-            .toList());
+  /** Trash that has stayed, as in a dry run, is found again by the sweep of its root. */
+  private static Report withoutRepeats(Report sweep, Report cutShort) {
+    Map<BytePath, Outcome> byStem = new HashMap<>();
+    for (Result row : cutShort.results()) {
+      byStem.put(row.path().parent().resolve(Trash.stemFor(row.path().name())), row.outcome());
+    }
+    Predicate<Result> isRepeat =
+        row ->
+            Trash.isTrash(row.path().name())
+                && row.outcome()
+                    == byStem.get(row.path().parent().resolve(Trash.stemOf(row.path().name())));
+    return new Report(sweep.dryRun(), sweep.results().stream().filter(isRepeat.negate()).toList());
   }
 
-  private SweepReport finish(List<Report> earlier, List<RootSweep> sweeps, boolean wholeNode) {
+  private SweepReport finish(List<Report> ofTrees, List<RootSweep> sweeps, boolean wholeNode) {
     List<String> problems =
         new ArrayList<>(sweeps.stream().map(RootSweep::problem).filter(Objects::nonNull).toList());
     Report cgroups = ofCgroups(wholeNode ? settings.cgroupRoots() : List.of(), problems);
-    List<Report> reports =
-        Stream.concat(earlier.stream(), sweeps.stream().map(RootSweep::report))
-            .filter(report -> !report.results().isEmpty())
-            .toList();
+    List<Report> reports = ofTrees.stream().filter(report -> !report.results().isEmpty()).toList();
     boolean dryRun =
         sweeps.isEmpty()
             ? settings.options().dryRun()

@@ -119,7 +119,7 @@ record SqliteHistory(Database database) implements History {
         new ArrayList<>(below(path, since.isBefore(Instant.EPOCH) ? Instant.EPOCH : since, limit));
     for (BytePath tree = path; !tree.equals(BytePath.ROOT); tree = tree.parent()) {
       events.addAll(ofSetAside(tree));
-      events.addAll(ofStem(tree.parent(), Trash.stemFor(tree.name())));
+      events.addAll(ofTrash(tree));
       events.addAll(
           database.query(
               "SELECT * FROM history WHERE path = ? AND (outcome IN ('REMOVED', 'SET_ASIDE', 'RESTORED') OR cause IN ('pin', 'unpin'))",
@@ -160,6 +160,11 @@ record SqliteHistory(Database database) implements History {
                   && AsideDirectory.describe(location, null).path().equals(path);
             })
         .toList();
+  }
+
+  @Override
+  public List<Event> ofTrash(BytePath path) {
+    return ofStem(path.parent(), Trash.stemFor(path.name()));
   }
 
   /** A stem is followed by hexadecimal digits, which all sort before "g". */
