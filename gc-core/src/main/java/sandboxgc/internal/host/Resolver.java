@@ -1,5 +1,6 @@
 package sandboxgc.internal.host;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -46,11 +47,6 @@ public final class Resolver {
     return absolute;
   }
 
-  /** Returns whether a path has "..", which leads elsewhere after a link. */
-  public static boolean goesUp(BytePath path) {
-    return path.components().contains(DOT_DOT);
-  }
-
   /** Returns whether the last component is "." or "..". */
   public static boolean endsInDots(BytePath path) {
     BytePath last = path.name();
@@ -95,6 +91,23 @@ public final class Resolver {
             !table.visibleAt(place).row().mayHang() || table.shownAt(place).device().equals(share),
         path,
         heartbeat);
+  }
+
+  /** Returns whether ".." follows a name on a share. It leads elsewhere if that is a link. */
+  public boolean backsOutOfShare(BytePath path, MountTable table, Heartbeat heartbeat) {
+    List<BytePath> unread = new ArrayList<>(0);
+    BytePath resolved =
+        resolveWhere(
+            place -> {
+              boolean mayHang = table.visibleAt(place).row().mayHang();
+              if (mayHang) {
+                unread.add(place);
+              }
+              return !mayHang;
+            },
+            path,
+            heartbeat);
+    return !unread.stream().allMatch(resolved::startsWith);
   }
 
   private BytePath resolveWhere(Predicate<BytePath> mayLook, BytePath path, Heartbeat heartbeat) {

@@ -20,6 +20,7 @@ import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.mount.Location;
+import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.roots.ManagedRoot;
 
@@ -86,9 +87,10 @@ final class LiveList {
       int slash = name.indexOf('/');
       if (slash >= 0) {
         BytePath written = resolver.absolute(root.resolve(BytePath.of(name.getBytes(ISO_8859_1))));
-        addPlaces(resolver.resolveLocally(written, table, heartbeat));
-        if (table.visibleAt(root).row().mayHang()) {
-          addPlaces(resolver.resolveBeside(root, written, table, heartbeat));
+        BytePath path = resolver.resolveLocally(written, table, heartbeat);
+        addPlaces(path);
+        if (table.visibleAt(path).row().mayHang()) {
+          addFromShare(resolver.resolveBeside(root, written, table, heartbeat), root);
         }
         if (slash == name.lastIndexOf('/')) {
           prefixed.add(folded(name.substring(slash + 1)));
@@ -144,6 +146,18 @@ final class LiveList {
             utf8.contains("\ufffd") ? new String(bytes, WESTERN) : utf8, Normalizer.Form.NFKC)
         .toLowerCase(Locale.ROOT)
         .strip();
+  }
+
+  /** A link on another share is not read, and may lead into the root. So each name counts. */
+  private void addFromShare(BytePath path, BytePath root) {
+    addPlaces(path);
+    Mount share = table.visibleAt(path);
+    if (share.row().mayHang()
+        && !table.shownAt(path).device().equals(table.shownAt(root).device())) {
+      for (BytePath name : path.relativeTo(share.target()).components()) {
+        spellings.add(folded(new String(name.bytes(), ISO_8859_1)));
+      }
+    }
   }
 
   private void addPlaces(BytePath path) {

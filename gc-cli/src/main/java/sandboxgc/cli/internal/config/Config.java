@@ -20,7 +20,6 @@ import sandboxgc.RefusedException;
 import sandboxgc.Root;
 import sandboxgc.internal.cgroup.CgroupRoot;
 import sandboxgc.internal.host.Host;
-import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.mount.MountTable;
 import sandboxgc.internal.roots.GivenRule;
@@ -134,24 +133,24 @@ public record Config(
 
   /** Like {@link #rootAt(BytePath, Watchdog)}. A root that is only measured needs no limit. */
   public Root rootAt(BytePath path, Watchdog watchdog, boolean needsLimit) {
-    Resolver resolver = new Resolver(watchdog.host().files());
+    RootPaths paths = new RootPaths(watchdog, options);
+    RootPaths.Resolved chosen = paths.resolve(path);
+    BytePath real = paths.real(chosen, chosen);
     MountTable table = watchdog.host().mountTable();
-    BytePath resolved =
-        watchdog
-            .workers(options)
-            .call(heartbeat -> resolver.resolveLocally(path, table, heartbeat))
-            .orRefuse();
-    return roots.stream()
-        .filter(root -> table.shownAt(root.path()).equals(table.shownAt(resolved)))
-        .findAny()
-        .orElseGet(
-            () -> {
-              Settings own = flags.over(configured.apply(resolved));
-              if (needsLimit && !Policies.hasLimit(own)) {
-                throw new RefusedException(Policies.lackOfLimit(resolved));
-              }
-              return Policies.checkedRoot(resolved, own);
-            });
+    BytePath asConfigured = real;
+    for (Root root : roots) {
+      BytePath top = paths.real(paths.resolve(root.path()), chosen);
+      if (table.shownAt(top).equals(table.shownAt(real))) {
+        return root;
+      }
+      asConfigured =
+          real.startsWith(top) ? root.path().resolve(real.relativeTo(top)) : asConfigured;
+    }
+    Settings own = flags.over(configured.apply(asConfigured));
+    if (needsLimit && !Policies.hasLimit(own)) {
+      throw new RefusedException(Policies.lackOfLimit(real));
+    }
+    return Policies.checkedRoot(real, own);
   }
 
   /** Returns the root that a sweep would have, given this one's path, layout and age as flags. */

@@ -22,7 +22,7 @@ final class RootPaths {
   private static final Duration PATIENCE_WITH_OTHER_SHARES = Duration.ofSeconds(1);
 
   /**
-   * A path, as far as it can be resolved without entering a share, unless it has "..".
+   * A path, as far as it can be resolved without entering a share, unless ".." backs out of one.
    *
    * @param objection why the directory must never be a root
    * @param share the device of the share on its way, or null
@@ -65,8 +65,9 @@ final class RootPaths {
 
   private Resolved resolve(BytePath written, MountTable table, Heartbeat heartbeat)
       throws SystemException {
+    boolean entersShares = resolver.backsOutOfShare(written, table, heartbeat);
     BytePath path =
-        Resolver.goesUp(written)
+        entersShares
             ? resolver.resolve(written, heartbeat)
             : resolver.resolveLocally(written, table, heartbeat);
     Machine known = machine;
@@ -83,7 +84,8 @@ final class RootPaths {
             .findFirst()
             .orElse(null);
     Map<BytePath, Integer> links =
-        RootCheck.usersLinks(written, path, host, place -> !table.visibleAt(place).row().mayHang());
+        RootCheck.usersLinks(
+            written, path, host, place -> entersShares || !table.visibleAt(place).row().mayHang());
     return links.isEmpty()
             || (objection == null
                 && share == null
