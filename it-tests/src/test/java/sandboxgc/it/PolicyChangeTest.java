@@ -334,10 +334,11 @@ class PolicyChangeTest {
     Needs.program("bindfs");
     Path other = old("back/work/job", 30);
     Path meant = old("back/releases/work/job", 30);
-    rig.sh("mkdir back/releases/1; ln -s releases/1 back/current");
+    rig.sh(
+        "mkdir back/releases/1; ln -s releases/1 back/current; ln -s share/current/../work link");
     rig.start(List.of("bindfs", "-f", "back", rig.dir("share").toString()));
     Rig.until(() -> Files.exists(rig.path("share/work")));
-    String path = rig.path("share") + "/current/../work";
+    String path = rig.path("") + (isConfigured ? "/link" : "/share/current/../work");
     Path config = rig.file("gc.toml", "[[root]]\npath = '" + path + "'\nolder-than = '0s'");
 
     (isConfigured ? rig.gc("sweep", "--config", config) : rig.gc("sweep", path, "--older-than=0s"))
@@ -351,12 +352,14 @@ class PolicyChangeTest {
   @CsvSource({
     "share/link, share/link/job",
     "share/work, share/link/job/file",
-    "share/work, share/work/../work/job"
+    "share/work, share/work/../work/job",
+    "share/out, share/out/job/",
+    "back/work, share/out/job/file"
   })
-  void aLiveListIsReadThroughTheLinksOfItsRootsShare(String root, String listed) throws Exception {
+  void aLiveListIsReadThroughTheLinksOfAShare(String root, String listed) throws Exception {
     Needs.program("bindfs");
     Path job = old("back/work/job", 30);
-    rig.sh("ln -s work back/link");
+    rig.sh("ln -s work back/link; ln -s ../back/work back/out");
     rig.start(List.of("bindfs", "-f", "back", rig.dir("share").toString()));
     Rig.until(() -> Files.exists(rig.path("share/work")));
 
@@ -385,5 +388,30 @@ class PolicyChangeTest {
                 .formatted(rig.dir("plain")));
 
     assertThat(rig.gc("diff", after).exits(1).err()).contains("not a cgroup");
+  }
+
+  @Test
+  void dotsDoNotHideAUsersLinkOnAShare() throws Exception {
+    Needs.realRoot();
+    Needs.program("bindfs");
+    rig.guard(old("back/private/job", 30));
+    rig.sh("mkdir back/bin; ln -s private back/link; chown -h 4321 back/link");
+    rig.start(List.of("bindfs", "-f", "back", rig.dir("share").toString()));
+    Rig.until(() -> Files.exists(rig.path("share/bin")));
+
+    assertThat(rig.gc("sweep", "share/bin/../link", "--older-than=0s").exits(2).err())
+        .contains("does not own");
+  }
+
+  @Test
+  void aDueTreeIsNoPartOfAPurgesTotalAtAnyDepth() throws Exception {
+    rig.file("work/job/file", "x");
+    rig.gc("schedule", rig.sandbox("work/job/part"), "--in", "0s").exits(0);
+    String purge = "older-than = '0s'\nunit = 'file'\n";
+    Path before = rig.file("gc.toml", root("work", purge));
+    Path after = rig.file("new.toml", root("work", purge + "match = '*/*'"));
+
+    assertThat(rig.gc("diff", after, "--config", before).exits(0).out())
+        .contains("Nothing would change");
   }
 }

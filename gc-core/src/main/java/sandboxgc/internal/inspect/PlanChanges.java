@@ -10,6 +10,7 @@ import java.util.NavigableMap;
 import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.Action;
@@ -119,16 +120,22 @@ public final class PlanChanges {
       BytePath path, NavigableMap<BytePath, Fate> fates, Map<BytePath, Fate> others) {
     BytePath around = Ancestors.andSelf(path).filter(fates::containsKey).findFirst().orElse(null);
     if (around == null) {
-      return requireNonNull(others.get(path)).action() == null ? UNMANAGED : sumBelow(path, fates);
+      Fate other = requireNonNull(others.get(path));
+      // A purge's total leaves out the trees that have rows of their own.
+      return other.action() == null
+          ? UNMANAGED
+          : sumBelow(path, fates, below -> other.part() == null || !others.containsKey(below));
     }
     Fate fate = requireNonNull(fates.get(around));
     return fate.part() == null || around.equals(path) ? fate : requireNonNull(others.get(path));
   }
 
-  private static Fate sumBelow(BytePath path, NavigableMap<BytePath, Fate> fates) {
+  private static Fate sumBelow(
+      BytePath path, NavigableMap<BytePath, Fate> fates, Predicate<BytePath> counts) {
     List<Fate> going =
         fates.tailMap(path.resolve("\0")).entrySet().stream()
             .takeWhile(below -> below.getKey().startsWith(path))
+            .filter(below -> counts.test(below.getKey()))
             .map(Map.Entry::getValue)
             .filter(fate -> fate.action() != null)
             .toList();
