@@ -429,6 +429,9 @@ class InterruptedGraceTest {
         .extracting(row -> row.get("path") + " " + row.get("reason"))
         .containsExactly(rig.path("work/a/part") + " null", rig.path("work/a") + " young");
     assertThat(rig.gc("explain", "work/a/part").out()).contains("would-remove");
+    assertThat(
+            rig.gc("sweep", "work", "-n", "--older-than=0s", "--json").verdict(rig.path("work/a")))
+        .isEqualTo("would-remove");
     rig.gc("sweep", "work").exits(0);
 
     assertThat(rig.names("work/a")).isEmpty();
@@ -446,5 +449,19 @@ class InterruptedGraceTest {
 
     assertThat(rig.gc("history", "work/a").out()).contains("removed");
     assertThat(rig.gc("explain", "work/a").out()).doesNotContain("bring it back");
+  }
+
+  @Test
+  void trashThatStaysHasOneRowThoughItsDeadlineFindsItToo() throws Exception {
+    rig.file("work/a/part/file", "x");
+    configure("older-than = '7d'\n");
+    rig.gc("schedule", "work/a/part", "--in", "0s").exits(0);
+    String trash = "work/a/" + Trash.nameFor(BytePath.of("part"));
+    rig.sh("mv work/a/part " + trash);
+    rig.holder("cd " + trash);
+
+    assertThat(rig.gc("sweep", "--json").rows("sandboxes"))
+        .filteredOn(row -> "in-use".equals(row.get("reason")))
+        .hasSize(1);
   }
 }

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -154,11 +155,16 @@ public final class MovedDeadlines {
   private List<DeadlineRow> movedAmong(List<DeadlineRow> rows, OpenTree tree, Heartbeat heartbeat) {
     Map<String, List<DeadlineRow>> moved = new HashMap<>();
     List<DeadlineRow> others = new ArrayList<>();
+    Ledger ledger = rows.isEmpty() ? null : node.ledgers().existing();
+    Set<Long> begun = new HashSet<>();
+    if (ledger != null) {
+      ledger.entries().broughtForward(request.goal().now()).forEach(row -> begun.add(row.id()));
+    }
     for (DeadlineRow row : rows) {
       if (isAhead(row)
           && !Pins.isOnOtherShare(sources.table(), row.path(), tree)
           && !row.fingerprint().mayMatch(identify(row.path(), heartbeat))
-          && !isTrashByNow(row, heartbeat)) {
+          && !(begun.contains(row.id()) && isTrashByNow(row, heartbeat))) {
         moved.computeIfAbsent(row.fingerprint().inode(), any -> new ArrayList<>(1)).add(row);
       } else {
         others.add(row);
@@ -176,9 +182,8 @@ public final class MovedDeadlines {
   /** A removal that was brought forward has renamed the directory, which nobody has moved. */
   private boolean isTrashByNow(DeadlineRow row, Heartbeat heartbeat) {
     try {
-      return row.retry() != null
-          && Trash.find(node.files(), List.of(row.path()), heartbeat).keySet().stream()
-              .anyMatch(trash -> row.fingerprint().matches(identify(trash, heartbeat)));
+      return Trash.find(node.files(), List.of(row.path()), heartbeat).keySet().stream()
+          .anyMatch(trash -> row.fingerprint().matches(identify(trash, heartbeat)));
     } catch (SystemException unknown) {
       return false;
     }

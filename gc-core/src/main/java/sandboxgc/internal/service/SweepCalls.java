@@ -256,19 +256,21 @@ record SweepCalls(Node node, ServiceSettings settings, ServiceListener listener)
         sweeps.stream()
             .flatMap(sweep -> sweep.sandboxes().keySet().stream())
             .collect(Collectors.toSet());
-    listener.collected(
-        new Report(
-            deadlines.dryRun(),
-            deadlines.results().stream().filter(row -> !swept.contains(row.path())).toList()));
+    List<Result> alone =
+        deadlines.results().stream().filter(row -> !swept.contains(row.path())).toList();
+    listener.collected(new Report(deadlines.dryRun(), alone));
+    List<Result> withTheirTrash =
+        Stream.concat(trash.results().stream(), alone.stream().filter(row -> row.outcome().stays()))
+            .toList();
     List<Report> reports = new ArrayList<>(List.of(trash, deadlines));
-    sweeps.forEach(sweep -> reports.add(withoutRepeats(sweep.report(), trash)));
+    sweeps.forEach(sweep -> reports.add(withoutRepeats(sweep.report(), withTheirTrash)));
     return finish(reports, sweeps, true);
   }
 
-  /** Trash that has stayed, as in a dry run, is found again by the sweep of its root. */
-  private static Report withoutRepeats(Report sweep, Report cutShort) {
+  /** Trash that has stayed, as in a dry run, is found both by its deadline and by its root. */
+  private static Report withoutRepeats(Report sweep, List<Result> ofDeadlines) {
     Map<BytePath, Outcome> byStem = new HashMap<>();
-    for (Result row : cutShort.results()) {
+    for (Result row : ofDeadlines) {
       byStem.put(row.path().parent().resolve(Trash.stemFor(row.path().name())), row.outcome());
     }
     Predicate<Result> isRepeat =
