@@ -104,6 +104,24 @@ class PlanTest {
   }
 
   @Test
+  void aPartInsideAnotherCountsOnceAsFreed() {
+    Sandbox.Ended gone =
+        new Sandbox.Ended(new Decision.Keep(path("job/p"), Verdict.of(Outcome.REMOVED, "")), true);
+    Tree job = member("job").as(Tree.Role.ENCLOSING);
+    Sandbox part =
+        sandbox(tenHours(), Sandbox.Kind.NAMED, young("job/p", 5, 10).first(), job).endedAs(gone);
+    Sandbox inner =
+        sandbox(tenHours(), Sandbox.Kind.NAMED, young("job/p/q", 5, 6).first(), job).endedAs(gone);
+
+    for (List<Sandbox> parts : List.of(List.of(part, inner), List.of(inner, part))) {
+      Sandbox[] all = {young("b", 5, 10), young("job", 4, 15), parts.get(0), parts.get(1)};
+
+      assertThat(plan(tenHours().maxSize(15L), all).units()).isEmpty();
+      assertThat(plan(tenHours().maxSize(14L), all).units()).hasSize(1);
+    }
+  }
+
+  @Test
   void pressureSaysForWhichRootItDeletesAndWhatItLeaves() {
     Plan plan = plan(tenHours().high(0.495).low(0.495), young("a", 5, 0), young("b", 4, 10));
 

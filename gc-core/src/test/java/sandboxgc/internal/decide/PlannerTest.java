@@ -28,6 +28,7 @@ import static sandboxgc.internal.decide.Trait.APPROVED_TO_BE_SET_ASIDE;
 import static sandboxgc.internal.decide.Trait.COMES_ALIVE;
 import static sandboxgc.internal.decide.Trait.CONTAINS_DUE;
 import static sandboxgc.internal.decide.Trait.CONTAINS_DUE_SOON;
+import static sandboxgc.internal.decide.Trait.CONTAINS_SET_ASIDE;
 import static sandboxgc.internal.decide.Trait.DUE;
 import static sandboxgc.internal.decide.Trait.DUE_SOON;
 import static sandboxgc.internal.decide.Trait.DUE_SOON_IN_A_BUSY_SANDBOX;
@@ -84,6 +85,17 @@ class PlannerTest {
         Scene.of(old(MOUNTS_NEXT, CONTAINS_DUE_SOON), old(CONTAINS_DUE))
             .with(GRACE, MAX_SIZE_OF_1, SHORT_OF_2),
         "pressure, aside, pressure, deadline");
+  }
+
+  @Test
+  void aNeedForSpaceTakesAPartThatIsOrWouldBeSetAsideFirst() {
+    Scene withPart = Scene.of(young(), young(CONTAINS_SET_ASIDE));
+    sweep(withPart.with(MAX_SIZE_OF_2), "young, scheduled, budget");
+    sweep(withPart.with(SHORT_OF_1), "young, scheduled, pressure");
+    sweep(Scene.of(young(CONTAINS_SET_ASIDE)).with(MAX_SIZE_OF_2), "scheduled, scheduled");
+    sweep(
+        Scene.of(young(), young(CONTAINS_DUE)).with(GRACE, MAX_SIZE_OF_2),
+        "young, young, deadline");
   }
 
   @Test
