@@ -584,4 +584,16 @@ class SocketCallsTest {
         """;
     assertThat(python(script, cgroups.top(CgroupRig.Kind.V2)).out()).isEqualTo("done\n");
   }
+
+  @Test
+  void aRootWhoseLinkHasMovedOnIsNotSweptWithoutItsTable() throws Exception {
+    rig.sh("mkdir first second; ln -s first current");
+    Path root = rig.path("current");
+    daemon.reload("older-than = '0s'\n[[root]]\npath = '%s'\nolder-than = '30d'".formatted(root));
+    rig.afterwards(() -> daemon.reload(""));
+    rig.guard(rig.sandbox("second/job"));
+    rig.sh("ln -sfn second current");
+
+    assertThat(post("sweep", Map.of("root", root)).exits(400).out()).contains("reload");
+  }
 }

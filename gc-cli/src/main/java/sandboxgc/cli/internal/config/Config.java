@@ -138,8 +138,14 @@ public record Config(
     BytePath real = paths.real(chosen, chosen);
     MountTable table = watchdog.host().mountTable();
     BytePath asConfigured = real;
-    for (Root root : roots) {
+    for (int i = 0; i < roots.size(); i++) {
+      Root root = roots.get(i);
       BytePath top = paths.real(paths.resolve(root.path()), chosen);
+      BytePath written = requireNonNull(tables.get(i).get(Keys.PATH));
+      if (!real.startsWith(top) && real.startsWith(paths.real(paths.resolve(written), chosen))) {
+        throw new RefusedException(
+            "the root " + written + " leads elsewhere by now; reload the daemon");
+      }
       if (table.shownAt(top).equals(table.shownAt(real))) {
         return root;
       }
