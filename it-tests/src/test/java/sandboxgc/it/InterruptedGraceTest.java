@@ -464,4 +464,15 @@ class InterruptedGraceTest {
         .filteredOn(row -> "in-use".equals(row.get("reason")))
         .hasSize(1);
   }
+
+  @Test
+  void theTrashThatRmLeftOfAScheduledPartDoesNotKeepItsSandbox() throws Exception {
+    rig.file("work/a/part/file", "x");
+    rig.gc("schedule", "work/a/part", "--in", "1d").exits(0);
+    rig.sh("cd work/a; mv part " + Trash.nameFor(BytePath.of("part")));
+
+    rig.gc("sweep", "work", "--older-than=0s").exits(0);
+
+    assertThat(rig.names("work")).isEmpty();
+  }
 }

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNullElse;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -155,16 +154,10 @@ public final class MovedDeadlines {
   private List<DeadlineRow> movedAmong(List<DeadlineRow> rows, OpenTree tree, Heartbeat heartbeat) {
     Map<String, List<DeadlineRow>> moved = new HashMap<>();
     List<DeadlineRow> others = new ArrayList<>();
-    Ledger ledger = rows.isEmpty() ? null : node.ledgers().existing();
-    Set<Long> begun = new HashSet<>();
-    if (ledger != null) {
-      ledger.entries().broughtForward(request.goal().now()).forEach(row -> begun.add(row.id()));
-    }
     for (DeadlineRow row : rows) {
       if (isAhead(row)
           && !Pins.isOnOtherShare(sources.table(), row.path(), tree)
-          && !row.fingerprint().mayMatch(identify(row.path(), heartbeat))
-          && !(begun.contains(row.id()) && isTrashByNow(row, heartbeat))) {
+          && !row.fingerprint().mayMatch(identify(row.path(), heartbeat))) {
         moved.computeIfAbsent(row.fingerprint().inode(), any -> new ArrayList<>(1)).add(row);
       } else {
         others.add(row);
@@ -176,17 +169,27 @@ public final class MovedDeadlines {
           .getOrDefault(row.fingerprint().inode(), new ArrayList<>(0))
           .removeIf(old -> old.id() < row.id() && old.fingerprint().matches(row.fingerprint()));
     }
-    return moved.values().stream().flatMap(List::stream).toList();
+    return withoutTrash(moved.values().stream().flatMap(List::stream), heartbeat);
   }
 
-  /** A removal that was brought forward has renamed the directory, which nobody has moved. */
-  private boolean isTrashByNow(DeadlineRow row, Heartbeat heartbeat) {
-    try {
-      return Trash.find(node.files(), List.of(row.path()), heartbeat).keySet().stream()
-          .anyMatch(trash -> row.fingerprint().matches(identify(trash, heartbeat)));
-    } catch (SystemException unknown) {
-      return false;
+  /** A removal that was cut short has renamed such a directory, which nobody has moved. */
+  private List<DeadlineRow> withoutTrash(Stream<DeadlineRow> moved, Heartbeat heartbeat) {
+    List<DeadlineRow> rest = new ArrayList<>();
+    for (List<DeadlineRow> siblings :
+        moved.collect(Collectors.groupingBy(row -> row.path().parent())).values()) {
+      rest.addAll(siblings);
+      try {
+        for (BytePath trash :
+            Trash.find(node.files(), siblings.stream().map(DeadlineRow::path).toList(), heartbeat)
+                .keySet()) {
+          Fingerprint file = identify(trash, heartbeat);
+          rest.removeIf(row -> row.fingerprint().matches(file));
+        }
+      } catch (SystemException unknown) {
+        // Then they count as moved, which keeps more.
+      }
     }
+    return rest;
   }
 
   private Fingerprint identify(BytePath path, Heartbeat heartbeat) {
