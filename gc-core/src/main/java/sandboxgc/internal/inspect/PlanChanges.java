@@ -135,7 +135,7 @@ public final class PlanChanges {
     List<Fate> going =
         fates.tailMap(path.resolve("\0")).entrySet().stream()
             .takeWhile(below -> below.getKey().startsWith(path))
-            .filter(below -> counts.test(below.getKey()))
+            .filter(below -> counts.test(below.getKey()) && !goesWithAnother(below.getKey(), fates))
             .map(Map.Entry::getValue)
             .filter(fate -> fate.action() != null)
             .toList();
@@ -145,6 +145,12 @@ public final class PlanChanges {
             .reduce(Part::plus)
             .orElse(null);
     return sum == null ? UNMANAGED : new Fate(going.get(0).action(), "only " + sum, sum);
+  }
+
+  private static boolean goesWithAnother(BytePath path, Map<BytePath, Fate> fates) {
+    return Ancestors.andSelf(path.parent())
+        .map(fates::get)
+        .anyMatch(fate -> fate != null && fate.action() != null && fate.part() == null);
   }
 
   private static NavigableMap<BytePath, Fate> fatesOf(Forecast forecast) {
