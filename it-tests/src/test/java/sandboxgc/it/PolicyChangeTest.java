@@ -414,4 +414,27 @@ class PolicyChangeTest {
     assertThat(rig.gc("diff", after, "--config", before).exits(0).out())
         .contains("Nothing would change");
   }
+
+  @Test
+  void aListedDirectoryBehindALinkOnAShareKeepsTheSandboxesBelowIt() throws Exception {
+    Needs.program("bindfs");
+    rig.guard(old("work/team/job", 30));
+    rig.sh("mkdir back; ln -s ../work back/out");
+    rig.start(List.of("bindfs", "-f", "back", rig.dir("share").toString()));
+    Rig.until(() -> Files.exists(rig.path("share/out")));
+    String list = "--live-command=echo " + rig.path("share/out/team");
+
+    assertThat(rig.gc("sweep", "share/out", "--match=*/*", "--older-than=0s", list).exits(0).out())
+        .contains("live");
+  }
+
+  @Test
+  void aDuePartOfASandboxThatGoesIsNoSecondSandbox() throws Exception {
+    rig.gc("schedule", rig.sandbox("work/team/job/part"), "--in", "0s").exits(0);
+    Path before = rig.file("gc.toml", root("work", "older-than = '0s'"));
+    Path after = rig.file("new.toml", root("work", "older-than = '0s'\nmatch = '*/*'"));
+
+    assertThat(rig.gc("diff", after, "--config", before).exits(0).out())
+        .contains("1 sandbox in it");
+  }
 }

@@ -107,7 +107,8 @@ public final class Resolver {
             },
             path,
             heartbeat);
-    return !unread.stream().allMatch(resolved::startsWith);
+    return !unread.stream().allMatch(resolved::startsWith)
+        || Set.copyOf(unread).size() < unread.size();
   }
 
   private BytePath resolveWhere(Predicate<BytePath> mayLook, BytePath path, Heartbeat heartbeat) {

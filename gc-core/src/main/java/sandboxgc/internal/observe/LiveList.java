@@ -67,6 +67,9 @@ final class LiveList {
   /** Those, and the directories above them. */
   private final Set<Location> places = new HashSet<>();
 
+  /** The last name of each path on another share. */
+  private final Set<BytePath> lastOnShares = new HashSet<>();
+
   LiveList(byte[] text, BytePath root, HostFiles files, MountTable table, Heartbeat heartbeat) {
     this.table = table;
     addNames(text);
@@ -154,6 +157,7 @@ final class LiveList {
     Mount share = table.visibleAt(path);
     if (share.row().mayHang()
         && !table.shownAt(path).device().equals(table.shownAt(root).device())) {
+      lastOnShares.add(path.name());
       for (BytePath name : path.relativeTo(share.target()).components()) {
         spellings.add(folded(new String(name.bytes(), ISO_8859_1)));
       }
@@ -195,7 +199,9 @@ final class LiveList {
             .takeWhile(above -> above.length() > root.path().length())
             .anyMatch(
                 above ->
-                    listed.contains(table.locate(above)) || (hasLandmarks && names(root, above)));
+                    listed.contains(table.locate(above))
+                        || lastOnShares.contains(above.name())
+                        || (hasLandmarks && names(root, above)));
   }
 
   /** Returns whether it has the sandbox itself. */
