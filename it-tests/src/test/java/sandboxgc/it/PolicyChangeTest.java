@@ -437,4 +437,14 @@ class PolicyChangeTest {
     assertThat(rig.gc("diff", after, "--config", before).exits(0).out())
         .contains("1 sandbox in it");
   }
+
+  @Test
+  void aListedLinkKeepsTheSandboxThatItLeadsOutOf() throws Exception {
+    rig.sh("mkdir -p work/job work/other; ln -s /dev/null work/job/stdout");
+
+    rig.gc("sweep", "work", "--older-than=0s", "--live-command=echo " + rig.path("work/job/stdout"))
+        .exits(0);
+
+    assertThat(rig.names("work")).containsExactly("job");
+  }
 }

@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import sandboxgc.BytePath;
@@ -82,13 +83,24 @@ public final class Resolver {
     return resolveWhere(place -> !table.visibleAt(place).row().mayHang(), path, heartbeat);
   }
 
-  /** Like {@link #resolveLocally}, and also on the share of a directory that is entered anyway. */
+  /**
+   * Like {@link #resolveLocally}, and also on the share of a directory that is entered anyway.
+   *
+   * @param way hears of each place that the path passes, links included
+   */
   public BytePath resolveBeside(
-      BytePath entered, BytePath path, MountTable table, Heartbeat heartbeat) {
+      BytePath entered,
+      BytePath path,
+      MountTable table,
+      Consumer<BytePath> way,
+      Heartbeat heartbeat) {
     String share = table.shownAt(entered).device();
     return resolveWhere(
-        place ->
-            !table.visibleAt(place).row().mayHang() || table.shownAt(place).device().equals(share),
+        place -> {
+          way.accept(place);
+          return !table.visibleAt(place).row().mayHang()
+              || table.shownAt(place).device().equals(share);
+        },
         path,
         heartbeat);
   }

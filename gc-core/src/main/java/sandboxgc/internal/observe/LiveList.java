@@ -64,7 +64,7 @@ final class LiveList {
   /** The places that the names give as paths. */
   private final Set<Location> listed = new HashSet<>();
 
-  /** Those, and the directories above them. */
+  /** Those, the directories above them, and all that is on the way to them. */
   private final Set<Location> places = new HashSet<>();
 
   /** The last name of each path on another share. */
@@ -90,11 +90,11 @@ final class LiveList {
       int slash = name.indexOf('/');
       if (slash >= 0) {
         BytePath written = resolver.absolute(root.resolve(BytePath.of(name.getBytes(ISO_8859_1))));
-        BytePath path = resolver.resolveLocally(written, table, heartbeat);
+        BytePath path =
+            resolver.resolveBeside(
+                root, written, table, place -> places.add(table.locate(place)), heartbeat);
         addPlaces(path);
-        if (table.visibleAt(path).row().mayHang()) {
-          addFromShare(resolver.resolveBeside(root, written, table, heartbeat), root);
-        }
+        addIfOnOtherShare(path, root);
         if (slash == name.lastIndexOf('/')) {
           prefixed.add(folded(name.substring(slash + 1)));
         }
@@ -152,8 +152,7 @@ final class LiveList {
   }
 
   /** A link on another share is not read, and may lead into the root. So each name counts. */
-  private void addFromShare(BytePath path, BytePath root) {
-    addPlaces(path);
+  private void addIfOnOtherShare(BytePath path, BytePath root) {
     Mount share = table.visibleAt(path);
     if (share.row().mayHang()
         && !table.shownAt(path).device().equals(table.shownAt(root).device())) {
