@@ -232,4 +232,18 @@ class BrowserTest {
   void withoutATerminalTheBrowserIsRefused() throws Exception {
     assertThat(rig.gc("du", "-i", "work").exits(2).err()).contains("needs a terminal");
   }
+
+  @Test
+  void aLinkInPlaceOfAParentLeadsNoDeletionElsewhere() throws Exception {
+    rig.file("browsed/job/sub/file", "x");
+    rig.guard(rig.file("outside/sub/file", "x"));
+    du("-i browsed");
+    press("", "1 of 1");
+    press("Enter", "sub");
+    rig.sh("mv browsed/job moved; ln -s ../outside browsed/job");
+
+    press("d", "[y/N]");
+
+    press("y", "replaced");
+  }
 }

@@ -341,9 +341,11 @@ public final class Browser {
     if (!key.equalsIgnoreCase("y")) {
       return List.of();
     }
-    // A job may have taken the name while the user was reading.
+    // A job may have taken the name, or that of a parent, so that the plan has another path.
+    List<BytePath> planned = plan.results().stream().map(Result::path).toList();
     for (SizedEntry entry : chosen) {
-      if (going.contains(entry.path()) && !sizes.isStillThere(entry)) {
+      if ((going.contains(entry.path()) || !planned.contains(entry.path()))
+          && !sizes.isStillThere(entry)) {
         marked.remove(entry.path());
         throw new RefusedException(
             entry.path()
