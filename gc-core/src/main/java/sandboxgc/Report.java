@@ -36,7 +36,8 @@ public record Report(boolean dryRun, List<Result> results) {
   }
 
   /**
-   * Returns the number of files and directories removed, or null if a dry run did not count them.
+   * Returns the files and directories that the rows have counted, or null if a dry run counted
+   * none.
    */
   public @Nullable Long entries() {
     Long sum = sum(Result::entries);

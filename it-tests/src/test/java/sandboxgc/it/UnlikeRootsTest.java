@@ -559,4 +559,13 @@ class UnlikeRootsTest {
 
     assertThat(rig.names("work/a")).isEmpty();
   }
+
+  @Test
+  void aDryRunThatHasNotCountedADueDirectorySaysAtLeast() throws Exception {
+    rig.file("work/b/file", "x");
+    rig.gc("schedule", rig.sandbox("work/a/part"), "--in", "0s").exits(0);
+
+    assertThat(rig.gc("sweep", "work", "--unit=file", "--older-than=0s", "-n").out())
+        .contains("at least 1 entry");
+  }
 }

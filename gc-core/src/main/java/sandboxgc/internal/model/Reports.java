@@ -124,12 +124,15 @@ public final class Reports {
         report.count(Outcome.UNMOUNTED) + report.count(Outcome.WOULD_UNMOUNT) > 0;
     Long entries = onlyUnmounts ? null : report.entries();
     Long bytes = report.bytes();
+    String some = hasUncounted(report) ? ", at least " : ", ";
     return outcomes(report)
         + (onlyUnmounts && report.unmounts().isEmpty()
             ? ""
             : "; " + Words.count(unmounts, "unmount", "unmounts"))
-        + (entries == null ? "" : ", " + Words.count(entries, "entry", "entries"))
-        + (bytes == null ? "" : (hasUncounted(report) ? ", at least " : ", ") + Sizes.format(bytes))
+        + (entries == null
+            ? ""
+            : (report.dryRun() ? some : ", ") + Words.count(entries, "entry", "entries"))
+        + (bytes == null ? "" : some + Sizes.format(bytes))
         + dryRunNote(report);
   }
 
@@ -147,7 +150,7 @@ public final class Reports {
     return wouldSetAside(row) ? "would-set-aside" : row.outcome().toString();
   }
 
-  /** A purge always counts its bytes, and the deletion of a directory only if asked to. */
+  /** A purge always counts, but a directory's bytes, or its dry run, only if asked to. */
   private static boolean hasUncounted(Report report) {
     return report.results().stream()
         .anyMatch(row -> row.action() == Action.DELETE && row.bytes() == null);
