@@ -242,8 +242,6 @@ class BrowserTest {
     press("Enter", "sub");
     rig.sh("mv browsed/job moved; ln -s ../outside browsed/job");
 
-    press("d", "[y/N]");
-
-    press("y", "replaced");
+    press("d", "replaced");
   }
 }

@@ -7,8 +7,11 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.function.Function;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import sandboxgc.BytePath;
 import sandboxgc.Explanation;
 import sandboxgc.GcService;
@@ -320,6 +323,9 @@ public final class Browser {
                 service.collect(
                     chosen.stream().map(SizedEntry::path).toList(),
                     config.options().toBuilder().dryRun(true).countBytes(true).build()));
+    // The paths are resolved, so the plan has another only if a job has made a link of a parent.
+    Set<BytePath> planned = plan.results().stream().map(Result::path).collect(Collectors.toSet());
+    refuseReplaced(chosen, entry -> !planned.contains(entry.path()));
     List<BytePath> going =
         plan.results().stream()
             .filter(row -> row.outcome() == Outcome.WOULD_REMOVE)
@@ -341,17 +347,19 @@ public final class Browser {
     if (!key.equalsIgnoreCase("y")) {
       return List.of();
     }
-    // A job may have taken the name, or that of a parent, so that the plan has another path.
-    List<BytePath> planned = plan.results().stream().map(Result::path).toList();
+    // A job may have taken the name while the user was reading.
+    refuseReplaced(chosen, entry -> going.contains(entry.path()) && !sizes.isStillThere(entry));
+    return going;
+  }
+
+  private void refuseReplaced(List<SizedEntry> chosen, Predicate<SizedEntry> isReplaced) {
     for (SizedEntry entry : chosen) {
-      if ((going.contains(entry.path()) || !planned.contains(entry.path()))
-          && !sizes.isStillThere(entry)) {
+      if (isReplaced.test(entry)) {
         marked.remove(entry.path());
         throw new RefusedException(
             entry.path()
                 + " has been replaced or removed, so nothing was deleted; r measures again");
       }
     }
-    return going;
   }
 }
