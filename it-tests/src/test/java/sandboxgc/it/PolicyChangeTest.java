@@ -447,4 +447,13 @@ class PolicyChangeTest {
 
     assertThat(rig.names("work")).containsExactly("job");
   }
+
+  @Test
+  void aBareNameThatIsALinkKeepsTheSandboxThatItLeadsTo() throws Exception {
+    rig.sh("mkdir -p work/job work/other; ln -s job work/current");
+
+    rig.gc("sweep", "work", "--older-than=0s", "--live-command=echo current").exits(0);
+
+    assertThat(rig.names("work")).containsExactly("current", "job");
+  }
 }

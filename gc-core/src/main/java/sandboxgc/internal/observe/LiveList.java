@@ -11,13 +11,17 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import sandboxgc.BytePath;
+import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.Resolver;
+import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.Mount;
@@ -83,22 +87,39 @@ final class LiveList {
       addNames(visible);
     }
     Resolver resolver = new Resolver(files);
+    Set<String> mayBeLinks = listedFilesIn(root, files, heartbeat);
     for (String name : names) {
       heartbeat.beat();
       spellings.add(folded(name));
-      // A bare name needs no lookup, and most lists have nothing else.
+      // Most lists have only bare names, of which only a link needs a lookup.
       int slash = name.indexOf('/');
-      if (slash >= 0) {
+      if (slash >= 0 || mayBeLinks.contains(name)) {
         BytePath written = resolver.absolute(root.resolve(BytePath.of(name.getBytes(ISO_8859_1))));
         BytePath path =
             resolver.resolveBeside(
                 root, written, table, place -> places.add(table.locate(place)), heartbeat);
         addPlaces(path);
         addIfOnOtherShare(path, root);
-        if (slash == name.lastIndexOf('/')) {
+        if (slash >= 0 && slash == name.lastIndexOf('/')) {
           prefixed.add(folded(name.substring(slash + 1)));
         }
       }
+    }
+  }
+
+  /** Returns the names that are entries of the root, and no directories. */
+  private Set<String> listedFilesIn(BytePath root, HostFiles files, Heartbeat heartbeat) {
+    Function<BytePath, String> asListed = name -> new String(name.bytes(), ISO_8859_1);
+    try (Directory top = files.open(root)) {
+      return top
+          .list(
+              (name, isDirectory) -> !isDirectory && names.contains(asListed.apply(name)),
+              heartbeat)
+          .stream()
+          .map(asListed)
+          .collect(Collectors.toSet());
+    } catch (SystemException unreadable) {
+      return Set.of();
     }
   }
 
