@@ -568,4 +568,34 @@ class UnlikeRootsTest {
     assertThat(rig.gc("sweep", "work", "--unit=file", "--older-than=0s", "-n").out())
         .contains("at least 1 entry");
   }
+
+  @Test
+  void aDeadlineThatPressureEndsStillKeepsTheFilesOfItsMatchAsTheDryRunSays() throws Exception {
+    rig.tmpfs("work", "size=10m");
+    rig.file("work/a/part/big", "x".repeat(1 << 20));
+    Path rest = rig.file("work/a/rest/big", "x".repeat(7 << 20));
+    rig.age(rig.path("work"), Duration.ofHours(1));
+    table("work", "unit = 'file'", "trust-mtime = true", "high = '50%'", "low = '30%'");
+    rig.gc("schedule", "work/a/part", "--in", "7d").exits(0);
+
+    rig.gc("sweep", "--dry-run").exits(1);
+    rig.gc("sweep").exits(1);
+
+    assertThat(rest).exists();
+    assertThat(rig.names("work/a")).containsExactly("rest");
+  }
+
+  @Test
+  void aPurgeLeavesADirectoryThatHeadroomMakesDueToThePlan() throws Exception {
+    rig.file("work/a/part/old", "x");
+    rig.file("work/a/part/new", "x");
+    rig.age(rig.path("work"), Duration.ofHours(1));
+    rig.age(rig.path("work/a/part/old"), WEEK);
+    table("work", "unit = 'file'", "trust-mtime = true", "older-than = '2d'", "headroom = 0.1");
+    rig.gc("schedule", "work/a/part", "--in", "1h").exits(0);
+
+    rig.gc("sweep").exits(0);
+
+    assertThat(rig.names("work/a")).isEmpty();
+  }
 }

@@ -103,7 +103,7 @@ public final class SweptRoot {
   }
 
   /** Returns the latest deadline that the disk's headroom brings forward. */
-  Instant horizon() {
+  public Instant horizon() {
     return horizon;
   }
 

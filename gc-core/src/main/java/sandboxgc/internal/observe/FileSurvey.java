@@ -29,6 +29,7 @@ import sandboxgc.internal.host.Directory;
 import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.SystemException;
+import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.model.DiskUsage;
 import sandboxgc.internal.model.Tree;
 import sandboxgc.internal.model.Verdict;
@@ -99,6 +100,9 @@ public final class FileSurvey {
   /** Each file up to this turn that would ease a shortage has been deleted for it, or kept. */
   private final Map<Shortage, Turn> passed = new EnumMap<>(Shortage.class);
 
+  /** A later deadline keeps its match for the whole run, also once pressure has ended it. */
+  private final Set<BytePath> aboveLaterDeadlines = new HashSet<>();
+
   private int looseRows;
 
   /** All the files that the last walk has met. */
@@ -110,7 +114,6 @@ public final class FileSurvey {
     root = scan.root();
     workers = observer.node().watchdog().workers(root.options());
     batches = new FileBatches(observer, scan, taker);
-    Instant now = observer.request().goal().now();
     moves = requireNonNull(scan.discovery()).moves();
     survey.sandboxes().stream()
         .map(Sandbox::first)
@@ -122,7 +125,7 @@ public final class FileSurvey {
         .dueBelow(root.path())
         .forEach(
             (path, time) -> {
-              if (!time.isAfter(now)) {
+              if (!time.isAfter(scan.swept().horizon())) {
                 due.add(path);
               }
             });
@@ -168,6 +171,16 @@ public final class FileSurvey {
       item.row().noteMoved();
     }
     return false;
+  }
+
+  /** Takes the sandboxes once the plan has judged them. */
+  void noteDeadlinesOf(List<Sandbox> sandboxes) {
+    for (Sandbox sandbox : sandboxes) {
+      Instant deadline = sandbox.ownDeadline();
+      if (deadline != null && deadline.isAfter(scan.swept().horizon())) {
+        Ancestors.andSelf(sandbox.name()).forEach(aboveLaterDeadlines::add);
+      }
+    }
   }
 
   RootScan scan() {
@@ -216,6 +229,7 @@ public final class FileSurvey {
   private boolean mayBeTakenFor(Shortage shortage, Item item) {
     FileLoad load = item.load();
     if (load.in(shortage) == 0
+        || aboveLaterDeadlines.contains(item.match())
         || !batches.allows(shortage.demand(), item.status(), item.arrived())) {
       return false;
     }

@@ -157,6 +157,7 @@ public final class RootSurvey {
   public Map<String, DiskUsage> takeOldestFiles(Map<String, DiskUsage> planned) {
     Map<String, DiskUsage> left = new HashMap<>(planned);
     Map<String, List<FileSurvey>> byDisk = new LinkedHashMap<>();
+    files.values().forEach(own -> own.noteDeadlinesOf(requireNonNull(survey).sandboxes()));
     files.forEach(
         (scan, own) ->
             byDisk.computeIfAbsent(scan.swept().disk(), any -> new ArrayList<>()).add(own));
