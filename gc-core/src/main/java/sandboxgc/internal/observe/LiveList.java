@@ -15,9 +15,9 @@ import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.Collectors;
 import sandboxgc.BytePath;
 import sandboxgc.internal.host.Directory;
+import sandboxgc.internal.host.FileStatus;
 import sandboxgc.internal.host.Heartbeat;
 import sandboxgc.internal.host.HostFiles;
 import sandboxgc.internal.host.Resolver;
@@ -26,6 +26,7 @@ import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.mount.Location;
 import sandboxgc.internal.mount.Mount;
 import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.roots.Landmarks;
 import sandboxgc.internal.roots.ManagedRoot;
 
 /**
@@ -87,13 +88,13 @@ final class LiveList {
       addNames(visible);
     }
     Resolver resolver = new Resolver(files);
-    Set<String> mayBeLinks = listedFilesIn(root, files, heartbeat);
+    Set<String> links = linksIn(root, files, heartbeat);
     for (String name : names) {
       heartbeat.beat();
       spellings.add(folded(name));
       // Most lists have only bare names, of which only a link needs a lookup.
       int slash = name.indexOf('/');
-      if (slash >= 0 || mayBeLinks.contains(name)) {
+      if (slash >= 0 || links.contains(name)) {
         BytePath written = resolver.absolute(root.resolve(BytePath.of(name.getBytes(ISO_8859_1))));
         BytePath path =
             resolver.resolveBeside(
@@ -107,20 +108,22 @@ final class LiveList {
     }
   }
 
-  /** Returns the names that are entries of the root, and no directories. */
-  private Set<String> listedFilesIn(BytePath root, HostFiles files, Heartbeat heartbeat) {
+  /** Returns the names that are links in the root. */
+  private Set<String> linksIn(BytePath root, HostFiles files, Heartbeat heartbeat) {
     Function<BytePath, String> asListed = name -> new String(name.bytes(), ISO_8859_1);
+    Set<String> links = new HashSet<>();
     try (Directory top = files.open(root)) {
-      return top
-          .list(
-              (name, isDirectory) -> !isDirectory && names.contains(asListed.apply(name)),
-              heartbeat)
-          .stream()
-          .map(asListed)
-          .collect(Collectors.toSet());
+      for (BytePath name : top.list(false, any -> names.contains(asListed.apply(any)), heartbeat)) {
+        heartbeat.beat();
+        if (!table.visibleAt(root.resolve(name)).target().equals(root.resolve(name))
+            && Landmarks.has(top, name, FileStatus::isLink)) {
+          links.add(asListed.apply(name));
+        }
+      }
     } catch (SystemException unreadable) {
-      return Set.of();
+      // Its sandboxes cannot be listed either.
     }
+    return links;
   }
 
   private void addNames(byte[] text) {

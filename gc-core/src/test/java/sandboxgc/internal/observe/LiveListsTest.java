@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.mockito.ArgumentMatchers.any;
 import static org.mockito.ArgumentMatchers.anyInt;
+import static org.mockito.Mockito.RETURNS_MOCKS;
 import static org.mockito.Mockito.mock;
 import static org.mockito.Mockito.when;
 
@@ -30,7 +31,7 @@ class LiveListsTest {
   void anAnswerHoldsForTenTimesItsCostAndAFailureForTheRestOfTheRun(long takes, long holds) {
     Iterator<String> answers = List.of("none", "job", "", "none").iterator();
     AtomicLong millis = new AtomicLong();
-    Host host = mock(Host.class);
+    Host host = mock(Host.class, RETURNS_MOCKS);
     Shell shell = mock(Shell.class);
     when(host.shell()).thenReturn(shell);
     when(shell.run(any(), any(), anyInt(), any()))
@@ -69,7 +70,7 @@ class LiveListsTest {
     "koš, koš, windows-1252, live"
   })
   void anOddSpellingKeepsTheSandbox(String name, String printed, String charset, String reason) {
-    Host host = mock(Host.class);
+    Host host = mock(Host.class, RETURNS_MOCKS);
     Shell shell = mock(Shell.class);
     when(host.shell()).thenReturn(shell);
     when(shell.run(any(), any(), anyInt(), any()))
