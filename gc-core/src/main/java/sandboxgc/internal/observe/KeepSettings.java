@@ -61,6 +61,13 @@ public record KeepSettings(
    */
   private static final Duration PATIENCE_WITH_OTHER_SHARES = Duration.ofSeconds(1);
 
+  /** Returns the options for a look at a share that none of a run's trees is on. */
+  public static Options forOtherShares(Options options) {
+    return options.timeout().compareTo(PATIENCE_WITH_OTHER_SHARES) < 0
+        ? options
+        : options.toBuilder().timeout(PATIENCE_WITH_OTHER_SHARES).build();
+  }
+
   /** Returns these settings for a sweep of roots, which may be among them or further ones. */
   public KeepSettings sweeping(List<ManagedRoot> swept) {
     // An equal path can come with another policy, so roots are told apart by identity.
@@ -139,16 +146,11 @@ public record KeepSettings(
         !shares.isEmpty()
             && directories.stream()
                 .anyMatch(directory -> shares.containsValue(table.shownAt(directory).device()));
-    Duration patience =
-        concerned || options.timeout().compareTo(PATIENCE_WITH_OTHER_SHARES) < 0
-            ? options.timeout()
-            : PATIENCE_WITH_OTHER_SHARES;
+    Options onShares = concerned ? options : forOtherShares(options);
     Map<String, Verdict> unplaced =
         shares.isEmpty()
             ? Map.of()
-            : heartbeat.excused(
-                () ->
-                    locateOnShares(places, shares, options.toBuilder().timeout(patience).build()));
+            : heartbeat.excused(() -> locateOnShares(places, shares, onShares));
 
     List<BytePath> guarded = new ArrayList<>();
     List<ManagedRoot> placed = new ArrayList<>();

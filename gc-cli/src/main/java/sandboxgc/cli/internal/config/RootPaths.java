@@ -1,6 +1,5 @@
 package sandboxgc.cli.internal.config;
 
-import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -13,13 +12,13 @@ import sandboxgc.internal.host.Resolver;
 import sandboxgc.internal.host.SystemException;
 import sandboxgc.internal.model.Ancestors;
 import sandboxgc.internal.mount.MountTable;
+import sandboxgc.internal.observe.KeepSettings;
 import sandboxgc.internal.observe.RootCheck;
 import sandboxgc.internal.roots.ProtectedPaths;
 import sandboxgc.internal.watchdog.Watchdog;
 
 /** Resolves the paths of roots, so that a share which hangs holds up no command for another. */
 final class RootPaths {
-  private static final Duration PATIENCE_WITH_OTHER_SHARES = Duration.ofSeconds(1);
 
   /**
    * A path, as far as it can be resolved without entering a share, unless ".." backs out of one.
@@ -103,11 +102,8 @@ final class RootPaths {
     if (share == null) {
       return root.path();
     }
-    boolean isPatient =
-        share.equals(chosen.share()) || options.timeout().compareTo(PATIENCE_WITH_OTHER_SHARES) < 0;
     return watchdog
-        .workers(
-            isPatient ? options : options.toBuilder().timeout(PATIENCE_WITH_OTHER_SHARES).build())
+        .workers(share.equals(chosen.share()) ? options : KeepSettings.forOtherShares(options))
         .call(
             heartbeat -> {
               BytePath real = resolver.resolve(root.path(), heartbeat);
