@@ -275,8 +275,8 @@ class PolicyChangeTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"private", "later", "/usr/nothing"})
-  void aMisleadingLinkFailsItsOwnRootByEveryWayIn(String target) throws Exception {
+  @CsvSource({"private, does not own", "later, does not exist", "/usr/nothing, does not exist"})
+  void aMisleadingLinkFailsItsOwnRootByEveryWayIn(String target, String why) throws Exception {
     Needs.realRoot();
     rig.guard(old("private/data", 30));
     old("disk/job", 30);
@@ -286,8 +286,7 @@ class PolicyChangeTest {
     assertThat(rig.gc("sweep", "--dry-run", "--config", config).exits(1).out()).contains("job");
 
     for (String command : List.of("du", "status")) {
-      assertThat(rig.gc(command, "one", "--config", config).exits(2).err())
-          .containsAnyOf("does not own", "does not exist");
+      assertThat(rig.gc(command, "one", "--config", config).exits(2).err()).contains(why);
     }
   }
 
@@ -315,12 +314,10 @@ class PolicyChangeTest {
   })
   void aRootOnAShareHasItsPolicyByEveryPath(String configured, String swept) throws Exception {
     Needs.realRoot();
-    Needs.program("bindfs");
     Path newest = old("back/real/job", 30);
     rig.sh(
         "ln -s real back/inner; ln -s ../back/real back/out; ln -s share/real users; chown -h 4321 users back/real");
-    rig.start(List.of("bindfs", "-f", "back", rig.dir("share").toString()));
-    Rig.until(() -> Files.exists(rig.path("share/real")));
+    shareBack("real");
     Path config = rig.file("gc.toml", root(configured, "older-than = '90d'\nkeep-newest = 1"));
 
     rig.gc("sweep", swept, "--older-than", "0s", "--config", config).exits(0);
@@ -331,13 +328,11 @@ class PolicyChangeTest {
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   void dotsAfterALinkOnAShareLeadWhereTheKernelGoes(boolean isConfigured) throws Exception {
-    Needs.program("bindfs");
     Path other = old("back/work/job", 30);
     Path meant = old("back/releases/work/job", 30);
     rig.sh(
         "mkdir back/releases/1; ln -s releases/1 back/current; ln -s share/current/../work link");
-    rig.start(List.of("bindfs", "-f", "back", rig.dir("share").toString()));
-    Rig.until(() -> Files.exists(rig.path("share/work")));
+    shareBack("work");
     String path = rig.path("") + (isConfigured ? "/link" : "/share/current/../work");
     Path config = rig.file("gc.toml", "[[root]]\npath = '" + path + "'\nolder-than = '0s'");
 
@@ -357,11 +352,9 @@ class PolicyChangeTest {
     "back/work, share/out/job/file"
   })
   void aLiveListIsReadThroughTheLinksOfAShare(String root, String listed) throws Exception {
-    Needs.program("bindfs");
     Path job = old("back/work/job", 30);
     rig.sh("ln -s work back/link; ln -s ../back/work back/out");
-    rig.start(List.of("bindfs", "-f", "back", rig.dir("share").toString()));
-    Rig.until(() -> Files.exists(rig.path("share/work")));
+    shareBack("work");
 
     rig.gc("sweep", root, "--older-than=0s", "--live-command=echo " + rig.path("") + "/" + listed)
         .exits(0);
@@ -372,10 +365,8 @@ class PolicyChangeTest {
   @Test
   void aTreeThatGoesWholeUnderBothIsNoChangeOfAPurge() throws Exception {
     rig.gc("schedule", rig.sandbox("work/job"), "--in", "0s").exits(0);
-    Path before = rig.file("gc.toml", root("work", "older-than = '7d'"));
-    Path after = rig.file("new.toml", root("work", "older-than = '7d'\nunit = 'file'"));
 
-    assertThat(rig.gc("diff", after, "--config", before).exits(0).out())
+    assertThat(diffOfWork("older-than = '7d'", "older-than = '7d'\nunit = 'file'"))
         .contains("Nothing would change");
   }
 
@@ -393,11 +384,9 @@ class PolicyChangeTest {
   @Test
   void dotsDoNotHideAUsersLinkOnAShare() throws Exception {
     Needs.realRoot();
-    Needs.program("bindfs");
     rig.guard(old("back/private/job", 30));
     rig.sh("mkdir back/bin; ln -s private back/link; chown -h 4321 back/link");
-    rig.start(List.of("bindfs", "-f", "back", rig.dir("share").toString()));
-    Rig.until(() -> Files.exists(rig.path("share/bin")));
+    shareBack("bin");
 
     assertThat(rig.gc("sweep", "share/bin/../link", "--older-than=0s").exits(2).err())
         .contains("does not own");
@@ -408,20 +397,15 @@ class PolicyChangeTest {
     rig.file("work/job/file", "x");
     rig.gc("schedule", rig.sandbox("work/job/part"), "--in", "0s").exits(0);
     String purge = "older-than = '0s'\nunit = 'file'\n";
-    Path before = rig.file("gc.toml", root("work", purge));
-    Path after = rig.file("new.toml", root("work", purge + "match = '*/*'"));
 
-    assertThat(rig.gc("diff", after, "--config", before).exits(0).out())
-        .contains("Nothing would change");
+    assertThat(diffOfWork(purge, purge + "match = '*/*'")).contains("Nothing would change");
   }
 
   @Test
   void aListedDirectoryBehindALinkOnAShareKeepsTheSandboxesBelowIt() throws Exception {
-    Needs.program("bindfs");
     rig.guard(old("work/team/job", 30));
     rig.sh("mkdir back; ln -s ../work back/out");
-    rig.start(List.of("bindfs", "-f", "back", rig.dir("share").toString()));
-    Rig.until(() -> Files.exists(rig.path("share/out")));
+    shareBack("out");
     String list = "--live-command=echo " + rig.path("share/out/team");
 
     assertThat(rig.gc("sweep", "share/out", "--match=*/*", "--older-than=0s", list).exits(0).out())
@@ -431,10 +415,8 @@ class PolicyChangeTest {
   @Test
   void aDuePartOfASandboxThatGoesIsNoSecondSandbox() throws Exception {
     rig.gc("schedule", rig.sandbox("work/team/job/part"), "--in", "0s").exits(0);
-    Path before = rig.file("gc.toml", root("work", "older-than = '0s'"));
-    Path after = rig.file("new.toml", root("work", "older-than = '0s'\nmatch = '*/*'"));
 
-    assertThat(rig.gc("diff", after, "--config", before).exits(0).out())
+    assertThat(diffOfWork("older-than = '0s'", "older-than = '0s'\nmatch = '*/*'"))
         .contains("1 sandbox in it");
   }
 
@@ -455,5 +437,18 @@ class PolicyChangeTest {
     rig.gc("sweep", "work", "--older-than=0s", "--live-command=echo current").exits(0);
 
     assertThat(rig.names("work")).containsExactly("current", "job");
+  }
+
+  /** Serves the directory "back" at "share", and waits until this entry shows there. */
+  private void shareBack(String entry) throws Exception {
+    Needs.program("bindfs");
+    rig.start(List.of("bindfs", "-f", "back", rig.dir("share").toString()));
+    Rig.until(() -> Files.exists(rig.path("share/" + entry)));
+  }
+
+  private String diffOfWork(String before, String after) throws Exception {
+    Path inForce = rig.file("gc.toml", root("work", before));
+    Path proposed = rig.file("new.toml", root("work", after));
+    return rig.gc("diff", proposed, "--config", inForce).exits(0).out();
   }
 }
